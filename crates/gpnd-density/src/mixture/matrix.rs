@@ -1,0 +1,45 @@
+//! The dense linear algebra of a mixture. Square matrices are flat and row-major.
+
+pub(super) const LANES: usize = 4;
+
+/// The dot product of equally long slices, in separate sums so that it vectorises.
+#[inline]
+pub(super) fn dot(left: &[f64], right: &[f64]) -> f64 {
+    let (left, left_rest) = left.as_chunks::<LANES>();
+    let (right, right_rest) = right.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for (left, right) in left.iter().zip(right) {
+        for lane in 0..LANES {
+            sums[lane] += left[lane] * right[lane];
+        }
+    }
+    let rest: f64 = left_rest.iter().zip(right_rest).map(|(a, b)| a * b).sum();
+    (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest
+}
+
+/// The inverse Cholesky factor of `covariance + ridge * I`. Reads only the lower triangle.
+pub(super) fn whitening(covariance: &[f64], dim: usize, ridge: f64) -> Vec<f64> {
+    let mut inverse = vec![0.0; dim * dim];
+    let mut factor_row = vec![0.0; dim];
+    for (axis, row) in covariance.chunks_exact(dim).enumerate() {
+        let (done, rest) = inverse.split_at_mut(axis * dim);
+        for (entry, earlier) in factor_row.iter_mut().zip(done.chunks_exact(dim)) {
+            *entry = dot(&earlier[..axis], &row[..axis]);
+        }
+        // Only rounding can make the unexplained variance negative.
+        let unexplained = (row[axis] - dot(&factor_row[..axis], &factor_row[..axis])).max(0.0);
+        let reciprocal = (unexplained + ridge).sqrt().recip();
+        rest[axis] = reciprocal;
+        for (entry, earlier) in factor_row.iter().zip(done.chunks_exact(dim)) {
+            add_scaled(&mut rest[..axis], -entry * reciprocal, earlier);
+        }
+    }
+    inverse
+}
+
+#[inline]
+pub(super) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+    for (target, source) in target.iter_mut().zip(source) {
+        *target += factor * source;
+    }
+}

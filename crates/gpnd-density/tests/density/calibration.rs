@@ -1,0 +1,62 @@
+use gpnd_density::{Calibration, Error};
+use proptest::{collection::vec, prelude::*};
+
+use crate::{assert_close, gaussian_noise};
+
+proptest! {
+    #[test]
+    fn p_values_and_thresholds_agree_with_counting(scores in vec(-9..9, 1..120), percent in 1..100) {
+        let rate = f64::from(percent) / 100.0;
+        let calibration = Calibration::new(scores.iter().map(|&s| f64::from(s)).collect()).unwrap();
+        let threshold = calibration.threshold(rate);
+        prop_assert_eq!(threshold.is_ok(), percent as usize * (scores.len() + 1) >= 100);
+        for score in (-20..20).map(|half| f64::from(half) / 2.0) {
+            let as_high = scores.iter().filter(|&&other| f64::from(other) >= score).count();
+            let p_value = (1 + as_high) as f64 / (scores.len() + 1) as f64;
+            prop_assert_eq!(calibration.p_value(score), p_value);
+            prop_assert_eq!(threshold.as_ref().is_ok_and(|&t| score > t), p_value <= rate);
+        }
+    }
+}
+
+#[test]
+fn a_rate_too_small_says_how_many_samples_it_needs() {
+    let of_size = |count| Calibration::new((0..count).map(f64::from).collect()).unwrap();
+    assert_eq!(of_size(19).threshold(0.05), Ok(18.0));
+    assert_eq!(
+        of_size(18).threshold(0.05).unwrap_err().to_string(),
+        "a false-alarm rate of 0.05 needs at least 19 calibration samples, but there are 18"
+    );
+    for count in 1..2000 {
+        let rate = 1.0 / (count + 1) as f64;
+        assert_eq!(Calibration::samples_needed(rate), Ok(count));
+        assert_eq!(Calibration::samples_needed(rate.next_down()), Ok(count + 1));
+    }
+    assert_eq!(Calibration::samples_needed(1e-300), Ok(usize::MAX));
+    for rate in [0.0, 1.0, -0.1, f64::NAN] {
+        assert!(matches!(
+            of_size(19).threshold(rate),
+            Err(Error::InvalidRate { .. })
+        ));
+    }
+    assert!(of_size(19).p_value(f64::NAN).is_nan());
+}
+
+#[test]
+fn false_alarms_meet_the_rate_and_ties_only_lower_them() {
+    let false_alarms = |scores: &[f64]| {
+        let alarm = |trial: &&[f64]| {
+            trial[0]
+                > Calibration::new(trial[1..].to_vec())
+                    .unwrap()
+                    .threshold(0.05)
+                    .unwrap()
+        };
+        scores.chunks(40).filter(alarm).count() as f64 / 40_000.0
+    };
+    let scores = gaussian_noise(40 * 40_000, 6);
+    // Exactly 2 / 40 in expectation, with a standard error of 0.0011.
+    assert_close(false_alarms(&scores), 0.05, 0.004);
+    let tied: Vec<_> = scores.iter().map(|score| score.round()).collect();
+    assert!((0.005..0.05).contains(&false_alarms(&tied)));
+}
