@@ -1,0 +1,202 @@
+//! Reads a dataset's raw samples in order, in bounded memory.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::formats::stream::Stream;
+use crate::formats::table::{Row, Rows};
+use crate::limits::MAX_BATCH_BYTES;
+use crate::source::{ArrayValues, Storage};
+use crate::{Dataset, Error, Fault, Result};
+
+/// Consecutive samples of a dataset, not yet decoded. A [`Reader`](crate::Reader) decodes them.
+#[derive(Clone)]
+pub struct Batch {
+    pub(crate) dataset: Dataset,
+    indices: Range<usize>,
+    window: Arc<Window>,
+}
+
+/// What was read from a file for a run of samples. One or more batches share it.
+#[derive(Default)]
+struct Window {
+    indices: Range<usize>,
+    bytes: Vec<u8>,
+    table_rows: Vec<Row>,
+}
+
+impl Batch {
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.indices.len()
+    }
+
+    /// Whether there are no samples. [`Batches`] never yields such a batch.
+    pub fn is_empty(&self) -> bool {
+        self.indices.is_empty()
+    }
+
+    /// The index of the first sample in its dataset.
+    pub fn start(&self) -> usize {
+        self.indices.start
+    }
+
+    pub(crate) fn row(&self, index: usize) -> usize {
+        self.dataset.row(self.start() + index)
+    }
+
+    fn slot(&self, index: usize) -> usize {
+        self.start() + index - self.window.indices.start
+    }
+
+    /// A sample of an array, in row-major order and this machine's byte order.
+    pub(crate) fn bytes(&self, index: usize) -> &[u8] {
+        let size = self.dataset.source.sample_bytes();
+        match &self.dataset.source.storage {
+            Storage::Array {
+                values: ArrayValues::Memory(values),
+                ..
+            } => &values.bytes()[self.row(index) * size..][..size],
+            _ => &self.window.bytes[self.slot(index) * size..][..size],
+        }
+    }
+
+    pub(crate) fn table_row(&self, index: usize) -> &Row {
+        &self.window.table_rows[self.slot(index)]
+    }
+
+    pub(crate) fn sample_error(&self, index: usize, fault: Fault) -> Error {
+        let line = self
+            .window
+            .table_rows
+            .get(self.slot(index))
+            .map(|row| row.line);
+        self.dataset
+            .source
+            .sample_error(self.row(index), line, fault)
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch")
+            .field("indices", &self.indices)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The iterator of [`Dataset::batches`].
+pub struct Batches {
+    dataset: Dataset,
+    batch_len: usize,
+    window_len: usize,
+    next: usize,
+    window: Arc<Window>,
+    stream: Option<Stream>,
+    rows: Option<Rows>,
+}
+
+impl Batches {
+    pub(crate) fn new(dataset: Dataset, max_len: usize) -> Self {
+        let fitting = (MAX_BATCH_BYTES / dataset.source.sample_bytes()).max(1);
+        let batch_len = max_len.clamp(1, fitting);
+        // Scattered samples cost a pass over the file for each read, so read far ahead for them.
+        let ascending = dataset
+            .selection
+            .as_ref()
+            .is_none_or(|rows| rows.is_sorted_by(|a, b| a < b));
+        let column_major = matches!(
+            &dataset.source.storage,
+            Storage::Array { values: ArrayValues::File(file), .. } if file.is_column_major()
+        );
+        let window_len = if ascending && !column_major {
+            batch_len
+        } else {
+            fitting / batch_len * batch_len
+        };
+        Self {
+            dataset,
+            batch_len,
+            window_len,
+            next: 0,
+            window: Arc::default(),
+            stream: None,
+            rows: None,
+        }
+    }
+
+    fn read_window(&mut self) -> Result<Window> {
+        let dataset = &self.dataset;
+        let indices = self.next..dataset.len().min(self.next + self.window_len);
+        let mut window = Window {
+            indices: indices.clone(),
+            ..Window::default()
+        };
+        let rows_and_slots = || {
+            let mut wanted: Vec<_> = indices
+                .clone()
+                .map(|index| dataset.row(index))
+                .zip(0..)
+                .collect();
+            wanted.sort_unstable();
+            wanted
+        };
+        match &dataset.source.storage {
+            Storage::Array {
+                values: ArrayValues::File(file),
+                ..
+            } => {
+                let stream = match &mut self.stream {
+                    Some(stream) => stream,
+                    none => none.insert(file.location.open()?),
+                };
+                window.bytes = file.read(stream, &rows_and_slots())?;
+                if indices.end == dataset.len() {
+                    stream.verify_checksum()?;
+                }
+            }
+            Storage::Table(table) => {
+                window.table_rows = table.read(&mut self.rows, &rows_and_slots())?
+            }
+            _ => {}
+        }
+        Ok(window)
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.next == self.dataset.len() {
+            return None;
+        }
+        if self.next == self.window.indices.end {
+            self.window = Arc::default(); // Frees the last window before the next is allocated.
+            match self.read_window() {
+                Ok(window) => self.window = Arc::new(window),
+                Err(error) => {
+                    self.next = self.dataset.len();
+                    return Some(Err(error));
+                }
+            }
+        }
+        let indices = self.next..self.window.indices.end.min(self.next + self.batch_len);
+        self.next = indices.end;
+        Some(Ok(Batch {
+            dataset: self.dataset.clone(),
+            indices,
+            window: self.window.clone(),
+        }))
+    }
+}
+
+impl fmt::Debug for Batches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches")
+            .field("dataset", &self.dataset)
+            .field("next", &self.next)
+            .finish_non_exhaustive()
+    }
+}

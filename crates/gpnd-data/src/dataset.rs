@@ -1,0 +1,209 @@
+//! An ordered set of samples, with optional labels.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use image::DynamicImage;
+use ndarray::{ArrayBase, Data, Dimension};
+
+use crate::element::Number;
+use crate::source::{ArrayValues, IN_MEMORY, Source, Storage};
+use crate::{Batches, Element, Error, Labels, Result, Shape, limits};
+
+/// An ordered set of samples, from [`open`](crate::open) or from memory.
+///
+/// Cloning and selecting share the samples. Those in files are read only by [`batches`](Self::batches).
+#[derive(Clone)]
+pub struct Dataset {
+    pub(crate) source: Arc<Source>,
+    /// The source's rows that are kept, if not all.
+    pub(crate) selection: Option<Arc<[usize]>>,
+    labels: Option<Labels>,
+}
+
+impl Dataset {
+    pub(crate) fn new(source: Source) -> Self {
+        Self {
+            source: Arc::new(source),
+            selection: None,
+            labels: None,
+        }
+    }
+
+    fn in_memory(len: usize, storage: Storage) -> Self {
+        Self::new(Source {
+            origin: IN_MEMORY.into(),
+            len,
+            storage,
+            notes: Vec::new(),
+        })
+    }
+
+    /// Takes values in row-major order, without copying them. `dims` is `[N, D]` for vectors,
+    /// `[N, H, W]` for grey images or `[N, H, W, C]`.
+    pub fn from_vec<T: Element>(values: Vec<T>, dims: impl AsRef<[usize]>) -> Result<Self> {
+        let dims = dims.as_ref();
+        let (len, shape) = Shape::of_array(IN_MEMORY, dims)?;
+        let needed = limits::product(dims);
+        if needed != values.len() as u128 {
+            let rule = format!("those need {needed} values and there are {}", values.len());
+            return Err(Error::Dimensions {
+                origin: IN_MEMORY.into(),
+                dims: dims.into(),
+                rule,
+            });
+        }
+        let values = ArrayValues::Memory(Box::new(values));
+        Ok(Self::in_memory(
+            len,
+            Storage::Array {
+                shape,
+                number: Number::of::<T>(),
+                values,
+            },
+        ))
+    }
+
+    /// Copies values laid out as for [`from_vec`](Self::from_vec).
+    pub fn from_slice<T: Element>(values: &[T], dims: impl AsRef<[usize]>) -> Result<Self> {
+        Self::from_vec(values.to_vec(), dims)
+    }
+
+    /// Copies an array or view in any memory order, with axes as for [`from_vec`](Self::from_vec).
+    pub fn from_array<S, D>(array: ArrayBase<S, D>) -> Result<Self>
+    where
+        S: Data<Elem: Element>,
+        D: Dimension,
+    {
+        match array.as_slice() {
+            Some(values) => Self::from_slice(values, array.shape()),
+            None => Self::from_vec(array.iter().copied().collect(), array.shape()),
+        }
+    }
+
+    /// Takes decoded images of any sizes and colour types. They are treated as image files are.
+    pub fn from_images(images: Vec<DynamicImage>) -> Result<Self> {
+        for image in &images {
+            Shape::of_array(
+                IN_MEMORY,
+                &[1, image.height() as usize, image.width() as usize],
+            )?;
+        }
+        Ok(Self::in_memory(images.len(), Storage::Images(images)))
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.selection
+            .as_ref()
+            .map_or(self.source.len, |rows| rows.len())
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The path that was opened, or "data in memory".
+    pub fn origin(&self) -> &str {
+        &self.source.origin
+    }
+
+    /// Sentences for the user on what opening left out, such as a table's text columns.
+    pub fn notes(&self) -> &[String] {
+        &self.source.notes
+    }
+
+    /// A sample's path, or its row index in the original data, also after a selection.
+    ///
+    /// # Panics
+    /// If `index` is not below [`len`](Self::len).
+    pub fn id(&self, index: usize) -> String {
+        self.source.id(self.row(index))
+    }
+
+    /// A sample's image file, if it has one.
+    pub fn file(&self, index: usize) -> Option<&Path> {
+        match &self.source.storage {
+            Storage::ImageFiles(paths) if index < self.len() => Some(&paths[self.row(index)]),
+            _ => None,
+        }
+    }
+
+    /// The samples' labels, if they have any.
+    pub fn labels(&self) -> Option<&Labels> {
+        self.labels.as_ref()
+    }
+
+    /// The same samples with these labels, one per sample, in order. Labels from a table that names
+    /// image files are matched to the files by name instead.
+    pub fn with_labels(&self, labels: Labels) -> Result<Self> {
+        let files: Option<Vec<_>> = (0..self.len()).map(|index| self.file(index)).collect();
+        let labels = match files {
+            Some(files) => labels.for_files(&files)?,
+            None => labels,
+        };
+        if labels.len() != self.len() {
+            return Err(Error::LabelCount {
+                origin: self.origin().into(),
+                samples: self.len(),
+                labels: labels.len(),
+            });
+        }
+        Ok(Self {
+            labels: Some(labels),
+            ..self.clone()
+        })
+    }
+
+    /// The samples at `indices`, in that order. Ascending order reads files fastest.
+    pub fn select(&self, indices: &[usize]) -> Result<Self> {
+        if let Some(index) = indices.iter().find(|&&index| index >= self.len()) {
+            let rule = format!(
+                "{index} is beyond the {} samples of {}",
+                self.len(),
+                self.origin()
+            );
+            return Err(Error::invalid("sample index", rule));
+        }
+        Ok(Self {
+            source: self.source.clone(),
+            selection: Some(indices.iter().map(|&index| self.row(index)).collect()),
+            labels: self.labels.as_ref().map(|labels| labels.select(indices)),
+        })
+    }
+
+    /// The samples of the given classes. A class that no sample has is an error.
+    pub fn keep_classes(&self, classes: &[impl AsRef<str>]) -> Result<Self> {
+        let labels = self.labels().ok_or_else(|| Error::NoLabels {
+            origin: self.origin().into(),
+        })?;
+        let kept = labels.is_in(classes)?;
+        self.select(
+            &(0..kept.len())
+                .filter(|&index| kept[index])
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// The samples in order, in batches of at most `max_len` (at least one) and at most
+    /// [`MAX_BATCH_BYTES`](limits::MAX_BATCH_BYTES). An error ends the iteration.
+    pub fn batches(&self, max_len: usize) -> Batches {
+        Batches::new(self.clone(), max_len)
+    }
+
+    pub(crate) fn row(&self, index: usize) -> usize {
+        assert!(index < self.len(), "sample {index} of {}", self.len());
+        self.selection.as_ref().map_or(index, |rows| rows[index])
+    }
+}
+
+impl fmt::Debug for Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dataset")
+            .field("origin", &self.origin())
+            .field("len", &self.len())
+            .finish_non_exhaustive()
+    }
+}

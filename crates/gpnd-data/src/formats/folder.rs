@@ -1,0 +1,143 @@
+//! Folders of images, with subfolders as labels.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::extension;
+use super::image_file::has_image_extension;
+use crate::source::{Source, Storage};
+use crate::{Dataset, Error, Labels, Result};
+
+/// The label of images that lie beside the subfolders.
+const TOP_LEVEL: &str = ".";
+
+/// Folders that archivers and file servers fill with thumbnails and metadata.
+const HOUSEKEEPING: [&str; 2] = ["__MACOSX", "@eaDir"];
+
+/// Pictures that cannot be decoded. Unlike stray files, the user should hear about them.
+const OTHER_IMAGES: [&str; 12] = [
+    "gif", "heic", "heif", "avif", "jxl", "jp2", "pgm", "ppm", "dcm", "dng", "cr2", "nef",
+];
+
+pub(super) fn of_one_image(path: &Path) -> Dataset {
+    of_files(path, vec![path.into()], Vec::new())
+}
+
+pub(super) fn open(root: &Path) -> Result<Dataset> {
+    let (files, others): (Vec<_>, Vec<_>) = list(root)?
+        .into_iter()
+        .partition(|path| has_image_extension(path));
+    let others: Vec<_> = others
+        .iter()
+        .filter(|path| OTHER_IMAGES.contains(&extension(path).as_str()))
+        .collect();
+    let note = others.first().map(|first| {
+        format!(
+            "passed over {} images in other formats, such as {}",
+            others.len(),
+            first.display()
+        )
+    });
+    if files.is_empty() {
+        let note = note.map_or(String::new(), |note| format!("; {note}"));
+        return Err(Error::format(
+            root,
+            format!("the folder is empty of PNG, JPEG, TIFF, BMP and WebP images{note}"),
+        ));
+    }
+    let labels = Labels::new(files.iter().map(|file| subfolder(root, file)));
+    let dataset = of_files(root, files, note.into_iter().collect());
+    if labels.classes() == [TOP_LEVEL] {
+        Ok(dataset)
+    } else {
+        dataset.with_labels(labels)
+    }
+}
+
+fn of_files(origin: &Path, files: Vec<PathBuf>, notes: Vec<String>) -> Dataset {
+    Dataset::new(Source {
+        origin: origin.display().to_string(),
+        len: files.len(),
+        storage: Storage::ImageFiles(files),
+        notes,
+    })
+}
+
+/// Every visible file under `root`, in name order. A folder that links reach twice is listed once.
+fn list(root: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let mut visited = HashSet::new();
+    let walk = WalkDir::new(root)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter();
+    let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || is_visible(entry));
+    while let Some(entry) = walk.next() {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {
+                let folder = entry.path();
+                if visited.insert(folder.canonicalize().map_err(Error::io(folder))?) {
+                    refuse_splits(folder)?;
+                } else {
+                    walk.skip_current_dir();
+                }
+            }
+            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            Ok(_) => {}
+            Err(error) => {
+                let path = error.path().unwrap_or(root).to_path_buf();
+                match error.into_io_error() {
+                    None => {} // A link back to a parent.
+                    // A broken link to an image fails later, as that one sample.
+                    Some(_) if path.is_symlink() && !path.exists() => {
+                        files.extend(Some(path).filter(|path| !is_hidden(path)))
+                    }
+                    Some(cause) => return Err(Error::Io { path, cause }),
+                }
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn is_visible(entry: &DirEntry) -> bool {
+    !is_hidden(entry.path()) && !HOUSEKEEPING.iter().any(|name| entry.file_name() == *name)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// Training images, test images and masks, as in MVTec's layout, must not become one dataset.
+fn refuse_splits(folder: &Path) -> Result<()> {
+    let subfolders = folder.read_dir().map_err(Error::io(folder))?.flatten();
+    let is_split =
+        |name: &String| ["train", "test", "ground_truth"].contains(&name.to_lowercase().as_str());
+    let mut splits: Vec<_> = subfolders
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(|name| is_split(name) && folder.join(name).is_dir())
+        .collect();
+    splits.sort();
+    match &splits[..] {
+        [_, .., last] => {
+            let example = folder.join(last);
+            let reason = format!(
+                "the subfolders {} must not be mixed; choose one, such as {}",
+                splits.join(", "),
+                example.display()
+            );
+            Err(Error::format(folder, reason))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn subfolder(root: &Path, file: &Path) -> String {
+    let folders = file.strip_prefix(root).ok().and_then(Path::parent);
+    folders
+        .and_then(|folders| folders.iter().next())
+        .map_or(TOP_LEVEL.into(), |name| name.to_string_lossy().into())
+}

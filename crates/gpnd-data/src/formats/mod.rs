@@ -1,0 +1,113 @@
+//! Recognises a file's format and hands it to its reader.
+
+pub(crate) mod array;
+mod cifar;
+mod folder;
+mod idx;
+pub(crate) mod image_file;
+mod npy;
+mod npz;
+pub(crate) mod stream;
+pub(crate) mod table;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use self::stream::Location;
+use crate::{Dataset, Error, Labels, Result};
+
+/// Opens an image, a folder of images, or a `.npy`, `.npz`, IDX, CIFAR or CSV file.
+///
+/// Arrays are `(N, D)` vectors, `(N, H, W)` grey images or `(N, H, W, C)` images. `file.npz:name`
+/// chooses one array of an archive. Labels come from subfolder names or from the file itself.
+///
+/// Only headers, listings and labels are kept. [`Dataset::batches`] reads the values.
+pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
+    let path = path.as_ref();
+    if let Some((archive, array)) = npz::split_array_name(path) {
+        return npz::open(archive, Some(array));
+    }
+    if path.is_dir() {
+        return match cifar::training_files(path) {
+            Some(files) => cifar::open(path, files),
+            None => folder::open(path),
+        };
+    }
+    match recognise(path)? {
+        Format::Image => Ok(folder::of_one_image(path)),
+        Format::Npy(location) => npy::header(location)?.into_dataset(),
+        Format::Idx(location) => idx::header(location)?.into_dataset(),
+        Format::Npz => npz::open(path, None),
+        Format::Cifar => cifar::open(path, vec![path.into()]),
+        Format::Table => table::open(path),
+    }
+}
+
+pub(crate) fn open_labels(path: &Path) -> Result<Labels> {
+    if let Some((archive, array)) = npz::split_array_name(path) {
+        return npz::open_labels(archive, Some(array));
+    }
+    match recognise(path)? {
+        Format::Npy(location) => npy::header(location)?.into_labels(),
+        Format::Idx(location) => idx::header(location)?.into_labels(),
+        Format::Npz => npz::open_labels(path, None),
+        Format::Table => table::open_labels(path),
+        Format::Image | Format::Cifar => Err(Error::format(
+            path,
+            "labels must be a .npy, .npz, IDX or CSV file",
+        )),
+    }
+}
+
+enum Format {
+    Image,
+    Npy(Location),
+    Idx(Location),
+    Npz,
+    Cifar,
+    Table,
+}
+
+fn recognise(path: &Path) -> Result<Format> {
+    if !path.metadata().map_err(Error::io(path))?.is_file() {
+        return Err(Error::format(
+            path,
+            "this is not a regular file; data is read more than once, so it cannot be a pipe",
+        ));
+    }
+    let mut start = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(2).read_to_end(&mut start))
+        .map_err(Error::io(path))?;
+    let location = match start[..] {
+        [] => return Err(Error::format(path, "the file is empty")),
+        [0x1f, 0x8b] => Location::gzip(path)?,
+        _ => Location::plain(path)?,
+    };
+    Ok(match extension(path).as_str() {
+        _ if image_file::has_image_extension(path) => Format::Image,
+        "npy" => Format::Npy(location),
+        "npz" => Format::Npz,
+        "bin" => Format::Cifar,
+        "csv" | "tsv" | "txt" => Format::Table,
+        // IDX files have no settled extension.
+        _ => match location.open()?.read_array(0) {
+            Ok([0, 0, _, (1..)]) => Format::Idx(location),
+            Ok([0x93, b'N', b'U', b'M']) => Format::Npy(location),
+            _ => {
+                let known = "unknown format; data is an image (PNG, JPEG, TIFF, BMP, WebP), a folder of images, \
+                             .npy, .npz, IDX, CIFAR .bin, .csv or .tsv";
+                return Err(Error::format(path, known));
+            }
+        },
+    })
+}
+
+/// A path's extension in lower case.
+fn extension(path: &Path) -> String {
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+}

@@ -1,0 +1,164 @@
+//! Finds a table's header, and tells from a column's name what it is for.
+
+use std::path::Path;
+
+use super::cell::{is_missing, is_number, is_quantity};
+use super::rows::{Row, commonest};
+use crate::labels::fold;
+use crate::{Error, Result};
+
+pub(super) struct Header {
+    /// The column names, unless the data starts at once.
+    pub names: Option<Vec<String>>,
+    /// The rows before the data: titles, then the names.
+    pub rows: usize,
+    pub width: usize,
+}
+
+impl Header {
+    pub fn find(path: &Path, rows: &[Row]) -> Result<Self> {
+        let refuse = |row: &Row, reason: &str| {
+            Err(Error::format(path, format!("line {} {reason}", row.line)))
+        };
+        // The later rows are the least likely to be titles.
+        let body = &rows[rows.len() / 2..];
+        let width = commonest(body.iter().map(Row::width));
+        let titles = rows.iter().take_while(|row| is_title(row, width)).count();
+        let Some(first) = rows.get(titles) else {
+            return Ok(Self {
+                names: None,
+                rows: titles,
+                width,
+            });
+        };
+        let below = &rows[titles + 1..];
+
+        let holds_numbers = |&column: &usize| {
+            2 * body
+                .iter()
+                .filter(|row| is_quantity(row.cell(column)))
+                .count()
+                >= body.len()
+        };
+        let numeric: Vec<_> = (0..width).filter(holds_numbers).collect();
+        let words_in = |row: &Row| {
+            numeric
+                .iter()
+                .map(|&column| row.cell(column))
+                .filter(|cell| !is_quantity(cell) && !is_missing(cell))
+                .count()
+        };
+        let names_a_role = |(column, name): (usize, &str)| {
+            (is_label_name(name) || is_id_name(name))
+                && below.iter().all(|row| row.cell(column) != name)
+        };
+        let is_header = 2 * words_in(first) >= numeric.len()
+            || first.cells.iter().enumerate().any(names_a_role)
+            || numbers_the_columns(first, below);
+
+        if !is_header {
+            if words_in(first) > 0 {
+                return refuse(
+                    first,
+                    "mixes words and numbers, so it is neither a header nor data; name every column",
+                );
+            }
+            if let Some(title) = rows[..titles]
+                .iter()
+                .rfind(|row| !row.cell(0).starts_with('#') && !row.cell(0).starts_with("sep="))
+            {
+                return refuse(
+                    title,
+                    &format!(
+                        "has {} cells, but the rows below have {width}; name every column",
+                        title.width()
+                    ),
+                );
+            }
+            return Ok(Self {
+                names: None,
+                rows: titles,
+                width: commonest(body.iter().map(|row| row.cells.len())),
+            });
+        }
+        if let Some(second) = below.first()
+            && words_in(second) > 0
+            && !numeric.iter().any(|&column| is_number(second.cell(column)))
+            && numeric.len() > 1
+        {
+            return refuse(
+                second,
+                &format!(
+                    "looks like a second header, below line {}; keep one row of column names",
+                    first.line
+                ),
+            );
+        }
+        // NumPy writes its header as a comment.
+        let names = first
+            .cells
+            .iter()
+            .take(first.width())
+            .map(|name| name.strip_prefix("# ").unwrap_or(name).into());
+        Ok(Self {
+            names: Some(names.collect()),
+            rows: titles + 1,
+            width: first.width(),
+        })
+    }
+}
+
+fn is_title(row: &Row, width: usize) -> bool {
+    let filled = row.filled().count();
+    row.width() < width
+        && (filled <= 2 || 2 * filled <= width)
+        && !row.filled().next().is_some_and(is_quantity)
+}
+
+/// pandas names the columns of a bare array 0, 1, 2 and so on.
+fn numbers_the_columns(row: &Row, below: &[Row]) -> bool {
+    let has_index = row.cell(0).is_empty();
+    let names = row.cells.iter().take(row.width()).skip(has_index.into());
+    let counts = names
+        .enumerate()
+        .all(|(column, name)| name == column.to_string());
+    let unlike_the_data = || {
+        below
+            .iter()
+            .all(|row| row.filled().any(|cell| cell.contains(['.', ','])))
+    };
+    counts && row.width() > 1 && (has_index || row.width() > 4 || unlike_the_data())
+}
+
+pub(super) fn is_label_name(name: &str) -> bool {
+    matches!(fold(name).as_str(), "label" | "labels" | "class")
+}
+
+pub(super) fn is_id_name(name: &str) -> bool {
+    let folded = fold(name);
+    let whole_names = [
+        "index",
+        "unnamed: 0",
+        "#",
+        "no.",
+        "row",
+        "sample",
+        "serial",
+        "serial number",
+        "serial_number",
+        "name",
+        "file",
+        "filename",
+        "path",
+        "date",
+        "datetime",
+        "timestamp",
+    ];
+    let camel_case = ["Id", "ID"]
+        .iter()
+        .filter_map(|id| name.strip_suffix(id))
+        .any(|stem| stem.ends_with(char::is_lowercase));
+    whole_names.contains(&folded.as_str())
+        || folded.rsplit([' ', '_', '-', '.']).next() == Some("id")
+        || camel_case
+}

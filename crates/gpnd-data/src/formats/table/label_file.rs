@@ -1,0 +1,88 @@
+//! A table that is opened for its labels alone.
+
+use std::path::{Path, PathBuf};
+
+use super::cell::is_number;
+use super::header::{is_id_name, is_label_name};
+use super::rows::{self, Row, Rows};
+use super::survey::Survey;
+use crate::formats::image_file::has_image_extension;
+use crate::{Error, Labels, Result};
+
+pub(in crate::formats) fn open_labels(path: &Path) -> Result<Labels> {
+    let (separator, first_rows) = rows::sniff(path)?;
+    let Some((header_rows, column)) = find_label_column(&first_rows) else {
+        return Err(Error::format(
+            path,
+            "cannot tell which column holds the labels; name it label or class",
+        ));
+    };
+    let first = first_rows.get(header_rows).cloned().unwrap_or_default();
+    let file_column = first
+        .cells
+        .iter()
+        .position(|cell| has_image_extension(Path::new(cell)));
+    let width = first_rows[..header_rows]
+        .last()
+        .map_or(first.cells.len(), Row::width);
+
+    let mut survey = Survey::new(width);
+    let (mut labels, mut files) = (Vec::new(), Vec::new());
+    for row in Rows::open(path, separator)?.skip(header_rows) {
+        let row = row?;
+        if row.width() > width || row.cell(column).is_empty() {
+            return Err(Error::format(
+                path,
+                format!(
+                    "line {} must have {width} cells, with a label in cell {}",
+                    row.line,
+                    column + 1
+                ),
+            ));
+        }
+        labels.push(row.cell(column).to_owned());
+        files.extend(file_column.map(|column| {
+            PathBuf::from(row.cell(column).trim_start_matches("./").replace('\\', "/"))
+        }));
+        survey.add(row);
+    }
+    survey.check_ending(path, separator)?;
+    let labels = Labels::new(labels);
+    Ok(if file_column.is_some() {
+        labels.naming_files(files)
+    } else {
+        labels
+    })
+}
+
+/// The number of rows before the labels, and their column.
+fn find_label_column(rows: &[Row]) -> Option<(usize, usize)> {
+    let named = |test: &dyn Fn(&str) -> bool| {
+        rows.iter()
+            .enumerate()
+            .find_map(|(index, row)| Some((index + 1, row.cells.iter().position(test)?)))
+    };
+    if let Some(found) = named(&is_label_name) {
+        return Some(found);
+    }
+    let (first, rest) = rows.split_first()?;
+    let unique_word = |column: usize| {
+        !is_number(first.cell(column))
+            && rest
+                .iter()
+                .all(|row| row.cell(column) != first.cell(column))
+    };
+    let usual_name = |column: usize| {
+        ["y", "target"].contains(&first.cell(column).to_lowercase().as_str()) && unique_word(column)
+    };
+    match rows::commonest(rows.iter().map(Row::width)) {
+        1 => {
+            let word_above_numbers =
+                unique_word(0) && !rest.is_empty() && rest.iter().all(|row| is_number(row.cell(0)));
+            Some((usize::from(word_above_numbers || usual_name(0)), 0))
+        }
+        2 if has_image_extension(Path::new(first.cell(0))) => Some((0, 1)),
+        2 if first.cell(0).is_empty() || is_id_name(first.cell(0)) => Some((1, 1)),
+        _ => None,
+    }
+}

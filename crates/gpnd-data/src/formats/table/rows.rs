@@ -1,0 +1,172 @@
+//! Splits a text file into rows of trimmed cells.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use csv::{ByteRecord, ReaderBuilder, StringRecord};
+use encoding_rs_io::DecodeReaderBytes;
+
+use super::cell;
+use crate::limits::{self, MAX_VECTOR_LEN};
+use crate::{Error, Result};
+
+/// How many rows decide the separator and the header.
+const SNIFFED_ROWS: usize = 64;
+
+/// A row that is not blank.
+#[derive(Clone, Default)]
+pub(crate) struct Row {
+    /// The line on which it ends, from one.
+    pub line: u64,
+    pub cells: StringRecord,
+}
+
+impl Row {
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or_default()
+    }
+
+    /// The number of cells up to the last that is filled.
+    pub fn width(&self) -> usize {
+        self.cells.len()
+            - self
+                .cells
+                .iter()
+                .rev()
+                .take_while(|cell| cell.is_empty())
+                .count()
+    }
+
+    pub fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().filter(|cell| !cell.is_empty())
+    }
+}
+
+pub(crate) struct Rows {
+    path: PathBuf,
+    reader: csv::Reader<Box<dyn Read + Send>>,
+    record: ByteRecord,
+    /// How many rows have been returned.
+    pub position: usize,
+}
+
+impl Rows {
+    pub fn open(path: &Path, separator: u8) -> Result<Self> {
+        let text = DecodeReaderBytes::new(File::open(path).map_err(Error::io(path))?);
+        let text: Box<dyn Read + Send> = Box::new(LineFeeds {
+            text: text.chain(&b"\n"[..]),
+            after_return: false,
+        });
+        let reader = ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text);
+        Ok(Self {
+            path: path.into(),
+            reader,
+            record: ByteRecord::new(),
+            position: 0,
+        })
+    }
+
+    fn read(&mut self) -> Result<Option<Row>> {
+        while self
+            .reader
+            .read_byte_record(&mut self.record)
+            .map_err(|error| Error::io(&self.path)(error.into()))?
+        {
+            limits::check(
+                self.path.display(),
+                "columns",
+                self.record.len() as u128,
+                MAX_VECTOR_LEN,
+            )?;
+            let mut cells =
+                StringRecord::with_capacity(self.record.as_slice().len(), self.record.len());
+            for cell in &self.record {
+                cells.push_field(
+                    String::from_utf8_lossy(cell).trim_matches(|c: char| {
+                        c.is_whitespace() || matches!(c, '\0' | '\u{feff}')
+                    }),
+                );
+            }
+            let row = Row {
+                line: self.reader.position().line() - 1,
+                cells,
+            };
+            if row.width() > 0 && !row.cell(0).starts_with("```") {
+                self.position += 1;
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<Row>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().transpose()
+    }
+}
+
+/// Finds the separator, and returns it with the first rows.
+pub(super) fn sniff(path: &Path) -> Result<(u8, Vec<Row>)> {
+    let first_rows = |separator| {
+        Rows::open(path, separator)?
+            .take(SNIFFED_ROWS)
+            .collect::<Result<Vec<_>>>()
+    };
+    // The comma comes late because it is also a decimal mark, and the space because names hold it.
+    for separator in *b"\t;|, " {
+        let rows = first_rows(separator)?;
+        let plausible = separator != b' '
+            || rows
+                .last()
+                .is_some_and(|row| row.cells.iter().all(cell::is_number));
+        if plausible && commonest(rows.iter().map(|row| row.cells.len())) > 1 {
+            return Ok((separator, rows));
+        }
+    }
+    Ok((b',', first_rows(b',')?))
+}
+
+/// The commonest width; of several, the largest.
+pub(super) fn commonest(widths: impl Iterator<Item = usize>) -> usize {
+    let mut counts = BTreeMap::new();
+    widths.for_each(|width| *counts.entry(width).or_insert(0) += 1);
+    counts
+        .into_iter()
+        .max_by_key(|&(_, count)| count)
+        .map_or(0, |(width, _)| width)
+}
+
+/// Turns every kind of line end into a line feed, the only kind that `csv` counts lines by.
+struct LineFeeds<R> {
+    text: R,
+    after_return: bool,
+}
+
+impl<R: Read> Read for LineFeeds<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let len = self.text.read(buffer)?;
+            let mut kept = 0;
+            for index in 0..len {
+                let byte = buffer[index];
+                if !(self.after_return && byte == b'\n') {
+                    buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                    kept += 1;
+                }
+                self.after_return = byte == b'\r';
+            }
+            if kept > 0 || len == 0 {
+                return Ok(kept);
+            }
+        }
+    }
+}

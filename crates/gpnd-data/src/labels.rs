@@ -1,0 +1,217 @@
+//! The class of each sample.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::{Error, Result, formats};
+
+/// One class per sample, as a number or a name.
+///
+/// Spellings of a number agree (`3`, `3.0`, `03`). So do names that differ only in surrounding
+/// space, Unicode form or letter case, except single letters: `a` and `A` are two classes.
+///
+/// ```
+/// let labels = gpnd_data::Labels::new(["3.0", "10", "3"]);
+/// assert_eq!(labels.classes(), ["3", "10"]);
+/// assert_eq!(labels.is_in(&["3"])?, [true, false, true]);
+/// # Ok::<(), gpnd_data::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Labels {
+    classes: Arc<[String]>,
+    class_indices: Arc<[u32]>,
+    /// The image file that each label is for, where a table of labels names them.
+    files: Option<Arc<[PathBuf]>>,
+}
+
+impl Labels {
+    /// Reads labels from a `.npy`, `.npz`, IDX or CSV file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        formats::open_labels(path.as_ref())
+    }
+
+    /// Takes one label per sample.
+    pub fn new(labels: impl IntoIterator<Item = impl ToString>) -> Self {
+        let mut classes = Vec::new();
+        let mut by_key = HashMap::new();
+        let mut by_spelling = HashMap::new();
+        let mut class_index = |spelling: &String| {
+            let name = tidy(spelling);
+            *by_key.entry(key(&name)).or_insert_with(|| {
+                classes.push(name);
+                classes.len() as u32 - 1
+            })
+        };
+        let class_indices = labels
+            .into_iter()
+            .map(|label| {
+                *by_spelling
+                    .entry(label.to_string())
+                    .or_insert_with_key(&mut class_index)
+            })
+            .collect();
+        Self::sorted(&classes, class_indices)
+    }
+
+    /// Keeps the classes in use, numbers first.
+    fn sorted(classes: &[String], class_indices: Vec<u32>) -> Self {
+        let mut used = class_indices.clone();
+        used.sort_unstable();
+        used.dedup();
+        used.sort_by(|&a, &b| {
+            let (a, b) = (&classes[a as usize], &classes[b as usize]);
+            let rank = |name: &str| number(name).unwrap_or(f64::INFINITY);
+            rank(a).total_cmp(&rank(b)).then_with(|| a.cmp(b))
+        });
+        let mut renumbered = vec![0; classes.len()];
+        for (&old, new) in used.iter().zip(0..) {
+            renumbered[old as usize] = new;
+        }
+        Self {
+            classes: used
+                .iter()
+                .map(|&old| classes[old as usize].clone())
+                .collect(),
+            class_indices: class_indices
+                .iter()
+                .map(|&old| renumbered[old as usize])
+                .collect(),
+            files: None,
+        }
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.class_indices.len()
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.class_indices.is_empty()
+    }
+
+    /// A sample's class.
+    ///
+    /// # Panics
+    /// If `index` is not below [`len`](Self::len).
+    pub fn get(&self, index: usize) -> &str {
+        &self.classes[self.class_index(index)]
+    }
+
+    /// The position of a sample's class in [`classes`](Self::classes).
+    ///
+    /// # Panics
+    /// If `index` is not below [`len`](Self::len).
+    pub fn class_index(&self, index: usize) -> usize {
+        self.class_indices[index] as usize
+    }
+
+    /// The distinct classes: numbers in ascending order, then names.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    /// For each sample, whether it is of one of `classes`. A class that no sample has is an error,
+    /// and so is a blank label.
+    pub fn is_in(&self, classes: &[impl AsRef<str>]) -> Result<Vec<bool>> {
+        if let Some(index) = (0..self.len()).find(|&index| self.get(index).is_empty()) {
+            return Err(Error::BlankLabel { index });
+        }
+        let positions: HashMap<_, _> = self.classes.iter().map(|name| key(name)).zip(0..).collect();
+        let mut chosen = vec![false; self.classes.len()];
+        for class in classes.iter().map(AsRef::as_ref) {
+            let unknown = || Error::UnknownClass {
+                class: class.into(),
+                classes: self.classes.to_vec(),
+            };
+            chosen[*positions.get(&key(&tidy(class))).ok_or_else(unknown)?] = true;
+        }
+        Ok(self
+            .class_indices
+            .iter()
+            .map(|&class| chosen[class as usize])
+            .collect())
+    }
+
+    pub(crate) fn select(&self, indices: &[usize]) -> Self {
+        Self::sorted(
+            &self.classes,
+            indices
+                .iter()
+                .map(|&index| self.class_indices[index])
+                .collect(),
+        )
+    }
+
+    pub(crate) fn naming_files(self, files: Vec<PathBuf>) -> Self {
+        Self {
+            files: Some(files.into()),
+            ..self
+        }
+    }
+
+    /// Puts labels that name their files in the order of `files`.
+    pub(crate) fn for_files(self, files: &[&Path]) -> Result<Self> {
+        let Some(named) = &self.files else {
+            return Ok(self);
+        };
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (index, path) in named.iter().enumerate() {
+            by_name.entry(path.file_name()).or_default().push(index);
+        }
+        let find = |file: &&Path| {
+            let candidates = by_name
+                .get(&file.file_name())
+                .into_iter()
+                .flatten()
+                .copied();
+            let matches: Vec<_> = candidates
+                .filter(|&index| file.ends_with(&named[index]) || named[index].ends_with(file))
+                .collect();
+            match matches[..] {
+                [index] => Ok(index),
+                _ => Err(Error::format(
+                    file,
+                    format!(
+                        "the labels must name this file once, and name it {} times",
+                        matches.len()
+                    ),
+                )),
+            }
+        };
+        Ok(self.select(&files.iter().map(find).collect::<Result<Vec<_>>>()?))
+    }
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+/// The spelling under which a class is shown.
+fn tidy(label: &str) -> String {
+    let label = label.trim();
+    match (label.parse::<i128>(), number(label)) {
+        (Ok(integer), _) => integer.to_string(),
+        // Adding zero turns -0 into 0. Larger numbers are more likely codes, such as 12e45.
+        (_, Some(value)) if value.abs() < 1e15 => (value + 0.0).to_string(),
+        _ => label.nfc().collect(),
+    }
+}
+
+/// What two spellings of a class have in common.
+fn key(name: &str) -> String {
+    if name.chars().count() == 1 {
+        name.into()
+    } else {
+        fold(name)
+    }
+}
+
+/// A name without the differences that people do not see or mean.
+pub(crate) fn fold(name: &str) -> String {
+    let name = name.nfkc().collect::<String>().to_lowercase();
+    name.split_whitespace().collect::<Vec<_>>().join(" ")
+}

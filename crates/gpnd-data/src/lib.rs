@@ -1,0 +1,46 @@
+//! Turns files into samples: images, folders, NumPy arrays, IDX, CIFAR and CSV.
+//!
+//! [`open`] gives a [`Dataset`] without loading it. [`Preprocessing`] is fitted on the training
+//! data and stored with the model. Training holds its samples in a [`TrainingSet`]; scoring streams
+//! [`Batch`]es through a [`Reader`], where a bad sample fails alone.
+//!
+//! ```
+//! use gpnd_data::{Dataset, ImageSize, Preprocessing};
+//!
+//! let training = Dataset::from_slice(&[1.0, 10.0, 3.0, 30.0], [2, 2])?;
+//! let preprocessing = Preprocessing::fit(&training, ImageSize::AtMost(64))?;
+//!
+//! let new = Dataset::from_slice(&[4.0, 20.0], [1, 2])?;
+//! let reader = preprocessing.reader(&new)?;
+//! let mut sample = [0.0; 2];
+//! for batch in new.batches(256) {
+//!     reader.read(&batch?, 0, &mut sample)?;
+//! }
+//! assert_eq!(sample, [2.0, 0.0]);
+//! # Ok::<(), gpnd_data::Error>(())
+//! ```
+//!
+//! The default `codecs` feature decodes PNG, JPEG, TIFF, BMP and WebP files.
+
+mod batch;
+mod dataset;
+mod element;
+mod error;
+mod formats;
+mod labels;
+pub mod limits;
+mod preprocess;
+mod shape;
+mod source;
+mod training_set;
+
+pub use batch::{Batch, Batches};
+pub use dataset::Dataset;
+pub use element::Element;
+pub use error::{Error, Fault, Result};
+pub use formats::open;
+pub use labels::Labels;
+pub use preprocess::{ImageSize, Preprocessing, Reader};
+pub use shape::Shape;
+pub use training_set::TrainingSet;
+pub use {image, ndarray};

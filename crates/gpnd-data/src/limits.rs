@@ -1,0 +1,43 @@
+//! Sizes beyond which input is refused, before anything is allocated for it.
+
+use std::fmt::Display;
+
+use crate::{Error, Result};
+
+/// Samples in one dataset.
+pub const MAX_SAMPLES: usize = u32::MAX as usize;
+
+/// Pixels in one image file, and values in one image of an array.
+pub const MAX_PIXELS: usize = 1 << 27;
+
+/// Values in one vector, and columns in a table.
+pub const MAX_VECTOR_LEN: usize = 1 << 20;
+
+/// Bytes in the header of a `.npy` array, and in one of its text values.
+pub const MAX_HEADER_BYTES: usize = 1 << 16;
+
+/// Bytes of array or table data in one [`Batch`](crate::Batch), unless one sample is larger.
+pub const MAX_BATCH_BYTES: usize = 64 << 20;
+
+pub(crate) fn check(
+    origin: impl Display,
+    quantity: &'static str,
+    value: u128,
+    limit: usize,
+) -> Result<()> {
+    if value <= limit as u128 {
+        return Ok(());
+    }
+    Err(Error::Limit {
+        origin: origin.to_string(),
+        quantity,
+        value,
+        limit,
+    })
+}
+
+/// The number of values in an array, saturating so that it can be held against a limit.
+pub(crate) fn product(dims: &[usize]) -> u128 {
+    dims.iter()
+        .fold(1, |product, &dim| product.saturating_mul(dim as u128))
+}

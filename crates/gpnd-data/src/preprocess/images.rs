@@ -1,0 +1,199 @@
+//! Brings images to one size, channel count and scale.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::pixel_range::PixelRange;
+use super::planes::{self, Size};
+use super::wrong_shape;
+use crate::formats::image_file::{self, ImageHeader};
+use crate::source::Storage;
+use crate::{Batch, Dataset, Error, Fault, Result, Shape};
+
+/// The size that images are brought to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ImageSize {
+    /// The commonest size in the data, shrunk with its aspect ratio if its longer side exceeds this.
+    AtMost(usize),
+    /// This height and width, whatever the aspect ratio.
+    Square(usize),
+}
+
+impl ImageSize {
+    fn applied_to(self, original: Size) -> Size {
+        let longer = original.height.max(original.width);
+        match self {
+            Self::Square(side) => Size {
+                height: side,
+                width: side,
+            },
+            Self::AtMost(limit) if longer <= limit => original,
+            Self::AtMost(limit) => {
+                let shrink = |side: usize| {
+                    ((side as f64 * limit as f64 / longer as f64).round() as usize).max(1)
+                };
+                Size {
+                    height: shrink(original.height),
+                    width: shrink(original.width),
+                }
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ImageSteps {
+    channels: usize,
+    /// The commonest size at fitting.
+    original: Size,
+    size: Size,
+    range: PixelRange,
+}
+
+impl ImageSteps {
+    pub fn fit(dataset: &Dataset, size: ImageSize) -> Result<Self> {
+        if let ImageSize::AtMost(0) | ImageSize::Square(0) = size {
+            return Err(Error::invalid(
+                "image size",
+                "it is 0, but must be at least 1",
+            ));
+        }
+        let rows = (0..dataset.len())
+            .into_par_iter()
+            .map(|index| dataset.row(index));
+        let headers: Vec<_> = match &dataset.source.storage {
+            &Storage::Array {
+                shape:
+                    shape @ Shape::Image {
+                        channels,
+                        height,
+                        width,
+                    },
+                number,
+                ..
+            } => {
+                let original = Size { height, width };
+                let range = PixelRange::fit(dataset, number, shape.len())?;
+                return Ok(Self {
+                    channels,
+                    original,
+                    size: size.applied_to(original),
+                    range,
+                });
+            }
+            Storage::Images(images) => rows.map(|row| Ok(ImageHeader::of(&images[row]))).collect(),
+            Storage::ImageFiles(paths) => rows.map(|row| ImageHeader::read(&paths[row])).collect(),
+            _ => unreachable!("`Preprocessing::fit` sends vectors elsewhere"),
+        };
+        // A bad file is reported when it is read, so that the caller can go on without it.
+        let readable = || headers.iter().flatten();
+        let mut counts = BTreeMap::new();
+        for &ImageHeader { height, width, .. } in readable() {
+            *counts.entry(Size { height, width }).or_insert(0usize) += 1;
+        }
+        let original = match (
+            counts.into_iter().max_by_key(|&(_, count)| count),
+            &headers[0],
+        ) {
+            (Some((commonest, _)), _) => commonest,
+            (None, Err(fault)) => {
+                return Err(dataset
+                    .source
+                    .sample_error(dataset.row(0), None, fault.clone()));
+            }
+            (None, Ok(_)) => unreachable!("a readable header is counted"),
+        };
+        let channels = if readable().any(|header| header.colour.has_color()) {
+            3
+        } else {
+            1
+        };
+        let range = match readable()
+            .map(|header| header.colour.bytes_per_pixel() / header.colour.channel_count())
+            .max()
+        {
+            Some(1) => PixelRange::Bits8,
+            Some(2) => PixelRange::Bits16,
+            _ => PixelRange::Unit,
+        };
+        Ok(Self {
+            channels,
+            original,
+            size: size.applied_to(original),
+            range,
+        })
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        if self.shape().is_empty() || self.original_shape().is_empty() {
+            return Err(Error::invalid(
+                "preprocessing",
+                "image sizes and channels must be at least 1",
+            ));
+        }
+        self.shape().check_limit("the model's input")?;
+        self.range.validate()
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.size.with_channels(self.channels)
+    }
+
+    fn original_shape(&self) -> Shape {
+        self.original.with_channels(self.channels)
+    }
+
+    pub fn check(&self, dataset: &Dataset) -> Result<()> {
+        match &dataset.source.storage {
+            Storage::Array { shape, .. }
+                if [self.shape(), self.original_shape()].contains(shape) =>
+            {
+                Ok(())
+            }
+            Storage::ImageFiles(_) | Storage::Images(_) if matches!(self.channels, 1 | 3) => {
+                if self.range.accepts_image_files() {
+                    return Ok(());
+                }
+                let reason = format!(
+                    "wrong pixel range: the model was fitted on arrays of {}, so it takes only such arrays",
+                    self.range
+                );
+                Err(Error::format(dataset.origin().as_ref(), reason))
+            }
+            _ => Err(wrong_shape(dataset, self.original_shape())),
+        }
+    }
+
+    pub fn apply(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<(), Fault> {
+        match &batch.dataset.source.storage {
+            Storage::Array { shape, number, .. } if *shape == self.shape() => {
+                self.range.scale(*number, batch.bytes(index), out)
+            }
+            Storage::Array { shape, number, .. } => {
+                let mut values = vec![0.0; shape.len()];
+                self.range.scale(*number, batch.bytes(index), &mut values)?;
+                let plane = |channel: usize| {
+                    values
+                        .chunks_exact(self.channels)
+                        .map(|pixel| pixel[channel])
+                        .collect()
+                };
+                planes::assemble(self.original, self.size, out, plane);
+                Ok(())
+            }
+            Storage::Images(images) => {
+                planes::from_image(&images[batch.row(index)], self.size, out)
+            }
+            Storage::ImageFiles(paths) => planes::from_image(
+                &image_file::decode(&paths[batch.row(index)])?,
+                self.size,
+                out,
+            ),
+            Storage::Table(_) => unreachable!("`check` refuses tables"),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The conversion from raw samples to model input, chosen at fitting and stored with the model.
+
+mod images;
+mod pixel_range;
+mod planes;
+mod reader;
+mod vectors;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::images::ImageSize;
+use self::images::ImageSteps;
+pub use self::reader::Reader;
+use self::vectors::VectorSteps;
+use crate::source::Storage;
+use crate::{Dataset, Error, Result, Shape};
+
+/// How raw samples become model input.
+///
+/// Images become height x width x channels values in `[0, 1]`. Each column of a vector becomes
+/// `(value - centre) / scale`, limited to ±10⁶. Deserialising checks every stored value.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Steps", into = "Steps")]
+pub struct Preprocessing(Steps);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Steps {
+    Images(ImageSteps),
+    Vectors(VectorSteps),
+}
+
+impl Preprocessing {
+    /// Chooses the size, channels and pixel range of images, or the centre and scale of each
+    /// column of vectors. Vectors ignore `size`.
+    pub fn fit(dataset: &Dataset, size: ImageSize) -> Result<Self> {
+        if dataset.is_empty() {
+            return Err(Error::Empty {
+                origin: dataset.origin().into(),
+            });
+        }
+        Self::try_from(match dataset.source.storage {
+            Storage::Table(_)
+            | Storage::Array {
+                shape: Shape::Vector { .. },
+                ..
+            } => Steps::Vectors(VectorSteps::fit(dataset)?),
+            _ => Steps::Images(ImageSteps::fit(dataset, size)?),
+        })
+    }
+
+    /// The shape of a preprocessed sample.
+    pub fn shape(&self) -> Shape {
+        match &self.0 {
+            Steps::Images(steps) => steps.shape(),
+            Steps::Vectors(steps) => steps.shape(),
+        }
+    }
+
+    /// The names of the vectors' columns, if they came from a table with a header.
+    pub fn columns(&self) -> Option<&[String]> {
+        match &self.0 {
+            Steps::Images(_) => None,
+            Steps::Vectors(steps) => steps.names(),
+        }
+    }
+
+    /// Checks that `dataset` suits the model, and returns what reads its samples.
+    pub fn reader(&self, dataset: &Dataset) -> Result<Reader> {
+        Reader::new(self, dataset)
+    }
+}
+
+impl TryFrom<Steps> for Preprocessing {
+    type Error = Error;
+
+    fn try_from(steps: Steps) -> Result<Self> {
+        match &steps {
+            Steps::Images(steps) => steps.validate()?,
+            Steps::Vectors(steps) => steps.validate()?,
+        }
+        Ok(Self(steps))
+    }
+}
+
+impl From<Preprocessing> for Steps {
+    fn from(preprocessing: Preprocessing) -> Self {
+        preprocessing.0
+    }
+}
+
+fn wrong_shape(dataset: &Dataset, expected: Shape) -> Error {
+    let found = match &dataset.source.storage {
+        Storage::Array { shape, .. } => shape.to_string(),
+        Storage::Table(table) => {
+            format!("a table with {} columns of numbers", table.features.len())
+        }
+        Storage::ImageFiles(_) | Storage::Images(_) => "grey or colour images".into(),
+    };
+    Error::WrongShape {
+        origin: dataset.origin().into(),
+        found,
+        expected,
+    }
+}

@@ -1,0 +1,200 @@
+//! Which values mean black and white, and whether a sample is on that scale.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::element::{Number, convert};
+use crate::{Dataset, Error, Fault, Result};
+
+/// Training values that peak below this are not taken for dark 0-255 pictures.
+const MIN_BYTE_PEAK: f32 = 32.0;
+
+/// The scale of the pixels that a model was fitted on.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum PixelRange {
+    /// 8-bit images, whose type gives the scale.
+    Bits8,
+    /// 16-bit images.
+    Bits16,
+    /// Other numbers, from 0 to 1.
+    Unit,
+    /// Other numbers, from 0 to 255.
+    Byte,
+    /// Any other range, mapped linearly.
+    Other { low: f32, high: f32 },
+}
+
+impl PixelRange {
+    /// The range of an array of images with `len` values each.
+    pub fn fit(dataset: &Dataset, number: Number, len: usize) -> Result<Self> {
+        match number {
+            Number::U8 | Number::Bool => return Ok(Self::Bits8),
+            Number::U16 => return Ok(Self::Bits16),
+            _ => {}
+        }
+        let (mut low, mut high) = (f32::INFINITY, f32::NEG_INFINITY);
+        let mut values = vec![0.0; len];
+        for batch in dataset.batches(256) {
+            let batch = batch?;
+            for index in 0..batch.len() {
+                number.to_f32(batch.bytes(index), &mut values);
+                let (min, max) =
+                    extremes(&values).map_err(|fault| batch.sample_error(index, fault))?;
+                (low, high) = (low.min(min), high.max(max));
+            }
+        }
+        Ok(if low >= 0.0 && high <= 1.0 {
+            Self::Unit
+        } else if low >= 0.0 && (MIN_BYTE_PEAK..=255.0).contains(&high) {
+            Self::Byte
+        } else if low < high {
+            Self::Other { low, high }
+        } else {
+            Self::Other {
+                low: low.min(0.0),
+                high: high.max(0.0),
+            }
+        })
+    }
+
+    pub fn validate(self) -> Result<()> {
+        match self {
+            Self::Other { low, high } if !(low < high && (high - low).is_finite()) => {
+                Err(Error::invalid(
+                    "pixel range",
+                    format!("{low} to {high} must have a finite, positive width"),
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Converts the values of an array's image, with black at 0 and white at 1.
+    pub fn scale(self, number: Number, bytes: &[u8], out: &mut [f32]) -> Result<(), Fault> {
+        if number == Number::U8 && !matches!(self, Self::Other { .. }) {
+            convert(bytes, out, |[byte]| f32::from(byte) / 255.0);
+            return Ok(());
+        }
+        number.to_f32(bytes, out);
+        let (min, max) = extremes(out)?;
+        let wrong_range = || Fault::PixelRange {
+            min,
+            max,
+            fitted: self.to_string(),
+        };
+        let (low, high) = self
+            .black_and_white(number, min, max, out)
+            .ok_or_else(wrong_range)?;
+        let span = high - low;
+        // A range that was only observed says less about what is possible than a conventional one.
+        let tolerated = if matches!(self, Self::Other { .. }) {
+            -10.0..=11.0
+        } else {
+            -0.75..=2.0
+        };
+        if !tolerated.contains(&((min - low) / span)) || !tolerated.contains(&((max - low) / span))
+        {
+            return Err(wrong_range());
+        }
+        if (low, high) != (0.0, 1.0) {
+            out.iter_mut()
+                .for_each(|value| *value = (*value - low) / span);
+        }
+        Ok(())
+    }
+
+    /// Image files have a scale of their own, which a model of some other range cannot use.
+    pub fn accepts_image_files(self) -> bool {
+        !matches!(self, Self::Other { .. })
+    }
+
+    /// The scale that one sample is on, or `None` if it looks like another than the model's.
+    ///
+    /// Fractions tell a 0-1 picture from a very dark 0-255 one, whose values are whole.
+    fn black_and_white(
+        self,
+        number: Number,
+        min: f32,
+        max: f32,
+        values: &[f32],
+    ) -> Option<(f32, f32)> {
+        let has_fractions = || values.iter().any(|value| value.fract() != 0.0);
+        let looks_like_unit = || min >= 0.0 && max <= 1.0 && has_fractions();
+        let white = match (self, number) {
+            (Self::Other { high, .. }, Number::U8) if high > 255.0 => return None,
+            (Self::Other { low, high }, _) if high - low >= MIN_BYTE_PEAK && looks_like_unit() => {
+                return None;
+            }
+            (Self::Other { low, high }, _) => return Some((low, high)),
+            (_, Number::Bool) => 1.0,
+            (Self::Bits16, Number::U16) => 65535.0,
+            // 8-bit values in a 16-bit array would all read as black.
+            (_, Number::U16) if max > 0.0 && max <= 255.0 => return None,
+            (_, Number::U16) => 65535.0,
+            (Self::Unit, _) => 1.0,
+            (Self::Byte, _) if looks_like_unit() => return None,
+            (Self::Byte, _) => 255.0,
+            _ if number.is_float() && (max <= 1.0 || (max <= 2.0 && has_fractions())) => 1.0,
+            (Self::Bits8, _) => 255.0,
+            (Self::Bits16, _) if max > 0.0 && max <= 255.0 => return None,
+            (Self::Bits16, _) => 65535.0,
+        };
+        Some((0.0, white))
+    }
+}
+
+impl fmt::Display for PixelRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bits8 | Self::Byte => f.write_str("0 to 255"),
+            Self::Bits16 => f.write_str("0 to 65535"),
+            Self::Unit => f.write_str("0 to 1"),
+            Self::Other { low, high } => write!(f, "{low} to {high}"),
+        }
+    }
+}
+
+/// The least and greatest value, if all are finite.
+fn extremes(values: &[f32]) -> Result<(f32, f32), Fault> {
+    // Separate lanes and plain comparisons let the compiler use vector instructions.
+    const LANES: usize = 8;
+    let (mut min, mut max, mut poison) = (
+        [f32::INFINITY; LANES],
+        [f32::NEG_INFINITY; LANES],
+        [0.0; LANES],
+    );
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut last = [values[0]; LANES];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut add = |chunk: &[f32; LANES]| {
+        for lane in 0..LANES {
+            min[lane] = if min[lane] < chunk[lane] {
+                min[lane]
+            } else {
+                chunk[lane]
+            };
+            max[lane] = if max[lane] > chunk[lane] {
+                max[lane]
+            } else {
+                chunk[lane]
+            };
+            poison[lane] += chunk[lane] * 0.0; // NaN unless the value is finite.
+        }
+    };
+    chunks.iter().for_each(&mut add);
+    add(&last);
+    if poison.iter().any(|lane| lane.is_nan())
+        && let Some(index) = values.iter().position(|value| !value.is_finite())
+    {
+        return Err(Fault::NotFinite {
+            at: format!("value {index}"),
+            value: values[index].into(),
+        });
+    }
+    Ok((
+        min.into_iter().fold(f32::INFINITY, f32::min),
+        max.into_iter().fold(f32::NEG_INFINITY, f32::max),
+    ))
+}

@@ -1,0 +1,148 @@
+//! Converts and resizes images one channel at a time, so that every kind of image takes one path.
+
+use std::cell::RefCell;
+
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::F32;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
+use image::DynamicImage;
+use serde::{Deserialize, Serialize};
+
+use super::pixel_range::PixelRange;
+use crate::element::Number;
+use crate::{Fault, Shape};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Size {
+    pub height: usize,
+    pub width: usize,
+}
+
+impl Size {
+    pub fn with_channels(self, channels: usize) -> Shape {
+        Shape::Image {
+            channels,
+            height: self.height,
+            width: self.width,
+        }
+    }
+
+    pub fn pixels(self) -> usize {
+        self.height * self.width
+    }
+}
+
+/// Fills `out`, channels last, from planes of size `from` that `plane` gives for each channel.
+pub(super) fn assemble(from: Size, to: Size, out: &mut [f32], plane: impl Fn(usize) -> Vec<f32>) {
+    let channels = out.len() / to.pixels();
+    for channel in 0..channels {
+        let plane = if from == to {
+            plane(channel)
+        } else {
+            resize(&plane(channel), from, to)
+        };
+        out.chunks_exact_mut(channels)
+            .zip(plane)
+            .for_each(|(pixel, value)| pixel[channel] = value);
+    }
+}
+
+/// Converts a decoded image to grey or colour, as the length of `out` asks, and to size `to`.
+pub(super) fn from_image(image: &DynamicImage, to: Size, out: &mut [f32]) -> Result<(), Fault> {
+    let from = Size {
+        height: image.height() as usize,
+        width: image.width() as usize,
+    };
+    let colour = image.color();
+    let pixel_len = usize::from(colour.channel_count());
+    let bytes = &image.as_bytes()[..from.pixels() * usize::from(colour.bytes_per_pixel())];
+    let as_grey = out.len() == to.pixels();
+    match colour.bytes_per_pixel() / colour.channel_count() {
+        1 => assemble(from, to, out, |channel| {
+            plane(bytes, pixel_len, channel, as_grey, |value| {
+                f32::from(value) / 255.0
+            })
+        }),
+        2 => {
+            let words: &[u16] = bytemuck::cast_slice(bytes);
+            assemble(from, to, out, |channel| {
+                plane(words, pixel_len, channel, as_grey, |value| {
+                    f32::from(value) / 65535.0
+                })
+            });
+        }
+        _ => {
+            let mut floats = vec![0.0; from.pixels() * pixel_len];
+            PixelRange::Unit.scale(Number::F32, bytes, &mut floats)?;
+            assemble(from, to, out, |channel| {
+                plane(&floats, pixel_len, channel, as_grey, |value| value)
+            });
+        }
+    }
+    Ok(())
+}
+
+/// One channel, or the brightness, of grey or RGB pixels with optional alpha, as seen on white.
+fn plane<T: Copy>(
+    values: &[T],
+    pixel_len: usize,
+    channel: usize,
+    as_grey: bool,
+    unit: impl Fn(T) -> f32,
+) -> Vec<f32> {
+    let pixels = || values.chunks_exact(pixel_len);
+    let mut plane: Vec<f32> = match pixel_len {
+        1 | 2 => pixels().map(|pixel| unit(pixel[0])).collect(),
+        _ if as_grey => pixels()
+            .map(|pixel| brightness(unit(pixel[0]), unit(pixel[1]), unit(pixel[2])))
+            .collect(),
+        _ => pixels().map(|pixel| unit(pixel[channel])).collect(),
+    };
+    if pixel_len.is_multiple_of(2) {
+        for (value, pixel) in plane.iter_mut().zip(pixels()) {
+            let alpha = unit(pixel[pixel_len - 1]);
+            *value = *value * alpha + (1.0 - alpha);
+        }
+    }
+    plane
+}
+
+/// Rec. 601 luma, as in Pillow and OpenCV, arranged so that a grey pixel keeps its exact value.
+fn brightness(red: f32, green: f32, blue: f32) -> f32 {
+    green + 0.299 * (red - green) + 0.114 * (blue - green)
+}
+
+/// Bilinear resizing, antialiased when shrinking, which never overshoots.
+fn resize(plane: &[f32], from: Size, to: Size) -> Vec<f32> {
+    thread_local!(static RESIZER: RefCell<Resizer> = RefCell::default());
+    const SIZED: &str = "planes have their stated, non-zero sizes";
+    let mut resized = vec![0.0f32; to.pixels()];
+    let source = TypedImageRef::<F32>::from_buffer(
+        from.width as u32,
+        from.height as u32,
+        bytemuck::cast_slice(plane),
+    )
+    .expect(SIZED);
+    let mut target = TypedImage::<F32>::from_buffer(
+        to.width as u32,
+        to.height as u32,
+        bytemuck::cast_slice_mut(&mut resized),
+    )
+    .expect(SIZED);
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
+    RESIZER
+        .with_borrow_mut(|resizer| resizer.resize_typed(&source, &mut target, &options))
+        .expect(SIZED);
+    // Steps of 1/65535 halve a training set's memory, and hide rounding that differs between processors.
+    resized
+        .iter_mut()
+        .for_each(|value| *value = nearest_whole(*value * 65535.0) / 65535.0);
+    resized
+}
+
+/// Rounds a value below 2²² in size, without the library call that `round` is on older processors.
+fn nearest_whole(value: f32) -> f32 {
+    const NO_FRACTION_BITS: f32 = (3 << 22) as f32;
+    (value + NO_FRACTION_BITS) - NO_FRACTION_BITS
+}
