@@ -1,0 +1,121 @@
+//! The ways to turn a convolution into matrix products, and the choice among them.
+
+use crate::cpu::simd::Isa;
+use crate::geometry::{Geometry, Window};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Algorithm {
+    /// One product, with a row for each patch. Works for every geometry.
+    Patches,
+    /// Winograd's method on tiles of 2 x 2 outputs: 56% of the multiplications, and 2.25 times
+    /// the weights.
+    Tiles2,
+    /// On tiles of 4 x 4 outputs: 39% of the multiplications, and 6.25 times the weights.
+    Tiles4,
+}
+
+/// The matrices that an algorithm makes of one geometry.
+#[derive(Clone, Copy)]
+pub(super) struct Lowering {
+    /// Independent products.
+    pub matrices: usize,
+    pub rows_per_image: usize,
+    /// Length of a row on the fine side.
+    pub fine: usize,
+    /// Length of a row on the coarse side.
+    pub coarse: usize,
+}
+
+impl Algorithm {
+    /// Every algorithm that can compute `geometry`.
+    pub(crate) fn usable(geometry: &Geometry, isa: Isa) -> &'static [Self] {
+        let halves = matches!(
+            geometry.window,
+            Window {
+                kernel: [4, 4],
+                stride: 2,
+                padding: 1,
+                dilation: 1
+            }
+        );
+        let fills_vectors = [geometry.fine, geometry.coarse]
+            .iter()
+            .all(|grid| grid.channels.is_multiple_of(isa.lanes()));
+        if halves && fills_vectors {
+            &[Self::Patches, Self::Tiles2, Self::Tiles4]
+        } else {
+            &[Self::Patches]
+        }
+    }
+
+    /// The cheapest for a thread that packs the weights and then has `images` to do.
+    pub(super) fn for_batch(geometry: &Geometry, isa: Isa, images: usize) -> Self {
+        Self::cheapest(geometry, isa, images, 6.0)
+    }
+
+    /// The one to use at every batch size, so that results never depend on the batch.
+    /// It is chosen for a few images: larger tiles would slow a lone image more than they speed
+    /// up many.
+    pub(crate) fn for_inference(geometry: &Geometry, isa: Isa) -> Self {
+        Self::cheapest(geometry, isa, 4, 2.5)
+    }
+
+    /// Estimates cycles, given those spent on moving each cache line of packed weights.
+    fn cheapest(geometry: &Geometry, isa: Isa, images: usize, cycles_per_line: f64) -> Self {
+        let cycles = |algorithm: &Self| {
+            let Lowering {
+                matrices,
+                rows_per_image,
+                fine,
+                coarse,
+            } = algorithm.lowering(geometry);
+            let vectors = |len: usize| (images * rows_per_image * len) as f64 / isa.lanes() as f64;
+            let multiplying = vectors(fine * coarse) / 2.0;
+            let transforming = 3.0 * vectors(fine + coarse);
+            let weights = cycles_per_line * (fine * coarse) as f64 / 16.0;
+            matrices as f64 * (multiplying + transforming + weights)
+        };
+        let usable = Self::usable(geometry, isa).iter().copied();
+        usable
+            .min_by(|a, b| cycles(a).total_cmp(&cycles(b)))
+            .unwrap_or(Self::Patches)
+    }
+
+    /// Outputs along each side of a tile.
+    pub(super) fn tile(self) -> Option<usize> {
+        match self {
+            Self::Patches => None,
+            Self::Tiles2 => Some(2),
+            Self::Tiles4 => Some(4),
+        }
+    }
+
+    pub(super) fn lowering(self, geometry: &Geometry) -> Lowering {
+        let Geometry { fine, coarse, .. } = geometry;
+        match self.tile() {
+            None => Lowering {
+                matrices: 1,
+                rows_per_image: coarse.pixels(),
+                fine: geometry.patch_len(),
+                coarse: coarse.channels,
+            },
+            Some(tile) => Lowering {
+                matrices: (tile + 1) * (tile + 1),
+                rows_per_image: coarse.height.div_ceil(tile) * coarse.width.div_ceil(tile),
+                fine: 4 * fine.channels,
+                coarse: coarse.channels,
+            },
+        }
+    }
+}
+
+impl Lowering {
+    /// Rows to lower at a time: few enough to stay in cache, and enough to pay for reading the
+    /// weights once more.
+    pub(super) fn rows_per_step(&self) -> usize {
+        const CACHED_VALUES: usize = 16 << 10;
+        let cached = CACHED_VALUES / (self.matrices * (self.fine + self.coarse));
+        let reusing = self.fine * self.coarse / (self.fine + self.coarse) / 2;
+        cached.max(reusing).next_multiple_of(16).clamp(32, 1024)
+    }
+}

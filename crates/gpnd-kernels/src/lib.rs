@@ -1,0 +1,46 @@
+//! Fast convolutional networks for [candle](candle_core).
+//!
+//! Convolution, transposed convolution and their gradients run as matrix products, with Winograd's
+//! method where it saves work. The vector instructions (AVX-512, AVX2 or portable) are chosen at
+//! run time. Threads come from the current [rayon] pool, so `ThreadPool::install` limits them.
+//!
+//! There are three ways in, each faster than the last:
+//!
+//! - [`nchw`] has layers that replace `candle_nn`'s in a network of your own.
+//! - [`Network`] runs a whole list of layers as one operation, channels-last, for training.
+//! - [`Plan`] is a frozen network for inference.
+//!
+//! ```
+//! use candle_core::{Device, Module, Tensor};
+//! use gpnd_kernels::nchw::Conv2d;
+//!
+//! let weight = Tensor::ones((8, 3, 4, 4), candle_core::DType::F32, &Device::Cpu)?;
+//! let config = candle_nn::Conv2dConfig { stride: 2, ..Default::default() };
+//! let layer = Conv2d::from(candle_nn::Conv2d::new(weight.clone(), None, config));
+//!
+//! let output = layer.forward(&weight)?;
+//! assert_eq!(output.flatten_all()?.to_vec1::<f32>()?, [48.0; 64]);
+//! # Ok::<(), candle_core::Error>(())
+//! ```
+
+#![allow(
+    unsafe_code,
+    reason = "vector instructions; this is the only crate that has any"
+)]
+
+mod adam;
+mod cpu;
+mod error;
+mod geometry;
+mod loss;
+pub mod nchw;
+mod network;
+mod slices;
+#[cfg(test)]
+mod testing;
+
+pub use adam::{Adam, Gradient};
+pub use error::{Error, Result};
+pub use geometry::Grid;
+pub use loss::{Loss, Sigmoid, Target, squared_distance};
+pub use network::{Activation, Architecture, Layer, Map, Mode, Network, Pass, Plan};

@@ -1,0 +1,125 @@
+//! Batch normalisation with a fused activation.
+
+use super::{channels_first, channels_last, grid_of};
+use crate::cpu::in_pool;
+use crate::cpu::norm::Statistics;
+use crate::cpu::pool::Pool;
+use crate::cpu::simd::Isa;
+use crate::slices::{self, is_cpu_f32};
+use crate::{Activation, Error, Result};
+use candle_core::{ModuleT, Tensor};
+
+/// A faster [`candle_nn::BatchNorm`] for `(N, C, H, W)` tensors, with an activation fused in.
+#[derive(Clone, Debug)]
+pub struct BatchNorm {
+    stock: candle_nn::BatchNorm,
+    activation: Activation,
+    /// The stock layer's `remove_mean`, which it does not tell.
+    removes_mean: bool,
+    pool: Pool,
+}
+
+impl BatchNorm {
+    /// Takes the same variables from `variables` as [`candle_nn::batch_norm()`] does.
+    ///
+    /// # Errors
+    /// As the stock function, and if a leaky slope is not between 0 and 1.
+    pub fn new(
+        channels: usize,
+        config: impl Into<candle_nn::BatchNormConfig>,
+        activation: Activation,
+        variables: candle_nn::VarBuilder,
+    ) -> candle_core::Result<Self> {
+        if !(0.0..=1.0).contains(&activation.slope()) {
+            let rule = "a leaky slope must be between 0 and 1";
+            return Err(Error::InvalidLayer { index: 0, rule }.into());
+        }
+        let config = config.into();
+        let stock = candle_nn::batch_norm(channels, config, variables)?;
+        Ok(Self {
+            stock,
+            activation,
+            removes_mean: config.remove_mean,
+            pool: Pool::default(),
+        })
+    }
+
+    fn statistics(
+        &self,
+        isa: Isa,
+        values: &[f32],
+        channels: usize,
+        train: bool,
+    ) -> Result<Statistics> {
+        let running = [self.stock.running_mean(), self.stock.running_var()];
+        let (mut mean, mut variance) = (running[0].to_vec1()?, running[1].to_vec1()?);
+        let epsilon = self.stock.eps() as f32;
+        if !train {
+            return Ok(Statistics::fixed(&mean, &variance, epsilon));
+        }
+        let statistics = Statistics::of_batch(isa, values, channels, epsilon);
+        statistics.update(
+            &mut mean,
+            &mut variance,
+            values.len() / channels,
+            self.stock.momentum() as f32,
+        );
+        slices::write(running[0], |values| values.copy_from_slice(&mean))?;
+        slices::write(running[1], |values| values.copy_from_slice(&variance))?;
+        Ok(statistics)
+    }
+
+    fn fused(&self, input: &Tensor, scale: &Tensor, shift: &Tensor, train: bool) -> Result<Tensor> {
+        let (isa, grid, slope) = (Isa::best(), grid_of(input)?, self.activation.slope());
+        Error::check_shape("the input's channel axis", scale.dims(), &[grid.channels])?;
+        let (pool, scales) = (self.pool.clone(), scale.to_vec1()?);
+        let inputs = channels_last(input, &pool)?;
+        let statistics = self.statistics(isa, &inputs, grid.channels, train)?;
+        let mut outputs = pool.take(inputs.len());
+        statistics
+            .affine(isa, &scales, &shift.to_vec1()?, slope)
+            .map(&inputs, &mut outputs);
+
+        let values = channels_first(&outputs, grid);
+        slices::record(
+            [input, scale, shift],
+            values,
+            input.dims(),
+            move |[input, ..], outer| {
+                in_pool(|| {
+                    let mut gradient = channels_last(outer, &pool)?;
+                    let of = statistics.backward(
+                        isa,
+                        &mut gradient,
+                        (&outputs, slope),
+                        &inputs,
+                        &scales,
+                    );
+                    Ok([
+                        Some(slices::tensor(
+                            channels_first(&gradient, grid),
+                            input.dims(),
+                        )?),
+                        Some(slices::tensor(of.scale, &[grid.channels])?),
+                        Some(slices::tensor(of.shift, &[grid.channels])?),
+                    ])
+                })
+            },
+        )
+    }
+}
+
+impl ModuleT for BatchNorm {
+    fn forward_t(&self, input: &Tensor, train: bool) -> candle_core::Result<Tensor> {
+        let suits = is_cpu_f32(input) && input.rank() == 4 && input.elem_count() > 0;
+        match self.stock.weight_and_bias() {
+            Some((scale, shift)) if suits && self.removes_mean => {
+                Ok(in_pool(|| self.fused(input, scale, shift, train))?)
+            }
+            _ => {
+                let normalised = self.stock.forward_t(input, train)?;
+                candle_nn::ops::leaky_relu(&normalised, self.activation.slope().into())
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A list of layers with its weights, run as one operation.
+
+mod architecture;
+mod backward;
+mod pass;
+mod plan;
+mod reference;
+mod storage;
+#[cfg(test)]
+mod tests;
+
+pub use architecture::{Activation, Architecture, Layer, Map};
+pub use pass::{Mode, Pass};
+pub use plan::Plan;
+
+use crate::cpu::pool::Pool;
+use crate::cpu::simd::Isa;
+use crate::{Gradient, Result, slices};
+use candle_core::{ModuleT, Tensor, Var};
+use std::sync::Arc;
+
+/// Added to a variance before batch normalisation divides by its root.
+const NORM_EPSILON: f32 = 1e-5;
+
+/// A trainable network on channels-last `(N, H, W, C)` tensors of `f32`, on the CPU.
+///
+/// As a [`ModuleT`] it is one node of candle's graph. [`Network::forward`] gives the same pass
+/// with explicit gradients, which saves candle's copies. Clones share their weights.
+#[derive(Clone, Debug)]
+pub struct Network {
+    architecture: Arc<Architecture>,
+    parameters: Var,
+    /// Each normalised layer's running means, then its running variances.
+    statistics: Tensor,
+    isa: Isa,
+    pool: Pool,
+}
+
+impl Network {
+    /// A network whose weights are drawn by `weight`, which is told how many inputs feed each of
+    /// that layer's outputs. Biases start at zero and scales at one.
+    ///
+    /// # Errors
+    /// Only if candle cannot make a tensor.
+    pub fn new(architecture: Architecture, mut weight: impl FnMut(usize) -> f32) -> Result<Self> {
+        let mut parameters = vec![0.0; architecture.parameter_count()];
+        let mut statistics = vec![0.0; architecture.statistic_count()];
+        for stage in architecture.stages() {
+            parameters[stage.weights.clone()].fill_with(|| weight(stage.fan_in()));
+            if let Some(norm) = &stage.norm {
+                parameters[norm.scale.clone()].fill(1.0);
+                statistics[norm.variance.clone()].fill(1.0);
+            }
+        }
+        Self::from_values(architecture, parameters, statistics)
+    }
+
+    fn from_values(
+        architecture: Architecture,
+        parameters: Vec<f32>,
+        statistics: Vec<f32>,
+    ) -> Result<Self> {
+        let device = candle_core::Device::Cpu;
+        Ok(Self {
+            parameters: Var::from_vec(parameters, architecture.parameter_count(), &device)?,
+            statistics: slices::tensor(statistics, &[architecture.statistic_count()])?,
+            architecture: Arc::new(architecture),
+            isa: Isa::best(),
+            pool: Pool::default(),
+        })
+    }
+
+    /// The layers.
+    pub fn architecture(&self) -> &Architecture {
+        &self.architecture
+    }
+
+    /// Every trainable value, as one flat variable for an optimiser.
+    pub fn parameters(&self) -> &Var {
+        &self.parameters
+    }
+}
+
+impl ModuleT for Network {
+    fn forward_t(&self, input: &Tensor, train: bool) -> candle_core::Result<Tensor> {
+        let pass = self.forward(input, if train { Mode::TRAIN } else { Mode::Eval })?;
+        let output = pass.output().clone();
+        let values = slices::read(&output, <[f32]>::to_vec)?;
+        let inputs = [input, self.parameters.as_tensor(), &self.statistics];
+        let recorded = slices::record(
+            inputs,
+            values,
+            output.dims(),
+            move |[input, parameters, _], outer| {
+                let mut gradient = Gradient::zeros_like(parameters);
+                let of_input = if input.track_op() {
+                    Some(pass.backward(outer, &mut gradient)?)
+                } else {
+                    pass.parameter_gradient(outer, &mut gradient)?;
+                    None
+                };
+                Ok([
+                    of_input,
+                    Some(slices::tensor(gradient.0, parameters.dims())?),
+                    None,
+                ])
+            },
+        );
+        Ok(recorded?)
+    }
+}
