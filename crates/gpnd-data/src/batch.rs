@@ -153,7 +153,7 @@ impl Batches {
                 };
                 window.bytes = file.read(stream, &rows_and_slots())?;
                 if indices.end == dataset.len() {
-                    stream.verify_checksum()?;
+                    stream.verify_end(file.claimed_len())?;
                 }
             }
             Storage::Table(table) => {

@@ -10,6 +10,9 @@ pub const MAX_SAMPLES: usize = u32::MAX as usize;
 /// Pixels in one image file, and values in one image of an array.
 pub const MAX_PIXELS: usize = 1 << 27;
 
+/// The height or width of an image.
+pub const MAX_SIDE: usize = 1 << 17;
+
 /// Values in one vector, and columns in a table.
 pub const MAX_VECTOR_LEN: usize = 1 << 20;
 

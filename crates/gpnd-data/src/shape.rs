@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::limits::{self, MAX_PIXELS, MAX_SAMPLES, MAX_VECTOR_LEN};
+use crate::limits::{self, MAX_PIXELS, MAX_SAMPLES, MAX_SIDE, MAX_VECTOR_LEN};
 use crate::{Error, Result};
 
 /// The shape of one sample.
@@ -96,8 +96,16 @@ impl Shape {
     }
 
     pub(crate) fn check_limit(&self, origin: &str) -> Result<()> {
-        let limit = match self {
-            Self::Image { .. } => MAX_PIXELS,
+        let limit = match *self {
+            Self::Image { height, width, .. } => {
+                limits::check(
+                    origin,
+                    "pixels along one side",
+                    height.max(width) as u128,
+                    MAX_SIDE,
+                )?;
+                MAX_PIXELS
+            }
             Self::Vector { .. } => MAX_VECTOR_LEN,
         };
         limits::check(

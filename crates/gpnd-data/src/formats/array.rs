@@ -53,7 +53,7 @@ impl ArrayFile {
         };
         let origin = self.location.path.display().to_string();
         let (len, shape) = Shape::of_array(&origin, &self.dims)?;
-        self.check_len()?;
+        self.location.check_len(self.claimed_len())?;
         let storage = Storage::Array {
             shape,
             number,
@@ -78,7 +78,7 @@ impl ArrayFile {
             });
         };
         limits::check(origin, "labels", len as u128, MAX_SAMPLES)?;
-        self.check_len()?;
+        self.location.check_len(self.claimed_len())?;
         let mut stream = self.location.open()?;
         let mut bytes = vec![0; self.item_size()];
         let mut failure = None;
@@ -89,7 +89,7 @@ impl ArrayFile {
             self.to_native_order(&mut bytes);
             failure.is_none().then(|| self.item.to_text(&bytes))
         }));
-        failure.map_or_else(|| stream.verify_checksum(), Err)?;
+        failure.map_or_else(|| stream.verify_end(self.claimed_len()), Err)?;
         Ok(labels)
     }
 
@@ -157,13 +157,14 @@ impl ArrayFile {
         self.dims[1..].iter().product::<usize>() * self.item_size()
     }
 
-    fn check_len(&self) -> Result<()> {
+    /// The length of the whole file, going by its header.
+    pub fn claimed_len(&self) -> u128 {
         let label_bytes = match self.order {
             Order::Planar { label_bytes } => label_bytes,
             _ => 0,
         };
         let values = limits::product(&[self.dims[0], label_bytes + self.sample_size()]);
-        self.location.check_len(u128::from(self.offset) + values)
+        u128::from(self.offset) + values
     }
 
     fn to_native_order(&self, bytes: &mut [u8]) {

@@ -9,7 +9,7 @@ use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Lim
 
 use super::extension;
 use crate::Fault;
-use crate::limits::{self, MAX_PIXELS};
+use crate::limits::{self, MAX_PIXELS, MAX_SIDE};
 
 const EXTENSIONS: [&str; 9] = [
     "png", "jpg", "jpeg", "jpe", "jfif", "tif", "tiff", "bmp", "webp",
@@ -87,6 +87,12 @@ fn open(
         return Err("it has no pixels".into());
     }
     limits::check("it", "pixels", pixels, MAX_PIXELS)?;
+    limits::check(
+        "it",
+        "pixels along one side",
+        width.max(height).into(),
+        MAX_SIDE,
+    )?;
     let orientation = decoder.orientation()?;
     Ok((decoder, orientation, format))
 }

@@ -63,16 +63,10 @@ impl Location {
             } => (len.min(inflated), len.min(inflated)),
             _ => (self.stored_len, self.stored_len),
         };
-        let reason = if claimed > most.into() {
-            format!(
-                "the file is truncated: its header describes {claimed} bytes, but it holds at most {most}"
-            )
-        } else if claimed < least.into() {
-            format!("the header describes {claimed} bytes, but the file holds {least}")
-        } else {
-            return Ok(());
-        };
-        Err(Error::format(&self.path, reason))
+        match claimed.clamp(least.into(), most.into()) {
+            len if len == claimed => Ok(()),
+            len => Err(wrong_len(&self.path, claimed, len as u64)),
+        }
     }
 
     pub fn open(&self) -> Result<Stream> {
@@ -154,8 +148,8 @@ impl Stream {
         Ok(bytes)
     }
 
-    /// Reads to the end of a compressed or archived file, where damage shows.
-    pub fn verify_checksum(&mut self) -> Result<()> {
+    /// Reads to the end of a compressed or archived file, where damage and a wrong length show.
+    pub fn verify_end(&mut self, claimed: u128) -> Result<()> {
         let Input::Sequential(input) = &mut self.input else {
             return Ok(());
         };
@@ -165,7 +159,19 @@ impl Stream {
             Container::ZipMember { crc, .. } if crc != input.get_ref().crc().sum() => Err(
                 Error::format(path, "the archive is damaged: a checksum does not match"),
             ),
+            _ if claimed != self.position.into() => Err(wrong_len(path, claimed, self.position)),
             _ => Ok(()),
         }
     }
+}
+
+fn wrong_len(path: &Path, claimed: u128, len: u64) -> Error {
+    let reason = if claimed > len.into() {
+        format!(
+            "the file is truncated: its header describes {claimed} bytes, but it holds at most {len}"
+        )
+    } else {
+        format!("the header describes {claimed} bytes, but the file holds {len}")
+    };
+    Error::format(path, reason)
 }

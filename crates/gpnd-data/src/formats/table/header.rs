@@ -45,14 +45,15 @@ impl Header {
             numeric
                 .iter()
                 .map(|&column| row.cell(column))
-                .filter(|cell| !is_quantity(cell) && !is_missing(cell))
+                .filter(|cell| is_word(cell))
                 .count()
         };
         let names_a_role = |(column, name): (usize, &str)| {
             (is_label_name(name) || is_id_name(name))
                 && below.iter().all(|row| row.cell(column) != name)
         };
-        let is_header = 2 * words_in(first) >= numeric.len()
+        let is_header = numeric.is_empty()
+            || 2 * words_in(first) > numeric.len()
             || first.cells.iter().enumerate().any(names_a_role)
             || numbers_the_columns(first, below);
 
@@ -70,7 +71,7 @@ impl Header {
                 return refuse(
                     title,
                     &format!(
-                        "has {} cells, but the rows below have {width}; name every column",
+                        "fills {} of {width} columns and no header follows it; remove it or name every column",
                         title.width()
                     ),
                 );
@@ -106,6 +107,13 @@ impl Header {
             width: first.width(),
         })
     }
+}
+
+/// Whether a cell could be a column's name, such as `flow` or `400nm`.
+fn is_word(cell: &str) -> bool {
+    !is_number(cell)
+        && !is_missing(cell)
+        && (cell.contains(char::is_alphabetic) || !is_quantity(cell))
 }
 
 fn is_title(row: &Row, width: usize) -> bool {

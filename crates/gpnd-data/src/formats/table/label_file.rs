@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::cell::is_number;
+use super::cell::{is_missing, is_number, is_quantity};
 use super::header::{is_id_name, is_label_name};
 use super::rows::{self, Row, Rows};
 use super::survey::Survey;
@@ -65,7 +65,11 @@ fn find_label_column(rows: &[Row]) -> Option<(usize, usize)> {
     if let Some(found) = named(&is_label_name) {
         return Some(found);
     }
-    let (first, rest) = rows.split_first()?;
+    let comments = rows
+        .iter()
+        .take_while(|row| row.cell(0).starts_with("# "))
+        .count();
+    let (first, rest) = rows[comments..].split_first()?;
     let unique_word = |column: usize| {
         !is_number(first.cell(column))
             && rest
@@ -75,14 +79,20 @@ fn find_label_column(rows: &[Row]) -> Option<(usize, usize)> {
     let usual_name = |column: usize| {
         ["y", "target"].contains(&first.cell(column).to_lowercase().as_str()) && unique_word(column)
     };
-    match rows::commonest(rows.iter().map(Row::width)) {
+    match rows::commonest(rows[comments..].iter().map(Row::width)) {
         1 => {
-            let word_above_numbers =
-                unique_word(0) && !rest.is_empty() && rest.iter().all(|row| is_number(row.cell(0)));
-            Some((usize::from(word_above_numbers || usual_name(0)), 0))
+            let word_above_numbers = unique_word(0)
+                && !is_quantity(first.cell(0))
+                && !is_missing(first.cell(0))
+                && !rest.is_empty()
+                && rest.iter().all(|row| is_number(row.cell(0)));
+            Some((
+                comments + usize::from(word_above_numbers || usual_name(0)),
+                0,
+            ))
         }
-        2 if has_image_extension(Path::new(first.cell(0))) => Some((0, 1)),
-        2 if first.cell(0).is_empty() || is_id_name(first.cell(0)) => Some((1, 1)),
+        2 if has_image_extension(Path::new(first.cell(0))) => Some((comments, 1)),
+        2 if first.cell(0).is_empty() || is_id_name(first.cell(0)) => Some((comments + 1, 1)),
         _ => None,
     }
 }

@@ -47,6 +47,7 @@ impl Row {
 pub(crate) struct Rows {
     path: PathBuf,
     reader: csv::Reader<Box<dyn Read + Send>>,
+    separator: u8,
     record: ByteRecord,
     /// How many rows have been returned.
     pub position: usize,
@@ -67,6 +68,7 @@ impl Rows {
         Ok(Self {
             path: path.into(),
             reader,
+            separator,
             record: ByteRecord::new(),
             position: 0,
         })
@@ -86,7 +88,9 @@ impl Rows {
             )?;
             let mut cells =
                 StringRecord::with_capacity(self.record.as_slice().len(), self.record.len());
-            for cell in &self.record {
+            // Spaces also line columns up, and NumPy starts its header with a lone `#`.
+            let is_padding = |cell: &[u8]| self.separator == b' ' && matches!(cell, b"" | b"#");
+            for cell in self.record.iter().filter(|cell| !is_padding(cell)) {
                 cells.push_field(
                     String::from_utf8_lossy(cell).trim_matches(|c: char| {
                         c.is_whitespace() || matches!(c, '\0' | '\u{feff}')
@@ -121,18 +125,22 @@ pub(super) fn sniff(path: &Path) -> Result<(u8, Vec<Row>)> {
             .take(SNIFFED_ROWS)
             .collect::<Result<Vec<_>>>()
     };
-    // The comma comes late because it is also a decimal mark, and the space because names hold it.
+    let mut best = (0, b',');
+    // A tie goes to the earlier: the comma is also a decimal mark, and names hold spaces.
     for separator in *b"\t;|, " {
         let rows = first_rows(separator)?;
+        let widths = || rows.iter().map(|row| row.cells.len());
+        let width = commonest(widths());
+        let agreeing = widths().filter(|&other| other == width).count();
         let plausible = separator != b' '
             || rows
                 .last()
                 .is_some_and(|row| row.cells.iter().all(cell::is_number));
-        if plausible && commonest(rows.iter().map(|row| row.cells.len())) > 1 {
-            return Ok((separator, rows));
+        if plausible && width > 1 && agreeing > best.0 {
+            best = (agreeing, separator);
         }
     }
-    Ok((b',', first_rows(b',')?))
+    Ok((best.1, first_rows(best.1)?))
 }
 
 /// The commonest width; of several, the largest.
