@@ -1,0 +1,117 @@
+//! Decoding and converting image files.
+
+use gpnd_data::{ImageSize, Preprocessing, Shape, open};
+use image::{GrayImage, ImageBuffer, ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, RgbaImage};
+
+use crate::support::*;
+
+#[test]
+fn every_codec_gives_the_pixels() {
+    let folder = Folder::new();
+    for extension in ["png", "jpg", "tif", "bmp", "webp"] {
+        let file = encode(
+            RgbImage::from_pixel(2, 1, Rgb([200, 100, 50])),
+            ImageFormat::from_extension(extension).unwrap(),
+        );
+        let found = pixels(&folder.open(&format!("a.{extension}"), file).unwrap());
+        let tolerance = if extension == "jpg" { 2 } else { 0 };
+        assert_eq!(found.len(), 6);
+        assert!(
+            found
+                .iter()
+                .zip([200, 100, 50].repeat(2))
+                .all(|(a, b)| a.abs_diff(b) <= tolerance),
+            "{extension}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn sixteen_bits_keep_their_precision() {
+    let folder = Folder::new();
+    for (name, format) in [("a.png", ImageFormat::Png), ("a.tiff", ImageFormat::Tiff)] {
+        let image = ImageBuffer::<Luma<u16>, _>::from_vec(2, 1, vec![1000, 1001]).unwrap();
+        let dataset = folder.open(name, encode(image, format)).unwrap();
+        assert_eq!(
+            read(&dataset, &fit(&dataset)).unwrap(),
+            [[1000.0 / 65535.0, 1001.0 / 65535.0]]
+        );
+    }
+}
+
+#[test]
+fn grey_colour_and_transparent_files_suit_either_model() {
+    let folder = Folder::new();
+    let grey = folder
+        .open(
+            "grey.png",
+            encode(GrayImage::from_pixel(3, 1, Luma([51])), ImageFormat::Png),
+        )
+        .unwrap();
+    let grey_red_and_clear =
+        RgbaImage::from_vec(3, 1, vec![51, 51, 51, 255, 255, 0, 0, 255, 9, 9, 9, 0]).unwrap();
+    let colour = folder
+        .open("colour.png", encode(grey_red_and_clear, ImageFormat::Png))
+        .unwrap();
+    assert_eq!(read(&grey, &fit(&colour)).unwrap(), [[0.2; 9]]);
+    assert_eq!(read(&colour, &fit(&grey)).unwrap(), [[0.2, 0.299, 1.0]]);
+    assert_eq!(pixels(&colour), [51, 51, 51, 255, 0, 0, 255, 255, 255]);
+    assert_eq!(
+        fit(&open(folder.0.path()).unwrap()).shape().dims(),
+        [3, 1, 3]
+    );
+}
+
+#[test]
+fn exif_orientation_turns_the_image_upright() {
+    let rotate_clockwise = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+    let mut file = Vec::new();
+    let mut encoder = image::codecs::png::PngEncoder::new(&mut file);
+    encoder.set_exif_metadata(rotate_clockwise.into()).unwrap();
+    encoder
+        .write_image(&[1, 2, 3, 4, 5, 6], 3, 2, image::ExtendedColorType::L8)
+        .unwrap();
+    let folder = Folder::new();
+    let dataset = folder.open("a.png", file).unwrap();
+    assert_eq!(
+        fit(&dataset).shape(),
+        Shape::Image {
+            channels: 1,
+            height: 3,
+            width: 2
+        }
+    );
+    assert_eq!(pixels(&dataset), [4, 1, 5, 2, 6, 3]);
+}
+
+#[test]
+fn an_unreadable_file_is_named_and_the_others_are_read() {
+    let photo = encode(
+        GrayImage::from_fn(64, 64, |x, y| Luma([(x * y) as u8])),
+        ImageFormat::Jpeg,
+    );
+    let mut huge = encode(RgbImage::new(1, 1), ImageFormat::Bmp);
+    huge[18..26].copy_from_slice(&[30_000u32.to_le_bytes(); 2].concat());
+    let folder = Folder::new();
+    let text = folder.open("a.png", "not an image").unwrap();
+    folder.write("b.jpg", &photo[..photo.len() * 3 / 4]);
+    folder.write("c.bmp", huge);
+    folder.write("d.jpg", [&photo[..], b"trailer"].concat());
+    assert_fails(
+        Preprocessing::fit(&text, ImageSize::Square(8)),
+        "a.png: cannot decode",
+    );
+
+    let dataset = open(folder.0.path()).unwrap();
+    let [text, cut, huge, whole] = read_each(&dataset, &fit(&dataset))
+        .unwrap()
+        .try_into()
+        .unwrap();
+    assert_fails(text, "a.png: cannot decode");
+    assert_fails(
+        cut,
+        "b.jpg: cannot decode the image: the JPEG file is truncated",
+    );
+    assert_fails(huge, "900000000 pixels; the limit is");
+    assert_eq!(whole.unwrap().len(), 64 * 64);
+}

@@ -1,0 +1,176 @@
+//! CSV files as people save them.
+
+use gpnd_data::{Dataset, ImageSize, Preprocessing};
+
+use crate::support::*;
+
+const VALUES: [[f32; 2]; 3] = [[1.5, 2000.0], [-2.25, 3.0], [4.0, 0.125]];
+
+fn read_table(text: &str) -> gpnd_data::Result<Vec<Vec<f32>>> {
+    read(
+        &Folder::new().open("a.csv", text)?,
+        &identity(&["flow", "débit"]),
+    )
+}
+
+#[test]
+fn other_spellings_of_a_table_give_the_same_values() {
+    let clean = "flow,débit\n1.5,2000\n-2.25,3\n4,0.125\n";
+    let spellings = [
+        clean.into(),
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace('\n', ",\n,,\n \n"),
+        clean.replace(',', "\t"),
+        clean.replace(',', " , "),
+        clean.replace(',', ";").replace('.', ","),
+        clean.replace('-', "−").replace("2000", "2E+03"),
+        clean.replace("flow,débit", "\"FLOW\",De\u{301}bit "),
+        clean.replace("flow,débit\n", ""),
+        format!("# {}", clean.replace(',', "  ")),
+        format!("\u{feff}{}", clean.trim_end()),
+        format!("Line 3 readings\n\n{clean}"),
+        format!("sep=;\n{}", clean.replace(',', ";")),
+        "note,débit,flow\na|b,2000,1.5\nc|d,3,-2.25\ne|f,0.125,4".into(),
+        "flow,débit\n\"1,5\",2000\n\"-2,25\",3\n4,\"0,125\"".into(),
+    ];
+    for text in spellings {
+        assert_eq!(read_table(&text).unwrap(), VALUES, "{text:?}");
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{clean}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let folder = Folder::new();
+    assert_eq!(
+        read(
+            &folder.open("a.TSV", utf16).unwrap(),
+            &identity(&["flow", "débit"])
+        )
+        .unwrap(),
+        VALUES
+    );
+}
+
+#[test]
+fn an_ambiguous_table_is_refused_with_the_place_and_cause() {
+    for (text, expected) in [
+        (
+            "flow;débit\n1,234;5\n2;6",
+            "(line 2): column \"flow\" holds \"1,234\", whose mark",
+        ),
+        (
+            "flow;débit\n1,5;5\n2;1.234",
+            "(line 3): column \"débit\" holds \"1.234\", whose mark",
+        ),
+        ("flow,débit\n1 kg,5\n2 kg,6", "without units"),
+        (
+            "flow,débit\n1,5,2,5\n3,5,4,5",
+            "line 1 fills 2 of 4 columns",
+        ),
+        (
+            "flow,débit\nkg,bar\n1,2\n3,4",
+            "line 2 looks like a second header",
+        ),
+        ("about 1,2\n3,4\n5,6", "line 1 mixes words and numbers"),
+        (
+            "id,flow,débit\n1,2,3\n2,4,5\nTotal,6,8",
+            "line 4 is a \"total\" row",
+        ),
+        (
+            "flow,débit,note\n1,2,a\n3,4,\"b\n5,6,c\n",
+            "quote before \"b\" is never closed",
+        ),
+        (
+            "flow,flow,débit\n1,2,3",
+            "more than one column is named \"flow\"",
+        ),
+        (
+            "flow,débit,label,class\n1,2,a,b",
+            "more than one column is named label",
+        ),
+        (
+            "flow,speed\n1,2",
+            "no column \"débit\", which the model needs; its columns are flow, speed",
+        ),
+        ("1,2,3\n4,5,6", "wrong shape"),
+    ] {
+        assert_fails(read_table(text), expected);
+    }
+}
+
+#[test]
+fn a_bad_row_fails_alone_and_names_its_line() {
+    let folder = Folder::new();
+    let dataset = folder
+        .open(
+            "a.csv",
+            "a,b\r\n1,2\r\n\r\n3,\r\nNaN,4\r\n5\r\n6,7\r\n8,9\r\n1,0",
+        )
+        .unwrap();
+    let mut results = read_each(&dataset, &identity(&["a", "b"]))
+        .unwrap()
+        .into_iter();
+    let mut next = || results.next().unwrap();
+    assert_eq!(next().unwrap(), [1.0, 2.0]);
+    assert_fails(
+        next(),
+        "sample 1 (line 4): column \"b\" holds \"\", a missing value",
+    );
+    assert_fails(next(), "sample 2 (line 5): column \"a\" is NaN");
+    assert_fails(next(), "sample 3 (line 6): the row has 1 cells");
+    assert_eq!(next().unwrap(), [6.0, 7.0]);
+
+    let reordered = dataset.select(&[5, 0, 5, 4]).unwrap();
+    assert_eq!(
+        read(&reordered, &identity(&["b"])).unwrap(),
+        [[9.0], [2.0], [9.0], [7.0]]
+    );
+}
+
+#[test]
+fn labels_identifiers_and_text_are_not_features() {
+    let rows: String = (0..12)
+        .map(|row| {
+            format!(
+                "{row},{},2024-01-02,{},ok,true,{}.0\n",
+                row * 7,
+                row % 5,
+                row % 2
+            )
+        })
+        .collect();
+    let folder = Folder::new();
+    let dataset = folder
+        .open(
+            "a.csv",
+            format!("Nr,partId,when,400nm,note,valid,Class\n{rows}"),
+        )
+        .unwrap();
+    assert_eq!(fit(&dataset).columns().unwrap(), ["400nm", "valid"]);
+    assert_eq!(dataset.labels().unwrap().classes(), ["0", "1"]);
+    assert_eq!(dataset.notes().len(), 4);
+    assert_eq!(
+        dataset.notes()[3],
+        "column \"note\" holds text, so it is not fitted on"
+    );
+
+    let words = folder.open("a.csv", "colour,size\nred,large\n").unwrap();
+    assert_fails(
+        Preprocessing::fit(&words, ImageSize::AtMost(1)),
+        "no column of numbers; column \"colour\" holds text",
+    );
+}
+
+#[test]
+fn the_numbers_that_pandas_gives_rows_and_columns_are_not_data() {
+    let array = Dataset::from_slice(&[1.5, 2.5, 3.5, 6.5], [2, 2]).unwrap();
+    let folder = Folder::new();
+    for text in [",0,1\n0,1.5,2.5\n1,3.5,6.5\n", "0,1\n1.5,2.5\n3.5,6.5\n"] {
+        assert_eq!(
+            read(&folder.open("a.csv", text).unwrap(), &fit(&array)).unwrap(),
+            [[-1.0, -1.0], [1.0, 1.0]]
+        );
+    }
+    assert_eq!(folder.open("a.csv", "0,1\n1,1\n1,0\n").unwrap().len(), 3);
+}
