@@ -8,6 +8,7 @@ use image::DynamicImage;
 use ndarray::{ArrayBase, Data, Dimension};
 
 use crate::element::Number;
+use crate::formats::image_file;
 use crate::source::{ArrayValues, IN_MEMORY, Source, Storage};
 use crate::{Batches, Element, Error, Labels, Result, Shape, limits};
 
@@ -127,6 +128,41 @@ impl Dataset {
     pub fn file(&self, index: usize) -> Option<&Path> {
         match &self.source.storage {
             Storage::ImageFiles(paths) if index < self.len() => Some(&paths[self.row(index)]),
+            _ => None,
+        }
+    }
+
+    /// That file's path inside the folder that was opened, or else its name.
+    pub fn relative_file(&self, index: usize) -> Option<&Path> {
+        let file = self.file(index)?;
+        let outside = Path::new(self.origin()).components().count();
+        let mut inside = file.components();
+        for _ in 0..outside.min(file.components().count() - 1) {
+            inside.next();
+        }
+        Some(inside.as_path())
+    }
+
+    /// A sample of an image file or a decoded image, upright and at its own size. `None` for the
+    /// rows of an array or a table.
+    ///
+    /// # Panics
+    /// If `index` is not below [`len`](Self::len).
+    pub fn image(&self, index: usize) -> Result<Option<DynamicImage>> {
+        let row = self.row(index);
+        match &self.source.storage {
+            Storage::Images(images) => Ok(Some(images[row].clone())),
+            Storage::ImageFiles(paths) => image_file::decode(&paths[row])
+                .map(Some)
+                .map_err(|fault| self.source.sample_error(row, None, fault)),
+            _ => Ok(None),
+        }
+    }
+
+    /// The shape of an array's samples, before preprocessing. `None` for other data.
+    pub fn array_shape(&self) -> Option<Shape> {
+        match self.source.storage {
+            Storage::Array { shape, .. } => Some(shape),
             _ => None,
         }
     }

@@ -45,6 +45,31 @@ impl Adam {
         }
     }
 
+    /// A copy of the two moments, as `(2, parameters)`, for a checkpoint.
+    ///
+    /// # Errors
+    /// Only if candle cannot make a tensor.
+    pub fn moments(&self) -> Result<Tensor> {
+        slices::tensor(
+            [&self.mean[..], &self.square].concat(),
+            &[2, self.mean.len()],
+        )
+    }
+
+    /// Returns to the state that had these [`Self::moments`] after `steps` steps.
+    ///
+    /// # Errors
+    /// If `moments` has another shape or type.
+    pub fn restore(&mut self, moments: &Tensor, steps: usize) -> Result<()> {
+        Error::check_shape("Adam's moments", &[2, self.mean.len()], moments.dims())?;
+        self.steps = steps.try_into().unwrap_or(i32::MAX);
+        slices::read(moments, |moments| {
+            let (mean, square) = moments.split_at(self.mean.len());
+            self.mean.copy_from_slice(mean);
+            self.square.copy_from_slice(square);
+        })
+    }
+
     /// Updates `parameters` in place and sets `gradient` to zero.
     ///
     /// # Errors

@@ -53,6 +53,10 @@ impl Pool {
         buffer
     }
 
+    pub(crate) fn clear(&self) {
+        self.idle().clear();
+    }
+
     fn reuse(&self, capacity: usize) -> Option<Vec<f32>> {
         let thread = rayon::current_thread_index();
         let mut idle = self.idle();

@@ -75,6 +75,11 @@ impl Network {
         &self.architecture
     }
 
+    /// Frees the buffers that passes leave behind for the next ones.
+    pub fn release_working_memory(&self) {
+        self.pool.clear();
+    }
+
     /// Every trainable value, as one flat variable for an optimiser.
     pub fn parameters(&self) -> &Var {
         &self.parameters

@@ -61,6 +61,19 @@ impl Network {
         entries(&self.architecture).into_iter().map(copy).collect()
     }
 
+    /// Overwrites this network's values, and so its clones', with those that `find` gives.
+    ///
+    /// # Errors
+    /// As [`Self::from_tensors`]. The values are then unchanged.
+    pub fn restore(&self, find: impl FnMut(&str) -> Option<Tensor>) -> Result<()> {
+        let stored = Self::from_tensors(self.architecture().clone(), find)?;
+        self.parameters.set(&stored.parameters)?;
+        let statistics = slices::read(&stored.statistics, <[f32]>::to_vec)?;
+        slices::write(&self.statistics, |values| {
+            values.copy_from_slice(&statistics)
+        })
+    }
+
     /// The inverse of [`Self::tensors`]; `find` looks a tensor up by name.
     ///
     /// # Errors

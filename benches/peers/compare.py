@@ -1,0 +1,153 @@
+"""Times gpnd, PyTorch and ONNX Runtime in turns on the same networks, and prints one table."""
+
+import argparse
+import io
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import onnxruntime
+import torch
+from networks import LATENT, Iteration, Scorer
+
+SCORING = [(32, 1), (32, 128), (32, 4096), (128, 128)]
+TRAINING = [(16, 128), (32, 128), (128, 128)]
+LAYOUTS = {"NCHW": torch.contiguous_format, "NHWC": torch.channels_last}
+TURN_SECONDS = 0.3
+# The peers' idle threads spin for a while, and would slow whoever runs next.
+PAUSE_SECONDS = 0.15
+
+Turn = Callable[[], float]
+
+
+class Worker:
+    """gpnd, in a process of its own."""
+
+    def __init__(self, program: str, threads: int) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen([program, str(threads)], stdin=pipe, stdout=pipe, text=True, bufsize=1)
+
+    def ask(self, *words: object) -> str:
+        assert self.process.stdin and self.process.stdout
+        print(*words, file=self.process.stdin)
+        return self.process.stdout.readline()
+
+    def turn(self, work: str, width: int, batch: int) -> Turn:
+        return lambda: float(self.ask(work, width, batch, TURN_SECONDS))
+
+
+def median_seconds(work: Callable[[], object]) -> float:
+    work()
+    start = time.perf_counter()
+    times: list[float] = []
+    while not times or time.perf_counter() - start < TURN_SECONDS:
+        before = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - before)
+    return statistics.median_high(times)
+
+
+def interleave(turns: dict[str, Turn], rounds: int) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in turns}
+    for _ in range(rounds):
+        for name, turn in turns.items():
+            time.sleep(PAUSE_SECONDS)
+            times[name].append(turn())
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def onnx_runner(module: torch.nn.Module, example: torch.Tensor) -> Callable[[torch.Tensor], list[object]]:
+    graph = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(module, (example,), graph, input_names=["input"], dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(graph.getvalue(), options, providers=["CPUExecutionProvider"])
+    return lambda values: session.run(None, {"input": values.numpy()})
+
+
+def scoring_turns(worker: Worker, width: int, batch: int, folder: Path) -> dict[str, Turn]:
+    model = folder / "model.safetensors"
+    sample, reconstruction = torch.tensor(json.loads(worker.ask("save", width, 1, model)))
+    images = torch.rand(batch, 1, 32, 32)
+    images[0] = sample.view(1, 32, 32)
+
+    runners = {"ONNX Runtime": partial(onnx_runner(Scorer(model, width).eval(), images), images)}
+    for name, layout in LAYOUTS.items():
+        scorer = Scorer(model, width).eval().to(memory_format=layout)
+        runners[f"PyTorch {name}"] = partial(torch.inference_mode()(scorer), images.contiguous(memory_format=layout))
+    for name, runner in runners.items():
+        radius = torch.as_tensor(runner()[1])[0]
+        if not torch.isclose(radius, torch.dist(sample, reconstruction), rtol=1e-5):
+            raise SystemExit(f"{name} does not compute what gpnd does")
+    return {name: partial(median_seconds, runner) for name, runner in runners.items()}
+
+
+def peak_rate(rounds: int) -> float:
+    """Operations a second in the peers' fastest matrix product, at its best."""
+    size = 1024
+    linear, values = torch.nn.Linear(size, size, bias=False).requires_grad_(False), torch.rand(size, size)
+    products = [partial(linear, values), partial(onnx_runner(linear, values), values)]
+    turns = {f"{index}.{turn}": partial(median_seconds, work) for turn in range(rounds) for index, work in enumerate(products)}
+    return 2 * size**3 / min(interleave(turns, 1).values())
+
+
+def operations(work: str, width: int, batch: int) -> int:
+    """Floating-point operations by direct convolution, leaving out Dz's few."""
+
+    def reducer(first: int, outputs: int) -> list[int]:
+        return [256 * first, 64 * first * 2 * width, 16 * 2 * width * 4 * width, 4 * width * outputs]
+
+    encoder, dx = reducer(width, LATENT), reducer(width // 2, 1)
+    decoder = [LATENT * 2 * width, 16 * 2 * width * 2 * width, 64 * 2 * width * width, 256 * width]
+    if work == "score":
+        per_tap = sum(encoder) + sum(decoder)
+    else:
+        # A pass that learns takes three products a layer, but two in the first if its input needs no gradient.
+        per_tap = 3 * sum(encoder) - encoder[0] + 6 * sum(decoder) - decoder[0] + 8 * sum(dx) - 2 * dx[0]
+    return 2 * 16 * per_tap * batch
+
+
+def print_row(work: str, width: int, batch: int, times: dict[str, float], peak: float) -> None:
+    ours = times["gpnd"]
+    pytorch = min(times[f"PyTorch {layout}"] for layout in LAYOUTS)
+    cells = [f"{work}, width {width}, batch {batch}", f"{1e3 * ours:.3g} ms"]
+    for seconds in [pytorch, times.get("ONNX Runtime"), times["one thread"]]:
+        cells.append(f"{seconds / ours:.2f} x" if seconds else "")
+    print("|", " | ".join(cells), f"| {operations(work, width, batch) / ours / peak:.0%} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("worker")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
+    worker, alone = Worker(arguments.worker, arguments.threads), Worker(arguments.worker, 1)
+
+    peak = peak_rate(arguments.rounds)
+    print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}, {arguments.threads} threads.")
+    print(f"Matrix-product peak: {peak / 1e9:.0f} GFLOP/s.\n")
+    print("| Work | gpnd | Against PyTorch | Against ONNX Runtime | Against one thread | Share of peak |")
+    print("|---|---|---|---|---|---|")
+    for work, cases in [("score", SCORING), ("train", TRAINING)]:
+        for width, batch in cases:
+            turns = {"gpnd": worker.turn(work, width, batch), "one thread": alone.turn(work, width, batch)}
+            if work == "score":
+                with tempfile.TemporaryDirectory() as folder:
+                    turns |= scoring_turns(worker, width, batch, Path(folder))
+            else:
+                for name, layout in LAYOUTS.items():
+                    turns[f"PyTorch {name}"] = partial(median_seconds, Iteration(width, batch, layout))
+            print_row(work, width, batch, interleave(turns, arguments.rounds), peak)
+
+
+if __name__ == "__main__":
+    main()

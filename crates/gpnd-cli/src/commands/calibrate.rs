@@ -1,0 +1,52 @@
+use crate::arguments::rate;
+use crate::console::Console;
+use crate::output::protect_inputs;
+use anyhow::Result;
+use clap::Args;
+use gpnd_core::{AtomicFile, Config, Detector};
+use std::path::{Path, PathBuf};
+
+/// Set a model's threshold from new normal samples, without training again
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  gpnd calibrate line3.safetensors parts/good-new-lamp -o line3-new-lamp.safetensors")]
+pub struct Calibrate {
+    /// The model
+    model: PathBuf,
+    /// Normal samples that the model was not trained on
+    data: PathBuf,
+    /// Where to save the new model; it may be MODEL
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// The share of normal samples to flag [default: the model's]
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    false_alarm_rate: Option<f64>,
+}
+
+impl Calibrate {
+    pub fn run(&self, console: &Console) -> Result<()> {
+        let old = Detector::load(&self.model)?;
+        let normal = super::open(&self.data, None, console)?;
+        protect_inputs(&self.output, [Path::new(normal.origin())])?;
+        AtomicFile::create(&self.output)?;
+        if let Some(count @ 2..) = normal.labels().map(|labels| labels.classes().len()) {
+            console.say(format_args!(
+                "{}: all {count} classes count as normal",
+                normal.origin()
+            ));
+        }
+
+        let rate = self.false_alarm_rate.or(old.false_alarm_rate());
+        let new = old.calibrate(&normal, rate.unwrap_or(Config::default().false_alarm_rate))?;
+        new.save(&self.output)?;
+        console.say(format_args!(
+            "Saved {}: {} samples moved the threshold from {:.2} to {:.2}.",
+            self.output.display(),
+            normal.len(),
+            old.threshold(),
+            new.threshold(),
+        ));
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+use crate::console::Console;
+use crate::output::{Output, protect_inputs};
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use gpnd_core::Detector;
+use gpnd_eval::{Evaluation, Share};
+use serde_json::{Map, Value, json};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Count a model's false alarms and misses on samples whose truth you know
+#[derive(Args)]
+#[command(after_help = "\
+Unlabelled data counts as all normal, which measures false alarms alone.
+
+Examples:
+  gpnd eval line3.safetensors parts/test --normal good --report report.html
+  gpnd eval sevens.safetensors test-images.gz --labels test-labels.gz --normal 7 --json")]
+pub struct Eval {
+    /// The model
+    model: PathBuf,
+    /// The samples
+    data: PathBuf,
+    /// A label for each sample (.npy, IDX or CSV) [default: the data's own, or subfolder names]
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// The classes that are normal [default: those named good, normal or ok]
+    #[arg(long, value_name = "0,3", value_delimiter = ',')]
+    normal: Vec<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also write a page with curves and pictures
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+}
+
+impl Eval {
+    pub fn run(&self, console: &Console) -> Result<()> {
+        let detector = Detector::load(&self.model)?;
+        let samples = super::open(&self.data, self.labels.as_deref(), console)?;
+        let page = self.report.as_deref().map(|path| {
+            protect_inputs(
+                path,
+                [&self.model, Path::new(samples.origin())]
+                    .into_iter()
+                    .chain(self.labels.as_deref()),
+            )?;
+            Output::open(Some(path))
+        });
+        let page = page.transpose()?;
+
+        let evaluation =
+            Evaluation::new(&detector, &samples, &self.normal).map_err(|error| match error {
+                gpnd_eval::Error::NormalClassesNeeded { .. } => anyhow!("{error}, with --normal"),
+                error => error.into(),
+            })?;
+        if let Some(mut page) = page {
+            page.writer()
+                .write_all(gpnd_eval::report(&evaluation)?.as_bytes())
+                .context("cannot write the report")?;
+            page.finish()?;
+        }
+        if self.json {
+            writeln!(std::io::stdout(), "{:#}", to_json(&evaluation))?;
+        } else {
+            writeln!(std::io::stdout(), "{evaluation}")?;
+        }
+        super::report_failures(
+            &evaluation.failures,
+            evaluation.failures.len(),
+            samples.len(),
+        )
+    }
+}
+
+/// A measure that the data leaves undefined is `null`.
+fn to_json(evaluation: &Evaluation) -> Value {
+    let share = |share: &Share| {
+        let interval = share
+            .interval()
+            .map(|interval| [interval.low, interval.high]);
+        json!({ "count": share.count, "total": share.total, "rate": share.rate(), "interval_95": interval })
+    };
+    let by_class: Map<_, _> = evaluation
+        .misses_by_class
+        .iter()
+        .map(|(class, misses)| (class.clone(), share(misses)))
+        .collect();
+    let mut object = json!({
+        "threshold": evaluation.detector.threshold(),
+        "false_alarm_rate": evaluation.false_alarms.rate(),
+        "false_alarms": share(&evaluation.false_alarms),
+        "misses": share(&evaluation.misses),
+        "misses_by_class": by_class,
+        "unscored": evaluation.failures.len(),
+    });
+    for (name, value) in evaluation.measures() {
+        object[name] = json!(value);
+    }
+    object
+}

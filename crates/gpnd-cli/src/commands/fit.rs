@@ -1,0 +1,218 @@
+use crate::arguments::{positive, rate};
+use crate::console::Console;
+use crate::output::protect_inputs;
+use anyhow::{Context, Result, anyhow};
+use clap::{Args, ValueEnum};
+use gpnd_core::data::Dataset;
+use gpnd_core::{AtomicFile, Config, Detector, Error, manifold};
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+const SUSPECTS_LISTED: usize = 10;
+
+/// Learn from normal samples, and save a model
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpnd fit parts/good -o line3.safetensors --false-alarm-rate 0.01
+  gpnd fit train-images.gz --labels train-labels.gz --classes 7 -o sevens.safetensors
+  gpnd fit sensors.csv -o sensors.safetensors --calibration last-week.csv")]
+pub struct Fit {
+    /// The normal samples
+    data: PathBuf,
+    /// Where to save the model
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// The method [default: gpndi]
+    #[arg(long)]
+    method: Option<Method>,
+    /// Where the settings come from [default: default]
+    #[arg(long)]
+    preset: Option<Preset>,
+    /// Settings in TOML, which the options here override
+    #[arg(long, value_name = "FILE.toml")]
+    config: Option<PathBuf>,
+    /// A label for each sample (.npy, IDX or CSV)
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// Fit on these classes only
+    #[arg(long, value_name = "0,3", value_delimiter = ',')]
+    classes: Vec<String>,
+    /// The share of normal samples to flag [default: 0.05]
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    false_alarm_rate: Option<f64>,
+    /// Set the threshold from these normal samples, and not from a part of DATA
+    #[arg(long, value_name = "DATA")]
+    calibration: Option<PathBuf>,
+    /// Resize images to N x N
+    #[arg(long, value_name = "N", value_parser = positive())]
+    size: Option<usize>,
+    /// Passes over the data
+    #[arg(long, value_name = "N", value_parser = positive())]
+    epochs: Option<usize>,
+    /// Channels of the first convolution
+    #[arg(long, value_name = "N", value_parser = positive())]
+    width: Option<usize>,
+    /// The manifold's dimension
+    #[arg(long, value_name = "N", value_parser = positive())]
+    latent: Option<usize>,
+    /// The source of all randomness [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Go on from MODEL.checkpoint, and refuse one from other data or settings
+    #[arg(long)]
+    resume: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Method {
+    /// Isometric GPND, which scores without a Jacobian
+    Gpndi,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Preset {
+    /// The most accurate settings
+    Default,
+    /// The published ones; slow unless --width is 16 or 32
+    Paper,
+}
+
+impl Fit {
+    pub fn run(&self, console: &Console) -> Result<()> {
+        let config = self.config()?;
+        let normal = self.keep_classes(
+            super::open(&self.data, self.labels.as_deref(), console)?,
+            console,
+        )?;
+        let calibration = self
+            .calibration
+            .as_deref()
+            .map(|path| super::open(path, None, console))
+            .transpose()?;
+        let origins = calibration
+            .iter()
+            .chain([&normal])
+            .map(|data| Path::new(data.origin()));
+        protect_inputs(
+            &self.output,
+            origins
+                .chain(self.labels.as_deref())
+                .chain(self.config.as_deref()),
+        )?;
+        AtomicFile::create(&self.output)?;
+
+        let checkpoint = self.output.with_added_extension("checkpoint");
+        let mut fit = gpnd_core::Fit::new(&normal, &config);
+        fit = if self.resume {
+            fit.resume(&checkpoint)
+        } else {
+            fit.checkpoint(&checkpoint)
+        };
+        fit = match calibration {
+            Some(data) if data.labels().is_some() => {
+                fit.calibration(&self.keep_classes(data, console)?)
+            }
+            Some(data) => fit.calibration(&data),
+            None => fit,
+        };
+        let mut bar = None;
+        let fitted = fit.observer(move |progress| {
+            let bar = bar.get_or_insert_with(|| {
+                if progress.iteration > 1 {
+                    console.say(format_args!(
+                        "Resumed after iteration {}.",
+                        progress.iteration - 1
+                    ));
+                }
+                let bar = console
+                    .progress("Training", progress.iterations)
+                    .with_position(progress.iteration as u64);
+                bar.reset_eta();
+                bar
+            });
+            bar.set_message(format!("(loss {:.4})", progress.losses.reconstruction));
+            bar.set_position(progress.iteration as u64);
+            ControlFlow::Continue(())
+        });
+        let detector = fitted.run().inspect_err(|error| {
+            // Resuming would only fail the same way.
+            if matches!(error, Error::Manifold(manifold::Error::Diverged { .. })) {
+                let _ = fs::remove_file(&checkpoint);
+            }
+        })?;
+        detector.save(&self.output)?;
+        let _ = fs::remove_file(&checkpoint);
+        self.describe(&detector, &normal, console)
+    }
+
+    fn config(&self) -> Result<Config> {
+        let file = match &self.config {
+            Some(path) => {
+                let text = fs::read_to_string(path)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
+                toml::from_str(&text).map_err(|error| {
+                    anyhow!("{}: {}", path.display(), error.to_string().trim_end())
+                })?
+            }
+            None => Config::default(),
+        };
+        Ok(Config {
+            method: self
+                .method
+                .map_or(file.method, |Method::Gpndi| gpnd_core::Method::Gpndi),
+            preset: self.preset.map_or(file.preset, |preset| match preset {
+                Preset::Default => gpnd_core::Preset::Default,
+                Preset::Paper => gpnd_core::Preset::Paper,
+            }),
+            false_alarm_rate: self.false_alarm_rate.unwrap_or(file.false_alarm_rate),
+            seed: self.seed.unwrap_or(file.seed),
+            size: self.size.or(file.size),
+            epochs: self.epochs.or(file.epochs),
+            width: self.width.or(file.width),
+            latent: self.latent.or(file.latent),
+            ..file
+        })
+    }
+
+    fn keep_classes(&self, data: Dataset, console: &Console) -> Result<Dataset> {
+        if !self.classes.is_empty() {
+            return Ok(data.keep_classes(&self.classes)?);
+        }
+        if let Some(count @ 2..) = data.labels().map(|labels| labels.classes().len()) {
+            console.say(format_args!(
+                "{}: all {count} classes count as normal; --classes keeps only some",
+                data.origin()
+            ));
+        }
+        Ok(data)
+    }
+
+    fn describe(&self, detector: &Detector, normal: &Dataset, console: &Console) -> Result<()> {
+        if console.quiet {
+            return Ok(());
+        }
+        let samples = detector.summary().samples;
+        console.say(format_args!(
+            "Saved {}: a model of {}, from {} training, {} held-out and {} calibration samples.",
+            self.output.display(),
+            detector.input_shape(),
+            samples.training,
+            samples.held_out,
+            samples.calibration,
+        ));
+        console.say(format_args!(
+            "The most suspicious samples in the data (the threshold is {:.1}). Check that they are normal:",
+            detector.threshold()
+        ));
+        for (index, verdict) in detector.most_novel(normal, SUSPECTS_LISTED)? {
+            console.say(format_args!(
+                "  {:>8.1}  {}",
+                verdict.score,
+                normal.id(index)
+            ));
+        }
+        Ok(())
+    }
+}

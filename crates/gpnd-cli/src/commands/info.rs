@@ -1,0 +1,79 @@
+use anyhow::Result;
+use clap::Args;
+use gpnd_core::Detector;
+use serde_json::{Value, json};
+use std::io::Write;
+use std::path::PathBuf;
+
+/// Describe a model
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  gpnd info line3.safetensors --json")]
+pub struct Info {
+    /// The model
+    model: PathBuf,
+    /// Print one JSON object, with every training setting
+    #[arg(long)]
+    json: bool,
+}
+
+impl Info {
+    pub fn run(&self) -> Result<()> {
+        let detector = Detector::load(&self.model)?;
+        let summary = detector.summary();
+        let (recipe, samples, stretch) = (&summary.recipe, summary.samples, summary.stretch);
+        // By way of text, which keeps an f32's short digits.
+        let mut object: Value = serde_json::from_str(&serde_json::to_string(recipe)?)?;
+        let mut out = std::io::stdout();
+        if self.json {
+            object["input_shape"] = json!(detector.input_shape().dims());
+            object["columns"] = json!(detector.preprocessing().columns());
+            object["iterations"] = json!(summary.iterations);
+            object["samples"] = json!(samples);
+            object["calibration_samples"] = json!(detector.calibration().len());
+            object["false_alarm_rate"] = json!(detector.false_alarm_rate());
+            object["threshold"] = json!(detector.threshold());
+            object["stretch"] = json!(stretch);
+            return Ok(writeln!(out, "{object:#}")?);
+        }
+
+        let [method, preset] =
+            ["method", "preset"].map(|key| object[key].as_str().unwrap_or_default());
+        writeln!(out, "Method       {method}, {preset} preset")?;
+        writeln!(out, "Input        {}", detector.input_shape())?;
+        if let Some(columns) = detector.preprocessing().columns() {
+            writeln!(out, "Columns      {}", columns.join(", "))?;
+        }
+        writeln!(
+            out,
+            "Networks     width {}, latent dimension {}",
+            recipe.width, recipe.latent
+        )?;
+        writeln!(
+            out,
+            "Training     {} samples, {} epochs, {} iterations, seed {}",
+            samples.training, recipe.training.epochs, summary.iterations, recipe.seed
+        )?;
+        writeln!(
+            out,
+            "Isometry     the decoder stretches by {:.3}, with a spread of {:.0}%",
+            stretch.mean,
+            100.0 * stretch.spread
+        )?;
+        writeln!(out, "Calibration  {} samples", detector.calibration().len())?;
+        match detector.false_alarm_rate() {
+            Some(rate) => writeln!(
+                out,
+                "Threshold    {:.4}, for a false-alarm rate of {rate}",
+                detector.threshold()
+            )?,
+            None => writeln!(
+                out,
+                "Threshold    {:.4}, set directly",
+                detector.threshold()
+            )?,
+        }
+        Ok(())
+    }
+}

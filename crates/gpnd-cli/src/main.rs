@@ -1,0 +1,55 @@
+//! The `gpnd` command: arguments, progress and output over `gpnd-core` and `gpnd-eval`.
+
+mod arguments;
+mod commands;
+mod console;
+mod output;
+
+use anyhow::{Result, bail};
+use arguments::{Arguments, Command};
+use clap::Parser;
+use console::Console;
+use std::io;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::error(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: Arguments) -> Result<()> {
+    if arguments.device != "cpu" {
+        bail!(
+            "device {} is not available: this build runs on the CPU only",
+            arguments.device
+        );
+    }
+    if let Some(threads) = arguments.threads {
+        gpnd_core::rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.into())
+            .build_global()?;
+    }
+    let console = Console {
+        quiet: arguments.quiet,
+    };
+    match arguments.command {
+        Command::Fit(fit) => fit.run(&console),
+        Command::Calibrate(calibrate) => calibrate.run(&console),
+        Command::Score(score) => score.run(&console),
+        Command::Eval(eval) => eval.run(&console),
+        Command::Info(info) => info.run(),
+    }
+}
+
+/// The reader has seen all that it wants, as `head` has.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

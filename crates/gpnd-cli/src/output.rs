@@ -1,0 +1,53 @@
+//! Guards around the files that commands write.
+
+use anyhow::{Result, bail};
+use gpnd_core::AtomicFile;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+/// Fails if writing `output` would replace one of the command's inputs.
+pub fn protect_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    if let Ok(target) = fs::canonicalize(output)
+        && inputs
+            .into_iter()
+            .any(|input| fs::canonicalize(input).is_ok_and(|input| input == target))
+    {
+        bail!("cannot write {}: this command reads it", output.display());
+    }
+    Ok(())
+}
+
+/// Where a command's results go.
+pub enum Output {
+    Stream(Box<dyn Write>),
+    File(AtomicFile),
+}
+
+impl Output {
+    /// Standard output, unless there is a `path`.
+    pub fn open(path: Option<&Path>) -> Result<Self> {
+        Ok(match path {
+            None => Self::Stream(Box::new(io::stdout())),
+            // A pipe or a device has no contents to protect, and must not be replaced.
+            Some(path) if path.exists() && !path.is_file() && !path.is_dir() => {
+                Self::Stream(Box::new(fs::File::create(path)?))
+            }
+            Some(path) => Self::File(AtomicFile::create(path)?),
+        })
+    }
+
+    pub fn writer(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Stream(stream) => stream,
+            Self::File(file) => file,
+        }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match self {
+            Self::Stream(mut stream) => Ok(stream.flush()?),
+            Self::File(file) => Ok(file.commit()?),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What the user chooses.
+
+use gpnd_manifold::{IsometryScale, Schedule};
+use serde::{Deserialize, Serialize};
+
+/// How a detector trains and scores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// Isometric GPND, which scores without a Jacobian.
+    #[default]
+    Gpndi,
+}
+
+/// Where the settings that a [`Config`] leaves open come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preset {
+    /// The most accurate settings that we have measured, sized to the data.
+    #[default]
+    Default,
+    /// The published networks, settings and score. At their width, 128, a fit is slow.
+    Paper,
+}
+
+/// The settings of a fit. Each `None` takes the [`Preset`]'s value.
+///
+/// ```
+/// use gpnd_core::Config;
+///
+/// let config = Config { false_alarm_rate: 0.01, seed: 7, ..Config::default() };
+/// assert_eq!(config.width, None);
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The method.
+    pub method: Method,
+    /// The preset.
+    pub preset: Preset,
+    /// The share of normal samples to flag as novel, between 0 and 1. Default 0.05.
+    pub false_alarm_rate: f64,
+    /// The share of the samples set aside for calibration, above 0 and at most 0.5. It grows to
+    /// what the rate needs. Default 0.15.
+    pub calibration_share: f64,
+    /// The source of all randomness. Default 0.
+    pub seed: u64,
+    /// The side of the square that images are resized to, from 2 to 4096.
+    pub size: Option<usize>,
+    /// Channels of the first convolution, from 1 to 1024. Multiples of 16 are fastest.
+    pub width: Option<usize>,
+    /// The manifold's dimension: at least 1, at most 1024, and less than a sample's size.
+    pub latent: Option<usize>,
+    /// Passes over the training samples, at least 1.
+    pub epochs: Option<usize>,
+    /// The most samples in a batch, at least 2.
+    pub batch_size: Option<usize>,
+    /// Adam's rate, before the schedule.
+    pub learning_rate: Option<f32>,
+    /// How the learning rate changes.
+    pub schedule: Option<Schedule>,
+    /// The weight of the isometry and pseudo-inverse losses, relative to reconstruction.
+    pub isometry_weight: Option<f32>,
+    /// The stretch that those losses ask of the decoder.
+    pub isometry_scale: Option<IsometryScale>,
+    /// The weight of the latent discriminator `Dz`. Zero turns it off.
+    pub latent_adversary_weight: Option<f32>,
+    /// The weight of the sample discriminator `Dx`. Zero turns it off.
+    pub sample_adversary_weight: Option<f32>,
+    /// The largest standard deviation of the noise that the encoder learns to undo.
+    pub input_noise: Option<f32>,
+    /// `false` drops the [critic](gpnd_manifold::Critic), which only the default for images has.
+    pub critic: Option<bool>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            method: Method::default(),
+            preset: Preset::default(),
+            false_alarm_rate: 0.05,
+            calibration_share: 0.15,
+            seed: 0,
+            size: None,
+            width: None,
+            latent: None,
+            epochs: None,
+            batch_size: None,
+            learning_rate: None,
+            schedule: None,
+            isometry_weight: None,
+            isometry_scale: None,
+            latent_adversary_weight: None,
+            sample_adversary_weight: None,
+            input_noise: None,
+            critic: None,
+        }
+    }
+}
+
+impl Config {
+    /// The [`Preset::Paper`], with nothing overridden.
+    pub fn paper() -> Self {
+        Self {
+            preset: Preset::Paper,
+            ..Self::default()
+        }
+    }
+}

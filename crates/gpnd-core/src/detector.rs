@@ -1,0 +1,211 @@
+//! The fitted detector.
+
+use crate::projection::Frozen;
+use crate::scorer::Scorer;
+use crate::{Config, Error, Fit, Result, Summary, Verdicts};
+use gpnd_data::{Dataset, Preprocessing, Shape};
+use gpnd_density::Calibration;
+use gpnd_manifold::Trained;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// What a detector says of one sample.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The negative log density, up to a constant. Always finite; higher is more novel.
+    pub score: f64,
+    /// The share of normal samples that score at least this high. It is never below
+    /// `1 / (calibration samples + 1)`, so rank by `score`.
+    pub p_value: f64,
+    /// Whether `score` is above the detector's threshold.
+    pub is_novel: bool,
+}
+
+/// A fitted model with its threshold. It is immutable, cheap to clone, and `Send + Sync`.
+///
+/// A sample's score is the same to the last bit alone, in any batch and after reloading. Another
+/// kind of processor may round it differently.
+#[derive(Clone, Debug)]
+pub struct Detector {
+    pub(crate) model: Arc<Model>,
+    pub(crate) calibration: Arc<Calibration>,
+    pub(crate) cut: Cut,
+    threshold: f64,
+}
+
+/// Everything between a raw sample and its score.
+#[derive(Debug)]
+pub(crate) struct Model {
+    pub preprocessing: Preprocessing,
+    pub trained: Trained,
+    pub frozen: Frozen,
+    pub scorer: Scorer,
+    /// The local residual that a heat map shows as barely warm.
+    pub usual_peak: f32,
+    pub summary: Summary,
+}
+
+/// How the threshold was chosen.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cut {
+    FalseAlarmRate(f64),
+    Threshold(f64),
+}
+
+impl Detector {
+    /// Learns from normal samples, and sets a part of them aside to calibrate the threshold.
+    /// [`Fit`] adds progress, checkpoints and calibration data of your own.
+    ///
+    /// # Errors
+    /// If a setting is invalid, a sample cannot be read, the samples are too few for the
+    /// false-alarm rate, or training diverges or collapses.
+    pub fn fit(normal: &Dataset, config: &Config) -> Result<Self> {
+        Fit::new(normal, config).run()
+    }
+
+    pub(crate) fn new(model: Arc<Model>, calibration: Arc<Calibration>, cut: Cut) -> Result<Self> {
+        let threshold = match cut {
+            Cut::FalseAlarmRate(rate) => calibration.threshold(rate)?,
+            Cut::Threshold(value) if value.is_finite() => value,
+            Cut::Threshold(value) => {
+                return Err(Error::InvalidSetting {
+                    name: "the threshold",
+                    value,
+                    rule: "finite",
+                });
+            }
+        };
+        Ok(Self {
+            model,
+            calibration,
+            cut,
+            threshold,
+        })
+    }
+
+    /// A verdict for each sample, in order.
+    ///
+    /// # Errors
+    /// If the data does not suit the model, or at the first sample that cannot be read. To go on
+    /// past such samples, use [`Self::stream`].
+    pub fn score(&self, samples: &Dataset) -> Result<Vec<Verdict>> {
+        self.stream(samples)?.collect()
+    }
+
+    /// A result for each sample, in order and in bounded memory. After an error that does not
+    /// [concern one sample](Error::concerns_one_sample), the stream ends.
+    ///
+    /// # Errors
+    /// If the data is not of the kind and shape that the model was fitted on.
+    pub fn stream(&self, samples: &Dataset) -> Result<Verdicts> {
+        Verdicts::new(self.clone(), samples)
+    }
+
+    /// The same model, flagging on average at most this share of normal samples.
+    ///
+    /// # Errors
+    /// If `rate` is not between 0 and 1, or needs more calibration samples than there are.
+    pub fn with_false_alarm_rate(&self, rate: f64) -> Result<Self> {
+        Self::new(
+            self.model.clone(),
+            self.calibration.clone(),
+            Cut::FalseAlarmRate(rate),
+        )
+    }
+
+    /// The same model, flagging the scores above `threshold`.
+    ///
+    /// # Errors
+    /// If `threshold` is not finite.
+    pub fn with_threshold(&self, threshold: f64) -> Result<Self> {
+        Self::new(
+            self.model.clone(),
+            self.calibration.clone(),
+            Cut::Threshold(threshold),
+        )
+    }
+
+    /// The same model and scores, with p-values and a threshold for `rate` from other normal
+    /// samples. These must not be samples that it was trained on, which score too low.
+    ///
+    /// # Errors
+    /// If a sample cannot be scored, or there are too few for `rate`.
+    pub fn calibrate(&self, normal: &Dataset, rate: f64) -> Result<Self> {
+        check_calibration_size(normal, rate)?;
+        let scores = self.stream(normal)?.map(|verdict| Ok(verdict?.score));
+        let calibration = Calibration::new(scores.collect::<Result<_>>()?)?;
+        Self::new(
+            self.model.clone(),
+            Arc::new(calibration),
+            Cut::FalseAlarmRate(rate),
+        )
+    }
+
+    /// The indices and verdicts of the `count` highest-scoring samples, highest first. On the data
+    /// of the fit, these are the samples most likely not to belong there.
+    ///
+    /// # Errors
+    /// As [`Self::score`].
+    pub fn most_novel(&self, samples: &Dataset, count: usize) -> Result<Vec<(usize, Verdict)>> {
+        let mut ranked: Vec<_> = self.score(samples)?.into_iter().enumerate().collect();
+        ranked.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
+        ranked.truncate(count);
+        Ok(ranked)
+    }
+
+    /// The score above which a sample is novel.
+    pub fn threshold(&self) -> f64 {
+        self.threshold
+    }
+
+    /// The rate that the threshold was set for, or `None` if it was set directly.
+    pub fn false_alarm_rate(&self) -> Option<f64> {
+        match self.cut {
+            Cut::FalseAlarmRate(rate) => Some(rate),
+            Cut::Threshold(_) => None,
+        }
+    }
+
+    /// The shape of a sample after preprocessing.
+    pub fn input_shape(&self) -> Shape {
+        self.model.preprocessing.shape()
+    }
+
+    /// The record of the fit.
+    pub fn summary(&self) -> &Summary {
+        &self.model.summary
+    }
+
+    /// The scores that p-values are measured against.
+    pub fn calibration(&self) -> &Calibration {
+        &self.calibration
+    }
+
+    /// How raw samples become the networks' input.
+    pub fn preprocessing(&self) -> &Preprocessing {
+        &self.model.preprocessing
+    }
+
+    pub(crate) fn verdict(&self, score: f64) -> Verdict {
+        Verdict {
+            score,
+            p_value: self.calibration.p_value(score),
+            is_novel: score > self.threshold,
+        }
+    }
+}
+
+pub(crate) fn check_calibration_size(normal: &Dataset, rate: f64) -> Result<()> {
+    let (needed, found) = (Calibration::samples_needed(rate)?, normal.len());
+    if found < needed {
+        return Err(Error::TooFewSamples {
+            origin: normal.origin().to_owned(),
+            rate,
+            needed,
+            found,
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+use std::path::{Path, PathBuf};
+
+/// The result of this crate's fallible functions.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a detector could not be fitted, stored or used. Each message is complete by itself.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// A setting is outside its range.
+    #[error("{name} is {value}, but must be {rule}")]
+    InvalidSetting {
+        name: &'static str,
+        value: f64,
+        rule: &'static str,
+    },
+
+    /// The data is too small to learn from and to calibrate the false-alarm rate.
+    #[error(
+        "too few samples: a false-alarm rate of {rate} needs at least {needed} normal samples, but {origin} has {found}"
+    )]
+    TooFewSamples {
+        origin: String,
+        rate: f64,
+        needed: usize,
+        found: usize,
+    },
+
+    /// The data is too small to learn from, although calibration has data of its own.
+    #[error("too few samples: fitting needs at least {needed}, but {origin} has {found}")]
+    TooFewToLearn {
+        origin: String,
+        needed: usize,
+        found: usize,
+    },
+
+    /// The fitted model cannot tell samples apart.
+    #[error("the model collapsed: {0}")]
+    Collapsed(&'static str),
+
+    /// The networks overflowed on one sample. The others can still be scored.
+    #[error("sample {id} has no finite score: the networks overflow on it")]
+    Overflow { id: String },
+
+    /// The observer asked to stop.
+    #[error("fitting was stopped at iteration {iteration}")]
+    Stopped { iteration: usize },
+
+    /// The operating system refused a file operation.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        cause: std::io::Error,
+    },
+
+    /// A file is something else than was asked for.
+    #[error("{} is not a gpnd {kind} file", path.display())]
+    Foreign { path: PathBuf, kind: &'static str },
+
+    /// A file is truncated or was altered.
+    #[error("{} is damaged: {reason}", path.display())]
+    Damaged { path: PathBuf, reason: String },
+
+    /// A later release wrote the file.
+    #[error("{} has format version {found}, which is newer than this release reads ({supported}); upgrade gpnd", path.display())]
+    NewerFormat {
+        path: PathBuf,
+        found: u64,
+        supported: u64,
+    },
+
+    /// A checkpoint belongs to another run.
+    #[error("cannot resume from {}: it was made with other {difference}", path.display())]
+    OtherRun {
+        path: PathBuf,
+        difference: &'static str,
+    },
+
+    #[error(transparent)]
+    Data(#[from] gpnd_data::Error),
+    #[error(transparent)]
+    Density(#[from] gpnd_density::Error),
+    #[error(transparent)]
+    Manifold(#[from] gpnd_manifold::Error),
+    #[error(transparent)]
+    Kernels(#[from] gpnd_kernels::Error),
+    #[error(transparent)]
+    Candle(#[from] candle_core::Error),
+}
+
+impl Error {
+    /// Whether only one sample is at fault, so that a stream of verdicts goes on after it.
+    pub fn concerns_one_sample(&self) -> bool {
+        matches!(
+            self,
+            Self::Overflow { .. } | Self::Data(gpnd_data::Error::Sample { .. })
+        )
+    }
+
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::Io {
+            action,
+            path: path.to_owned(),
+            cause,
+        }
+    }
+
+    pub(crate) fn damaged(path: &Path, reason: impl ToString) -> Self {
+        Self::Damaged {
+            path: path.to_owned(),
+            reason: reason.to_string(),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! A safetensors file with a versioned description and a checksum.
+
+use super::{AtomicFile, FORMAT_VERSION};
+use crate::{Error, Result};
+use candle_core::{Device, Tensor};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+/// Safetensors' own limit.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
+/// Safetensors puts narrow types last, so this `u8` tensor is the file's last four bytes.
+const CHECKSUM: &str = "checksum";
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format_version: u64,
+    content: T,
+}
+
+/// The only metadata key: safetensors would write several in an order that changes between runs.
+fn key(kind: &str) -> String {
+    format!("gpnd.{kind}")
+}
+
+pub(crate) fn write(
+    path: &Path,
+    kind: &str,
+    content: &impl Serialize,
+    mut tensors: Vec<(String, Tensor)>,
+) -> Result<()> {
+    let failed = Error::io("write", path);
+    let description = serde_json::to_string(&Versioned {
+        format_version: FORMAT_VERSION,
+        content,
+    });
+    let metadata = HashMap::from([(
+        key(kind),
+        description.map_err(|error| failed(error.into()))?,
+    )]);
+    tensors.push((CHECKSUM.to_owned(), Tensor::new(&[0u8; 4], &Device::Cpu)?));
+    let mut bytes = safetensors::serialize(tensors, Some(metadata))
+        .map_err(|error| failed(io::Error::other(error)))?;
+    if let Some((body, checksum)) = bytes.split_last_chunk_mut::<4>() {
+        *checksum = crc32fast::hash(body).to_le_bytes();
+    }
+    let mut file = AtomicFile::create(path)?;
+    file.write_all(&bytes).map_err(&failed)?;
+    file.commit()
+}
+
+pub(crate) fn read<T: DeserializeOwned>(
+    path: &Path,
+    kind: &'static str,
+) -> Result<(T, HashMap<String, Tensor>)> {
+    let failed = Error::io("read", path);
+    let mut file = File::open(path).map_err(&failed)?;
+    let mut bytes = Vec::new();
+    let description = read_description(&mut file, &mut bytes, path, kind)?;
+
+    let damaged = |error: serde_json::Error| Error::damaged(path, error);
+    let found = serde_json::from_str::<Versioned<serde::de::IgnoredAny>>(&description)
+        .map_err(damaged)?
+        .format_version;
+    if found > FORMAT_VERSION {
+        return Err(Error::NewerFormat {
+            path: path.to_owned(),
+            found,
+            supported: FORMAT_VERSION,
+        });
+    }
+
+    file.read_to_end(&mut bytes).map_err(&failed)?;
+    if let Err(safetensors::SafeTensorError::MetadataIncompleteBuffer) =
+        safetensors::SafeTensors::read_metadata(&bytes)
+    {
+        return Err(Error::damaged(path, "it is truncated, or has bytes added"));
+    }
+    if bytes
+        .split_last_chunk()
+        .is_none_or(|(body, checksum)| crc32fast::hash(body).to_le_bytes() != *checksum)
+    {
+        return Err(Error::damaged(
+            path,
+            "its checksum does not match its contents",
+        ));
+    }
+    let tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)
+        .map_err(|error| Error::damaged(path, error))?;
+    Ok((
+        serde_json::from_str::<Versioned<T>>(&description)
+            .map_err(damaged)?
+            .content,
+        tensors,
+    ))
+}
+
+/// Reads no further than the header, so that a huge file of another kind is refused at once.
+fn read_description(
+    file: &mut File,
+    bytes: &mut Vec<u8>,
+    path: &Path,
+    kind: &'static str,
+) -> Result<String> {
+    #[derive(Deserialize)]
+    struct Header {
+        __metadata__: HashMap<String, String>,
+    }
+
+    let failed = Error::io("read", path);
+    let foreign = || Error::Foreign {
+        path: path.to_owned(),
+        kind,
+    };
+    Read::by_ref(file)
+        .take(9)
+        .read_to_end(bytes)
+        .map_err(&failed)?;
+    let len = match bytes.split_first_chunk() {
+        Some((len, b"{")) if (1..=MAX_HEADER_BYTES).contains(&u64::from_le_bytes(*len)) => {
+            u64::from_le_bytes(*len)
+        }
+        _ if bytes.len() < 9 => return Err(Error::damaged(path, "it is empty or truncated")),
+        _ => return Err(foreign()),
+    };
+    if Read::by_ref(file)
+        .take(len - 1)
+        .read_to_end(bytes)
+        .map_err(&failed)? as u64
+        != len - 1
+    {
+        return Err(Error::damaged(path, "it is truncated"));
+    }
+    match serde_json::from_slice::<Header>(&bytes[8..]) {
+        Ok(mut header) => header.__metadata__.remove(&key(kind)).ok_or_else(foreign),
+        Err(error) if error.is_data() => Err(foreign()),
+        Err(error) => Err(Error::damaged(
+            path,
+            format!("its header is not valid JSON ({error})"),
+        )),
+    }
+}

@@ -1,0 +1,10 @@
+//! Models on disk.
+
+mod atomic;
+pub(crate) mod container;
+mod model;
+
+pub use atomic::AtomicFile;
+
+/// The version of the model format that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u64 = 1;

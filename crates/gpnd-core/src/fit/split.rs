@@ -1,0 +1,103 @@
+//! Divides the normal data into its three parts.
+
+use crate::detector::check_calibration_size;
+use crate::{Config, Error, Parts, Result};
+use gpnd_data::Dataset;
+use gpnd_density::Calibration;
+use rand::Rng;
+use rand::seq::SliceRandom;
+
+/// The fewest samples to train on and hold out, together.
+const MIN_LEARNING: usize = 10;
+const MIN_HELD_OUT: usize = 3;
+const MAX_HELD_OUT: usize = 5_000;
+
+/// With `calibration` given, none of `normal` is spent on that.
+pub(super) fn split(
+    normal: &Dataset,
+    calibration: Option<&Dataset>,
+    config: &Config,
+    rng: &mut impl Rng,
+) -> Result<Parts<Dataset>> {
+    let (rate, share) = (config.false_alarm_rate, config.calibration_share);
+    if !(share > 0.0 && share <= 0.5) {
+        return Err(Error::InvalidSetting {
+            name: "calibration_share",
+            value: share,
+            rule: "above 0 and at most 0.5",
+        });
+    }
+    let for_rate = Calibration::samples_needed(rate)?;
+    let (origin, found) = (normal.origin().to_owned(), normal.len());
+    if found == 0 {
+        return Err(gpnd_data::Error::Empty { origin }.into());
+    }
+    let calibrating = match calibration {
+        Some(_) if found < MIN_LEARNING => {
+            return Err(Error::TooFewToLearn {
+                origin,
+                needed: MIN_LEARNING,
+                found,
+            });
+        }
+        Some(given) => check_calibration_size(given, rate).map(|()| 0)?,
+        None => {
+            // Calibration never takes more than half.
+            let needed = for_rate.max(MIN_LEARNING).saturating_mul(2);
+            if found < needed {
+                return Err(Error::TooFewSamples {
+                    origin,
+                    rate,
+                    needed,
+                    found,
+                });
+            }
+            for_rate.max((share * found as f64) as usize)
+        }
+    };
+    let holding_out = ((found - calibrating) / 10).clamp(MIN_HELD_OUT, MAX_HELD_OUT);
+
+    let mut order: Vec<usize> = (0..found).collect();
+    order.shuffle(rng);
+    let mut take = |count: usize| {
+        let mut indices: Vec<usize> = order.drain(..count).collect();
+        indices.sort_unstable();
+        normal.select(&indices)
+    };
+    Ok(Parts {
+        calibration: calibration.cloned().map_or_else(|| take(calibrating), Ok)?,
+        held_out: take(holding_out)?,
+        training: take(found - calibrating - holding_out)?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{SeedableRng, rngs::ChaCha8Rng};
+
+    #[test]
+    fn every_sample_is_in_exactly_one_part_and_calibration_suffices_for_the_rate() {
+        for (count, rate, calibrating) in [
+            (38, 0.05, 19),
+            (60, 0.05, 19),
+            (1000, 0.05, 150),
+            (1000, 0.002, 499),
+            (20, 0.5, 3),
+        ] {
+            let normal = Dataset::from_vec(vec![0u8; 2 * count], [count, 2]).unwrap();
+            let config = Config {
+                false_alarm_rate: rate,
+                ..Config::default()
+            };
+            let parts = split(&normal, None, &config, &mut ChaCha8Rng::seed_from_u64(1)).unwrap();
+            assert_eq!(parts.calibration.len(), calibrating);
+            let mut rows: Vec<usize> = [parts.training, parts.held_out, parts.calibration]
+                .iter()
+                .flat_map(|part| (0..part.len()).map(|index| part.id(index).parse().unwrap()))
+                .collect();
+            rows.sort_unstable();
+            assert_eq!(rows, Vec::from_iter(0..count));
+        }
+    }
+}

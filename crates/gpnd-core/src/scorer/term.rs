@@ -1,0 +1,89 @@
+//! One term of the default score, weighted by how much it varies among normal samples.
+
+use super::measure::Measure;
+use crate::projection::Projection;
+use serde::{Deserialize, Serialize};
+
+/// The number of held-out samples at which a measured spread counts as much as the usual one.
+const PRIOR_SAMPLES: f64 = 20.0;
+/// A median residual below this is rounding.
+const LEAST_MEDIAN: f64 = 1e-10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Term {
+    measure: Measure,
+    /// The measure's median among normal samples.
+    median: f64,
+    weight: f64,
+}
+
+impl Term {
+    /// Gives the term the spread `target` over held-out samples whose measures are `values`.
+    pub(super) fn fit(measure: Measure, mut values: Vec<f64>, target: f64) -> Self {
+        values.sort_by(f64::total_cmp);
+        let median = quantile(&values, 0.5);
+        let median = if measure == Measure::Critic {
+            median
+        } else {
+            median.max(LEAST_MEDIAN)
+        };
+        let unweighted = Self {
+            measure,
+            median,
+            weight: 1.0,
+        };
+        let usual = match measure {
+            Measure::Residual | Measure::CoarseResidual => 1.0,
+            Measure::PeakResidual => 6.0,
+            Measure::Critic => 3.5,
+        };
+        let penalties = values
+            .into_iter()
+            .map(|value| unweighted.penalty(value))
+            .collect();
+        Self {
+            weight: target / spread(penalties, usual),
+            ..unweighted
+        }
+    }
+
+    pub(super) fn name(&self) -> &'static str {
+        match self.measure {
+            Measure::Residual | Measure::CoarseResidual => "residual",
+            Measure::PeakResidual => "peak",
+            Measure::Critic => "critic",
+        }
+    }
+
+    pub(super) fn of(&self, projection: Projection) -> f64 {
+        self.weight * self.penalty(self.measure.of(projection))
+    }
+
+    fn penalty(&self, value: f64) -> f64 {
+        match self.measure {
+            // A Student density. For long residuals it is `2 * weight * ln r`: the paper's
+            // hypersphere term, with an effective dimension in place of the nominal one.
+            Measure::Residual | Measure::CoarseResidual => (value / self.median).ln_1p(),
+            // Steep, so that one clear defect outweighs an otherwise ordinary image.
+            Measure::PeakResidual => (value / self.median).powi(2),
+            Measure::Critic => value - self.median,
+        }
+    }
+}
+
+/// The distance between the 10% and 90% quantiles, which a few stray samples cannot move.
+///
+/// Few values say little, so it leans toward the `usual` spread. It also never falls far below
+/// that, or a measure that is mere noise on this data would be blown up to full weight.
+pub(super) fn spread(mut values: Vec<f64>, usual: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let measured = (quantile(&values, 0.9) - quantile(&values, 0.1)).max(usual / 3.0);
+    let trust = values.len() as f64 / (values.len() as f64 + PRIOR_SAMPLES);
+    measured.powf(trust) * usual.powf(1.0 - trust)
+}
+
+fn quantile(sorted: &[f64], share: f64) -> f64 {
+    let index = (share * sorted.len().saturating_sub(1) as f64).round() as usize;
+    sorted.get(index).copied().unwrap_or_default()
+}

@@ -1,0 +1,32 @@
+//! What a detector remembers of its fit.
+
+use crate::Recipe;
+use gpnd_manifold::{Losses, Stretch};
+use serde::{Deserialize, Serialize};
+
+/// The record of a fit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The settings.
+    pub recipe: Recipe,
+    /// How many samples served each purpose.
+    pub samples: Parts<usize>,
+    /// Training batches run.
+    pub iterations: usize,
+    /// Mean losses over up to 100 equal stretches of the run, in order.
+    pub losses: Vec<Losses>,
+    /// How far the decoder is from an isometry, on held-out samples.
+    pub stretch: Stretch,
+}
+
+/// The three disjoint parts of the normal data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parts<T> {
+    /// Trains the networks and the latent density.
+    pub training: T,
+    /// Fits what depends on the size of residuals, which is too small on training samples.
+    pub held_out: T,
+    /// Gives the p-values, and nothing else.
+    pub calibration: T,
+}

@@ -1,0 +1,104 @@
+//! A folder of heat maps.
+
+use crate::{Error, Result, picture};
+use gpnd_core::data::image::imageops::{self, FilterType};
+use gpnd_core::data::{Dataset, Shape};
+use gpnd_core::rayon::prelude::*;
+use gpnd_core::{AtomicFile, Detector, Explanation};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Writes where images depart from normal, as overlays at each original's size and orientation.
+///
+/// The map of `a/b.jpg` in the data's folder is `a/b.jpg.heat.png`, and that of an array's row 7
+/// is `7.heat.png`, so a map never replaces an image or another's map.
+#[derive(Debug)]
+pub struct HeatMaps {
+    detector: Detector,
+    samples: Dataset,
+    folder: PathBuf,
+}
+
+impl HeatMaps {
+    /// Makes `folder`, if need be, and checks that it can be written.
+    ///
+    /// # Errors
+    /// If the detector takes vectors, or `folder` is unwritable or inside the data's folder.
+    pub fn new(detector: &Detector, samples: &Dataset, folder: impl Into<PathBuf>) -> Result<Self> {
+        let folder = folder.into();
+        if matches!(detector.input_shape(), Shape::Vector { .. }) {
+            return Err(Error::NotImages);
+        }
+        let absolute = std::path::absolute(&folder).map_err(io_error(&folder))?;
+        let nearest = absolute
+            .ancestors()
+            .find_map(|ancestor| fs::canonicalize(ancestor).ok());
+        if let (Some(nearest), Ok(data)) = (nearest, fs::canonicalize(samples.origin()))
+            && nearest.starts_with(data)
+        {
+            return Err(Error::InsideData(folder));
+        }
+        fs::create_dir_all(&folder).map_err(io_error(&folder))?;
+        AtomicFile::create(folder.join("0.heat.png"))?;
+        Ok(Self {
+            detector: detector.clone(),
+            samples: samples.clone(),
+            folder,
+        })
+    }
+
+    /// Writes the maps of the samples at `indices`, in parallel.
+    ///
+    /// # Errors
+    /// If a sample cannot be read, or a file cannot be written.
+    pub fn write(&self, indices: &[usize]) -> Result<()> {
+        // Each explanation is held until its group is written.
+        let group = ((8 << 20) / self.detector.input_shape().len()).max(1);
+        for indices in indices.chunks(group) {
+            let explanations = self.detector.explain(&self.samples.select(indices)?)?;
+            indices
+                .par_iter()
+                .zip(&explanations)
+                .try_for_each(|(&index, explanation)| self.write_one(index, explanation))?;
+        }
+        Ok(())
+    }
+
+    fn write_one(&self, index: usize, explanation: &Explanation) -> Result<()> {
+        let shape = self.detector.input_shape();
+        let original = match (self.samples.image(index)?, self.samples.array_shape()) {
+            (Some(image), _) => image.into_rgb8(),
+            (None, Some(Shape::Image { height, width, .. })) => {
+                let sample = picture::of_values(&explanation.sample, shape)?;
+                imageops::resize(&sample, width as u32, height as u32, FilterType::Triangle)
+            }
+            (None, _) => picture::of_values(&explanation.sample, shape)?,
+        };
+        let bytes = picture::png(&picture::with_heat(original, explanation, shape)?)?;
+
+        let path = self.path(index);
+        let folder = path.parent().unwrap_or(&self.folder);
+        fs::create_dir_all(folder).map_err(io_error(folder))?;
+        let mut file = AtomicFile::create(&path)?;
+        file.write_all(&bytes).map_err(io_error(&path))?;
+        Ok(file.commit()?)
+    }
+
+    /// Where the map of sample `index` goes.
+    fn path(&self, index: usize) -> PathBuf {
+        let name = self
+            .samples
+            .relative_file(index)
+            .map_or_else(|| self.samples.id(index).into(), Path::to_owned);
+        self.folder.join(name).with_added_extension("heat.png")
+    }
+}
+
+fn io_error(path: &Path) -> impl Fn(std::io::Error) -> gpnd_core::Error {
+    move |cause| gpnd_core::Error::Io {
+        action: "write",
+        path: path.to_owned(),
+        cause,
+    }
+}

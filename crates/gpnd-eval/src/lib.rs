@@ -1,0 +1,28 @@
+//! Judges a fitted [`Detector`](gpnd_core::Detector), and shows what it found.
+//!
+//! [`Evaluation`] counts false alarms and misses on labelled data, [`report`] makes a page of
+//! that, and [`HeatMaps`] shows where each image departs from normal.
+//!
+//! ```no_run
+//! use gpnd_core::{Detector, data};
+//! use gpnd_eval::Evaluation;
+//!
+//! let detector = Detector::load("line3.safetensors")?;
+//! let evaluation = Evaluation::new(&detector, &data::open("parts/test")?, &["good"])?;
+//! println!("{evaluation}");
+//! std::fs::write("report.html", gpnd_eval::report(&evaluation)?)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod error;
+mod evaluation;
+mod heat_maps;
+pub mod picture;
+mod report;
+mod share;
+
+pub use error::{Error, Result};
+pub use evaluation::Evaluation;
+pub use heat_maps::HeatMaps;
+pub use report::report;
+pub use share::Share;

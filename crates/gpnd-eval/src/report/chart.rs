@@ -1,0 +1,124 @@
+//! A line chart in SVG.
+
+use maud::{Markup, html};
+
+/// The plotting area inside a 360 x 270 picture: left, right, bottom and top.
+const AREA: [f64; 4] = [56.0, 346.0, 230.0, 10.0];
+
+pub(super) struct Chart<'a> {
+    pub title: &'a str,
+    pub axes: [&'a str; 2],
+    /// Named lines. The axes cover them all.
+    pub series: Vec<(&'a str, Vec<[f64; 2]>)>,
+    /// A named place on the horizontal axis.
+    pub mark: Option<(&'a str, f64)>,
+}
+
+impl Chart<'_> {
+    pub(super) fn render(&self) -> Markup {
+        let [left, right, bottom, top] = AREA;
+        let (x, y) = (self.axis(0, left, right), self.axis(1, bottom, top));
+        let path = |points: &[[f64; 2]]| {
+            let mut pixels: Vec<_> = points
+                .iter()
+                .map(|&[a, b]| format!("{},{}", x.place(a), y.place(b)))
+                .collect();
+            pixels.dedup();
+            pixels.join(" ")
+        };
+        html! {
+            figure {
+                figcaption { (self.title) }
+                svg viewBox="0 0 360 270" role="img" aria-label=(self.title) {
+                    @for (at, label) in x.ticks() {
+                        line x1=(at) x2=(at) y1=(top) y2=(bottom) {}
+                        text x=(at) y=(bottom + 15.0) text-anchor="middle" { (label) }
+                    }
+                    @for (at, label) in y.ticks() {
+                        line x1=(left) x2=(right) y1=(at) y2=(at) {}
+                        text x=(left - 5.0) y=(at + 4.0) text-anchor="end" { (label) }
+                    }
+                    text x=((left + right) / 2.0) y="264" text-anchor="middle" { (self.axes[0]) }
+                    text transform="translate(11 120) rotate(-90)" text-anchor="middle" { (self.axes[1]) }
+                    @for (index, (_, points)) in self.series.iter().enumerate() {
+                        polyline class={ "series" (index) } points=(path(points)) {}
+                    }
+                    @if let Some((name, at)) = self.mark {
+                        line.mark x1=(x.place(at)) x2=(x.place(at)) y1=(top) y2=(bottom) {}
+                        text x=(x.place(at).min(right - 45.0) + 4.0) y=(top + 12.0) { (name) }
+                    }
+                }
+                @if self.series.len() > 1 {
+                    div.legend {
+                        @for (index, (name, _)) in self.series.iter().enumerate() {
+                            span class={ "series" (index) } { "━ " (name) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn axis(&self, coordinate: usize, start: f64, end: f64) -> Axis {
+        let values = || {
+            self.series
+                .iter()
+                .flat_map(|(_, points)| points)
+                .map(|point| point[coordinate])
+        };
+        let (low, high) = (
+            values().fold(f64::MAX, f64::min),
+            values().fold(f64::MIN, f64::max),
+        );
+        let [low, high] = if low < high {
+            [low, high]
+        } else {
+            [high - 1.0, high + 1.0]
+        };
+        Axis {
+            low,
+            high,
+            start,
+            end,
+        }
+    }
+}
+
+struct Axis {
+    low: f64,
+    high: f64,
+    start: f64,
+    end: f64,
+}
+
+impl Axis {
+    /// To half a pixel, which lets a long curve drop most of its points.
+    fn place(&self, value: f64) -> f64 {
+        let pixel =
+            self.start + (self.end - self.start) * (value - self.low) / (self.high - self.low);
+        (pixel * 2.0).round() / 2.0
+    }
+
+    /// At most seven round values, each with its place.
+    fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
+        let least = (self.high - self.low) / 6.0;
+        let power = 10f64.powf(least.log10().floor());
+        let step = power
+            * [1.0, 2.0, 5.0]
+                .into_iter()
+                .find(|factor| factor * power >= least)
+                .unwrap_or(10.0);
+        let decimals = (-step.log10().floor()).max(0.0) as usize;
+        let values = (0..7).map(move |index| ((self.low / step).ceil() + f64::from(index)) * step);
+        values
+            .take_while(move |value| *value <= self.high + 1e-9 * step)
+            .map(move |value| {
+                let label = if value.abs() < 1e6 {
+                    format!("{value:.decimals$}")
+                } else {
+                    format!("{value:.1e}")
+                };
+                (self.place(value), label)
+            })
+    }
+}

@@ -1,0 +1,48 @@
+//! One self-contained HTML page. Maud escapes every value, so users' names stay text.
+
+mod chart;
+mod charts;
+mod gallery;
+
+use crate::{Evaluation, Result};
+use maud::{DOCTYPE, PreEscaped, html};
+
+/// A page with the figures, the curves, and the samples most worth a look. It has no script and
+/// loads nothing.
+///
+/// # Errors
+/// If a sample that was scored can no longer be read.
+pub fn report(evaluation: &Evaluation) -> Result<String> {
+    let (detector, origin) = (&evaluation.detector, evaluation.samples.origin());
+    let summary = detector.summary();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Novelty report: " (origin) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { "Novelty report" }
+                p {
+                    (evaluation.verdicts.len()) " samples of " code { (origin) } ". The model takes "
+                    (detector.input_shape()) ", trained on " (summary.samples.training)
+                    " samples and was calibrated on " (detector.calibration().len()) "."
+                }
+                pre { (evaluation) }
+                h2 { "Curves" }
+                div.charts { (charts::of_scores(evaluation)) }
+                (gallery::sections(evaluation)?)
+                h2 { "Training losses" }
+                div.charts { (charts::of_losses(summary)) }
+                @if !evaluation.failures.is_empty() {
+                    h2 { "Could not be scored" }
+                    ul { @for failure in evaluation.failures.iter().take(100) { li { (failure) } } }
+                }
+            }
+        }
+    };
+    Ok(page.into_string())
+}

@@ -1,0 +1,155 @@
+//! How to train.
+
+use crate::error::check;
+use crate::{IsometryScale, Result};
+use serde::{Deserialize, Serialize};
+
+/// The weight of each loss. A loss of weight zero is not computed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Weights {
+    /// The dissertation's `lambda`, on the reconstruction and isometry losses. Must be positive.
+    pub reconstruction: f32,
+    /// Its `lambda_iso`: the isometry and pseudo-inverse losses, relative to reconstruction.
+    pub isometry: f32,
+    /// `Dz`'s loss, which draws the codes toward `N(0, I)`.
+    pub latent_adversary: f32,
+    /// `Dx`'s loss, which makes decoded samples of the prior look real.
+    pub sample_adversary: f32,
+}
+
+/// How the learning rate changes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Schedule {
+    /// Divided by 4 every 30 epochs, as in the dissertation.
+    Steps,
+    /// Rises over the first 5% of the run, and falls to zero along half a cosine.
+    Cosine,
+}
+
+impl Schedule {
+    /// The factor on the learning rate in `epoch`, when `done` of the run, from 0 to 1, is over.
+    pub(crate) fn factor(self, epoch: usize, done: f64) -> f32 {
+        match self {
+            Self::Steps => 0.25f32.powi((epoch / 30).min(60) as i32),
+            Self::Cosine => {
+                ((done * 20.0).min(1.0) * (1.0 + (std::f64::consts::PI * done).cos()) / 2.0) as f32
+            }
+        }
+    }
+}
+
+/// Everything that steers training, but the seed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// Passes over the samples.
+    pub epochs: usize,
+    /// The most samples in a batch. An epoch's batches differ in size by at most one.
+    pub batch_size: usize,
+    /// Adam's rate, before the schedule.
+    pub learning_rate: f32,
+    /// How the rate changes.
+    pub schedule: Schedule,
+    /// The decay of Adam's two moments.
+    pub betas: [f32; 2],
+    /// The standard deviation of the initial weights. `None` takes `1 / sqrt(inputs)` per layer.
+    pub initial_deviation: Option<f32>,
+    /// The weight of each loss.
+    pub weights: Weights,
+    /// The stretch that the isometry losses ask of the decoder.
+    pub isometry_scale: IsometryScale,
+    /// The encoder sees each sample with Gaussian noise, of a standard deviation drawn from zero
+    /// to this, and must undo it. That teaches it to project onto the manifold from afar.
+    pub input_noise: f32,
+    /// Whether a [`Critic`](crate::Critic) trains alongside.
+    pub critic: bool,
+}
+
+impl Settings {
+    /// The dissertation's settings for GPNDI.
+    pub fn paper() -> Self {
+        Self {
+            epochs: 100,
+            batch_size: 128,
+            learning_rate: 0.002,
+            schedule: Schedule::Steps,
+            betas: [0.5, 0.999],
+            initial_deviation: Some(0.02),
+            weights: Weights {
+                reconstruction: 2.0,
+                isometry: 0.01,
+                latent_adversary: 1.0,
+                sample_adversary: 1.0,
+            },
+            isometry_scale: IsometryScale::Unit,
+            input_noise: 0.0,
+            critic: false,
+        }
+    }
+
+    /// A plain autoencoder: the reconstruction loss alone.
+    pub fn plain(epochs: usize) -> Self {
+        Self {
+            epochs,
+            batch_size: 64,
+            learning_rate: 0.003,
+            schedule: Schedule::Cosine,
+            betas: [0.9, 0.99],
+            initial_deviation: None,
+            weights: Weights {
+                reconstruction: 1.0,
+                isometry: 0.0,
+                latent_adversary: 0.0,
+                sample_adversary: 0.0,
+            },
+            isometry_scale: IsometryScale::Free,
+            input_noise: 0.0,
+            critic: false,
+        }
+    }
+
+    /// Batches in one pass over `samples`.
+    pub fn batches_per_epoch(&self, samples: usize) -> usize {
+        // Batch normalisation has nothing to measure in a batch of one.
+        samples
+            .div_ceil(self.batch_size.max(1))
+            .min(samples / 2)
+            .max(1)
+    }
+
+    /// Checks every setting against its range.
+    ///
+    /// # Errors
+    /// [`Error::InvalidSetting`](crate::Error::InvalidSetting) for the first that is outside.
+    pub fn validate(&self) -> Result<()> {
+        check("epochs", self.epochs as f64, 1.0..=1e6)?;
+        check("batch_size", self.batch_size as f64, 2.0..=65536.0)?;
+        let Weights {
+            reconstruction,
+            isometry,
+            latent_adversary,
+            sample_adversary,
+        } = self.weights;
+        let ranges = [
+            ("learning_rate", self.learning_rate, 1e-9..=1e6),
+            ("betas[0]", self.betas[0], 0.0..=0.999999),
+            ("betas[1]", self.betas[1], 0.0..=0.999999),
+            (
+                "initial_deviation",
+                self.initial_deviation.unwrap_or(1.0),
+                1e-6..=100.0,
+            ),
+            ("input_noise", self.input_noise, 0.0..=100.0),
+            ("weights.reconstruction", reconstruction, 1e-6..=1e6),
+            ("weights.isometry", isometry, 0.0..=1e6),
+            ("weights.latent_adversary", latent_adversary, 0.0..=1e6),
+            ("weights.sample_adversary", sample_adversary, 0.0..=1e6),
+        ];
+        for (name, value, range) in ranges {
+            check(name, value.into(), range)?;
+        }
+        Ok(())
+    }
+}
