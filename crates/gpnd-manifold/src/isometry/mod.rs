@@ -183,3 +183,6 @@ fn mean(values: impl ExactSizeIterator<Item = f32>) -> f32 {
 fn like(model: &Tensor, values: Vec<f32>) -> Result<Tensor> {
     Ok(Tensor::from_vec(values, model.shape(), &Device::Cpu)?)
 }
+
+#[cfg(test)]
+mod tests;

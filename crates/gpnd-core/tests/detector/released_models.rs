@@ -1,0 +1,130 @@
+//! Models of each format version go on loading with the scores that they had when saved.
+//! The files in `tests/models` are never rewritten.
+
+use super::*;
+use gpnd_core::FORMAT_VERSION;
+use std::fs;
+use std::path::PathBuf;
+
+const KINDS: [&str; 4] = [
+    "gpndi-default-images",
+    "gpndi-paper-images",
+    "gpndi-default-vectors",
+    "gpndi-paper-vectors",
+];
+
+fn path(version: u64, kind: &str, extension: &str) -> PathBuf {
+    [
+        env!("CARGO_MANIFEST_DIR"),
+        "tests",
+        "models",
+        &format!("v{version}-{kind}.{extension}"),
+    ]
+    .iter()
+    .collect()
+}
+
+/// Made by arithmetic alone, so that no generator's changes can move them.
+fn probes(kind: &str) -> Dataset {
+    if kind.ends_with("images") {
+        let blob = |i: usize| {
+            240usize.saturating_sub(
+                (i % SIDE).abs_diff(5).pow(2) * (4 + i / 144 * 3)
+                    + (i / SIDE % SIDE).abs_diff(6).pow(2) * 16,
+            )
+        };
+        Dataset::from_vec(
+            (0..6 * SIDE * SIDE).map(|i| blob(i) as u8).collect(),
+            [6, SIDE, SIDE],
+        )
+        .unwrap()
+    } else {
+        Dataset::from_vec(
+            (0..6)
+                .flat_map(|i| [250.0 * f64::from(i), 0.0006, 7.0])
+                .collect(),
+            [6, 3],
+        )
+        .unwrap()
+    }
+}
+
+#[test]
+fn every_released_model_gives_its_recorded_verdicts() {
+    for (version, kind) in
+        (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind)))
+    {
+        let verdicts = Detector::load(path(version, kind, "safetensors"))
+            .unwrap()
+            .score(&probes(kind))
+            .unwrap();
+        let recorded: Vec<(f64, f64, bool)> =
+            serde_json::from_slice(&fs::read(path(version, kind, "json")).unwrap()).unwrap();
+        assert_eq!(verdicts.len(), recorded.len());
+        for (verdict, (score, p_value, is_novel)) in verdicts.into_iter().zip(recorded) {
+            assert!(
+                (verdict.score - score).abs() <= 1e-4 * score.abs() + 1e-3,
+                "{kind}: {verdict:?}, not {score}"
+            );
+            assert_eq!(
+                (verdict.p_value, verdict.is_novel),
+                (p_value, is_novel),
+                "{kind}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "writes the files of a new format version or kind"]
+fn record_missing_models() {
+    for kind in KINDS
+        .into_iter()
+        .filter(|kind| !path(FORMAT_VERSION, kind, "json").exists())
+    {
+        let preset = if kind.contains("paper") {
+            Config {
+                size: Some(16),
+                ..Config::paper()
+            }
+        } else {
+            Config::default()
+        };
+        let normal = if kind.ends_with("images") {
+            circles(200, 1)
+        } else {
+            ring(200, 1.0, 1)
+        };
+        let detector = Detector::fit(
+            &normal,
+            &Config {
+                width: Some(4),
+                latent: Some(2),
+                epochs: Some(20),
+                ..preset
+            },
+        )
+        .unwrap();
+        detector
+            .save(path(FORMAT_VERSION, kind, "safetensors"))
+            .unwrap();
+        let verdicts: Vec<_> = detector
+            .score(&probes(kind))
+            .unwrap()
+            .iter()
+            .map(|it| (it.score, it.p_value, it.is_novel))
+            .collect();
+        fs::write(
+            path(FORMAT_VERSION, kind, "json"),
+            serde_json::to_vec(&verdicts).unwrap(),
+        )
+        .unwrap();
+        assert_eq!(
+            scores(
+                &Detector::load(path(FORMAT_VERSION, kind, "safetensors")).unwrap(),
+                &normal
+            ),
+            scores(&detector, &normal)
+        );
+    }
+}
