@@ -21,6 +21,12 @@ struct Versioned<T> {
     content: T,
 }
 
+/// All that every later format is sure to have.
+#[derive(Deserialize)]
+struct Version {
+    format_version: u64,
+}
+
 /// The only metadata key: safetensors would write several in an order that changes between runs.
 fn key(kind: &str) -> String {
     format!("gpnd.{kind}")
@@ -62,7 +68,7 @@ pub(crate) fn read<T: DeserializeOwned>(
     let description = read_description(&mut file, &mut bytes, path, kind)?;
 
     let damaged = |error: serde_json::Error| Error::damaged(path, error);
-    let found = serde_json::from_str::<Versioned<serde::de::IgnoredAny>>(&description)
+    let found = serde_json::from_str::<Version>(&description)
         .map_err(damaged)?
         .format_version;
     if found > FORMAT_VERSION {
