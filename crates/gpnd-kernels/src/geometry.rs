@@ -75,6 +75,14 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    /// The layer that most of a network is made of.
+    pub(crate) const HALVING: Self = Self {
+        kernel: [4, 4],
+        stride: 2,
+        padding: 1,
+        dilation: 1,
+    };
+
     /// The window that takes in all of `grid` at once, as a dense layer does.
     pub(crate) fn covering(grid: Grid) -> Self {
         Self {

@@ -1,12 +1,11 @@
 //! One training iteration: the four alternating updates of section 4.3.6.
 
-use crate::adversary::Discriminator;
+use crate::adversary::{Discriminator, SampleContest};
 use crate::isometry::unit_directions;
 use crate::learner::Learner;
 use crate::random::{prior, with_noise};
-use crate::samples::values;
 use crate::{Autoencoder, Blueprint, Losses, Result, Settings};
-use candle_core::{Device, Tensor, Var};
+use candle_core::{Tensor, Var};
 use gpnd_kernels::Mode;
 use rand::Rng;
 
@@ -25,8 +24,7 @@ pub(crate) struct Players {
     encoder: Learner,
     decoder: Learner,
     latent_discriminator: Option<Discriminator>,
-    /// With a second optimiser for the decoder, since the two losses' gradients differ in scale.
-    sample_discriminator: Option<(Discriminator, Learner)>,
+    sample_contest: Option<SampleContest>,
 }
 
 impl Players {
@@ -50,18 +48,18 @@ impl Players {
             encoder,
             decoder,
             latent_discriminator: None,
-            sample_discriminator: None,
+            sample_contest: None,
         };
         if settings.weights.latent_adversary > 0.0 {
             players.latent_discriminator =
                 Some(Discriminator(learner(blueprint.latent_discriminator()?)?));
         }
         if settings.weights.sample_adversary > 0.0 {
-            let generator = Learner::new(players.decoder.network.clone(), settings.betas);
-            players.sample_discriminator = Some((
-                Discriminator(learner(blueprint.sample_discriminator()?)?),
-                generator,
-            ));
+            players.sample_contest = Some(SampleContest {
+                discriminator: Discriminator(learner(blueprint.sample_discriminator()?)?),
+                generator: Learner::new(players.decoder.network.clone(), settings.betas),
+                domain: blueprint.domain,
+            });
         }
         Ok(players)
     }
@@ -75,7 +73,12 @@ impl Players {
         if let Some(discriminator) = &mut self.latent_discriminator {
             learners.push(("latent_discriminator", &mut discriminator.0));
         }
-        if let Some((discriminator, generator)) = &mut self.sample_discriminator {
+        if let Some(SampleContest {
+            discriminator,
+            generator,
+            ..
+        }) = &mut self.sample_contest
+        {
             learners.extend([
                 ("sample_discriminator", &mut discriminator.0),
                 ("generator", generator),
@@ -91,12 +94,44 @@ impl Players {
         rate: f32,
         rng: &mut impl Rng,
     ) -> Result<Losses> {
-        let mut losses = Losses::default();
         let weights = settings.weights;
         let input = &with_noise(batch, settings.input_noise, rng)?;
-        let encoded = self.encoder.network.forward(input, Mode::TRAIN)?;
+        let (latent, samples) = (self.decoder.network.architecture().input(), batch.dim(0)?);
+        let (for_decoder, for_discriminator) =
+            (prior(latent, samples, rng)?, prior(latent, samples, rng)?);
+
+        // The two contests share no network, and each fills the other's pauses.
+        let (sample_contest, latent_contest) = rayon::join(
+            || match &mut self.sample_contest {
+                Some(contest) => contest.play(batch, &for_decoder, weights.sample_adversary, rate),
+                None => Ok([0.0; 2]),
+            },
+            || -> Result<_> {
+                let encoded = self.encoder.network.forward(input, Mode::TRAIN)?;
+                let played = self.latent_discriminator.as_mut().map(|discriminator| {
+                    discriminator.play(
+                        &for_discriminator,
+                        encoded.output(),
+                        weights.latent_adversary,
+                        rate,
+                    )
+                });
+                Ok((played.transpose()?, encoded))
+            },
+        );
+        let ([sample_discriminator, decoder], (played, encoded)) =
+            (sample_contest?, latent_contest?);
+        let mut losses = Losses {
+            sample_discriminator,
+            decoder,
+            ..Losses::default()
+        };
         let codes = encoded.output();
-        self.update_sample_adversaries(batch, weights.sample_adversary, rate, rng, &mut losses)?;
+        let mut of_codes = codes.zeros_like()?;
+        if let Some((of_discriminator, of_encoder)) = played {
+            (losses.latent_discriminator, losses.encoder) = (of_discriminator, of_encoder.value);
+            of_codes = of_encoder.gradient;
+        }
 
         let decoded = self.decoder.network.forward(codes, Mode::TRAIN)?;
         let loss = self.autoencoder.domain.reconstruction_loss(
@@ -106,7 +141,6 @@ impl Players {
         )?;
         losses.reconstruction = loss.value;
         let mut of_outputs = loss.gradient;
-        let mut of_codes = codes.zeros_like()?;
         for term in &self.terms {
             let (codes, outputs) = (
                 Var::from_tensor(codes)?,
@@ -123,17 +157,6 @@ impl Players {
         }
         of_codes = (of_codes + decoded.backward(&of_outputs, &mut self.decoder.gradient)?)?;
 
-        if let Some(discriminator) = &mut self.latent_discriminator {
-            let real = prior(
-                self.decoder.network.architecture().input(),
-                codes.dim(0)?,
-                rng,
-            )?;
-            losses.latent_discriminator = discriminator.learn(&real, codes, rate)?;
-            let loss = discriminator.judge(codes, weights.latent_adversary)?;
-            losses.encoder = loss.value;
-            of_codes = (of_codes + loss.gradient)?;
-        }
         encoded.parameter_gradient(&of_codes, &mut self.encoder.gradient)?;
         if weights.isometry > 0.0 {
             losses.isometry = self.add_isometry_gradients(input, codes, settings, rng)?;
@@ -141,36 +164,6 @@ impl Players {
         self.encoder.step(rate)?;
         self.decoder.step(rate)?;
         Ok(losses)
-    }
-
-    /// Updates `Dx`, then the decoder against it.
-    fn update_sample_adversaries(
-        &mut self,
-        batch: &Tensor,
-        weight: f32,
-        rate: f32,
-        rng: &mut impl Rng,
-        losses: &mut Losses,
-    ) -> Result<()> {
-        let Some((discriminator, generator)) = &mut self.sample_discriminator else {
-            return Ok(());
-        };
-        let domain = self.autoencoder.domain;
-        let codes = prior(generator.network.architecture().input(), batch.dim(0)?, rng)?;
-        let decoded = generator.network.forward(&codes, Mode::TRAIN)?;
-        let samples = domain.squashed(decoded.output())?;
-        let made = Tensor::from_slice(&samples, batch.shape(), &Device::Cpu)?;
-        losses.sample_discriminator = discriminator.learn(batch, &made, rate)?;
-
-        let loss = discriminator.judge(&made, weight)?;
-        losses.decoder = loss.value;
-        let mut of_outputs = values(&loss.gradient)?;
-        for (gradient, sample) in of_outputs.iter_mut().zip(samples) {
-            *gradient *= domain.slope(sample);
-        }
-        let of_outputs = Tensor::from_vec(of_outputs, batch.shape(), &Device::Cpu)?;
-        decoded.parameter_gradient(&of_outputs, &mut generator.gradient)?;
-        generator.step(rate)
     }
 
     fn add_isometry_gradients(

@@ -29,19 +29,10 @@ pub(super) struct Lowering {
 impl Algorithm {
     /// Every algorithm that can compute `geometry`.
     pub(crate) fn usable(geometry: &Geometry, isa: Isa) -> &'static [Self] {
-        let halves = matches!(
-            geometry.window,
-            Window {
-                kernel: [4, 4],
-                stride: 2,
-                padding: 1,
-                dilation: 1
-            }
-        );
         let fills_vectors = [geometry.fine, geometry.coarse]
             .iter()
             .all(|grid| grid.channels.is_multiple_of(isa.lanes()));
-        if halves && fills_vectors {
+        if geometry.window == Window::HALVING && fills_vectors {
             &[Self::Patches, Self::Tiles2, Self::Tiles4]
         } else {
             &[Self::Patches]

@@ -154,15 +154,29 @@ impl Layout {
             } else {
                 0
             };
-            let taps = phase_taps(phase).map(|tap| tap * tap_stride);
+            if columns.is_empty() {
+                continue;
+            }
+            // One stretch of weights for each tap, all equally long, so that one check covers four.
+            let len = (rows.len() - 1) * row_stride + columns.len();
+            let taps =
+                phase_taps(phase).map(|tap| &weights[tap * tap_stride + columns.start - skipped..]);
+            let taps = [
+                &taps[0][..len],
+                &taps[1][..len],
+                &taps[2][..len],
+                &taps[3][..len],
+            ];
             for (index, row) in rows.enumerate() {
-                for column in columns.clone().step_by(S::LANES) {
-                    let at = index * row_stride + column - skipped;
+                let packed = &mut panel[row * self.panel_width + columns.start - first_column..]
+                    [..columns.len()];
+                for (vector, packed) in packed.chunks_exact_mut(S::LANES).enumerate() {
+                    let at = index * row_stride + vector * S::LANES;
                     let mut sum = simd.splat(0.0);
                     for (tap, factor) in taps.into_iter().zip(factors) {
-                        sum = simd.mul_add(simd.splat(factor), simd.load(weights, tap + at), sum);
+                        sum = simd.mul_add(simd.splat(factor), simd.load(tap, at), sum);
                     }
-                    simd.store(panel, row * self.panel_width + column - first_column, sum);
+                    simd.store(packed, 0, sum);
                 }
             }
         }

@@ -1,18 +1,26 @@
 //! Lowering and raising the fine grid by patches (im2col and col2im).
 
-use crate::geometry::{Geometry, Window};
+use crate::geometry::{Geometry, Grid, Window};
 use std::ops::Range;
 
 /// Copies the patches of `rows` into consecutive rows of `lowered`.
 #[inline(always)]
 pub(super) fn lower(geometry: &Geometry, images: &[f32], rows: Range<usize>, lowered: &mut [f32]) {
+    assert_in_bounds(geometry, &rows, images, lowered);
     lowered[..rows.len() * geometry.patch_len()].fill(0.0);
     for_each_run(
         geometry,
         rows,
         #[inline(always)]
         |image_at, patch_at, len| {
-            lowered[patch_at..][..len].copy_from_slice(&images[image_at..][..len]);
+            // SAFETY: a run lies within one of these rows' images and one of their patches.
+            let (patch, image) = unsafe {
+                (
+                    lowered.get_unchecked_mut(patch_at..patch_at + len),
+                    images.get_unchecked(image_at..image_at + len),
+                )
+            };
+            patch.copy_from_slice(image);
         },
     );
 }
@@ -20,6 +28,7 @@ pub(super) fn lower(geometry: &Geometry, images: &[f32], rows: Range<usize>, low
 /// Sums the patches of `rows` into `images`, whose earlier rows must have been raised already.
 #[inline(always)]
 pub(super) fn raise(geometry: &Geometry, lowered: &[f32], rows: Range<usize>, images: &mut [f32]) {
+    assert_in_bounds(geometry, &rows, images, lowered);
     let start_of_next = |row: usize| row.div_ceil(geometry.coarse.pixels()) * geometry.fine.size();
     images[start_of_next(rows.start)..start_of_next(rows.end)].fill(0.0);
     for_each_run(
@@ -27,9 +36,26 @@ pub(super) fn raise(geometry: &Geometry, lowered: &[f32], rows: Range<usize>, im
         rows,
         #[inline(always)]
         |image_at, patch_at, len| {
-            add(&mut images[image_at..][..len], &lowered[patch_at..][..len]);
+            // SAFETY: a run lies within one of these rows' images and one of their patches.
+            let (image, patch) = unsafe {
+                (
+                    images.get_unchecked_mut(image_at..image_at + len),
+                    lowered.get_unchecked(patch_at..patch_at + len),
+                )
+            };
+            add(image, patch);
         },
     );
+}
+
+/// Checking each run instead would cost more than copying it.
+fn assert_in_bounds(geometry: &Geometry, rows: &Range<usize>, images: &[f32], lowered: &[f32]) {
+    assert!(
+        rows.start.is_multiple_of(geometry.coarse.width)
+            && rows.end.is_multiple_of(geometry.coarse.width)
+    );
+    assert!(rows.end.div_ceil(geometry.coarse.pixels()) * geometry.fine.size() <= images.len());
+    assert!(rows.len() * geometry.patch_len() <= lowered.len());
 }
 
 #[inline(always)]
@@ -51,50 +77,32 @@ fn add(sums: &mut [f32], values: &[f32]) {
 #[inline(always)]
 fn for_each_run(geometry: &Geometry, rows: Range<usize>, visit: impl FnMut(usize, usize, usize)) {
     // The first and last layers have tiny runs, which are fast only at a length known in advance.
+    let with = |channels: usize| Geometry {
+        fine: Grid {
+            channels,
+            ..geometry.fine
+        },
+        window: Window::HALVING,
+        ..*geometry
+    };
     match (geometry.window, geometry.fine.channels) {
-        (
-            Window {
-                kernel: [_, 4],
-                dilation: 1,
-                ..
-            },
-            1,
-        ) => runs(geometry, 1, 4, rows, visit),
-        (
-            Window {
-                kernel: [_, 4],
-                dilation: 1,
-                ..
-            },
-            3,
-        ) => runs(geometry, 3, 4, rows, visit),
-        (
-            Window {
-                kernel: [_, 4],
-                dilation: 1,
-                ..
-            },
-            8,
-        ) => runs(geometry, 8, 4, rows, visit),
-        (window, channels) => runs(geometry, channels, window.kernel[1], rows, visit),
+        (Window::HALVING, 1) => runs(with(1), rows, visit),
+        (Window::HALVING, 3) => runs(with(3), rows, visit),
+        (Window::HALVING, 8) => runs(with(8), rows, visit),
+        _ => runs(*geometry, rows, visit),
     }
 }
 
 #[inline(always)]
-fn runs(
-    geometry: &Geometry,
-    channels: usize,
-    taps: usize,
-    rows: Range<usize>,
-    mut visit: impl FnMut(usize, usize, usize),
-) {
+fn runs(geometry: Geometry, rows: Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
     let Geometry {
         fine,
         coarse,
         window,
-    } = *geometry;
+    } = geometry;
+    let channels = fine.channels;
     let Window {
-        kernel: [kernel_rows, _],
+        kernel: [kernel_rows, taps],
         stride,
         padding,
         dilation,
@@ -125,16 +133,20 @@ fn runs(
                     x += 2;
                 }
             }
-            for edge in [0..first_whole, end_whole..coarse.width] {
-                for x in edge {
-                    for tap in 0..taps {
-                        let fine_x = (x * stride + tap * dilation).wrapping_sub(padding);
-                        if fine_x < fine.width {
-                            let patch_at = patch_at + x * patch_len + tap * channels;
-                            visit(image_at + fine_x * channels, patch_at, channels);
-                        }
+            let mut tap_by_tap = |x: usize| {
+                for tap in 0..taps {
+                    let fine_x = (x * stride + tap * dilation).wrapping_sub(padding);
+                    if fine_x < fine.width {
+                        let patch_at = patch_at + x * patch_len + tap * channels;
+                        visit(image_at + fine_x * channels, patch_at, channels);
                     }
                 }
+            };
+            for x in 0..first_whole {
+                tap_by_tap(x);
+            }
+            for x in end_whole..coarse.width {
+                tap_by_tap(x);
             }
         }
     }

@@ -95,13 +95,6 @@ fn check(geometry: Geometry, images: usize) {
     }
 }
 
-const HALVING: Window = Window {
-    kernel: [4, 4],
-    stride: 2,
-    padding: 1,
-    dilation: 1,
-};
-
 proptest! {
     #![proptest_config(config(96))]
 
@@ -118,18 +111,26 @@ proptest! {
     }
 
     #[test]
+    fn first_layers_match_the_defining_sum(
+        (height, width, images) in (2..21usize, 2..21usize, 1..6usize),
+        (fine, coarse) in (prop::sample::select(vec![1, 3]), 1..40usize),
+    ) {
+        check(Window::HALVING.over(Grid { height, width, channels: fine }, coarse).unwrap(), images);
+    }
+
+    #[test]
     fn tiles_match_the_defining_sum(
         (height, width, images) in (2..21usize, 2..21usize, 1..6usize),
         [fine, coarse] in [prop::sample::select(vec![8, 16, 24, 48]), prop::sample::select(vec![4, 16, 32, 80])],
     ) {
-        check(HALVING.over(Grid { height, width, channels: fine }, coarse).unwrap(), images);
+        check(Window::HALVING.over(Grid { height, width, channels: fine }, coarse).unwrap(), images);
     }
 }
 
 #[test]
 fn products_deeper_than_one_block_and_sweeps_of_many_steps_match() {
     check(
-        HALVING
+        Window::HALVING
             .over(
                 Grid {
                     height: 5,
@@ -142,7 +143,7 @@ fn products_deeper_than_one_block_and_sweeps_of_many_steps_match() {
         70,
     );
     check(
-        HALVING
+        Window::HALVING
             .over(
                 Grid {
                     height: 70,

@@ -4,7 +4,7 @@
 //! its even and odd rows and columns. A lowered fine row holds the phases' channels in turn.
 
 use super::sweep::Strides;
-use super::tile::{Transform, unrolled};
+use super::tile::{Tile, Transform, unrolled};
 use crate::cpu::simd::Simd;
 use crate::geometry::{Geometry, Grid};
 use std::ops::Range;
@@ -15,21 +15,19 @@ struct Footprint {
     origin: usize,
     row_stride: usize,
     column_stride: usize,
-    /// Bit `i` is set if row `i` is inside the grid.
-    rows: u32,
-    columns: u32,
+    /// The tile's rows that are inside the grid.
+    rows: Range<usize>,
+    columns: Range<usize>,
 }
 
 impl Footprint {
-    /// `[top, left]` may be -1, wrapped.
+    /// The top left element is at `corner - padding`, and `padding` is at most `step`.
     #[inline(always)]
-    fn new(grid: Grid, image: usize, [top, left]: [usize; 2], step: usize) -> Self {
+    fn new(grid: Grid, image: usize, [top, left]: [usize; 2], padding: usize, step: usize) -> Self {
         let inside = |first: usize, side: usize| {
-            (0..5).fold(0, |bits, i| {
-                bits | u32::from(first.wrapping_add(i * step) < side) << i
-            })
+            usize::from(first < padding)..(side + padding).saturating_sub(first).div_ceil(step)
         };
-        let pixel = top.wrapping_mul(grid.width).wrapping_add(left);
+        let pixel = (top * grid.width + left).wrapping_sub(padding * (grid.width + 1));
         Self {
             origin: pixel
                 .wrapping_mul(grid.channels)
@@ -41,13 +39,16 @@ impl Footprint {
         }
     }
 
+    /// The offset of element `(i, j)`'s first channel, if it is a pixel of the image.
     #[inline(always)]
     fn offset(&self, i: usize, j: usize) -> Option<usize> {
-        let inside = self.rows >> i & 1 == 1 && self.columns >> j & 1 == 1;
-        inside.then_some(
-            self.origin
-                .wrapping_add(i * self.row_stride + j * self.column_stride),
-        )
+        let has = |inside: &Range<usize>, index: usize| {
+            (index > 0 || inside.start == 0) && index < inside.end
+        };
+        let offset = self
+            .origin
+            .wrapping_add(i * self.row_stride + j * self.column_stride);
+        (has(&self.rows, i) && has(&self.columns, j)).then_some(offset)
     }
 }
 
@@ -70,14 +71,39 @@ fn footprint<const SIDE: bool>(
     phase: usize,
 ) -> Footprint {
     if SIDE == FINE {
-        let corner = [
-            (2 * top + phase / 2).wrapping_sub(1),
-            (2 * left + phase % 2).wrapping_sub(1),
-        ];
-        Footprint::new(geometry.fine, image, corner, 2)
+        Footprint::new(
+            geometry.fine,
+            image,
+            [2 * top + phase / 2, 2 * left + phase % 2],
+            1,
+            2,
+        )
     } else {
-        Footprint::new(geometry.coarse, image, [top, left], 1)
+        Footprint::new(geometry.coarse, image, [top, left], 0, 1)
     }
+}
+
+/// Checks once, since a check on every access shows in the profile, that whole vectors of each
+/// pixel of the images of `rows`, and of each of those rows in every matrix, are in bounds.
+#[inline(always)]
+fn assert_in_bounds<S: Simd, const M: usize, const SIDE: bool>(
+    geometry: &Geometry,
+    rows: &Range<usize>,
+    [images_len, lowered_len]: [usize; 2],
+    strides: Strides,
+) {
+    let (channels, phases, _) = extent::<M, SIDE>(geometry);
+    let grid = if SIDE == FINE {
+        geometry.fine
+    } else {
+        geometry.coarse
+    };
+    assert!(channels.is_multiple_of(S::LANES) && !rows.is_empty());
+    assert!((locate::<M>(geometry, rows.end - 1).0 + 1) * grid.size() <= images_len);
+    assert!(
+        (M * M + 2 * M) * strides.matrix + (rows.len() - 1) * strides.row + phases * channels
+            <= lowered_len
+    );
 }
 
 /// Channels, phases and positions along a tile's edge, on one side.
@@ -99,6 +125,7 @@ pub(super) fn lower<S: Simd, const M: usize, const SIDE: bool>(
     lowered: &mut [f32],
     strides: Strides,
 ) {
+    assert_in_bounds::<S, M, SIDE>(geometry, &rows, [images.len(), lowered.len()], strides);
     let (channels, phases, edge) = extent::<M, SIDE>(geometry);
     let transform = if SIDE == FINE {
         Transform::LowerFine
@@ -114,7 +141,8 @@ pub(super) fn lower<S: Simd, const M: usize, const SIDE: bool>(
                 unrolled!(i < edge, {
                     unrolled!(j < edge, {
                         if let Some(at) = footprint.offset(i, j) {
-                            tile[i][j] = simd.load(images, at + channel);
+                            // SAFETY: a vector of a pixel of these rows' images, checked above.
+                            tile[i][j] = unsafe { simd.read(images.as_ptr().add(at + channel)) };
                         }
                     })
                 });
@@ -123,7 +151,8 @@ pub(super) fn lower<S: Simd, const M: usize, const SIDE: bool>(
                 unrolled!(i < M + 1, {
                     unrolled!(j < M + 1, {
                         let at = first + (i * (M + 1) + j) * strides.matrix;
-                        simd.store(lowered, at, tile[i][j]);
+                        // SAFETY: a vector of one of these rows, checked above.
+                        unsafe { simd.write(lowered.as_mut_ptr().add(at), tile[i][j]) };
                     })
                 });
             }
@@ -141,6 +170,7 @@ pub(super) fn raise<S: Simd, const M: usize, const SIDE: bool>(
     rows: Range<usize>,
     images: &mut [f32],
 ) {
+    assert_in_bounds::<S, M, SIDE>(geometry, &rows, [images.len(), lowered.len()], strides);
     let (channels, phases, edge) = extent::<M, SIDE>(geometry);
     let transform = if SIDE == FINE {
         Transform::RaiseFine
@@ -153,18 +183,27 @@ pub(super) fn raise<S: Simd, const M: usize, const SIDE: bool>(
             let footprint = footprint::<SIDE>(geometry, place, phase);
             for channel in (0..channels).step_by(S::LANES) {
                 let at = index * strides.row + phase * channels + channel;
-                let tile =
-                    transform.apply::<S, M>(simd, gather::<S, M>(simd, lowered, at, strides));
+                // SAFETY: a vector of one of these rows, checked above.
+                let tile = unsafe { gather::<S, M>(simd, lowered.as_ptr().add(at), strides) };
+                let tile = transform.apply::<S, M>(simd, tile);
                 unrolled!(i < edge, {
                     unrolled!(j < edge, {
                         if let Some(at) = footprint.offset(i, j) {
                             // Fine tiles share their first row and column with earlier ones.
                             let shared = SIDE == FINE && (i == 0 && top > 0 || j == 0 && left > 0);
-                            let mut value = tile[i][j];
-                            if shared {
-                                value = simd.add(value, simd.load(images, at + channel));
+                            // SAFETY: a vector of a pixel of these rows' images, checked above.
+                            unsafe {
+                                let at = images.as_mut_ptr().add(at + channel);
+                                let value = tile[i][j];
+                                simd.write(
+                                    at,
+                                    if shared {
+                                        simd.add(value, simd.read(at))
+                                    } else {
+                                        value
+                                    },
+                                );
                             }
-                            simd.store(images, at + channel, value);
                         }
                     })
                 });
@@ -188,8 +227,10 @@ pub(super) fn raise_filter<S: Simd, const M: usize>(
         let taps = phase_taps(row / fine);
         for column in columns.clone().step_by(S::LANES) {
             let at = index * strides.row + column - columns.start;
-            let tile = Transform::RaiseFilter
-                .apply::<S, M>(simd, gather::<S, M>(simd, block, at, strides));
+            let reach = &block[at..][..(M * M + 2 * M) * strides.matrix + S::LANES];
+            // SAFETY: `reach` ends with the last matrix's vector.
+            let tile = unsafe { gather::<S, M>(simd, reach.as_ptr(), strides) };
+            let tile = Transform::RaiseFilter.apply::<S, M>(simd, tile);
             unrolled!(tap < 4, {
                 let at = (taps[tap & 3] * fine + row % fine) * coarse + column;
                 let sum = simd.add(simd.load(gradient, at), tile[tap / 2][tap % 2]);
@@ -207,17 +248,16 @@ pub(super) fn phase_taps(phase: usize) -> [usize; 4] {
 }
 
 /// One vector from each matrix.
+///
+/// # Safety
+/// `first`, and the same place in each later matrix, must be readable for a vector.
 #[inline(always)]
-fn gather<S: Simd, const M: usize>(
-    simd: S,
-    lowered: &[f32],
-    first: usize,
-    strides: Strides,
-) -> super::tile::Tile<S> {
+unsafe fn gather<S: Simd, const M: usize>(simd: S, first: *const f32, strides: Strides) -> Tile<S> {
     let mut tile = [[simd.splat(0.0); 5]; 5];
     unrolled!(i < M + 1, {
         unrolled!(j < M + 1, {
-            tile[i][j] = simd.load(lowered, first + (i * (M + 1) + j) * strides.matrix);
+            // SAFETY: the caller's promise.
+            tile[i][j] = unsafe { simd.read(first.add((i * (M + 1) + j) * strides.matrix)) };
         })
     });
     tile
