@@ -41,18 +41,24 @@ impl Algorithm {
 
     /// The cheapest for a thread that packs the weights and then has `images` to do.
     pub(super) fn for_batch(geometry: &Geometry, isa: Isa, images: usize) -> Self {
-        Self::cheapest(geometry, isa, images, 6.0)
+        let usable = Self::usable(geometry, isa).iter().copied();
+        Self::cheapest(usable, geometry, images as f64 / isa.lanes() as f64)
     }
 
-    /// The one to use at every batch size, so that results never depend on the batch.
-    /// It is chosen for a few images: larger tiles would slow a lone image more than they speed
-    /// up many.
+    /// The one to use at every batch size, so that results never depend on the batch: the cheapest
+    /// for many images among those that give a lone image enough rows to fill the registers.
     pub(crate) fn for_inference(geometry: &Geometry, isa: Isa) -> Self {
-        Self::cheapest(geometry, isa, 4, 2.5)
+        let usable = Self::usable(geometry, isa).iter().copied();
+        let busy = usable.filter(|algorithm| algorithm.lowering(geometry).rows_per_image >= 4);
+        Self::cheapest(busy, geometry, 2.0)
     }
 
-    /// Estimates cycles, given those spent on moving each cache line of packed weights.
-    fn cheapest(geometry: &Geometry, isa: Isa, images: usize, cycles_per_line: f64) -> Self {
+    /// By a rough count of cycles.
+    fn cheapest(
+        choices: impl Iterator<Item = Self>,
+        geometry: &Geometry,
+        images_per_lane: f64,
+    ) -> Self {
         let cycles = |algorithm: &Self| {
             let Lowering {
                 matrices,
@@ -60,14 +66,13 @@ impl Algorithm {
                 fine,
                 coarse,
             } = algorithm.lowering(geometry);
-            let vectors = |len: usize| (images * rows_per_image * len) as f64 / isa.lanes() as f64;
+            let vectors = |len: usize| images_per_lane * (rows_per_image * len) as f64;
             let multiplying = vectors(fine * coarse) / 2.0;
             let transforming = 3.0 * vectors(fine + coarse);
-            let weights = cycles_per_line * (fine * coarse) as f64 / 16.0;
-            matrices as f64 * (multiplying + transforming + weights)
+            let packing = 0.4 * (fine * coarse) as f64;
+            matrices as f64 * (multiplying + transforming + packing)
         };
-        let usable = Self::usable(geometry, isa).iter().copied();
-        usable
+        choices
             .min_by(|a, b| cycles(a).total_cmp(&cycles(b)))
             .unwrap_or(Self::Patches)
     }
