@@ -1,6 +1,7 @@
 //! The training loop.
 
 use crate::critic::CriticLearner;
+use crate::error::check;
 use crate::learner::Learner;
 use crate::random::{Stream, with_noise};
 use crate::samples::gather;
@@ -12,6 +13,8 @@ use rand::seq::SliceRandom;
 
 /// No sound run comes near this, for samples of about unit scale.
 const DIVERGED_LOSS: f64 = 1e12;
+/// The encoder's share of an iteration. Past this, training would take tens of gigabytes.
+const MAX_ACTIVATIONS: f64 = (1 << 29) as f64;
 /// Batches over which the final normalisation statistics are measured.
 const SETTLING_BATCHES: usize = 32;
 
@@ -70,6 +73,12 @@ impl Trainer {
     /// If a size or a setting is outside its range.
     pub fn new(blueprint: &Blueprint, settings: Settings, seed: u64) -> Result<Self> {
         settings.validate()?;
+        let values = settings.batch_size as f64 * blueprint.encoder()?.activation_count() as f64;
+        check(
+            "a batch's activations (lower size, width or batch_size)",
+            values,
+            0.0..=MAX_ACTIVATIONS,
+        )?;
         let mut rng = Stream::Weights.open(seed);
         let players = Players::new(blueprint, &settings, &mut rng)?;
         let critic = settings

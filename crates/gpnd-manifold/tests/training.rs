@@ -153,15 +153,14 @@ fn every_loss_runs_at_any_image_size() {
 fn reconstruction_finds_the_manifold_and_the_isometry_losses_flatten_it() {
     let [plain, isometric] = [0.0, 0.05].map(|weight| train(|weights| weights.isometry = weight));
     let projections = codes_and_projections(&plain).1;
-    assert!(
-        mean_square(
-            spots()
-                .as_flattened()
-                .iter()
-                .zip(projections)
-                .map(|(a, b)| a - b)
-        ) < 1e-3
+    let error = mean_square(
+        spots()
+            .as_flattened()
+            .iter()
+            .zip(projections)
+            .map(|(a, b)| a - b),
     );
+    assert!(error < 1e-3, "{error}");
 
     let [plain, isometric] = [plain, isometric].map(|trained| {
         trained

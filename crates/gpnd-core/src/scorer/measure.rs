@@ -86,6 +86,28 @@ fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
 
 /// Smooths with `[1, 3, 3, 1] / 8` along both axes, with zeros outside, and keeps every other pixel.
 fn halve(image: &[f32], grid: Grid) -> (Vec<f32>, Grid) {
+    // The loops are several times faster for a channel count that the compiler knows.
+    match grid.channels {
+        1 => halve_inlined(
+            image,
+            Grid {
+                channels: 1,
+                ..grid
+            },
+        ),
+        3 => halve_inlined(
+            image,
+            Grid {
+                channels: 3,
+                ..grid
+            },
+        ),
+        _ => halve_inlined(image, grid),
+    }
+}
+
+#[inline(always)]
+fn halve_inlined(image: &[f32], grid: Grid) -> (Vec<f32>, Grid) {
     let Grid {
         height,
         width,

@@ -100,6 +100,13 @@ fn bad_settings_are_refused_by_name() {
         ),
         (
             Config {
+                size: Some(4096),
+                ..default()
+            },
+            "lower size",
+        ),
+        (
+            Config {
                 width: Some(0),
                 ..default()
             },

@@ -181,10 +181,9 @@ impl Architecture {
         self.parameter_count
     }
 
-    /// The multiplications that one sample takes by direct convolution, padding included.
-    pub fn multiplications(&self) -> usize {
-        let of = |stage: &Stage| stage.geometry.coarse.pixels() * stage.geometry.weight_len();
-        self.stages.iter().map(of).sum()
+    /// The number of values that all layers together put out for one sample.
+    pub fn activation_count(&self) -> usize {
+        self.stages.iter().map(|stage| stage.output().size()).sum()
     }
 
     pub(crate) fn statistic_count(&self) -> usize {
