@@ -229,6 +229,17 @@ impl Dataset {
         Batches::new(self.clone(), max_len)
     }
 
+    pub(crate) fn holds_images(&self) -> bool {
+        !matches!(
+            self.source.storage,
+            Storage::Table(_)
+                | Storage::Array {
+                    shape: Shape::Vector { .. },
+                    ..
+                }
+        )
+    }
+
     pub(crate) fn row(&self, index: usize) -> usize {
         assert!(index < self.len(), "sample {index} of {}", self.len());
         self.selection.as_ref().map_or(index, |rows| rows[index])

@@ -33,6 +33,7 @@ mod preprocess;
 mod shape;
 mod source;
 mod training_set;
+mod twins;
 
 pub use batch::{Batch, Batches};
 pub use dataset::Dataset;

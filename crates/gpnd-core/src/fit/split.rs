@@ -57,24 +57,36 @@ pub(super) fn split(
     };
     let holding_out = ((found - calibrating) / 10).clamp(MIN_HELD_OUT, MAX_HELD_OUT);
 
-    let mut order: Vec<usize> = (0..found).collect();
-    order.shuffle(rng);
+    // A twin among the training samples would make a calibration sample look too normal.
+    let mut groups = normal.twin_groups()?;
+    groups.shuffle(rng);
+    let most_overshoot = (found - calibrating - holding_out) / 4;
     let mut take = |count: usize| {
-        let mut indices: Vec<usize> = order.drain(..count).collect();
+        let mut indices = Vec::new();
+        while indices.len() < count
+            && let Some(mut group) = groups.pop()
+        {
+            let room = count + most_overshoot - indices.len();
+            if group.len() > room {
+                groups.push(group.split_off(room));
+            }
+            indices.extend(group);
+        }
         indices.sort_unstable();
         normal.select(&indices)
     };
     Ok(Parts {
         calibration: calibration.cloned().map_or_else(|| take(calibrating), Ok)?,
         held_out: take(holding_out)?,
-        training: take(found - calibrating - holding_out)?,
+        training: take(found)?,
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use rand::{SeedableRng, rngs::ChaCha8Rng};
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+    use std::collections::HashSet;
 
     #[test]
     fn every_sample_is_in_exactly_one_part_and_calibration_suffices_for_the_rate() {
@@ -98,6 +110,31 @@ mod tests {
                 .collect();
             rows.sort_unstable();
             assert_eq!(rows, Vec::from_iter(0..count));
+        }
+    }
+
+    #[test]
+    fn the_shots_of_one_part_stay_in_one_part_of_the_split() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        let things: Vec<Vec<f32>> = (0..50)
+            .map(|_| (0..256).map(|_| rng.random()).collect())
+            .collect();
+        let mut pixels = Vec::new();
+        for exposure in [0.4, 0.6, 0.9] {
+            pixels.extend(
+                things
+                    .iter()
+                    .flatten()
+                    .map(|value| exposure * value + rng.random_range(0.0..0.05)),
+            );
+        }
+        let shots = Dataset::from_vec(pixels, [150, 16, 16]).unwrap();
+        let parts = split(&shots, None, &Config::default(), &mut rng).unwrap();
+        for part in [parts.training, parts.held_out, parts.calibration] {
+            let things: HashSet<usize> = (0..part.len())
+                .map(|index| part.id(index).parse::<usize>().unwrap() % 50)
+                .collect();
+            assert!(!part.is_empty() && part.len() == 3 * things.len());
         }
     }
 }

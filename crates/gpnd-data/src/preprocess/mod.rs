@@ -39,13 +39,10 @@ impl Preprocessing {
                 origin: dataset.origin().into(),
             });
         }
-        Self::try_from(match dataset.source.storage {
-            Storage::Table(_)
-            | Storage::Array {
-                shape: Shape::Vector { .. },
-                ..
-            } => Steps::Vectors(VectorSteps::fit(dataset)?),
-            _ => Steps::Images(ImageSteps::fit(dataset, size)?),
+        Self::try_from(if dataset.holds_images() {
+            Steps::Images(ImageSteps::fit(dataset, size)?)
+        } else {
+            Steps::Vectors(VectorSteps::fit(dataset)?)
         })
     }
 

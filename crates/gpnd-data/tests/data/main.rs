@@ -11,3 +11,4 @@ mod memory;
 mod pixel_ranges;
 mod support;
 mod tables;
+mod twins;
