@@ -1,18 +1,24 @@
 //! Guards around the files that commands write.
 
 use anyhow::{Result, bail};
-use gpnd_core::AtomicFile;
+use gpnd_core::data::Dataset;
+use gpnd_core::{AtomicFile, Detector};
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
 /// Fails if writing `output` would replace one of the command's inputs.
-pub fn protect_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    if let Ok(target) = fs::canonicalize(output)
-        && inputs
-            .into_iter()
-            .any(|input| fs::canonicalize(input).is_ok_and(|input| input == target))
-    {
+pub fn protect_inputs<'a>(
+    output: &Path,
+    data: &'a Dataset,
+    others: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    let Ok(target) = fs::canonicalize(output) else {
+        return Ok(());
+    };
+    let images = (0..data.len()).map_while(|index| data.file(index));
+    let mut inputs = images.chain([Path::new(data.origin())]).chain(others);
+    if inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == target)) {
         bail!("cannot write {}: this command reads it", output.display());
     }
     Ok(())
@@ -33,6 +39,9 @@ impl Output {
             Some(path) if path.exists() && !path.is_file() && !path.is_dir() => {
                 Self::Stream(Box::new(fs::File::create(path)?))
             }
+            Some(path) if path.is_file() && Detector::load(path).is_ok() => {
+                bail!("cannot write {}: it is a model", path.display())
+            }
             Some(path) => Self::File(AtomicFile::create(path)?),
         })
     }
@@ -44,9 +53,10 @@ impl Output {
         }
     }
 
+    /// Puts a file in its place. Flush the writer first.
     pub fn finish(self) -> Result<()> {
         match self {
-            Self::Stream(mut stream) => Ok(stream.flush()?),
+            Self::Stream(_) => Ok(()),
             Self::File(file) => Ok(file.commit()?),
         }
     }

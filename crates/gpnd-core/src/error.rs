@@ -35,6 +35,16 @@ pub enum Error {
         found: usize,
     },
 
+    /// The calibration data is not separate from the training data.
+    #[error(
+        "the calibration data {origin} shares samples with the training data; calibration needs other samples"
+    )]
+    SharedSamples { origin: String },
+
+    /// A sample is a single number, so there is no manifold to learn.
+    #[error("{origin} has only one value in a sample; at least two are needed")]
+    OneValue { origin: String },
+
     /// The fitted model cannot tell samples apart.
     #[error("the model collapsed: {0}")]
     Collapsed(&'static str),
@@ -73,10 +83,7 @@ pub enum Error {
 
     /// A checkpoint belongs to another run.
     #[error("cannot resume from {}: it was made with other {difference}", path.display())]
-    OtherRun {
-        path: PathBuf,
-        difference: &'static str,
-    },
+    OtherRun { path: PathBuf, difference: String },
 
     #[error(transparent)]
     Data(#[from] gpnd_data::Error),

@@ -32,6 +32,7 @@ mod error;
 mod explain;
 mod file;
 mod fit;
+mod loaded;
 mod projection;
 mod recipe;
 mod scorer;

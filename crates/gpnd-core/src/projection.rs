@@ -1,9 +1,8 @@
 //! Takes samples through the frozen networks, a group to each thread.
 
 use crate::Result;
-use gpnd_data::TrainingSet;
 use gpnd_kernels::Grid;
-use gpnd_manifold::{FrozenCritic, Projector, Samples, Trained};
+use gpnd_manifold::{FrozenCritic, Projector, Trained};
 use rayon::prelude::*;
 
 /// The networks, ready to score.
@@ -106,56 +105,4 @@ pub(crate) fn project<T: Send>(
         .into_iter()
         .flatten()
         .collect())
-}
-
-/// Preprocessed samples in memory.
-pub(crate) struct Loaded(pub TrainingSet);
-
-impl Loaded {
-    pub(crate) fn project<T: Send>(
-        &self,
-        frozen: &Frozen,
-        measure: impl Fn(usize, Projection) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        self.project_every(1, frozen, measure)
-    }
-
-    /// Takes only every `step`th sample.
-    pub(crate) fn project_every<T: Send>(
-        &self,
-        step: usize,
-        frozen: &Frozen,
-        measure: impl Fn(usize, Projection) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let read = |index, sample: &mut [f32]| {
-            self.copy(index * step, sample);
-            Ok(())
-        };
-        project(frozen, self.count().div_ceil(step), read, measure)?
-            .into_iter()
-            .collect()
-    }
-
-    pub(crate) fn all_alike(&self) -> bool {
-        let sample = |index| {
-            let mut sample = vec![0.0; self.size()];
-            self.copy(index, &mut sample);
-            sample
-        };
-        (1..self.count()).all(|index| sample(index) == sample(0))
-    }
-}
-
-impl Samples for Loaded {
-    fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    fn size(&self) -> usize {
-        self.0.shape().len()
-    }
-
-    fn copy(&self, index: usize, target: &mut [f32]) {
-        self.0.copy(index, target);
-    }
 }

@@ -1,5 +1,6 @@
 //! An ordered set of samples, with optional labels.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -227,6 +228,25 @@ impl Dataset {
     /// [`MAX_BATCH_BYTES`](limits::MAX_BATCH_BYTES). An error ends the iteration.
     pub fn batches(&self, max_len: usize) -> Batches {
         Batches::new(self.clone(), max_len)
+    }
+
+    /// Whether a sample is in both: the same image file, or the same row of the same data.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let real = |path: &Path| std::fs::canonicalize(path).ok();
+        let same_rows = Arc::ptr_eq(&self.source, &other.source)
+            || self.source.len == other.source.len
+                && real(self.origin().as_ref())
+                    .is_some_and(|origin| Some(origin) == real(other.origin().as_ref()));
+        if same_rows {
+            let rows: HashSet<_> = (0..self.len()).map(|index| self.row(index)).collect();
+            return (0..other.len()).any(|index| rows.contains(&other.row(index)));
+        }
+        let files: HashSet<_> = (0..self.len())
+            .filter_map(|index| real(self.file(index)?))
+            .collect();
+        (0..other.len())
+            .filter_map(|index| real(other.file(index)?))
+            .any(|file| files.contains(&file))
     }
 
     pub(crate) fn holds_images(&self) -> bool {

@@ -115,6 +115,12 @@ pub enum Fault {
     )]
     PixelRange { min: f32, max: f32, fitted: String },
 
+    /// The training images are not all on one scale.
+    #[error(
+        "mixed pixel ranges: its values span {min} to {max}, while other samples lie within 0 to 1"
+    )]
+    MixedRanges { min: f32, max: f32 },
+
     /// A table cell does not hold a number.
     #[error("column {column:?} holds {text:?}, {rule}")]
     Cell {

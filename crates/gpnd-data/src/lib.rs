@@ -41,7 +41,7 @@ pub use element::Element;
 pub use error::{Error, Fault, Result};
 pub use formats::open;
 pub use labels::Labels;
-pub use preprocess::{ImageSize, Preprocessing, Reader};
+pub use preprocess::{ImageSize, Preprocessing, Reader, Window};
 pub use shape::Shape;
 pub use training_set::TrainingSet;
 pub use {image, ndarray};

@@ -14,14 +14,19 @@ const UNRELATED_NEIGHBOUR: usize = 10;
 /// Twins are at most this share of that distance apart. No fixed distance would do: different
 /// handwritten ones are closer together than two exposures of one machined part.
 const TWIN_SHARE: f32 = 0.55;
+/// Twins are looked for only where close pairs are at least this much closer than chance gives.
+const BEYOND_CHANCE: f32 = 0.7;
+
+/// An image's distances to its closest others, itself among them, with their indices.
+type Neighbours = [(f32, usize); 2 * UNRELATED_NEIGHBOUR + 1];
 
 impl Dataset {
-    /// The samples' indices in groups of near-duplicates, such as the shots of one part. Most
-    /// groups of ordinary data, and all groups of vectors, have one member.
+    /// The samples' indices in groups of near-duplicates, such as the shots of one part. Vectors,
+    /// and images without twins, are each a group of one.
     ///
     /// Two images are twins if, brightness and contrast aside, they are much closer to each other
     /// than either is to its tenth neighbour. So up to ten shots of a thing are found, among runs
-    /// of up to 8,192 consecutive images.
+    /// of up to 8,192 consecutive images, provided that a quarter of a run's images have a twin.
     ///
     /// # Errors
     /// If the dataset is empty, or an image cannot be read.
@@ -81,35 +86,61 @@ fn thumbnail(values: &[f32], shape: Shape) -> [f32; THUMBNAIL_LEN] {
 }
 
 fn twin_pairs(thumbnails: &[[f32; THUMBNAIL_LEN]]) -> Vec<[usize; 2]> {
-    if thumbnails.len() <= UNRELATED_NEIGHBOUR {
+    if thumbnails.len() <= 2 * UNRELATED_NEIGHBOUR {
         return Vec::new();
     }
-    // Each image's closest others, itself among them, by half the squared distance.
-    let all = ArrayView2::from(thumbnails);
-    let nearest = thumbnails.par_chunks(128).flat_map_iter(|some| {
-        let correlations = ArrayView2::from(some).dot(&all.t());
-        let rows = correlations.axis_iter(Axis(0)).map(|row| {
-            let mut closest = [(f32::MAX, 0); UNRELATED_NEIGHBOUR + 1];
-            for (other, correlation) in row.iter().enumerate() {
-                // The floor is rounding. It also keeps a pattern that recurs often from being a group.
-                let distance = (1.0 - correlation).max(1e-5);
-                if distance < closest[UNRELATED_NEIGHBOUR].0 {
-                    closest[UNRELATED_NEIGHBOUR] = (distance, other);
-                    closest.sort_by(|a, b| a.0.total_cmp(&b.0));
-                }
-            }
-            closest
-        });
-        rows.collect::<Vec<_>>()
-    });
-    let nearest: Vec<_> = nearest.collect();
-    let reach = |index: usize| TWIN_SHARE * TWIN_SHARE * nearest[index][UNRELATED_NEIGHBOUR].0;
+    let nearest = neighbours(thumbnails);
+    if !has_twins(&nearest) {
+        return Vec::new();
+    }
+    let reach = |index: usize| TWIN_SHARE * nearest[index][UNRELATED_NEIGHBOUR].0;
     let pairs = (0..nearest.len())
         .flat_map(|index| nearest[index].map(|(distance, other)| (distance, [index, other])));
     pairs
         .filter(|&(distance, [a, b])| a < b && distance < reach(a).min(reach(b)))
         .map(|(_, pair)| pair)
         .collect()
+}
+
+fn neighbours(thumbnails: &[[f32; THUMBNAIL_LEN]]) -> Vec<Neighbours> {
+    const LAST: usize = 2 * UNRELATED_NEIGHBOUR;
+    let all = ArrayView2::from(thumbnails);
+    let nearest = thumbnails.par_chunks(128).flat_map_iter(|some| {
+        let correlations = ArrayView2::from(some).dot(&all.t());
+        let rows = correlations.axis_iter(Axis(0)).map(|row| {
+            let mut closest: Neighbours = [(f32::MAX, 0); _];
+            for (other, correlation) in row.iter().enumerate() {
+                // The floor is rounding. It also keeps a pattern that recurs often from being a group.
+                let squared = (2.0 - 2.0 * correlation).max(2e-5);
+                if squared < closest[LAST].0 {
+                    let place = closest.partition_point(|neighbour| neighbour.0 <= squared);
+                    closest.copy_within(place..LAST, place + 1);
+                    closest[place] = (squared, other);
+                }
+            }
+            closest.map(|(squared, other)| (squared.sqrt(), other))
+        });
+        rows.collect::<Vec<_>>()
+    });
+    nearest.collect()
+}
+
+/// Images that vary in only a few ways form close pairs by chance, and splitting those by group
+/// would make calibration images look stranger than new ones.
+///
+/// For independent samples of dimension `D`, the tenth neighbour is at `2^(-1/D)` of the
+/// twentieth's distance, and a quarter of the first ones are within `35^(-1/D)` of the tenth's.
+fn has_twins(nearest: &[Neighbours]) -> bool {
+    let ratio = |near: usize, far: usize, quantile: f32| {
+        let mut ratios: Vec<f32> = nearest
+            .iter()
+            .map(|neighbours| neighbours[near].0 / neighbours[far].0)
+            .collect();
+        ratios.sort_by(f32::total_cmp);
+        ratios[(quantile * ratios.len() as f32) as usize]
+    };
+    let by_chance = ratio(UNRELATED_NEIGHBOUR, 2 * UNRELATED_NEIGHBOUR, 0.5).powf(35f32.log2());
+    ratio(1, UNRELATED_NEIGHBOUR, 0.25) < BEYOND_CHANCE * by_chance
 }
 
 fn merge(groups: &mut [Vec<usize>], group_of: &mut [usize], a: usize, b: usize) {

@@ -1,6 +1,7 @@
 //! A folder of heat maps.
 
 use crate::{Error, Result, picture};
+use gpnd_core::data::image::DynamicImage;
 use gpnd_core::data::image::imageops::{self, FilterType};
 use gpnd_core::data::{Dataset, Shape};
 use gpnd_core::rayon::prelude::*;
@@ -48,27 +49,36 @@ impl HeatMaps {
         })
     }
 
-    /// Writes the maps of the samples at `indices`, in parallel.
+    /// Writes the maps of the samples at `indices`, in parallel. It goes on past a file that cannot
+    /// be written, and returns those files' errors.
     ///
     /// # Errors
-    /// If a sample cannot be read, or a file cannot be written.
-    pub fn write(&self, indices: &[usize]) -> Result<()> {
+    /// If a sample cannot be read.
+    pub fn write(&self, indices: &[usize]) -> Result<Vec<Error>> {
         // Each explanation is held until its group is written.
         let group = ((8 << 20) / self.detector.input_shape().len()).max(1);
+        let mut failures = Vec::new();
         for indices in indices.chunks(group) {
             let explanations = self.detector.explain(&self.samples.select(indices)?)?;
-            indices
-                .par_iter()
-                .zip(&explanations)
-                .try_for_each(|(&index, explanation)| self.write_one(index, explanation))?;
+            let maps = indices.par_iter().zip(&explanations);
+            failures.par_extend(
+                maps.filter_map(|(&index, explanation)| self.write_one(index, explanation).err()),
+            );
         }
-        Ok(())
+        Ok(failures)
     }
 
     fn write_one(&self, index: usize, explanation: &Explanation) -> Result<()> {
         let shape = self.detector.input_shape();
         let original = match (self.samples.image(index)?, self.samples.array_shape()) {
-            (Some(image), _) => image.into_rgb8(),
+            (Some(image), _) => match self.detector.preprocessing().window() {
+                Some(window) => {
+                    let mut image = image.into_rgb32f();
+                    window.stretch(&mut image);
+                    DynamicImage::from(image).into_rgb8()
+                }
+                None => image.into_rgb8(),
+            },
             (None, Some(Shape::Image { height, width, .. })) => {
                 let sample = picture::of_values(&explanation.sample, shape)?;
                 imageops::resize(&sample, width as u32, height as u32, FilterType::Triangle)

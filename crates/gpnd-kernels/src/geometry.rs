@@ -2,6 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The kernels' bounds checks rely on this: no offset within one sample can overflow.
+const MAX_VALUES: usize = 1 << 28;
+
+pub(crate) const GEOMETRY_RULE: &str = "the kernel must fit in the padded grid, and the input, the output and the weights must each have from 1 to 2^28 values";
+
 /// The shape of one channels-last sample. A vector is a 1 x 1 grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grid {
@@ -93,7 +98,7 @@ impl Window {
         }
     }
 
-    /// `None` if the window does not fit `fine`, or a size is zero.
+    /// `None` unless [`GEOMETRY_RULE`] holds.
     pub(crate) fn over(self, fine: Grid, channels: usize) -> Option<Geometry> {
         let positions = |side: usize, kernel: usize| {
             let span = kernel
@@ -108,18 +113,25 @@ impl Window {
             width: positions(fine.width, self.kernel[1])?,
             channels,
         };
-        let sizes = [
-            fine.height,
-            fine.width,
-            fine.channels,
-            channels,
-            self.dilation,
-        ];
-        (!sizes.contains(&0)).then_some(Geometry {
+        let geometry = Geometry {
             fine,
             coarse,
             window: self,
-        })
+        };
+        let steps = [self.stride, self.dilation, self.padding.checked_add(1)?, 1];
+        let in_range = |dims: [usize; 4]| {
+            let count = dims.into_iter().try_fold(1usize, usize::checked_mul);
+            count.is_some_and(|count| (1..=MAX_VALUES).contains(&count))
+        };
+        [
+            fine.batch(1),
+            coarse.batch(1),
+            geometry.weight_dims(),
+            steps,
+        ]
+        .into_iter()
+        .all(in_range)
+        .then_some(geometry)
     }
 }
 

@@ -142,10 +142,10 @@ impl Settings {
                 1e-6..=100.0,
             ),
             ("input_noise", self.input_noise, 0.0..=100.0),
-            ("weights.reconstruction", reconstruction, 1e-6..=1e6),
-            ("weights.isometry", isometry, 0.0..=1e6),
-            ("weights.latent_adversary", latent_adversary, 0.0..=1e6),
-            ("weights.sample_adversary", sample_adversary, 0.0..=1e6),
+            ("reconstruction_weight", reconstruction, 1e-6..=1e6),
+            ("isometry_weight", isometry, 0.0..=1e6),
+            ("latent_adversary_weight", latent_adversary, 0.0..=1e6),
+            ("sample_adversary_weight", sample_adversary, 0.0..=1e6),
         ];
         for (name, value, range) in ranges {
             check(name, value.into(), range)?;

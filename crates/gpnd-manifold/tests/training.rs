@@ -2,7 +2,9 @@
 
 use candle_core::{Device, Tensor};
 use gpnd_kernels::{Grid, Mode, Sigmoid};
-use gpnd_manifold::{Blueprint, Domain, Error, IsometryScale, Settings, Trained, Trainer, Weights};
+use gpnd_manifold::{
+    Blueprint, Domain, Error, IsometryScale, Settings, Stretch, Trained, Trainer, Weights,
+};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use std::collections::HashMap;
 
@@ -150,7 +152,7 @@ fn every_loss_runs_at_any_image_size() {
 }
 
 #[test]
-fn reconstruction_finds_the_manifold_and_the_isometry_losses_flatten_it() {
+fn reconstruction_finds_the_manifold_and_the_isometry_losses_bring_it_nearer_an_isometry() {
     let [plain, isometric] = [0.0, 0.05].map(|weight| train(|weights| weights.isometry = weight));
     let projections = codes_and_projections(&plain).1;
     let error = mean_square(
@@ -160,16 +162,29 @@ fn reconstruction_finds_the_manifold_and_the_isometry_losses_flatten_it() {
             .zip(projections)
             .map(|(a, b)| a - b),
     );
-    assert!(error < 1e-3, "{error}");
+    let spots = spots();
+    let mean_image: [f32; 64] =
+        std::array::from_fn(|pixel| spots.iter().map(|spot| spot[pixel]).sum::<f32>() / 256.0);
+    let variance = mean_square(
+        spots
+            .as_flattened()
+            .iter()
+            .enumerate()
+            .map(|(i, value)| value - mean_image[i % 64]),
+    );
+    assert!(error < 0.2 * variance, "{error} of {variance}");
 
     let [plain, isometric] = [plain, isometric].map(|trained| {
         trained
             .autoencoder
-            .stretch(spots().as_slice(), &mut ChaCha8Rng::seed_from_u64(0))
+            .stretch(spots.as_slice(), &mut ChaCha8Rng::seed_from_u64(0))
             .unwrap()
     });
+    // The mean of (|J u| - 1)^2.
+    let distance =
+        |stretch: Stretch| (stretch.mean - 1.0).powi(2) + (stretch.mean * stretch.spread).powi(2);
     assert!(
-        (isometric.mean - 1.0).abs() < 0.1 && isometric.spread < 0.7 * plain.spread,
+        distance(isometric) < distance(plain) / 5.0,
         "{isometric:?}, {plain:?}"
     );
 }

@@ -4,7 +4,7 @@ use crate::output::protect_inputs;
 use anyhow::Result;
 use clap::Args;
 use gpnd_core::{AtomicFile, Config, Detector};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Set a model's threshold from new normal samples, without training again
 #[derive(Args)]
@@ -28,7 +28,7 @@ impl Calibrate {
     pub fn run(&self, console: &Console) -> Result<()> {
         let old = Detector::load(&self.model)?;
         let normal = super::open(&self.data, None, console)?;
-        protect_inputs(&self.output, [Path::new(normal.origin())])?;
+        protect_inputs(&self.output, &normal, None)?;
         AtomicFile::create(&self.output)?;
         if let Some(count @ 2..) = normal.labels().map(|labels| labels.classes().len()) {
             console.say(format_args!(

@@ -6,7 +6,7 @@ use gpnd_core::Detector;
 use gpnd_eval::{Evaluation, Share};
 use serde_json::{Map, Value, json};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Count a model's false alarms and misses on samples whose truth you know
 #[derive(Args)]
@@ -42,9 +42,11 @@ impl Eval {
         let page = self.report.as_deref().map(|path| {
             protect_inputs(
                 path,
-                [&self.model, Path::new(samples.origin())]
-                    .into_iter()
-                    .chain(self.labels.as_deref()),
+                &samples,
+                self.labels
+                    .iter()
+                    .chain([&self.model])
+                    .map(PathBuf::as_path),
             )?;
             Output::open(Some(path))
         });

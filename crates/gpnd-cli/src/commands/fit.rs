@@ -1,13 +1,14 @@
 use crate::arguments::{positive, rate};
-use crate::console::Console;
+use crate::console::{self, Console};
 use crate::output::protect_inputs;
 use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum};
 use gpnd_core::data::Dataset;
+use gpnd_core::rayon::prelude::*;
 use gpnd_core::{AtomicFile, Config, Detector, Error, manifold};
 use std::fs;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const SUSPECTS_LISTED: usize = 10;
 
@@ -91,19 +92,22 @@ impl Fit {
             .as_deref()
             .map(|path| super::open(path, None, console))
             .transpose()?;
-        let origins = calibration
-            .iter()
-            .chain([&normal])
-            .map(|data| Path::new(data.origin()));
-        protect_inputs(
-            &self.output,
-            origins
-                .chain(self.labels.as_deref())
-                .chain(self.config.as_deref()),
-        )?;
+        for data in calibration.iter().chain([&normal]) {
+            protect_inputs(
+                &self.output,
+                data,
+                self.labels.iter().chain(&self.config).map(PathBuf::as_path),
+            )?;
+        }
         AtomicFile::create(&self.output)?;
 
         let checkpoint = self.output.with_added_extension("checkpoint");
+        if self.resume && !checkpoint.exists() {
+            console.say(format_args!(
+                "There is no {}, so this starts from the beginning.",
+                checkpoint.display()
+            ));
+        }
         let mut fit = gpnd_core::Fit::new(&normal, &config);
         fit = if self.resume {
             fit.resume(&checkpoint)
@@ -140,6 +144,9 @@ impl Fit {
             // Resuming would only fail the same way.
             if matches!(error, Error::Manifold(manifold::Error::Diverged { .. })) {
                 let _ = fs::remove_file(&checkpoint);
+            }
+            if error.concerns_one_sample() {
+                name_other_unreadable_images(&normal, error);
             }
         })?;
         detector.save(&self.output)?;
@@ -215,4 +222,16 @@ impl Fit {
         }
         Ok(())
     }
+}
+
+/// A fit stops at the first bad image, and one run for each would be tedious.
+fn name_other_unreadable_images(data: &Dataset, first: &Error) {
+    let errors: Vec<_> = (0..data.len())
+        .into_par_iter()
+        .filter_map(|index| data.image(index).err())
+        .collect();
+    errors
+        .iter()
+        .filter(|error| error.to_string() != first.to_string())
+        .for_each(console::error);
 }

@@ -1,13 +1,16 @@
 use super::{FAILURES_NAMED, report_failures};
 use crate::arguments::rate;
-use crate::console::Console;
+use crate::console::{self, Console};
 use crate::output::{Output, protect_inputs};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use gpnd_core::{Detector, Verdict};
 use gpnd_eval::HeatMaps;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+/// When at least this many samples are all novel, a mistake is likelier than a bad day.
+const FLOOD: usize = 20;
 
 /// Give each sample a score, a p-value and a verdict, as CSV
 #[derive(Args)]
@@ -43,7 +46,7 @@ impl Score {
         let samples = super::open(&self.data, None, console)?;
         let verdicts = detector.stream(&samples)?;
         if let Some(path) = &self.output {
-            protect_inputs(path, [&self.model, Path::new(samples.origin())])?;
+            protect_inputs(path, &samples, [self.model.as_path()])?;
         }
         let mut output = Output::open(self.output.as_deref())?;
         let heat_maps = self
@@ -59,35 +62,65 @@ impl Score {
         }
         .progress("Scoring", samples.len());
         let mut rows = BufWriter::new(output.writer());
-        let (mut scored, mut failures, mut to_map) = (0, Vec::new(), Vec::new());
+        // A reader that leaves early wants no more rows, but the heat maps are still owed.
+        let written = |result: io::Result<()>| match result {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && heat_maps.is_some() => {
+                Ok(())
+            }
+            result => result.context("cannot write the results"),
+        };
+        let (mut scored, mut flagged, mut failures, mut to_map) = (0, 0, Vec::new(), Vec::new());
         for (index, result) in bar.wrap_iter(verdicts).enumerate() {
             match result {
                 Ok(verdict) => {
-                    write_row(&mut rows, scored == 0, &samples.id(index), verdict)
-                        .context("cannot write the results")?;
+                    written(write_row(
+                        &mut rows,
+                        scored == 0,
+                        &samples.id(index),
+                        verdict,
+                    ))?;
                     scored += 1;
+                    flagged += usize::from(verdict.is_novel);
                     to_map.extend(heat_maps.is_some().then_some(index));
                 }
                 Err(error) if !error.concerns_one_sample() => return Err(error.into()),
                 Err(error) => failures.extend((failures.len() < FAILURES_NAMED).then_some(error)),
             }
         }
-        rows.flush().context("cannot write the results")?;
+        written(rows.flush())?;
         drop((rows, bar));
         if scored == 0 && !failures.is_empty() {
             return Err(failures.swap_remove(0)).context("no sample could be scored");
         }
         output.finish()?;
-
-        if let Some(heat_maps) = heat_maps {
-            let bar = console.progress("Drawing", to_map.len());
-            for indices in to_map.chunks(256) {
-                heat_maps.write(indices)?;
-                bar.inc(indices.len() as u64);
-            }
+        if scored >= FLOOD && flagged == scored {
+            console.say("Every sample is novel. If that is a surprise, check their scale, units and bit depth.");
         }
-        report_failures(&failures, samples.len() - scored, samples.len())
+
+        let drawn = heat_maps.map_or(Ok(()), |heat_maps| draw(&heat_maps, &to_map, console));
+        report_failures(&failures, samples.len() - scored, samples.len()).and(drawn)
     }
+}
+
+fn draw(heat_maps: &HeatMaps, indices: &[usize], console: &Console) -> Result<()> {
+    let (bar, mut failed) = (console.progress("Drawing", indices.len()), 0);
+    for indices in indices.chunks(256) {
+        let failures = heat_maps.write(indices)?;
+        bar.suspend(|| {
+            failures
+                .iter()
+                .take(FAILURES_NAMED.saturating_sub(failed))
+                .for_each(console::error)
+        });
+        bar.inc(indices.len() as u64);
+        failed += failures.len();
+    }
+    ensure!(
+        failed == 0,
+        "{failed} of {} heat maps could not be written",
+        indices.len()
+    );
+    Ok(())
 }
 
 fn write_row(rows: &mut impl Write, is_first: bool, id: &str, verdict: Verdict) -> io::Result<()> {

@@ -70,7 +70,9 @@ fn an_unreadable_image_is_named_and_the_others_are_scored() {
         59
     );
     assert_eq!(fs::read_dir(desk.path("maps")).unwrap().count(), 59);
-    desk.fail(1, "fit good -o other", "30.png");
+    fs::write(desk.path("good/31.png"), "broken").unwrap();
+    let message = desk.expect(1, "fit good -o other").1;
+    assert!(message.contains("30.png") && message.contains("31.png"));
 
     desk.fail(1, "score model good/30.png -o scores.csv", "cannot decode");
     assert_eq!(

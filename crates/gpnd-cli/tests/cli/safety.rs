@@ -6,6 +6,7 @@ fn failures_leave_existing_files_as_they_were() {
     let desk = Desk::fitted();
     let model = fs::read(desk.path("model")).unwrap();
     fs::write(desk.path("cut"), &model[..model.len() / 2]).unwrap();
+    fs::write(desk.path("copy"), &model).unwrap();
     for (status, arguments, cause) in [
         (1, "fit good/00.png -o model", "at least 38"),
         (1, "fit missing -o model", "missing"),
@@ -18,6 +19,13 @@ fn failures_leave_existing_files_as_they_were() {
         ),
         (2, "fit good -o model --epochs 0", "--epochs"),
         (1, "score model good -o model", "reads it"),
+        (1, "score model good -o good/07.png", "reads it"),
+        (1, "score copy good -o model", "it is a model"),
+        (
+            1,
+            "fit good -o model --calibration ./good",
+            "shares samples",
+        ),
         (1, "eval model good --report ./model", "reads it"),
         (1, "calibrate model good/00.png -o model", "at least 19"),
         (1, "score cut good -o model", "truncated"),
@@ -29,7 +37,7 @@ fn failures_leave_existing_files_as_they_were() {
             "gpnd {arguments}"
         );
     }
-    assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 3);
+    assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 4);
 }
 
 #[test]
@@ -84,6 +92,11 @@ fn a_killed_fit_resumes_to_the_model_of_an_unbroken_one() {
         &format!("{fit} -o model --resume --latent 3"),
         "other settings",
     );
+    desk.fail(
+        1,
+        &format!("{fit} -o model --resume --threads 97"),
+        "threads",
+    );
     desk.succeed(&format!("{fit} -o model --resume"));
     desk.succeed(&format!("{fit} -o unbroken"));
     assert!(fs::read(desk.path("model")).unwrap() == fs::read(desk.path("unbroken")).unwrap());
@@ -93,7 +106,12 @@ fn a_killed_fit_resumes_to_the_model_of_an_unbroken_one() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let desk = Desk::fitted();
-    for arguments in ["score model good", "info model", "eval model good"] {
+    for arguments in [
+        "score model good",
+        "score model good --heat-maps maps",
+        "info model",
+        "eval model good",
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = desk
@@ -107,4 +125,5 @@ fn a_closed_pipe_ends_quietly() {
             "gpnd {arguments}"
         );
     }
+    assert_eq!(fs::read_dir(desk.path("maps")).unwrap().count(), 60);
 }

@@ -17,7 +17,7 @@ pub struct AtomicFile {
 }
 
 impl AtomicFile {
-    /// Starts a draft beside `path`. A symbolic link is followed.
+    /// Starts a draft beside `path`. A symbolic link to an existing file is followed.
     ///
     /// # Errors
     /// If the folder cannot be written, or `path` is read-only or not a regular file.

@@ -24,6 +24,8 @@ struct Run {
 #[derive(Serialize, Deserialize)]
 struct Saved {
     run: Run,
+    /// Another count would round differently.
+    threads: usize,
     iteration: usize,
     history: History,
 }
@@ -62,6 +64,12 @@ impl Checkpoint {
         }
         let found = container::read::<Saved>(&self.path, KIND).and_then(|(saved, tensors)| {
             let difference = match &saved.run {
+                run if *run == self.run
+                    && resume
+                    && saved.threads != rayon::current_num_threads() =>
+                {
+                    &format!("settings (threads: {})", saved.threads)
+                }
                 run if *run == self.run => return Ok((saved, tensors)),
                 run if run.recipe == self.run.recipe => "data",
                 run if run.samples_checksum == self.run.samples_checksum => "settings",
@@ -69,7 +77,7 @@ impl Checkpoint {
             };
             Err(Error::OtherRun {
                 path: self.path.clone(),
-                difference,
+                difference: difference.to_owned(),
             })
         });
         match found {
@@ -99,6 +107,7 @@ impl Checkpoint {
         let start = Instant::now();
         let saved = Saved {
             run: self.run.clone(),
+            threads: rayon::current_num_threads(),
             iteration: trainer.iteration(),
             history: history.clone(),
         };

@@ -6,13 +6,14 @@ mod split;
 
 use crate::detector::{Cut, Model};
 use crate::explain::{local_residual, usual_peak};
-use crate::projection::{Frozen, Loaded};
+use crate::loaded::Loaded;
+use crate::projection::Frozen;
 use crate::scorer::Scorer;
 use crate::{Config, Detector, Error, Parts, Recipe, Result, Summary};
 use checkpoint::Checkpoint;
-use gpnd_data::{Dataset, Preprocessing, TrainingSet};
+use gpnd_data::{Dataset, Preprocessing};
 use gpnd_density::Calibration;
-use gpnd_manifold::{Progress, Trainer};
+use gpnd_manifold::{Progress, Samples, Trainer};
 use history::History;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
@@ -63,7 +64,7 @@ impl<'a> Fit<'a> {
     }
 
     /// Calibrates on these normal samples, and not on a random part of the others. Use this when
-    /// the others have near-duplicates, such as several shots of each part.
+    /// the others resemble each other more than new samples will, as video frames or one lot do.
     pub fn calibration(self, normal: &Dataset) -> Self {
         Self {
             calibration: Some(normal.clone()),
@@ -107,7 +108,13 @@ impl<'a> Fit<'a> {
         let config = self.config.clone();
         let mut rng = ChaCha8Rng::seed_from_u64(config.seed);
         let parts = split::split(&self.normal, self.calibration.as_ref(), &config, &mut rng)?;
-        let preprocessing = Preprocessing::fit(&parts.training, config.image_size()?)?;
+        let preprocessing = Preprocessing::fit(&parts.training, config.image_size()?)?
+            .with_window_for(&parts.training)?;
+        if preprocessing.shape().len() < 2 {
+            return Err(Error::OneValue {
+                origin: self.normal.origin().to_owned(),
+            });
+        }
         let recipe = Recipe::new(&config, preprocessing.shape(), parts.training.len())?;
         let trainer = Trainer::new(
             &recipe.blueprint(preprocessing.shape()),
@@ -116,12 +123,9 @@ impl<'a> Fit<'a> {
         )?;
 
         // All parts are read now, so that a bad sample costs no training time.
-        let load = |part| TrainingSet::load(part, &preprocessing).map(Loaded);
-        let (training, held_out, calibration) = (
-            load(&parts.training)?,
-            load(&parts.held_out)?,
-            load(&parts.calibration)?,
-        );
+        let training = Loaded::without_wild_samples(&parts.training, &preprocessing)?;
+        let held_out = Loaded::without_wild_samples(&parts.held_out, &preprocessing)?;
+        let calibration = Loaded::new(&parts.calibration, &preprocessing)?;
         if training.all_alike() {
             return Err(Error::Collapsed(
                 "the training samples are all identical, so every score would be the same",
@@ -143,8 +147,8 @@ impl<'a> Fit<'a> {
         })?;
         let calibration = calibrate(&frozen, &scorer, &calibration, &parts.calibration)?;
         let samples = Parts {
-            training: parts.training.len(),
-            held_out: parts.held_out.len(),
+            training: training.count(),
+            held_out: held_out.count(),
             calibration: calibration.len(),
         };
         let summary = Summary {

@@ -40,6 +40,11 @@ pub(super) fn split(
                 found,
             });
         }
+        Some(given) if given.overlaps(normal) => {
+            return Err(Error::SharedSamples {
+                origin: given.origin().to_owned(),
+            });
+        }
         Some(given) => check_calibration_size(given, rate).map(|()| 0)?,
         None => {
             // Calibration never takes more than half.

@@ -4,7 +4,8 @@
 mod measure;
 mod term;
 
-use crate::projection::{Frozen, Loaded, Projection};
+use crate::loaded::Loaded;
+use crate::projection::{Frozen, Projection};
 use crate::{Error, Preset, Recipe, Result};
 use gpnd_density::{GaussianMixture, GeneralizedGaussian, MixtureOptions, ResidualDensity};
 use gpnd_kernels::squared_distance;

@@ -18,7 +18,7 @@ fn unusable_training_data_is_refused_by_cause() {
     assert_refused(fit(images(vec![0.5; 60 * SIDE * SIDE])), "identical");
     assert_refused(
         fit(Dataset::from_vec((0..60u8).collect(), [60, 1]).unwrap()),
-        "values in a sample",
+        "only one value",
     );
     assert_refused(
         Fit::new(&circles(9, 1), &Config::default())
@@ -215,4 +215,39 @@ fn data_of_another_shape_or_scale_is_not_scored() {
         )),
         "pixel range",
     );
+}
+
+#[test]
+fn flattened_pixels_on_the_other_scale_are_not_scored() {
+    let flat = |white: f32| {
+        let pixels = ellipse_pixels(60, 1.0, 1)
+            .into_iter()
+            .map(|value| value * white);
+        Dataset::from_vec(pixels.collect(), [60, SIDE * SIDE]).unwrap()
+    };
+    for (fitted, other) in [(1.0, 255.0), (255.0, 1.0)] {
+        let detector = Detector::fit(&flat(fitted), &brief_configs()[0]).unwrap();
+        assert_eq!(scores(&detector, &flat(fitted)).len(), 60);
+        assert_refused(detector.score(&flat(other)), "pixel range");
+    }
+}
+
+#[test]
+fn a_hot_pixel_is_blamed_on_its_own_image_and_calibration_must_be_separate() {
+    let mut pixels = ellipse_pixels(60, 1.0, 1);
+    pixels[20 * SIDE * SIDE] = 9999.0;
+    assert_refused(
+        Detector::fit(&images(pixels), &Config::default()),
+        "sample 20: mixed pixel ranges",
+    );
+
+    let all = circles(100, 1);
+    let part = |rows: std::ops::Range<usize>| all.select(&Vec::from_iter(rows)).unwrap();
+    let fit = |calibration| {
+        Fit::new(&part(0..60), &brief_configs()[0])
+            .calibration(&part(calibration))
+            .run()
+    };
+    assert_refused(fit(59..100), "shares samples");
+    assert!(fit(60..100).is_ok());
 }

@@ -167,3 +167,50 @@ fn a_channels_first_tensor_scores_as_the_same_channels_last_array() {
         scores(&detector, &array)
     );
 }
+
+#[test]
+fn a_wild_training_value_is_a_suspect_and_does_not_blind_its_column() {
+    let row = |i: usize| {
+        [
+            (i as f64).sin(),
+            if i == 7 || i == 300 {
+                999_999.0
+            } else {
+                20.0 + (0.37 * i as f64).cos()
+            },
+        ]
+    };
+    let table = Dataset::from_vec((0..400).flat_map(row).collect(), [400, 2]).unwrap();
+    let detector = Detector::fit(
+        &table,
+        &Config {
+            epochs: Some(30),
+            ..Config::default()
+        },
+    )
+    .unwrap();
+    let mut suspects: Vec<usize> = detector
+        .most_novel(&table, 2)
+        .unwrap()
+        .iter()
+        .map(|suspect| suspect.0)
+        .collect();
+    suspects.sort_unstable();
+    assert_eq!(suspects, [7, 300]);
+    let verdicts = detector
+        .score(&Dataset::from_slice(&[0.3, 20.3, 0.3, 25.0], [2, 2]).unwrap())
+        .unwrap();
+    assert!(!verdicts[0].is_novel && verdicts[1].is_novel);
+}
+
+#[test]
+fn sixteen_bit_images_that_differ_only_in_their_low_bits_are_told_apart() {
+    let faint = |count: usize, stretch, seed| {
+        let pixels = ellipse_pixels(count, stretch, seed)
+            .into_iter()
+            .map(|value| 30_000 + (value * 100.0) as u16);
+        Dataset::from_vec(pixels.collect(), [count, SIDE, SIDE]).unwrap()
+    };
+    let detector = Detector::fit(&faint(200, 1.0, 1), &Config::default()).unwrap();
+    assert!(separation(&detector, &faint(100, 1.0, 2), &faint(100, 1.8, 3)) > 0.95);
+}

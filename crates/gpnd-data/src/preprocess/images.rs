@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::Window;
 use super::pixel_range::PixelRange;
 use super::planes::{self, Size};
 use super::wrong_shape;
@@ -52,6 +53,7 @@ pub(super) struct ImageSteps {
     original: Size,
     size: Size,
     range: PixelRange,
+    pub window: Option<Window>,
 }
 
 impl ImageSteps {
@@ -83,6 +85,7 @@ impl ImageSteps {
                     original,
                     size: size.applied_to(original),
                     range,
+                    window: None,
                 });
             }
             Storage::Images(images) => rows.map(|row| Ok(ImageHeader::of(&images[row]))).collect(),
@@ -125,6 +128,7 @@ impl ImageSteps {
             original,
             size: size.applied_to(original),
             range,
+            window: None,
         })
     }
 
@@ -136,6 +140,12 @@ impl ImageSteps {
             ));
         }
         self.shape().check_limit("the model's input")?;
+        if self.window.is_some_and(|window| !window.is_valid()) {
+            return Err(Error::invalid(
+                "pixel window",
+                "it must be narrow, but not empty",
+            ));
+        }
         self.range.validate()
     }
 
@@ -169,6 +179,14 @@ impl ImageSteps {
     }
 
     pub fn apply(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<(), Fault> {
+        self.convert(batch, index, out)?;
+        if let Some(window) = self.window {
+            window.stretch(out);
+        }
+        Ok(())
+    }
+
+    fn convert(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<(), Fault> {
         match &batch.dataset.source.storage {
             Storage::Array { shape, number, .. } if *shape == self.shape() => {
                 self.range.scale(*number, batch.bytes(index), out)

@@ -1,10 +1,13 @@
 //! The conversion from raw samples to model input, chosen at fitting and stored with the model.
 
+mod columns;
+mod flat_pixels;
 mod images;
 mod pixel_range;
 mod planes;
 mod reader;
 mod vectors;
+mod window;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +15,7 @@ pub use self::images::ImageSize;
 use self::images::ImageSteps;
 pub use self::reader::Reader;
 use self::vectors::VectorSteps;
+pub use self::window::Window;
 use crate::source::Storage;
 use crate::{Dataset, Error, Result, Shape};
 
@@ -46,6 +50,19 @@ impl Preprocessing {
         })
     }
 
+    /// Adds a [`Window`] if the images of `dataset` use at most a quarter of their scale.
+    ///
+    /// # Errors
+    /// As [`Self::reader`].
+    pub fn with_window_for(mut self, dataset: &Dataset) -> Result<Self> {
+        if let Steps::Images(steps) = &mut self.0 {
+            steps.check(dataset)?;
+            steps.window = None;
+            steps.window = Window::fit(dataset, steps);
+        }
+        Ok(self)
+    }
+
     /// The shape of a preprocessed sample.
     pub fn shape(&self) -> Shape {
         match &self.0 {
@@ -59,6 +76,14 @@ impl Preprocessing {
         match &self.0 {
             Steps::Images(_) => None,
             Steps::Vectors(steps) => steps.names(),
+        }
+    }
+
+    /// The sliver of their scale that images are stretched from, if they are.
+    pub fn window(&self) -> Option<Window> {
+        match &self.0 {
+            Steps::Images(steps) => steps.window,
+            Steps::Vectors(_) => None,
         }
     }
 

@@ -35,15 +35,22 @@ impl PixelRange {
             _ => {}
         }
         let (mut low, mut high) = (f32::INFINITY, f32::NEG_INFINITY);
-        let mut values = vec![0.0; len];
+        let (mut values, mut any_unit, mut widest) = (vec![0.0; len], false, None);
         for batch in dataset.batches(256) {
             let batch = batch?;
             for index in 0..batch.len() {
                 number.to_f32(batch.bytes(index), &mut values);
                 let (min, max) =
                     extremes(&values).map_err(|fault| batch.sample_error(index, fault))?;
+                any_unit |= looks_like_unit(min, max, &values);
+                if max.max(-min) > high.max(-low) {
+                    widest = Some(batch.sample_error(index, Fault::MixedRanges { min, max }));
+                }
                 (low, high) = (low.min(min), high.max(max));
             }
+        }
+        if let Some(error) = widest.filter(|_| any_unit && high - low >= MIN_BYTE_PEAK) {
+            return Err(error);
         }
         Ok(if low >= 0.0 && high <= 1.0 {
             Self::Unit
@@ -82,7 +89,12 @@ impl PixelRange {
         let wrong_range = || Fault::PixelRange {
             min,
             max,
-            fitted: self.to_string(),
+            fitted: match (self, number) {
+                (Self::Bits8 | Self::Byte | Self::Unit, Number::U16) => {
+                    "another type; store 8-bit values as uint8, not uint16".into()
+                }
+                _ => self.to_string(),
+            },
         };
         let (low, high) = self
             .black_and_white(number, min, max, out)
@@ -120,8 +132,8 @@ impl PixelRange {
         max: f32,
         values: &[f32],
     ) -> Option<(f32, f32)> {
-        let has_fractions = || values.iter().any(|value| value.fract() != 0.0);
-        let looks_like_unit = || min >= 0.0 && max <= 1.0 && has_fractions();
+        let has_fractions = || has_fractions(values);
+        let looks_like_unit = || looks_like_unit(min, max, values);
         let white = match (self, number) {
             (Self::Other { high, .. }, Number::U8) if high > 255.0 => return None,
             (Self::Other { low, high }, _) if high - low >= MIN_BYTE_PEAK && looks_like_unit() => {
@@ -154,6 +166,14 @@ impl fmt::Display for PixelRange {
             Self::Other { low, high } => write!(f, "{low} to {high}"),
         }
     }
+}
+
+fn has_fractions(values: &[f32]) -> bool {
+    values.iter().any(|value| value.fract() != 0.0)
+}
+
+fn looks_like_unit(min: f32, max: f32, values: &[f32]) -> bool {
+    min >= 0.0 && max <= 1.0 && has_fractions(values)
 }
 
 /// The least and greatest value, if all are finite.

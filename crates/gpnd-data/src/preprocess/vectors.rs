@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::columns::{Moments, tame_ranges};
+use super::flat_pixels::FlatPixels;
 use super::wrong_shape;
 use crate::source::Storage;
 use crate::{Batch, Dataset, Error, Fault, Result, Shape};
@@ -12,12 +14,16 @@ const MAX_STANDARDISED: f64 = 1e6;
 /// Raw values stop here, so that sums of their squares stay finite in `f64`.
 const MAX_RAW: f64 = 1e140;
 
+/// Values held at once to find each column's quantiles.
+const MAX_SAMPLED_VALUES: usize = 1 << 22;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct VectorSteps {
     names: Option<Vec<String>>,
     centre: Vec<f64>,
     scale: Vec<f64>,
+    pixels: Option<FlatPixels>,
 }
 
 impl VectorSteps {
@@ -43,34 +49,37 @@ impl VectorSteps {
             return Err(Error::format(dataset.origin().as_ref(), reason));
         }
 
-        // Welford's method, which is exact for a constant column.
-        let (mut values, mut centre, mut squares) =
-            (vec![0.0; len], vec![0.0; len], vec![0.0; len]);
-        for batch in dataset.batches(1024) {
-            let batch = batch?;
-            for index in 0..batch.len() {
-                read_raw(&batch, index, columns, &mut values)
-                    .map_err(|fault| batch.sample_error(index, fault))?;
-                let count = (batch.start() + index + 1) as f64;
-                for ((value, mean), squares) in values.iter().zip(&mut centre).zip(&mut squares) {
-                    let step = value - *mean;
-                    *mean += step / count;
-                    *squares += step * (value - *mean);
+        let sampled = (MAX_SAMPLED_VALUES / len).clamp(20, 10_000);
+        let rows: Vec<usize> = (0..dataset.len())
+            .step_by(dataset.len().div_ceil(sampled))
+            .collect();
+        let mut sample = Vec::new();
+        for_each_row(&dataset.select(&rows)?, columns, len, |values| {
+            sample.extend(values)
+        })?;
+        let ranges = tame_ranges(&sample, len);
+
+        let mut moments = vec![Moments::default(); len];
+        let mut pixels = FlatPixels::of(&sample[..len]);
+        for_each_row(dataset, columns, len, |values| {
+            pixels = pixels.filter(|&scale| {
+                FlatPixels::of(values) == Some(scale) || values.iter().all(|&value| value == 0.0)
+            });
+            for ((value, range), moments) in values.iter().zip(&ranges).zip(&mut moments) {
+                if range.contains(value) {
+                    moments.add(*value);
                 }
             }
-        }
-        let deviations = squares
+        })?;
+        let (centre, scale) = moments
             .iter()
-            .map(|squares| (squares / dataset.len() as f64).sqrt());
-        let scale = centre
-            .iter()
-            .zip(deviations)
-            .map(|(&centre, deviation)| scale(centre, deviation))
-            .collect();
+            .map(|moments| (moments.mean, moments.scale()))
+            .unzip();
         Ok(Self {
             names,
             centre,
             scale,
+            pixels,
         })
     }
 
@@ -127,6 +136,9 @@ impl VectorSteps {
     ) -> Result<(), Fault> {
         let mut values = vec![0.0; out.len()];
         read_raw(batch, index, columns, &mut values)?;
+        if let Some(pixels) = self.pixels {
+            pixels.check(&values)?;
+        }
         for (((out, value), centre), scale) in out
             .iter_mut()
             .zip(values)
@@ -158,15 +170,20 @@ fn read_raw(batch: &Batch, index: usize, columns: &[usize], out: &mut [f64]) -> 
     Ok(())
 }
 
-/// The standard deviation, unless the column is constant up to rounding. Then the scale is small
-/// enough that another value stands out, and large enough that rounding to `f32` does not.
-fn scale(centre: f64, deviation: f64) -> f64 {
-    let size = centre.abs();
-    if deviation > 1e-12 * size {
-        deviation
-    } else if size.is_normal() {
-        (1e-3 * size.min(1.0)).max(1e-6 * size)
-    } else {
-        1e-3
+fn for_each_row(
+    dataset: &Dataset,
+    columns: &[usize],
+    len: usize,
+    mut visit: impl FnMut(&[f64]),
+) -> Result<()> {
+    let mut values = vec![0.0; len];
+    for batch in dataset.batches(1024) {
+        let batch = batch?;
+        for index in 0..batch.len() {
+            read_raw(&batch, index, columns, &mut values)
+                .map_err(|fault| batch.sample_error(index, fault))?;
+            visit(&values);
+        }
     }
+    Ok(())
 }

@@ -193,7 +193,7 @@ fn stored_preprocessing_keeps_its_form_and_is_checked() {
             json!({"height": 1, "width": 2}),
             json!({"height": side, "width": side}),
         );
-        json!({"images": {"channels": channels, "original": original, "size": size, "range": {"other": {"low": -1.0, "high": high}}}})
+        json!({"images": {"channels": channels, "original": original, "size": size, "range": {"other": {"low": -1.0, "high": high}}, "window": null}})
     };
     let dataset = Dataset::from_slice(&[-1.0, 1.0], [1, 1, 2]).unwrap();
     let fitted = Preprocessing::fit(&dataset, ImageSize::Square(4)).unwrap();

@@ -7,7 +7,7 @@ use crate::cpu::in_pool;
 use crate::cpu::pool::{Buffer, Pool};
 use crate::cpu::simd::Isa;
 use crate::cpu::transpose::transpose;
-use crate::geometry::{Direction, Geometry, Window};
+use crate::geometry::{Direction, GEOMETRY_RULE, Geometry, Window};
 use crate::slices::{self, InputGradients, is_cpu_f32};
 use crate::{Error, Grid, Result};
 use candle_core::{Module, Tensor};
@@ -117,8 +117,13 @@ impl Module for ConvTranspose2d {
         let (_, channels, rows, columns) = stock.weight().dims4()?;
         let coarse = grid_of(input)?;
         let side = |coarse: usize, kernel: usize| {
-            let reach = coarse.saturating_sub(1) * stride + kernel.saturating_sub(1) * dilation;
-            (reach + 1 + output_padding).saturating_sub(2 * padding)
+            let spans = [(coarse, stride), (kernel, dilation)]
+                .map(|(count, step)| count.saturating_sub(1).saturating_mul(step));
+            let whole = spans[0]
+                .saturating_add(spans[1])
+                .saturating_add(output_padding)
+                .saturating_add(1);
+            whole.saturating_sub(padding.saturating_mul(2))
         };
         let fine = Grid {
             height: side(coarse.height, rows),
@@ -153,8 +158,10 @@ fn apply(
     bias: Option<&Tensor>,
     pool: &Pool,
 ) -> Result<Tensor> {
-    let rule = "every size must be positive, and the kernel must fit in the padded grid";
-    let geometry = geometry.ok_or(Error::InvalidLayer { index: 0, rule })?;
+    let geometry = geometry.ok_or(Error::InvalidLayer {
+        index: 0,
+        rule: GEOMETRY_RULE,
+    })?;
     let [rows, columns, fine, coarse] = geometry.weight_dims();
     let (samples, output) = (input.dim(0)?, geometry.ends(direction).1);
     let zeros = slices::tensor(vec![0.0; output.channels], &[output.channels])?;

@@ -133,6 +133,11 @@ fn shapes_that_do_not_fit_are_errors_and_an_empty_batch_is_not() {
         run(&[0, 3, 8, 8], Conv2dConfig::default()).unwrap().dims(),
         [0, 4, 4, 4]
     );
+    let huge = ConvTranspose2dConfig {
+        stride: usize::MAX / 2 + 1,
+        ..Default::default()
+    };
+    assert!(conv_transpose2d(&noise_tensor(&[1, 4, 2, 2], 2), &weight, None, huge).is_err());
     let cropped = ConvTranspose2dConfig {
         padding: 9,
         ..Default::default()

@@ -1,12 +1,9 @@
 //! A network described as data.
 
-use crate::geometry::{Direction, Geometry, Grid, Window};
+use crate::geometry::{Direction, GEOMETRY_RULE, Geometry, Grid, Window};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
-
-/// The most values in one sample at any layer, and in one layer's weights.
-const MAX_VALUES: u128 = 1 << 28;
 
 /// A layer's linear part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -240,22 +237,7 @@ impl Layer {
         } else {
             input.channels
         };
-        let geometry = window
-            .over(fine, channels)
-            .ok_or("every size must be positive, and the kernel must fit in the padded grid")?;
-        let sizes = [
-            fine.batch(1),
-            geometry.coarse.batch(1),
-            geometry.weight_dims(),
-            [window.stride, 1, 1, 1],
-        ];
-        let count = |dims: [usize; 4]| {
-            dims.iter()
-                .fold(1u128, |all, &dim| all.saturating_mul(dim as u128))
-        };
-        if sizes.into_iter().any(|dims| count(dims) > MAX_VALUES) {
-            return Err("a sample and a layer's weights may each have at most 2^28 values");
-        }
+        let geometry = window.over(fine, channels).ok_or(GEOMETRY_RULE)?;
         if geometry.ends(direction).0 != input {
             return Err("its output size must be one that convolution takes back to its input's");
         }

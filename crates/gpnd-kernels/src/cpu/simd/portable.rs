@@ -50,14 +50,9 @@ impl Simd for Portable {
 
     #[inline(always)]
     unsafe fn read_first(self, source: *const f32, len: usize) -> [f32; 4] {
-        // SAFETY: only the first `len` values are read, as the caller allows.
-        from_fn(|i| {
-            if i < len {
-                unsafe { *source.add(i) }
-            } else {
-                0.0
-            }
-        })
+        // SAFETY: the caller vouches for the first `len` values.
+        let values = unsafe { std::slice::from_raw_parts(source, len) };
+        from_fn(|i| values.get(i).copied().unwrap_or(0.0))
     }
 
     #[inline(always)]
