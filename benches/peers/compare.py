@@ -42,7 +42,7 @@ class Worker:
         return lambda: float(self.ask(work, width, batch, TURN_SECONDS))
 
 
-def median_seconds(work: Callable[[], object]) -> float:
+def seconds_of_calls(work: Callable[[], object]) -> list[float]:
     work()
     start = time.perf_counter()
     times: list[float] = []
@@ -50,16 +50,20 @@ def median_seconds(work: Callable[[], object]) -> float:
         before = time.perf_counter()
         work()
         times.append(time.perf_counter() - before)
-    return statistics.median_high(times)
+    return times
 
 
-def interleave(turns: dict[str, Turn], rounds: int) -> dict[str, float]:
+def median_seconds(work: Callable[[], object]) -> float:
+    return statistics.median_high(seconds_of_calls(work))
+
+
+def interleave(turns: dict[str, Turn], rounds: int) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in turns}
     for _ in range(rounds):
         for name, turn in turns.items():
             time.sleep(PAUSE_SECONDS)
             times[name].append(turn())
-    return {name: statistics.median(values) for name, values in times.items()}
+    return times
 
 
 def onnx_runner(module: torch.nn.Module, example: torch.Tensor) -> Callable[[torch.Tensor], list[object]]:
@@ -93,9 +97,13 @@ def peak_rate(rounds: int) -> float:
     """Operations a second in the peers' fastest matrix product, at its best."""
     size = 1024
     linear, values = torch.nn.Linear(size, size, bias=False).requires_grad_(False), torch.rand(size, size)
-    products = [partial(linear, values), partial(onnx_runner(linear, values), values)]
-    turns = {f"{index}.{turn}": partial(median_seconds, work) for turn in range(rounds) for index, work in enumerate(products)}
-    return 2 * size**3 / min(interleave(turns, 1).values())
+    products = {"PyTorch": partial(linear, values), "ONNX Runtime": partial(onnx_runner(linear, values), values)}
+    turns: dict[str, Turn] = {name: partial(fastest_call, work) for name, work in products.items()}
+    return 2 * size**3 / min(min(times) for times in interleave(turns, rounds).values())
+
+
+def fastest_call(work: Callable[[], object]) -> float:
+    return min(seconds_of_calls(work))
 
 
 def operations(work: str, width: int, batch: int) -> int:
@@ -114,20 +122,25 @@ def operations(work: str, width: int, batch: int) -> int:
     return 2 * 16 * per_tap * batch
 
 
-def print_row(work: str, width: int, batch: int, times: dict[str, float], peak: float) -> None:
-    ours = times["gpnd"]
-    pytorch = min(times[f"PyTorch {layout}"] for layout in LAYOUTS)
-    cells = [f"{work}, width {width}, batch {batch}", f"{1e3 * ours:.3g} ms"]
-    for seconds in [pytorch, times.get("ONNX Runtime"), times["one thread"]]:
-        cells.append(f"{seconds / ours:.2f} x" if seconds else "")
-    print("|", " | ".join(cells), f"| {operations(work, width, batch) / ours / peak:.0%} |", flush=True)
+def print_row(work: str, width: int, batch: int, times: dict[str, list[float]], peak: float) -> None:
+    # Within a round, so that a change in the machine's speed meets both sides alike.
+    ratios = {
+        name: statistics.median(theirs / ours for theirs, ours in zip(values, times["gpnd"], strict=True))
+        for name, values in times.items()
+    }
+    seconds = statistics.median(times["gpnd"])
+    cells = [f"{work}, width {width}, batch {batch}", f"{1e3 * seconds:.3g} ms"]
+    pytorch = min(ratios[f"PyTorch {layout}"] for layout in LAYOUTS)
+    for ratio in [pytorch, ratios.get("ONNX Runtime"), ratios["one thread"]]:
+        cells.append(f"{ratio:.2f} x" if ratio else "")
+    print("|", " | ".join(cells), f"| {operations(work, width, batch) / seconds / peak:.0%} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worker")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     worker, alone = Worker(arguments.worker, arguments.threads), Worker(arguments.worker, 1)

@@ -54,13 +54,14 @@ fn every_released_model_gives_its_recorded_verdicts() {
     for (version, kind) in
         (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind)))
     {
-        let verdicts = Detector::load(path(version, kind, "safetensors"))
-            .unwrap()
-            .score(&probes(kind))
-            .unwrap();
-        let recorded: Vec<(f64, f64, bool)> =
+        let detector = Detector::load(path(version, kind, "safetensors")).unwrap();
+        let verdicts = detector.score(&probes(kind)).unwrap();
+        let (threshold, recorded): (f64, Vec<(f64, f64, bool)>) =
             serde_json::from_slice(&fs::read(path(version, kind, "json")).unwrap()).unwrap();
-        assert_eq!(verdicts.len(), recorded.len());
+        assert_eq!(
+            (detector.threshold(), verdicts.len()),
+            (threshold, recorded.len())
+        );
         for (verdict, (score, p_value, is_novel)) in verdicts.into_iter().zip(recorded) {
             assert!(
                 (verdict.score - score).abs() <= 1e-4 * score.abs() + 1e-3,
@@ -116,7 +117,7 @@ fn record_missing_models() {
             .collect();
         fs::write(
             path(FORMAT_VERSION, kind, "json"),
-            serde_json::to_vec(&verdicts).unwrap(),
+            serde_json::to_vec(&(detector.threshold(), verdicts)).unwrap(),
         )
         .unwrap();
         assert_eq!(
