@@ -83,7 +83,7 @@ impl<'a> Fit<'a> {
         }
     }
 
-    /// As [`Self::checkpoint`], but a file from other data or settings is an error.
+    /// As [`Self::checkpoint`], but a file from other data, settings or thread count is an error.
     pub fn resume(self, path: impl Into<PathBuf>) -> Self {
         Self {
             resume: true,
