@@ -9,6 +9,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +41,12 @@ class Worker:
 
     def turn(self, work: str, width: int, batch: int) -> Turn:
         return lambda: float(self.ask(work, width, batch, TURN_SECONDS))
+
+
+def side_by_side(workers: list[Worker], work: str, width: int, batch: int) -> float:
+    """Seconds for one batch when every worker runs at once: the most that threads could give."""
+    with ThreadPoolExecutor(len(workers)) as pool:
+        return 1 / sum(pool.map(lambda worker: 1 / worker.turn(work, width, batch)(), workers))
 
 
 def seconds_of_calls(work: Callable[[], object]) -> list[float]:
@@ -133,6 +140,8 @@ def print_row(work: str, width: int, batch: int, times: dict[str, list[float]], 
     pytorch = min(ratios[f"PyTorch {layout}"] for layout in LAYOUTS)
     for ratio in [pytorch, ratios.get("ONNX Runtime"), ratios["one thread"]]:
         cells.append(f"{ratio:.2f} x" if ratio else "")
+    ceiling = statistics.median(a / b for a, b in zip(times["one thread"], times["side by side"], strict=True))
+    cells[-1] += f" ({ceiling:.2f})"
     print("|", " | ".join(cells), f"| {operations(work, width, batch) / seconds / peak:.0%} |", flush=True)
 
 
@@ -143,16 +152,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
-    worker, alone = Worker(arguments.worker, arguments.threads), Worker(arguments.worker, 1)
+    worker = Worker(arguments.worker, arguments.threads)
+    singles = [Worker(arguments.worker, 1) for _ in range(arguments.threads)]
 
     peak = peak_rate(arguments.rounds)
     print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}, {arguments.threads} threads.")
     print(f"Matrix-product peak: {peak / 1e9:.0f} GFLOP/s.\n")
-    print("| Work | gpnd | Against PyTorch | Against ONNX Runtime | Against one thread | Share of peak |")
+    print("| Work | gpnd | Against PyTorch | Against ONNX Runtime | Against one thread (ceiling) | Share of peak |")
     print("|---|---|---|---|---|---|")
     for work, cases in [("score", SCORING), ("train", TRAINING)]:
         for width, batch in cases:
-            turns = {"gpnd": worker.turn(work, width, batch), "one thread": alone.turn(work, width, batch)}
+            turns = {"gpnd": worker.turn(work, width, batch), "one thread": singles[0].turn(work, width, batch)}
+            turns["side by side"] = partial(side_by_side, singles, work, width, batch)
             if work == "score":
                 with tempfile.TemporaryDirectory() as folder:
                     turns |= scoring_turns(worker, width, batch, Path(folder))

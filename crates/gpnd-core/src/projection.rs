@@ -3,7 +3,9 @@
 use crate::Result;
 use gpnd_kernels::Grid;
 use gpnd_manifold::{FrozenCritic, Projector, Trained};
-use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 /// The networks, ready to score.
 #[derive(Debug)]
@@ -49,7 +51,7 @@ pub(crate) fn project<T: Send>(
     let Frozen { projector, critic } = frozen;
     let grid = projector.input();
     let (size, latent) = (grid.size(), projector.latent());
-    let run = |indices: std::ops::Range<usize>| {
+    let run = |indices: Range<usize>| {
         let mut values = vec![0.0; indices.len() * (2 * size + latent)];
         let (samples, rest) = values.split_at_mut(indices.len() * size);
         let (nearest, codes) = rest.split_at_mut(indices.len() * size);
@@ -91,18 +93,54 @@ pub(crate) fn project<T: Send>(
     if count <= 1 {
         return run(0..count);
     }
-    // Equal groups, in a number that the threads can share evenly.
-    let groups = count.div_ceil(projector.group_size());
-    let groups = groups
-        .next_multiple_of(rayon::current_num_threads())
-        .min(count.div_ceil(2));
-    let all = (0..groups)
-        .into_par_iter()
-        .with_max_len(1)
-        .map(|group| run(group * count / groups..(group + 1) * count / groups));
+    let threads = rayon::current_num_threads();
+    let groups = groups(count, projector.group_size(), threads);
+    let all = share(groups.len(), threads, |index| run(groups[index].clone()));
     Ok(all
         .collect::<Result<Vec<Vec<_>>>>()?
         .into_iter()
         .flatten()
         .collect())
+}
+
+/// Groups of `size` that shrink toward the end, so that the threads finish together.
+fn groups(count: usize, size: usize, threads: usize) -> Vec<Range<usize>> {
+    let least = if threads == 1 {
+        size
+    } else {
+        size.div_ceil(3).min(count.div_ceil(threads))
+    };
+    let next = |start: usize| {
+        let len = ((count - start) / (threads + 1)).clamp(least, size);
+        (start < count).then(|| start..count.min(start + len))
+    };
+    std::iter::successors(next(0), |group| next(group.end)).collect()
+}
+
+/// Runs each task below `tasks`, and gives the results in order. The caller is one of the
+/// `threads`: a parallel iterator would put it to sleep, and waking threads is slow beside a task.
+fn share<T: Send>(
+    tasks: usize,
+    threads: usize,
+    run: impl Fn(usize) -> T + Sync,
+) -> impl Iterator<Item = T> {
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let work = || {
+        let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|&task| task < tasks);
+        let mut done = mine.map(|task| (task, run(task))).collect();
+        results
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .append(&mut done);
+    };
+    rayon::in_place_scope(|scope| {
+        for _ in 1..threads.min(tasks) {
+            scope.spawn(|_| work());
+        }
+        work();
+    });
+    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    results.sort_unstable_by_key(|(task, _)| *task);
+    results.into_iter().map(|(_, result)| result)
 }
