@@ -62,21 +62,28 @@ impl Scorer {
             ..MixtureOptions::default()
         };
         let latent = GaussianMixture::fit(&codes, dim, &options, rng)?;
-        let penalties = held_out.project(frozen, |_, projection| {
-            Ok(-latent.log_density(&widen(projection.code))?)
+        let shares = Measure::shares(grid, recipe.training.critic);
+        let measured = held_out.project(frozen, |_, projection| {
+            let penalty = -latent.log_density(&widen(projection.code))?;
+            let values: Vec<f64> = shares
+                .iter()
+                .map(|(measure, _)| measure.of(projection))
+                .collect();
+            Ok((penalty, values))
         })?;
+        let (penalties, rows): (Vec<_>, Vec<_>) = measured.into_iter().unzip();
         let unit = spread(penalties, 4.0 * (dim as f64).sqrt());
 
-        let terms = Measure::shares(grid, recipe.training.critic)
-            .into_iter()
-            .map(|(measure, share)| {
-                let values =
-                    held_out.project(frozen, |_, projection| Ok(measure.of(projection)))?;
-                Ok(Term::fit(measure, values, share * unit))
-            });
+        let terms = shares.iter().enumerate().map(|(index, &(measure, share))| {
+            Term::fit(
+                measure,
+                rows.iter().map(|row| row[index]).collect(),
+                share * unit,
+            )
+        });
         Ok(Self::Default {
             latent,
-            terms: terms.collect::<Result<_>>()?,
+            terms: terms.collect(),
         })
     }
 

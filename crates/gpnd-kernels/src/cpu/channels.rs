@@ -43,6 +43,11 @@ impl Affine {
         }
     }
 
+    /// With a scale of one.
+    pub(crate) fn bias(isa: Isa, bias: &[f32], slope: f32) -> Self {
+        Self::new(isa, &vec![1.0; bias.len()], bias, slope)
+    }
+
     /// In place, on this thread.
     pub(crate) fn apply(&self, values: &mut [f32]) {
         with_simd!(self.isa, {

@@ -30,10 +30,9 @@ impl BatchNorm {
         activation: Activation,
         variables: candle_nn::VarBuilder,
     ) -> candle_core::Result<Self> {
-        if !(0.0..=1.0).contains(&activation.slope()) {
-            let rule = "a leaky slope must be between 0 and 1";
-            return Err(Error::InvalidLayer { index: 0, rule }.into());
-        }
+        activation
+            .check()
+            .map_err(|rule| Error::InvalidLayer { index: 0, rule })?;
         let config = config.into();
         let stock = candle_nn::batch_norm(channels, config, variables)?;
         Ok(Self {

@@ -177,9 +177,7 @@ fn apply(
             pool.take(geometry.weight_len()),
         );
         transpose(&by_tap, coarse, geometry.patch_len(), &mut weights);
-        let affine = slices::read(bias, |bias| {
-            Affine::new(conv.isa, &vec![1.0; bias.len()], bias, 1.0)
-        })?;
+        let affine = slices::read(bias, |bias| Affine::bias(conv.isa, bias, 1.0))?;
         let result = conv.forward(
             direction,
             &weights,

@@ -55,6 +55,14 @@ pub enum Activation {
 }
 
 impl Activation {
+    /// Gives the rule that it breaks, if any.
+    pub(crate) fn check(self) -> Result<(), &'static str> {
+        if !(0.0..=1.0).contains(&self.slope()) {
+            return Err("a leaky slope must be between 0 and 1");
+        }
+        Ok(())
+    }
+
     /// The derivative below zero.
     pub(crate) fn slope(self) -> f32 {
         match self {
@@ -194,9 +202,7 @@ impl Architecture {
 
 impl Layer {
     fn geometry(&self, input: Grid) -> Result<(Geometry, Direction), &'static str> {
-        if !(0.0..=1.0).contains(&self.activation.slope()) {
-            return Err("a leaky slope must be between 0 and 1");
-        }
+        self.activation.check()?;
         let square = |kernel, stride, padding| Window {
             kernel: [kernel; 2],
             stride,

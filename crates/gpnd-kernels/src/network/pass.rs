@@ -119,7 +119,7 @@ impl Network {
     ) -> Step {
         let bias = &parameters[stage.bias.clone()];
         let Some(norm) = &stage.norm else {
-            let affine = Affine::new(self.isa, &vec![1.0; bias.len()], bias, stage.slope);
+            let affine = Affine::bias(self.isa, bias, stage.slope);
             let output = self.linear(stage, source, parameters, &|values| affine.apply(values));
             return Step {
                 normalised: None,

@@ -36,7 +36,7 @@ impl Network {
             let steps = self.architecture.stages().iter().map(|stage| {
                 let bias = &parameters[stage.bias.clone()];
                 let affine = match &stage.norm {
-                    None => Affine::new(self.isa, &vec![1.0; bias.len()], bias, stage.slope),
+                    None => Affine::bias(self.isa, bias, stage.slope),
                     Some(norm) => {
                         let (mean, variance) =
                             (&running[norm.mean.clone()], &running[norm.variance.clone()]);
