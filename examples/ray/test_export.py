@@ -1,4 +1,4 @@
-"""ONNX Runtime and Ray against `gpnd score`. The environment variable GPND names the program."""
+"""ONNX Runtime, OpenVINO and Ray against `gpnd score`. The environment variable GPND names the program."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import openvino
 import pytest
 from score_shards import as_input
 
@@ -53,31 +54,52 @@ def exported(folder, kind, options=""):
     return folder / "model.onnx"
 
 
-def assert_same(found, text):
+def assert_same(found, text, p_value_type=np.float64):
     expected = list(csv.DictReader(io.StringIO(text)))
     scores, p_values, novel = found
     np.testing.assert_allclose(scores, [float(row["score"]) for row in expected], rtol=1e-4, atol=1e-3)
-    assert list(p_values) == [float(row["p_value"]) for row in expected]
+    assert list(p_values) == [p_value_type(row["p_value"]) for row in expected]
     assert list(novel) == [row["novel"] == "true" for row in expected]
 
 
-@pytest.mark.parametrize(
-    ("kind", "options"),
-    [(kind, "") for kind in DATA]
+def in_onnx_runtime(graph):
+    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    return lambda batch: session.run(["score", "p_value"], {"input": batch})
+
+
+def in_openvino(graph):
+    model = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return lambda batch: model(batch).to_tuple()
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(kind, "") for kind in DATA]
     + [("colour", f"--method {method}") for method in ["robust", "oaae", "open-set"]]
     + [("grey", PAPER), ("vectors", PAPER), ("grey", f"{PAPER} --method oaae"), ("vectors", "--method open-set")],
+    ids=" ".join,
 )
-def test_onnx_runtime_gives_the_same_scores_and_verdicts(tmp_path, kind, options):
-    graph = exported(tmp_path, kind, options)
+def export(request, tmp_path_factory):
+    """A graph, inputs for it, and what `gpnd score` says of them."""
+    (kind, options), folder = request.param, tmp_path_factory.mktemp("export")
+    graph = exported(folder, kind, options)
     onnx.checker.check_model(graph, full_check=True)
     samples = np.concatenate([DATA[kind](40, 2), DATA[kind](40, 1)])
-    np.save(tmp_path / "new.npy", samples)
-    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
-    scores, p_values = session.run(None, {"input": as_input(samples)})
-    novel = scores > float(session.get_modelmeta().custom_metadata_map["threshold"])
-    assert_same((scores, p_values, novel), gpnd("score", tmp_path / "model", tmp_path / "new.npy"))
-    assert list(p_values <= 0.05) == list(novel) and len(set(p_values)) > 10
-    assert session.run(None, {"input": as_input(samples[:1])})[0] == pytest.approx(scores[:1], rel=1e-4, abs=1e-3)
+    np.save(folder / "new.npy", samples)
+    return graph, as_input(samples), gpnd("score", folder / "model", folder / "new.npy")
+
+
+# OpenVINO computes in f32 what the graph declares as f64.
+@pytest.mark.parametrize(("runtime", "precision"), [(in_onnx_runtime, np.float64), (in_openvino, np.float32)])
+def test_a_runtime_gives_the_same_scores_and_verdicts_in_any_batch(export, runtime, precision):
+    graph, inputs, expected = export
+    run, metadata = runtime(graph), {entry.key: entry.value for entry in onnx.load(graph).metadata_props}
+    for size in [1, 2, 7, len(inputs)]:
+        results = [run(inputs[start : start + size]) for start in range(0, len(inputs), size)]
+        scores, p_values = np.concatenate(results, axis=1)
+        novel = scores > float(metadata["threshold"])
+        assert_same((scores, p_values, novel), expected, precision)
+        assert list(p_values <= precision(0.05)) == list(novel) and len(set(p_values)) > 10
 
 
 def test_a_score_with_a_jacobian_is_refused_with_the_reason(tmp_path):

@@ -42,11 +42,15 @@ pub(super) fn latent<'a>(density: &LatentDensity, codes: Value<'a>) -> Value<'a>
                 rows().map(|(row, mean)| row.iter().zip(mean).map(|(a, b)| a * b).sum()),
                 &[count * dim],
             );
-            let whitened = (codes.op("MatMul", &[whitening], &[]) - centres).shaped(&[count, dim]);
-            let halves = (whitened * whitened)
-                .reduce("ReduceSum", 2)
-                .shaped(&[count])
-                / 2.0;
+            let whitened = codes.op("MatMul", &[whitening], &[]) - centres;
+            // This product sums each component's squares. OpenVINO gets a `ReduceSum` over a third
+            // axis wrong in any batch above one.
+            let blocks = graph.doubles(
+                (0..count * dim)
+                    .flat_map(|row| (0..count).map(move |column| f64::from(row / dim == column))),
+                &[count * dim, count],
+            );
+            let halves = (whitened * whitened).op("MatMul", &[blocks], &[]) / 2.0;
             (graph.doubles(
                 components.iter().map(|component| component.log_peak()),
                 &[count],
