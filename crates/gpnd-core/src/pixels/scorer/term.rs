@@ -27,6 +27,14 @@ pub(crate) enum Measure {
 }
 
 impl Measure {
+    /// A residual is divided by its median. The others' medians are subtracted, and may be anything.
+    fn least_median(self) -> f64 {
+        match self {
+            Self::Residual | Self::CoarseResidual | Self::PeakResidual => LEAST_MEDIAN,
+            Self::LogVolume | Self::Critic | Self::Doubt => f64::MIN,
+        }
+    }
+
     fn of(self, reading: &Reading) -> f64 {
         match self {
             Self::LogVolume => reading.log_volume,
@@ -40,7 +48,7 @@ impl Measure {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "Stored")]
 pub(crate) struct Term {
     pub measure: Measure,
     /// The measure's median among normal samples.
@@ -48,20 +56,43 @@ pub(crate) struct Term {
     pub weight: f64,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    measure: Measure,
+    median: f64,
+    weight: f64,
+}
+
+impl TryFrom<Stored> for Term {
+    type Error = &'static str;
+
+    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+        let Stored {
+            measure,
+            median,
+            weight,
+        } = stored;
+        if !(median.is_finite() && median >= measure.least_median()) {
+            return Err("a term's median must be finite, and that of a residual at least 1e-10");
+        }
+        if !(weight.is_finite() && weight > 0.0) {
+            return Err("a term's weight must be finite and positive");
+        }
+        Ok(Self {
+            measure,
+            median,
+            weight,
+        })
+    }
+}
+
 impl Term {
     /// Gives the term the spread `target` over the `readings` of held-out samples.
     pub(super) fn fit(measure: Measure, readings: &[Reading], target: f64) -> Self {
         let mut values: Vec<f64> = readings.iter().map(|reading| measure.of(reading)).collect();
         values.sort_by(f64::total_cmp);
-        let median = quantile(&values, 0.5);
-        let median = if matches!(
-            measure,
-            Measure::LogVolume | Measure::Critic | Measure::Doubt
-        ) {
-            median
-        } else {
-            median.max(LEAST_MEDIAN)
-        };
+        let median = quantile(&values, 0.5).max(measure.least_median());
         let unweighted = Self {
             measure,
             median,
@@ -124,4 +155,37 @@ pub(super) fn spread(mut values: Vec<f64>, usual: f64) -> f64 {
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     let index = (share * sorted.len().saturating_sub(1) as f64).round() as usize;
     sorted.get(index).copied().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_stored_term_that_no_fit_could_give_is_refused() {
+        for (measure, median, weight, fault) in [
+            ("residual", 0.3, 2.0, None),
+            ("critic", -4.0, 2.0, None),
+            ("residual", 0.0, 2.0, Some("median")),
+            ("coarse_residual", -0.3, 2.0, Some("median")),
+            ("peak_residual", 1e-320, 2.0, Some("median")),
+            ("residual", 0.3, 0.0, Some("weight")),
+            ("doubt", 0.3, -2.0, Some("weight")),
+        ] {
+            let stored = json!({ "measure": measure, "median": median, "weight": weight });
+            match (Term::deserialize(&stored), fault) {
+                (Ok(term), None) => assert_eq!(json!(term), stored),
+                (Err(error), Some(fault)) => assert!(error.to_string().contains(fault), "{error}"),
+                (found, _) => panic!("{stored} gave {found:?}"),
+            }
+        }
+    }
+
+    #[test]
+    fn a_term_fitted_on_perfect_reconstructions_reads_back() {
+        let readings = [(); 5].map(|()| Reading::default());
+        let stored = json!(Term::fit(Measure::Residual, &readings, 1.0)).to_string();
+        assert_eq!(serde_json::from_str::<Term>(&stored).unwrap().median, 1e-10);
+    }
 }
