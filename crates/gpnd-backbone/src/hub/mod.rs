@@ -2,6 +2,12 @@
 
 #[cfg(feature = "hub")]
 mod download;
+#[cfg(feature = "hub")]
+mod proxy;
+#[cfg(feature = "hub")]
+mod request;
+#[cfg(feature = "hub")]
+mod retry;
 #[cfg(test)]
 mod tests;
 
@@ -9,7 +15,7 @@ use crate::pretrained::WEIGHTS_FILE;
 use crate::{Error, Pretrained, Result, Weights};
 use std::ffi::OsString;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fmt, fs};
 
@@ -38,23 +44,34 @@ pub struct Hub {
     pub endpoint: String,
     /// Use only the cache: `HF_HUB_OFFLINE`.
     pub offline: bool,
-    /// For a mirror that needs one: `HF_TOKEN`. The public hub does not.
+    /// Sent to `endpoint` and to no other host: `HF_TOKEN`, or else what is in the file
+    /// `HF_TOKEN_PATH`, by default `token` in `HF_HOME`. `HF_HUB_DISABLE_IMPLICIT_TOKEN` leaves it
+    /// out. The public hub needs none.
     pub token: Option<String>,
-    /// How long to wait for the server to answer: `HF_HUB_DOWNLOAD_TIMEOUT`, or else 10 seconds.
+    /// How long to wait for a silent server: `HF_HUB_DOWNLOAD_TIMEOUT`, or else 10 seconds.
     pub timeout: Duration,
+    #[cfg(feature = "hub")]
+    proxies: proxy::Proxies,
+    #[cfg(feature = "hub")]
+    first_pause: Duration,
 }
 
 impl Hub {
     /// Reads the environment variables that the hub's Python client does. Downloads also follow
-    /// `HTTPS_PROXY` and `NO_PROXY`, and trust the system's certificates.
+    /// `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`, to an HTTP or a SOCKS proxy, and
+    /// trust the system's certificates.
     pub fn from_env() -> Self {
-        Self::from_variables(|name| env::var_os(name))
+        let home = env::home_dir().unwrap_or_default();
+        Self::from_variables(&home, |name| env::var_os(name))
     }
 
-    fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let set = |name| variable(name).filter(|value| !value.is_empty());
-        let text = |name| set(name).map(|value| value.to_string_lossy().trim().to_owned());
-        let home = env::home_dir().unwrap_or_default();
+    fn from_variables(home: &Path, variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        let set = |name: &str| variable(name).filter(|value| !value.is_empty());
+        let text = |name: &str| set(name).map(|value| value.to_string_lossy().trim().to_owned());
+        let is_on = |name| {
+            let value = text(name).unwrap_or_default().to_lowercase();
+            ["1", "on", "yes", "true"].contains(&&*value)
+        };
         let path = |name| {
             let path = PathBuf::from(set(name)?);
             let in_home = path.strip_prefix("~").map(|rest| home.join(rest));
@@ -63,19 +80,28 @@ impl Hub {
         let caches = path("XDG_CACHE_HOME").unwrap_or_else(|| home.join(".cache"));
         let root = path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
         let cache = path("HF_HUB_CACHE").or_else(|| path("HUGGINGFACE_HUB_CACHE"));
-        let is_true = |value: String| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase());
+        let token_file = path("HF_TOKEN_PATH").unwrap_or_else(|| root.join("token"));
+        let token = text("HF_TOKEN")
+            .or_else(|| text("HUGGING_FACE_HUB_TOKEN"))
+            .or_else(|| Some(fs::read_to_string(token_file).ok()?.trim().to_owned()));
         let seconds = text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|value| value.parse::<u32>().ok());
         Self {
             cache: cache.unwrap_or_else(|| root.join("hub")),
             endpoint: text("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into()),
-            offline: text("HF_HUB_OFFLINE").is_some_and(is_true),
-            token: text("HF_TOKEN"),
+            offline: is_on("HF_HUB_OFFLINE"),
+            token: token
+                .filter(|token| !token.is_empty() && !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")),
             timeout: Duration::from_secs(seconds.unwrap_or(10).into()),
+            #[cfg(feature = "hub")]
+            proxies: proxy::Proxies::from_variables(text),
+            #[cfg(feature = "hub")]
+            first_pause: retry::FIRST_PAUSE,
         }
     }
 
     /// The weights of `model`: from the cache without touching the network, or else downloaded
-    /// into it. `observer` sees a download's progress, and can stop it.
+    /// into it. `observer` sees a download's progress, and can stop it. A download that breaks off
+    /// goes on from where it was, and is given up after five more tries that bring nothing new.
     ///
     /// # Errors
     /// [`Error::Unavailable`], which says how to supply the weights offline, or [`Error::Stopped`].
@@ -142,7 +168,7 @@ impl Hub {
     }
 }
 
-/// Leaves the token out.
+/// Leaves out the token, and the proxies with their passwords.
 impl fmt::Debug for Hub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Hub")
