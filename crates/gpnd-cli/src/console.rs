@@ -1,6 +1,7 @@
 //! Messages and progress, on standard error.
 
 use gpnd_core::backbone::Download;
+use gpnd_core::data::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::fmt::Display;
 use std::io::Write;
@@ -54,7 +55,10 @@ pub fn error(message: impl Display) {
     write(format_args!("error: {message}"));
 }
 
-/// Unlike `eprintln!`, this does not panic when standard error is closed.
-fn write(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{message}");
+/// Writes a message with its control characters escaped, since it may quote any name. Unlike
+/// `eprintln!`, this does not panic when standard error is closed.
+pub fn write(message: impl Display) {
+    for line in message.to_string().lines() {
+        let _ = writeln!(std::io::stderr(), "{}", printable(line));
+    }
 }

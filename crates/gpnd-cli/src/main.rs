@@ -12,8 +12,19 @@ use console::Console;
 use std::io;
 use std::process::ExitCode;
 
+const BAD_ARGUMENTS: u8 = 2;
+
 fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // The message may quote a file name that the shell filled in.
+        Err(error) if error.use_stderr() => {
+            console::write(error.render());
+            return ExitCode::from(BAD_ARGUMENTS);
+        }
+        Err(help) => help.exit(),
+    };
+    match run(arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

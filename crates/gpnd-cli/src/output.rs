@@ -1,27 +1,31 @@
 //! Guards around the files that commands write.
 
 use anyhow::{Result, bail};
-use gpnd_core::data::Dataset;
-use gpnd_core::{AtomicFile, Detector};
+use gpnd_core::AtomicFile;
+use gpnd_core::data::{self, Dataset};
+use same_file::is_same_file;
 use std::fs;
-use std::io::{self, Write};
-use std::path::Path;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
-/// Fails if writing `output` would replace one of the command's inputs.
+/// Fails if writing `output` would replace one of the command's inputs, however they are spelled,
+/// or anything else that no command writes over: other images or arrays, weights or a checkpoint.
 pub fn protect_inputs<'a>(
     output: &Path,
     data: &'a Dataset,
     others: impl IntoIterator<Item = &'a Path>,
 ) -> Result<()> {
-    let Ok(target) = fs::canonicalize(output) else {
+    if !output.is_file() {
         return Ok(());
-    };
-    let images = (0..data.len()).map_while(|index| data.file(index));
-    let mut inputs = images.chain([Path::new(data.origin())]).chain(others);
-    if inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == target)) {
+    }
+    let samples = data.files().iter().map(PathBuf::as_path);
+    let mut inputs = samples.chain(others.into_iter().map(data::file_of));
+    // Comparing opens both files, and opening a pipe may wait for ever.
+    if inputs.any(|input| input.is_file() && is_same_file(input, output).unwrap_or(false)) {
         bail!("cannot write {}: this command reads it", output.display());
     }
-    Ok(())
+    let contents = Contents::of(output).filter(|contents| !matches!(contents, Contents::Model));
+    refuse(output, contents)
 }
 
 /// Fails if writing `output` would replace a backbone's weights, which are that file or in that folder.
@@ -38,12 +42,49 @@ pub fn protect_weights(output: &Path, backbone: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Fails if writing something else to `path` would replace a model.
-pub fn protect_models(path: &Path) -> Result<()> {
-    if path.is_file() && Detector::load(path).is_ok() {
-        bail!("cannot write {}: it is a model", path.display());
+/// Fails if results or a graph would replace something that is costly to make again.
+pub fn protect_contents(path: &Path) -> Result<()> {
+    refuse(path, Contents::of(path))
+}
+
+fn refuse(path: &Path, contents: Option<Contents>) -> Result<()> {
+    let reason = match contents {
+        None => return Ok(()),
+        Some(Contents::Model) => "it is a model",
+        Some(Contents::Checkpoint) => "it is the checkpoint of a fit",
+        Some(Contents::Weights) => "it holds tensors, such as the backbone's weights",
+        Some(Contents::Samples) => "it holds samples",
+    };
+    bail!("cannot write {}: {reason}", path.display())
+}
+
+enum Contents {
+    Model,
+    Checkpoint,
+    Weights,
+    /// Images or an array, such as a mask, or the test set in CIFAR's folder.
+    Samples,
+}
+
+impl Contents {
+    /// Goes by the start of a file, so a damaged or newer model counts too.
+    fn of(path: &Path) -> Option<Self> {
+        let mut start = Vec::new();
+        let file = path.is_file().then(|| fs::File::open(path))?.ok()?;
+        file.take(64).read_to_end(&mut start).ok()?;
+        let holds = |key: &str| String::from_utf8_lossy(&start).contains(key);
+        // Safetensors: the length of a JSON header in eight bytes, then that header.
+        match start[..] {
+            [_, _, _, _, 0, 0, 0, 0, b'{', ..] if holds("gpnd.model") => Some(Self::Model),
+            [_, _, _, _, 0, 0, 0, 0, b'{', ..] if holds("gpnd.checkpoint") => {
+                Some(Self::Checkpoint)
+            }
+            [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Some(Self::Weights),
+            _ => data::open(path)
+                .is_ok_and(|data| data.file(0).is_some() || data.array_shape().is_some())
+                .then_some(Self::Samples),
+        }
     }
-    Ok(())
 }
 
 /// Where a command's results go.
@@ -62,7 +103,7 @@ impl Output {
                 Self::Stream(Box::new(fs::File::create(path)?))
             }
             Some(path) => {
-                protect_models(path)?;
+                protect_contents(path)?;
                 Self::File(AtomicFile::create(path)?)
             }
         })

@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use image::DynamicImage;
 use ndarray::{ArrayBase, Data, Dimension};
 
 use crate::element::Number;
-use crate::formats::image_file;
+use crate::formats::{Meaning, image_file};
 use crate::source::{ArrayValues, IN_MEMORY, Source, Storage};
-use crate::{Batches, Element, Error, Labels, Result, Shape, limits};
+use crate::{Batches, Element, Error, Labels, Result, Shape, limits, matching};
 
 /// An ordered set of samples, from [`open`](crate::open) or from memory.
 ///
@@ -24,15 +24,20 @@ pub struct Dataset {
     labels: Option<Labels>,
     /// The part or lot of each sample, if the user named them.
     pub(crate) groups: Option<Labels>,
+    /// The table's column that holds those groups, and so is not a measurement.
+    pub(crate) group_column: Option<usize>,
+    notes: Arc<[String]>,
 }
 
 impl Dataset {
     pub(crate) fn new(source: Source) -> Self {
         Self {
+            notes: source.notes.clone().into(),
             source: Arc::new(source),
             selection: None,
             labels: None,
             groups: None,
+            group_column: None,
         }
     }
 
@@ -115,12 +120,19 @@ impl Dataset {
         &self.source.origin
     }
 
-    /// Sentences for the user on what opening left out, such as a table's text columns.
+    /// Sentences for the user on what is left out, such as a table's text columns. Adding labels or
+    /// groups may add to them.
     pub fn notes(&self) -> &[String] {
-        &self.source.notes
+        &self.notes
+    }
+
+    /// Every file that the samples are read from, with those that a selection leaves out.
+    pub fn files(&self) -> &[PathBuf] {
+        self.source.files()
     }
 
     /// A sample's path, or its row index in the original data, also after a selection.
+    /// Control characters and bytes that are not UTF-8 are written as `\xE9` is.
     ///
     /// # Panics
     /// If `index` is not below [`len`](Self::len).
@@ -176,10 +188,13 @@ impl Dataset {
         self.labels.as_ref()
     }
 
-    /// The same samples with these labels, one per sample, in order. Labels from a table that names
-    /// image files are matched to the files by name instead.
+    /// The same samples with these labels. Those from a table with ids are matched by them: to the
+    /// names of image files, to a table's own ids, or to row numbers. Others are taken in order.
+    ///
+    /// # Errors
+    /// If a sample has no label, or several.
     pub fn with_labels(&self, labels: Labels) -> Result<Self> {
-        let labels = self.in_sample_order(labels)?;
+        let (labels, note) = matching::in_sample_order(self, &labels, Meaning::Class)?;
         if labels.len() != self.len() {
             return Err(Error::LabelCount {
                 origin: self.origin().into(),
@@ -189,7 +204,7 @@ impl Dataset {
         }
         Ok(Self {
             labels: Some(labels),
-            ..self.clone()
+            ..self.with_notes(note)
         })
     }
 
@@ -204,10 +219,10 @@ impl Dataset {
             return Err(Error::invalid("sample index", rule));
         }
         Ok(Self {
-            source: self.source.clone(),
             selection: Some(indices.iter().map(|&index| self.row(index)).collect()),
             labels: self.labels.as_ref().map(|labels| labels.select(indices)),
             groups: self.groups.as_ref().map(|groups| groups.select(indices)),
+            ..self.clone()
         })
     }
 
@@ -249,11 +264,10 @@ impl Dataset {
             .any(|file| files.contains(&file))
     }
 
-    pub(crate) fn in_sample_order(&self, labels: Labels) -> Result<Labels> {
-        let files: Option<Vec<_>> = (0..self.len()).map(|index| self.file(index)).collect();
-        match files {
-            Some(files) => labels.for_files(&files),
-            None => Ok(labels),
+    pub(crate) fn with_notes(&self, more: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            notes: self.notes.iter().cloned().chain(more).collect(),
+            ..self.clone()
         }
     }
 

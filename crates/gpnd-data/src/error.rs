@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Shape;
+use crate::printable::path_text;
+use crate::{Shape, printable};
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,14 +17,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
 pub enum Error {
     /// The operating system or a decompressor could not deliver a file's bytes.
-    #[error("cannot read {}: {cause}", path.display())]
+    #[error("cannot read {}: {cause}", path_text(path))]
     Io {
         path: PathBuf,
         cause: std::io::Error,
     },
 
     /// A file or folder is damaged, ambiguous or of an unknown kind.
-    #[error("{}: {reason}", path.display())]
+    #[error("{}: {}", path_text(path), printable(reason))]
     Format { path: PathBuf, reason: String },
 
     /// A size is beyond one of the [`limits`](crate::limits).
@@ -171,9 +172,9 @@ impl Error {
 /// Joins names for a message, leaving out the tail of a long list.
 pub(crate) fn listed(names: &[String]) -> String {
     const SHOWN: usize = 30;
-    match names.len() {
+    printable(&match names.len() {
         0 => "none".into(),
         1..=SHOWN => names.join(", "),
         len => format!("{} and {} more", names[..SHOWN].join(", "), len - SHOWN),
-    }
+    })
 }

@@ -5,18 +5,28 @@ use std::path::Path;
 use regex::Regex;
 
 use crate::formats::{self, Meaning};
-use crate::{Dataset, Error, Labels, Result};
+use crate::printable::path_text;
+use crate::source::Storage;
+use crate::{Dataset, Error, Labels, Result, matching};
 
 /// Text that ends in one of these was meant as a file, even if there is none.
 const FILE_ENDINGS: [&str; 6] = [".csv", ".tsv", ".txt", ".npy", ".npz", ".gz"];
 
 impl Dataset {
-    /// The same samples with a group each, in order. A selection keeps them.
+    /// The same samples with a group each, matched as by [`Self::with_labels`]. A selection keeps
+    /// them. A table's column with the groups' heading is no longer fitted on.
     ///
     /// # Errors
     /// If there is not one group per sample, or one is blank.
     pub fn with_groups(&self, groups: Labels) -> Result<Self> {
-        let groups = self.in_sample_order(groups)?;
+        let heading = groups.table().and_then(|table| table.heading.as_deref());
+        let (column, left_out) = match &self.source.storage {
+            Storage::Table(table) => (table.feature_called(heading))
+                .map(|column| (column, table.note_on_skipping(column, "the groups")))
+                .unzip(),
+            _ => (None, None),
+        };
+        let (groups, note) = matching::in_sample_order(self, &groups, Meaning::Group)?;
         if groups.len() != self.len() {
             return Err(Error::GroupCount {
                 origin: self.origin().into(),
@@ -28,7 +38,8 @@ impl Dataset {
             let rule = format!("that of sample {} is blank", self.id(index));
             return Err(Error::invalid("groups", rule));
         }
-        let mut grouped = self.clone();
+        let mut grouped = self.with_notes(note.into_iter().chain(left_out));
+        grouped.group_column = column;
         grouped.groups = Some(groups);
         Ok(grouped)
     }
@@ -88,7 +99,7 @@ impl Dataset {
             let file = self
                 .relative_file(index)
                 .ok_or_else(|| invalid(format!("it needs image files, not {}", self.origin())))?;
-            let names: Vec<_> = file.iter().map(|name| name.to_string_lossy()).collect();
+            let names: Vec<_> = file.iter().map(path_text).collect();
             let path = names.join("/");
             let captures = regex.captures(&path);
             let captures = captures.ok_or_else(|| invalid(format!("it does not match {path}")))?;

@@ -1,11 +1,12 @@
 //! The class of each sample.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::matching::LabelTable;
 use crate::{Error, Result, formats};
 
 /// One class per sample, as a number or a name.
@@ -19,13 +20,21 @@ use crate::{Error, Result, formats};
 /// assert_eq!(labels.is_in(&["3"])?, [true, false, true]);
 /// # Ok::<(), gpnd_data::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Labels {
     classes: Arc<[String]>,
     class_indices: Arc<[u32]>,
-    /// The image file that each label is for, where a table of labels names them.
-    files: Option<Arc<[PathBuf]>>,
+    /// The table that they were read from, until they are matched to samples.
+    table: Option<Arc<LabelTable>>,
 }
+
+impl PartialEq for Labels {
+    fn eq(&self, other: &Self) -> bool {
+        self.classes == other.classes && self.class_indices == other.class_indices
+    }
+}
+
+impl Eq for Labels {}
 
 impl Labels {
     /// Reads labels from a `.npy`, `.npz`, IDX or CSV file.
@@ -79,7 +88,7 @@ impl Labels {
                 .iter()
                 .map(|&old| renumbered[old as usize])
                 .collect(),
-            files: None,
+            table: None,
         }
     }
 
@@ -146,43 +155,15 @@ impl Labels {
         )
     }
 
-    pub(crate) fn naming_files(self, files: Vec<PathBuf>) -> Self {
+    pub(crate) fn read_from(self, table: LabelTable) -> Self {
         Self {
-            files: Some(files.into()),
+            table: Some(Arc::new(table)),
             ..self
         }
     }
 
-    /// Puts labels that name their files in the order of `files`.
-    pub(crate) fn for_files(self, files: &[&Path]) -> Result<Self> {
-        let Some(named) = &self.files else {
-            return Ok(self);
-        };
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for (index, path) in named.iter().enumerate() {
-            by_name.entry(path.file_name()).or_default().push(index);
-        }
-        let find = |file: &&Path| {
-            let candidates = by_name
-                .get(&file.file_name())
-                .into_iter()
-                .flatten()
-                .copied();
-            let matches: Vec<_> = candidates
-                .filter(|&index| file.ends_with(&named[index]) || named[index].ends_with(file))
-                .collect();
-            match matches[..] {
-                [index] => Ok(index),
-                _ => Err(Error::format(
-                    file,
-                    format!(
-                        "the labels must name this file once, and name it {} times",
-                        matches.len()
-                    ),
-                )),
-            }
-        };
-        Ok(self.select(&files.iter().map(find).collect::<Result<Vec<_>>>()?))
+    pub(crate) fn table(&self) -> Option<&LabelTable> {
+        self.table.as_deref()
     }
 }
 
@@ -208,6 +189,11 @@ fn key(name: &str) -> String {
     } else {
         fold(name)
     }
+}
+
+/// What the spellings of an id or a heading have in common: `007` and `7.0`, or `P1` and `p1`.
+pub(crate) fn plain_spelling(name: &str) -> String {
+    fold(&tidy(name))
 }
 
 /// A name without the differences that people do not see or mean.

@@ -1,13 +1,15 @@
 //! Where a dataset's samples live.
 
 use std::path::PathBuf;
+use std::slice;
 
 use image::DynamicImage;
 
 use crate::element::{Number, Values};
 use crate::formats::array::ArrayFile;
 use crate::formats::table::Table;
-use crate::{Error, Fault, Shape};
+use crate::printable::path_text;
+use crate::{Error, Fault, Shape, printable};
 
 pub(crate) const IN_MEMORY: &str = "data in memory";
 
@@ -39,8 +41,20 @@ pub(crate) enum ArrayValues {
 impl Source {
     pub fn id(&self, row: usize) -> String {
         match &self.storage {
-            Storage::ImageFiles(paths) => paths[row].display().to_string(),
+            Storage::ImageFiles(paths) => path_text(&paths[row]),
             _ => row.to_string(),
+        }
+    }
+
+    pub fn files(&self) -> &[PathBuf] {
+        match &self.storage {
+            Storage::Array {
+                values: ArrayValues::File(file),
+                ..
+            } => file.location.files(),
+            Storage::Table(table) => slice::from_ref(&table.path),
+            Storage::ImageFiles(paths) => paths,
+            Storage::Array { .. } | Storage::Images(_) => &[],
         }
     }
 
@@ -54,10 +68,11 @@ impl Source {
     }
 
     pub fn sample_error(&self, row: usize, line: Option<u64>, fault: Fault) -> Error {
+        let origin = printable(&self.origin);
         let place = match (&self.storage, line) {
             (Storage::ImageFiles(_), _) => self.id(row),
-            (_, Some(line)) => format!("{}, sample {row} (line {line})", self.origin),
-            (_, None) => format!("{}, sample {row}", self.origin),
+            (_, Some(line)) => format!("{origin}, sample {row} (line {line})"),
+            (_, None) => format!("{origin}, sample {row}"),
         };
         Error::Sample { place, fault }
     }

@@ -1,7 +1,7 @@
 //! A detector's verdicts against the truth.
 
 use crate::{Error, Result, Share};
-use gpnd_core::data::Dataset;
+use gpnd_core::data::{self, Dataset, Labels, printable};
 use gpnd_core::metrics::Ranking;
 use gpnd_core::{Detector, Verdict};
 use rand::SeedableRng;
@@ -50,11 +50,31 @@ impl Evaluation {
     ///
     /// With no class named, those called `good`, `normal` or `ok` are. Unlabelled data is all normal.
     ///
+    /// The samples may all be defects: a normal class need not occur if it has one of those names,
+    /// or is a number as the others are. If a class is named, a folder without subfolders is one class.
+    ///
     /// # Errors
     /// If the data does not suit the detector or is empty, a class does not exist, or it is not
     /// clear which classes are normal.
     pub fn new(detector: &Detector, samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Self> {
-        let is_normal = normal_samples(samples, normal)?;
+        let samples = match folder_name(samples) {
+            Some(name) if samples.labels().is_none() && !normal.is_empty() => {
+                &samples.with_labels(Labels::new(vec![name; samples.len()]))?
+            }
+            _ => samples,
+        };
+        Self::judge(detector, samples, &normal_samples(samples, normal)?)
+    }
+
+    /// Scores `samples` that are all novel, which measures misses alone.
+    ///
+    /// # Errors
+    /// If the data does not suit the detector or is empty.
+    pub fn of_defects(detector: &Detector, samples: &Dataset) -> Result<Self> {
+        Self::judge(detector, samples, &vec![false; samples.len()])
+    }
+
+    fn judge(detector: &Detector, samples: &Dataset, is_normal: &[bool]) -> Result<Self> {
         let (mut scored, mut verdicts, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         for (index, result) in detector.stream(samples)?.enumerate() {
             match result {
@@ -67,7 +87,7 @@ impl Evaluation {
             }
         }
         if verdicts.is_empty() {
-            let empty = gpnd_core::data::Error::Empty {
+            let empty = data::Error::Empty {
                 origin: samples.origin().to_owned(),
             };
             return Err(failures.into_iter().next().unwrap_or(empty.into()).into());
@@ -82,14 +102,14 @@ impl Evaluation {
             .map(|class| (class.clone(), Share::default()))
             .collect();
         for (index, verdict) in verdicts.iter().enumerate() {
-            match samples.labels() {
-                Some(labels) if is_novel[index] => {
-                    misses.add(!verdict.is_novel);
-                    misses_by_class[labels.class_index(index)]
-                        .1
-                        .add(!verdict.is_novel);
-                }
-                _ => false_alarms.add(verdict.is_novel),
+            if !is_novel[index] {
+                false_alarms.add(verdict.is_novel);
+                continue;
+            }
+            misses.add(!verdict.is_novel);
+            if let Some(labels) = samples.labels() {
+                let (_, share) = &mut misses_by_class[labels.class_index(index)];
+                share.add(!verdict.is_novel);
             }
         }
         misses_by_class.retain(|(_, share)| share.total > 0);
@@ -123,14 +143,10 @@ fn normal_samples(samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Vec<b
     let origin = samples.origin().to_owned();
     match samples.labels() {
         None if normal.is_empty() => Ok(vec![true; samples.len()]),
-        None => Err(gpnd_core::data::Error::NoLabels { origin }.into()),
+        None => Err(data::Error::NoLabels { origin }.into()),
         Some(labels) if normal.is_empty() => {
-            let means_normal = |class: &&String| {
-                NORMAL_NAMES
-                    .iter()
-                    .any(|name| class.eq_ignore_ascii_case(name))
-            };
-            let normal: Vec<&String> = labels.classes().iter().filter(means_normal).collect();
+            let normal =
+                Vec::from_iter(labels.classes().iter().filter(|class| means_normal(class)));
             if normal.is_empty() {
                 let classes = labels
                     .classes()
@@ -139,12 +155,39 @@ fn normal_samples(samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Vec<b
                     .cloned()
                     .collect::<Vec<_>>()
                     .join(", ");
+                let classes = printable(&classes);
                 return Err(Error::NormalClassesNeeded { origin, classes });
             }
             Ok(labels.is_in(&normal)?)
         }
+        Some(labels) if holds_only_defects(labels, normal) => Ok(labels.is_in(&[] as &[&str])?),
         Some(labels) => Ok(labels.is_in(normal)?),
     }
+}
+
+fn means_normal(class: &str) -> bool {
+    (NORMAL_NAMES.iter()).any(|name| class.eq_ignore_ascii_case(name))
+}
+
+/// Whether the `normal` classes are absent, and not for being misspelt.
+fn holds_only_defects(labels: &Labels, normal: &[impl AsRef<str>]) -> bool {
+    let is_number = |class: &str| class.parse::<f64>().is_ok();
+    let classes = || labels.classes().iter().map(String::as_str);
+    let (all_numbers, any_normal) = (classes().all(is_number), classes().any(means_normal));
+    normal.iter().map(AsRef::as_ref).all(|class| {
+        let is_plausible = if all_numbers {
+            is_number(class)
+        } else {
+            means_normal(class)
+        };
+        is_plausible && !any_normal && labels.is_in(&[class]).is_err()
+    })
+}
+
+/// The name of the folder that the first image is in.
+fn folder_name(samples: &Dataset) -> Option<String> {
+    let file = std::path::absolute(samples.file(0)?).ok()?;
+    Some(file.parent()?.file_name()?.to_string_lossy().into())
 }
 
 impl fmt::Display for Evaluation {
@@ -169,7 +212,13 @@ impl fmt::Display for Evaluation {
             )?;
         }
         for (class, share) in &self.misses_by_class {
-            write!(f, "\n    of class {class}: {share}")?;
+            write!(f, "\n    of class {}: {share}", printable(class))?;
+        }
+        if self.false_alarms.total == 0 {
+            write!(
+                f,
+                "\n  No sample is normal, so false alarms are not measured."
+            )?;
         }
         if !self.failures.is_empty() {
             write!(

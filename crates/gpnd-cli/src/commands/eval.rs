@@ -3,7 +3,7 @@ use crate::output::{Output, protect_inputs};
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use gpnd_core::candle::Device;
-use gpnd_core::data::Masks;
+use gpnd_core::data::{self, Masks};
 use gpnd_eval::{Evaluation, Share};
 use serde_json::{Map, Value, json};
 use std::io::Write;
@@ -12,7 +12,8 @@ use std::path::PathBuf;
 /// Count a model's false alarms and misses on samples whose truth you know
 #[derive(Args)]
 #[command(after_help = "\
-Unlabelled data counts as all normal, which measures false alarms alone.
+Unlabelled data counts as all normal, which measures false alarms alone. With --defects,
+all samples count as novel, which measures misses alone.
 
 Examples:
   gpnd eval line3.safetensors parts/test --normal good --report report.html
@@ -28,6 +29,9 @@ pub struct Eval {
     /// The classes that are normal [default: those named good, normal or ok]
     #[arg(long, value_name = "0,3", value_delimiter = ',')]
     normal: Vec<String>,
+    /// No sample is normal
+    #[arg(long, conflicts_with = "normal")]
+    defects: bool,
     /// Masks of the defects, named as their images are; this adds the AUROC by pixel
     #[arg(long, value_name = "DIR")]
     masks: Option<PathBuf>,
@@ -52,18 +56,27 @@ impl Eval {
                     .chain([&self.saved.model])
                     .map(PathBuf::as_path),
             )?;
-            if let Some(folder) = &self.masks {
-                protect_inputs(path, &gpnd_core::data::open(folder)?, None)?;
-            }
             Output::open(Some(path))
         });
         let page = page.transpose()?;
 
-        let evaluation =
-            Evaluation::new(&detector, &samples, &self.normal).map_err(|error| match error {
-                gpnd_eval::Error::NormalClassesNeeded { .. } => anyhow!("{error}, with --normal"),
-                error => error.into(),
-            })?;
+        let evaluation = if self.defects {
+            Evaluation::of_defects(&detector, &samples)
+        } else {
+            Evaluation::new(&detector, &samples, &self.normal)
+        };
+        let evaluation = evaluation.map_err(|error| match error {
+            gpnd_eval::Error::NormalClassesNeeded { .. } => {
+                anyhow!("{error}, with --normal, or give --defects if none is")
+            }
+            gpnd_eval::Error::Data(
+                data::Error::UnknownClass { .. } | data::Error::NoLabels { .. },
+            ) => anyhow!("{error}; give --defects if no sample is normal"),
+            error => error.into(),
+        })?;
+        if samples.labels().is_none() && evaluation.misses.total == 0 {
+            console.say("There are no labels, so every sample counts as normal. If all are defects, give --defects.");
+        }
         let pixel_auroc = self.masks.as_ref().map(|folder| -> Result<f64> {
             let Evaluation {
                 samples, is_novel, ..
@@ -84,7 +97,7 @@ impl Eval {
             page.finish()?;
         }
         if self.json {
-            writeln!(std::io::stdout(), "{:#}", to_json(&evaluation, pixel_auroc))?;
+            super::print_json(&to_json(&evaluation, pixel_auroc))?;
         } else {
             writeln!(std::io::stdout(), "{evaluation}")?;
             pixel_auroc.map_or(Ok(()), |auroc| {

@@ -1,5 +1,5 @@
 use crate::console::Console;
-use crate::output::protect_models;
+use crate::output::protect_contents;
 use anyhow::Result;
 use clap::Args;
 use gpnd_core::Detector;
@@ -23,7 +23,7 @@ pub struct Export {
 impl Export {
     pub fn run(&self, console: &Console) -> Result<()> {
         let detector = Detector::load(&self.model)?;
-        protect_models(&self.output)?;
+        protect_contents(&self.output)?;
         detector.export_onnx(&self.output)?;
         console.say(format_args!(
             "Saved {}. It takes batches of {:?}, and a score above {} is novel.",

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 use gpnd_core::Detector;
+use gpnd_core::data::printable;
 use serde_json::{Value, json};
 use std::io::Write;
 use std::path::PathBuf;
@@ -41,23 +42,31 @@ impl Info {
             object["false_alarm_rate"] = json!(detector.false_alarm_rate());
             object["threshold"] = json!(detector.threshold());
             object["stretch"] = json!(summary.stretch);
-            return Ok(writeln!(out, "{object:#}")?);
+            return Ok(super::print_json(&object)?);
         }
 
         let preset = object["preset"].as_str().unwrap_or("default");
         writeln!(out, "Method       {}, {preset} preset", summary.method)?;
         writeln!(out, "Input        {}", detector.input_shape())?;
         if let Some(columns) = detector.preprocessing().columns() {
-            writeln!(out, "Columns      {}", columns.join(", "))?;
+            writeln!(out, "Columns      {}", printable(&columns.join(", ")))?;
         }
         if !detector.classes().is_empty() {
-            writeln!(out, "Classes      {}", detector.classes().join(", "))?;
+            writeln!(
+                out,
+                "Classes      {}",
+                printable(&detector.classes().join(", "))
+            )?;
         }
         if let Some(backbone) = &summary.backbone {
             let name = backbone
                 .pretrained()
                 .map_or("your own".to_owned(), |model| model.to_string());
-            writeln!(out, "Backbone     {name}, SHA-256 {}", backbone.checksum)?;
+            writeln!(
+                out,
+                "Backbone     {name}, SHA-256 {}",
+                printable(&backbone.checksum)
+            )?;
             writeln!(out, "Features     {}", super::describe(backbone.features))?;
             writeln!(out, "Training     {} samples", samples.training)?;
         }

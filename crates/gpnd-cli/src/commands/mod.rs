@@ -19,8 +19,9 @@ pub use score::Score;
 use crate::console::{self, Console};
 use anyhow::{Result, bail};
 use gpnd_core::candle::Device;
-use gpnd_core::data::{self, Dataset, Labels};
+use gpnd_core::data::{self, Dataset, Labels, printable};
 use gpnd_core::{Detector, Features};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 /// The class of a novel sample.
@@ -39,7 +40,7 @@ fn open(path: &Path, labels: Option<&Path>, console: &Console) -> Result<Dataset
         dataset = dataset.with_labels(Labels::open(labels)?)?;
     }
     for note in dataset.notes() {
-        console.say(format_args!("{}: {note}", dataset.origin()));
+        console.say(printable(&format!("{}: {note}", dataset.origin())));
     }
     Ok(dataset)
 }
@@ -86,6 +87,18 @@ fn report_failures(named: &[gpnd_core::Error], failed: usize, total: usize) -> R
         bail!("{failed} of {total} samples could not be scored; the results cover the others");
     }
     Ok(())
+}
+
+/// JSON's own escapes leave out the control characters above 126, which terminals obey too.
+fn print_json(object: &serde_json::Value) -> io::Result<()> {
+    let mut text = String::new();
+    for c in format!("{object:#}").chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(c)),
+            _ => text.push(c),
+        }
+    }
+    writeln!(io::stdout(), "{text}")
 }
 
 fn describe(features: Features) -> &'static str {

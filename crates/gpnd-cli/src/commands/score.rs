@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use gpnd_core::Verdict;
 use gpnd_core::candle::Device;
+use gpnd_core::data::printable;
 use gpnd_eval::HeatMaps;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -154,7 +155,7 @@ fn write_row(
         write!(rows, ",")?;
         write_text(
             rows,
-            class,
+            &printable(class),
             if class.parse::<f64>().is_ok_and(f64::is_finite) {
                 ""
             } else {
@@ -166,12 +167,12 @@ fn write_row(
 }
 
 /// A spreadsheet runs a cell that starts like a formula, so such a one gets the `guard` before it.
+/// `text` has no control characters.
 fn write_text(rows: &mut impl Write, text: &str, guard: &str) -> io::Result<()> {
-    let is_formula =
-        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
     let prefix = if is_formula { guard } else { "" };
-    // Semicolons and tabs too, since some spreadsheets split on them.
-    if text.contains([',', ';', '\t', '"', '\r', '\n']) {
+    // Semicolons too, since some spreadsheets split on them.
+    if text.contains([',', ';', '"']) {
         write!(rows, "\"{prefix}{}\"", text.replace('"', "\"\""))
     } else {
         write!(rows, "{prefix}{text}")

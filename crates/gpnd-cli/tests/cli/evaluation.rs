@@ -82,3 +82,32 @@ fn names_stay_text_in_the_report_and_in_a_spreadsheet() {
     );
     assert!(!page.contains("<script") && !page.contains("<img src=x") && !page.contains("http"));
 }
+
+#[test]
+fn defects_alone_give_the_misses() {
+    let desk = Desk::fitted();
+    for index in 0..10 {
+        let image = if index < 6 { chipped } else { part };
+        image(index, 16, 16)
+            .save(desk.path(&format!("test/chip/{index}.png")))
+            .unwrap();
+    }
+    fs::write(desk.path("ones.csv"), "1\n".repeat(10)).unwrap();
+    let missed = desk.score("test").iter().filter(|row| !row.3).count();
+    assert!((1..=4).contains(&missed));
+    for arguments in [
+        "test --normal good --report report.html",
+        "test --defects",
+        "test/chip --normal good",
+        "test/chip --defects --report report.html",
+        "test --labels ones.csv --normal 0",
+    ] {
+        let figures = desk.json(&format!("eval model {arguments} --json"));
+        assert_eq!(figures["misses"]["count"], missed, "{arguments}");
+        assert_eq!(figures["misses"]["total"], 10);
+        assert!(figures["auroc"].is_null() && figures["false_alarm_rate"].is_null());
+    }
+    let normal = desk.json("eval model good --normal good --json");
+    assert_eq!(normal["false_alarms"]["total"], 60);
+    desk.fail(1, "eval model test --normal chpi", "--defects");
+}

@@ -1,4 +1,5 @@
 use super::*;
+use std::io::Write;
 use std::process::Stdio;
 
 #[test]
@@ -87,6 +88,20 @@ fn a_killed_fit_resumes_to_the_model_of_an_unbroken_one() {
             desk.path("model.checkpoint").exists()
         });
     let fit = fit.unwrap();
+    desk.succeed("fit good -o other --epochs 1");
+    for command in [
+        "score other good -o",
+        "eval other good --report",
+        "export other -o",
+        "calibrate other good -o",
+        "fit good -o",
+    ] {
+        desk.fail(
+            1,
+            &format!("{command} model.checkpoint"),
+            "checkpoint of a fit",
+        );
+    }
     desk.fail(
         1,
         &format!("{fit} -o model --resume --latent 3"),
@@ -126,4 +141,107 @@ fn a_closed_pipe_ends_quietly() {
         );
     }
     assert_eq!(fs::read_dir(desk.path("maps")).unwrap().count(), 60);
+}
+
+#[test]
+fn no_spelling_of_an_input_lets_an_output_replace_it() {
+    let desk = Desk::fitted();
+    let record = [3; 3073];
+    for name in ["1", "2", "3", "4", "5"].map(|part| format!("data_batch_{part}")) {
+        fs::write(desk.path(&format!("cifar/{name}.bin")), record).unwrap();
+    }
+    fs::write(desk.path("cifar/test_batch.bin"), record).unwrap();
+    write_labels_npz(&desk.path("labels.npz"), &[7; 60]);
+    fs::write(
+        desk.path("lots.csv"),
+        "lot\n".to_owned() + &"1\n2\n".repeat(30),
+    )
+    .unwrap();
+    fs::hard_link(desk.path("lots.csv"), desk.path("linked.csv")).unwrap();
+    for class in ["a", "b"] {
+        fs::copy(
+            desk.path("good/00.png"),
+            desk.path(&format!("kinds/{class}/0.png")),
+        )
+        .unwrap();
+    }
+    for (command, output) in [
+        ("fit good --groups labels.npz:y -o", "labels.npz"),
+        ("fit good --labels labels.npz:y -o", "labels.npz"),
+        (
+            "eval model good --labels labels.npz:y --report",
+            "labels.npz",
+        ),
+        ("fit good --groups lots.csv -o", "linked.csv"),
+        ("fit kinds --classes a -o", "kinds/a/../b/0.png"),
+        ("fit cifar -o", "cifar/data_batch_4.bin"),
+        ("calibrate model cifar -o", "cifar/data_batch_1.bin"),
+        ("fit cifar -o", "cifar/test_batch.bin"),
+        ("eval model good --masks kinds --report", "kinds/a/0.png"),
+    ] {
+        let before = fs::read(desk.path(output)).unwrap();
+        desk.fail(1, &format!("{command} {output}"), "cannot write");
+        assert!(fs::read(desk.path(output)).unwrap() == before, "{command}");
+    }
+    for _ in 0..2 {
+        desk.succeed("score model good -o good/scores.csv");
+    }
+}
+
+fn write_labels_npz(path: &std::path::Path, labels: &[u8]) {
+    let len = labels.len();
+    let header = format!("{{'descr': '|u1', 'fortran_order': False, 'shape': ({len},), }}\n");
+    let header_len = (header.len() as u16).to_le_bytes();
+    let array = [
+        b"\x93NUMPY\x01\x00",
+        &header_len[..],
+        header.as_bytes(),
+        labels,
+    ]
+    .concat();
+    let mut archive = zip::ZipWriter::new(fs::File::create(path).unwrap());
+    let stored =
+        zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    archive.start_file("y.npy", stored).unwrap();
+    archive.write_all(&array).unwrap();
+    archive.finish().unwrap();
+}
+
+#[cfg(unix)]
+#[test]
+fn control_characters_in_names_are_never_printed() {
+    const NAME: &str = "a\u{1b}[2J\u{7}\u{9b}\rb";
+    let desk = Desk::fitted();
+    let image = part(100, 16, 16);
+    for name in ["good/0.png".into(), format!("{NAME}/{NAME}.png")] {
+        image.save(desk.path(&format!("test/{name}"))).unwrap();
+    }
+    fs::write(desk.path(&format!("test/good/{NAME}.png")), "cut").unwrap();
+    fs::write(desk.path(&format!("test/{NAME}.gif")), "").unwrap();
+    let rows: String = (0..60)
+        .map(|row| format!("{},{}\n", row % 7, row % 11))
+        .collect();
+    fs::write(desk.path("rows.csv"), format!("x,\"{NAME}\"\n{rows}")).unwrap();
+    desk.succeed("fit rows.csv -o of-rows --epochs 1");
+    for (status, arguments) in [
+        (1, "score model test".into()),
+        (1, "eval model test".into()),
+        (1, "eval model test --json".into()),
+        (1, "eval model test --normal fine".into()),
+        (1, format!("info {NAME}")),
+        (2, format!("score model good {NAME}")),
+        (0, "info of-rows".into()),
+        (0, "info of-rows --json".to_owned()),
+    ] {
+        let (results, messages) = desk.expect(status, &arguments);
+        let text = results + &messages;
+        assert!(
+            text.contains(r"\x9B") || text.contains(r"\u009b"),
+            "{text:?}"
+        );
+        assert!(
+            !text.contains(|c: char| c.is_control() && c != '\n'),
+            "{text:?}"
+        );
+    }
 }

@@ -44,6 +44,11 @@ pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
     }
 }
 
+/// The file that `path` stands for: `file.npz` for `file.npz:name`, and otherwise itself.
+pub fn file_of(path: &Path) -> &Path {
+    npz::split_array_name(path).map_or(path, |(archive, _)| archive)
+}
+
 /// What a file's labels say about each sample, which decides the column to read from a table.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Meaning {

@@ -51,6 +51,13 @@ impl Location {
         })
     }
 
+    pub fn files(&self) -> &[PathBuf] {
+        match &self.container {
+            Container::Concatenated(paths) => paths,
+            _ => std::slice::from_ref(&self.path),
+        }
+    }
+
     /// Checks the length that a header implies, without reading the contents.
     pub fn check_len(&self, claimed: u128) -> Result<()> {
         let inflated = self.stored_len.saturating_mul(MAX_DEFLATE_RATIO);

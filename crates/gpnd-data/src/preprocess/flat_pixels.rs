@@ -32,8 +32,18 @@ impl FlatPixels {
         }
     }
 
+    /// Whether `values` reach from dark to light, as pictures do and readings of 40 to 80 do not.
+    pub fn is_spanned_by(self, values: &[f64]) -> bool {
+        let white = if self == Self::Unit { 1.0 } else { 255.0 };
+        values.iter().any(|&value| value < 0.2 * white)
+            && values.iter().any(|&value| value > 0.5 * white)
+    }
+
+    /// Refuses a picture on the other scale. Other extreme values are novelties, to be scored.
     pub fn check(self, values: &[f64]) -> Result<(), Fault> {
-        if Self::of(values).is_none_or(|found| found == self) {
+        let is_other_picture =
+            |found: Self| found != self && found.is_spanned_by(values) && is_smooth(values);
+        if !Self::of(values).is_some_and(is_other_picture) {
             return Ok(());
         }
         let extreme = |pick: fn(f64, f64) -> f64| {
@@ -51,4 +61,24 @@ impl FlatPixels {
             fitted,
         })
     }
+}
+
+/// Columns with names of their own are measurements. `pixel0` or `1x1` is no such name.
+pub(super) fn may_name_pixels(names: Option<&[String]>) -> bool {
+    names.and_then(<[_]>::last).is_none_or(|name| {
+        let letters = name
+            .to_lowercase()
+            .replace(|c: char| !c.is_alphabetic(), "");
+        ["", "x", "px", "pix", "pixel"].contains(&letters.as_str())
+    })
+}
+
+/// Whether neighbours correlate by more than a half, as grey or colour pixels do and noise does not.
+fn is_smooth(values: &[f64]) -> bool {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    let spread: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    [1, 3].into_iter().any(|channels| {
+        let steps = values.iter().zip(&values[channels..]);
+        steps.map(|(a, b)| (a - b).powi(2)).sum::<f64>() < spread
+    })
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Moments, tame_ranges};
-use super::flat_pixels::FlatPixels;
+use super::flat_pixels::{FlatPixels, may_name_pixels};
 use super::wrong_shape;
 use crate::source::Storage;
 use crate::{Batch, Dataset, Error, Fault, Result, Shape};
@@ -38,18 +38,16 @@ impl VectorSteps {
     pub fn fit(dataset: &Dataset) -> Result<Self> {
         let (len, names, columns) = match &dataset.source.storage {
             Storage::Table(table) => {
-                let names = table.has_names().then(|| {
-                    table
-                        .features
-                        .iter()
-                        .map(|&column| table.name(column))
-                        .collect()
-                });
-                (table.features.len(), names, &table.features[..])
+                let mut columns = table.features.clone();
+                columns.retain(|&column| Some(column) != dataset.group_column);
+                let names = (table.has_names())
+                    .then(|| columns.iter().map(|&column| table.name(column)).collect());
+                (columns.len(), names, columns)
             }
-            Storage::Array { shape, .. } => (shape.len(), None, &[][..]),
-            _ => (0, None, &[][..]),
+            Storage::Array { shape, .. } => (shape.len(), None, Vec::new()),
+            _ => (0, None, Vec::new()),
         };
+        let columns = &columns[..];
         if len == 0 {
             let reason = [&["there is no column of numbers".into()], dataset.notes()]
                 .concat()
@@ -79,6 +77,7 @@ impl VectorSteps {
                 }
             }
         })?;
+        let pixels = pixels.filter(|scale| scale.is_spanned_by(&sample));
         let (centre, scale) = moments
             .iter()
             .map(|moments| (moments.mean, moments.scale()))
@@ -143,8 +142,8 @@ impl VectorSteps {
         out: &mut [f32],
     ) -> Result<(), Fault> {
         let mut values = vec![0.0; out.len()];
-        read_raw(batch, index, columns, &mut values)?;
-        if let Some(pixels) = self.pixels {
+        read_raw(batch, index, columns, Some(&self.centre), &mut values)?;
+        if let Some(pixels) = self.pixels.filter(|_| may_name_pixels(self.names())) {
             pixels.check(&values)?;
         }
         for (((out, value), centre), scale) in out
@@ -159,9 +158,19 @@ impl VectorSteps {
     }
 }
 
-fn read_raw(batch: &Batch, index: usize, columns: &[usize], out: &mut [f64]) -> Result<(), Fault> {
+/// `usual` holds each column's centre, once that is known.
+fn read_raw(
+    batch: &Batch,
+    index: usize,
+    columns: &[usize],
+    usual: Option<&[f64]>,
+    out: &mut [f64],
+) -> Result<(), Fault> {
     match &batch.dataset.source.storage {
-        Storage::Table(table) => table.parse(batch.table_row(index), columns, out)?,
+        Storage::Table(table) => {
+            table.parse(batch.table_row(index), columns, out)?;
+            table.refuse_thousands(batch.table_row(index), columns, usual)?;
+        }
         Storage::Array { number, .. } => number.to_f64(batch.bytes(index), out),
         Storage::ImageFiles(_) | Storage::Images(_) => {
             unreachable!("`find_columns` refuses images")
@@ -188,7 +197,7 @@ fn for_each_row(
     for batch in dataset.batches(1024) {
         let batch = batch?;
         for index in 0..batch.len() {
-            read_raw(&batch, index, columns, &mut values)
+            read_raw(&batch, index, columns, None, &mut values)
                 .map_err(|fault| batch.sample_error(index, fault))?;
             visit(&values);
         }

@@ -11,7 +11,9 @@ mod image_files;
 mod labels;
 #[cfg(feature = "codecs")]
 mod masks;
+mod matching;
 mod memory;
+mod misreads;
 mod pixel_ranges;
 mod support;
 mod tables;

@@ -5,21 +5,29 @@
 pub(super) enum DecimalMark {
     Point,
     Comma,
+    /// Points may separate thousands, and nothing shows that commas do not.
+    Unknown,
 }
 
 impl DecimalMark {
-    /// The mark that a cell proves to be in use. `1,234` and `1.234` prove nothing: they may be thousands.
+    /// The mark that a cell proves to be in use. `1,234` and `1.234` prove nothing: they may be
+    /// thousands. `1.234.567` and `1.234,5` prove the comma.
     pub fn shown_by(cell: &str) -> Option<Self> {
-        let (whole, fraction) = cell.split_once(['.', ','])?;
-        let digits = whole.trim_start_matches(['-', '+', '−']);
-        let may_be_thousands =
-            (1..=3).contains(&digits.len()) && !digits.starts_with('0') && fraction.len() == 3;
-        let mark = if cell[whole.len()..].starts_with('.') {
-            Self::Point
-        } else {
-            Self::Comma
+        let at = cell.find(['.', ','])?;
+        let (first, mark, other) = match cell.as_bytes()[at] {
+            b'.' => ('.', Self::Point, Self::Comma),
+            _ => (',', Self::Comma, Self::Point),
         };
-        (!may_be_thousands && mark.parse(cell).is_some()).then_some(mark)
+        if may_be_thousands(cell, first) {
+            None
+        } else if mark.parse(cell).is_some() {
+            Some(mark)
+        } else {
+            let is_grouped = may_be_thousands(cell.get(..at + 4)?, first)
+                && cell[at + 4..].starts_with(['.', ','])
+                && other.parse(&cell.replace(first, "")).is_some();
+            is_grouped.then_some(other)
+        }
     }
 
     pub fn parse(self, cell: &str) -> Option<f64> {
@@ -27,18 +35,36 @@ impl DecimalMark {
             Self::Point if let Ok(value) = cell.parse() => Some(value),
             _ if cell.eq_ignore_ascii_case("true") => Some(1.0),
             _ if cell.eq_ignore_ascii_case("false") => Some(0.0),
-            Self::Point => cell.replace('−', "-").parse().ok(),
-            Self::Comma if cell.contains('.') => None,
+            Self::Comma | Self::Unknown if cell.contains('.') => None,
+            Self::Point | Self::Unknown => cell.replace('−', "-").parse().ok(),
             Self::Comma => cell.replace('−', "-").replace(',', ".").parse().ok(),
         }
     }
 }
 
-pub(super) fn is_number(cell: &str) -> bool {
+/// Whether a cell is such as `1.005` or `-12.500`, where `mark` is the point.
+pub(super) fn may_be_thousands(cell: &str, mark: char) -> bool {
+    let unsigned = cell.trim_start_matches(['-', '+', '−']);
+    unsigned.split_once(mark).is_some_and(|(whole, rest)| {
+        (1..=3).contains(&whole.len())
+            && !whole.starts_with('0')
+            && rest.len() == 3
+            && whole
+                .bytes()
+                .chain(rest.bytes())
+                .all(|byte| byte.is_ascii_digit())
+    })
+}
+
+/// A cell's value with either decimal mark.
+pub(super) fn number(cell: &str) -> Option<f64> {
     DecimalMark::Point
         .parse(cell)
         .or_else(|| DecimalMark::Comma.parse(cell))
-        .is_some()
+}
+
+pub(super) fn is_number(cell: &str) -> bool {
+    number(cell).is_some()
 }
 
 /// Whether a cell is meant as a number, even if it cannot be read as one: `1.234,5`, `$5`, `12 kg`.
@@ -69,7 +95,7 @@ pub(super) fn broken_rule(cell: &str) -> &'static str {
     if is_missing(cell) {
         "a missing value; fill it in or remove the row"
     } else if is_number(cell) {
-        "whose mark may be decimal or thousands; use one decimal mark in the file and no thousands separators"
+        "whose mark may be decimal or thousands; use one decimal mark in the file and no thousands separators, and show a fourth decimal if there are three"
     } else if is_quantity(cell) {
         "which is not a plain number; write it like -1234.5, without units or thousands separators"
     } else {

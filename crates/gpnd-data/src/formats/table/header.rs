@@ -1,10 +1,11 @@
-//! Finds a table's header, and tells from a column's name what it is for.
+//! Finds a table's header.
 
 use std::path::Path;
 
 use super::cell::{is_missing, is_number, is_quantity};
+use super::headings::{is_id_name, is_label_name};
+use super::numeric_header::{Reading, Signs};
 use super::rows::{Row, commonest};
-use crate::labels::fold;
 use crate::{Error, Result};
 
 pub(super) struct Header {
@@ -52,7 +53,9 @@ impl Header {
             (is_label_name(name) || is_id_name(name))
                 && below.iter().all(|row| row.cell(column) != name)
         };
+        let reading = Signs::of(first, below, &numeric).reading();
         let is_header = numeric.is_empty()
+            || reading == Reading::Names
             || 2 * words_in(first) > numeric.len()
             || first.cells.iter().enumerate().any(names_a_role)
             || numbers_the_columns(first, below);
@@ -62,6 +65,12 @@ impl Header {
                 return refuse(
                     first,
                     "mixes words and numbers, so it is neither a header nor data; name every column",
+                );
+            }
+            if reading == Reading::Unclear {
+                return refuse(
+                    first,
+                    "may be a header of numbers or a sample; start each name with a letter, or add a header above the sample",
                 );
             }
             if let Some(title) = rows[..titles]
@@ -82,11 +91,13 @@ impl Header {
                 width: commonest(body.iter().map(|row| row.cells.len())),
             });
         }
-        if let Some(second) = below.first()
-            && words_in(second) > 0
-            && !numeric.iter().any(|&column| is_number(second.cell(column)))
-            && numeric.len() > 1
-        {
+        let is_second_header = |(second, below): &(&Row, &[Row])| {
+            let signs = Signs::of(second, below, &numeric);
+            let only_words = words_in(second) > 0
+                && !numeric.iter().any(|&column| is_number(second.cell(column)));
+            (only_words && numeric.len() > 1) || signs.is_surely_a_header()
+        };
+        if let Some((second, _)) = below.split_first().filter(is_second_header) {
             return refuse(
                 second,
                 &format!(
@@ -136,37 +147,4 @@ fn numbers_the_columns(row: &Row, below: &[Row]) -> bool {
             .all(|row| row.filled().any(|cell| cell.contains(['.', ','])))
     };
     counts && row.width() > 1 && (has_index || row.width() > 4 || unlike_the_data())
-}
-
-pub(super) fn is_label_name(name: &str) -> bool {
-    matches!(fold(name).as_str(), "label" | "labels" | "class")
-}
-
-pub(super) fn is_id_name(name: &str) -> bool {
-    let folded = fold(name);
-    let whole_names = [
-        "index",
-        "unnamed: 0",
-        "#",
-        "no.",
-        "row",
-        "sample",
-        "serial",
-        "serial number",
-        "serial_number",
-        "name",
-        "file",
-        "filename",
-        "path",
-        "date",
-        "datetime",
-        "timestamp",
-    ];
-    let camel_case = ["Id", "ID"]
-        .iter()
-        .filter_map(|id| name.strip_suffix(id))
-        .any(|stem| stem.ends_with(char::is_lowercase));
-    whole_names.contains(&folded.as_str())
-        || folded.rsplit([' ', '_', '-', '.']).next() == Some("id")
-        || camel_case
 }

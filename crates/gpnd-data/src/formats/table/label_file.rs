@@ -1,121 +1,172 @@
-//! A table that is opened for its labels alone.
+//! A table that is opened for its labels, and for the ids beside them.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::Path;
 
 use super::cell::{is_missing, is_number, is_quantity};
-use super::header::{is_id_name, is_label_name};
+use super::headings::{group_rank, is_file_name, is_id_name, is_label_name, role};
 use super::rows::{self, Row, Rows};
-use super::survey::Survey;
+use super::survey::refuse_totals;
 use crate::formats::Meaning;
 use crate::formats::image_file::has_image_extension;
-use crate::labels::fold;
+use crate::matching::{Column, LabelTable, MAX_ID_COLUMNS};
 use crate::{Error, Labels, Result};
 
-/// Headings of a column of groups, the most explicit first.
-const GROUP_NAMES: [&str; 5] = ["group", "part", "lot", "batch", "serial"];
-
 pub(in crate::formats) fn open_labels(path: &Path, meaning: Meaning) -> Result<Labels> {
-    let (separator, first_rows) = rows::sniff(path)?;
-    let (header_rows, column) = match meaning {
+    let (layout, first_rows) = rows::sniff(path)?;
+    let found = match meaning {
         Meaning::Class => find_label_column(&first_rows)
             .ok_or("cannot tell which column holds the labels; name it label or class"),
-        Meaning::Group => find_group_column(&first_rows)
+        Meaning::Group => find_group_columns(&first_rows)
             .ok_or("cannot tell which column holds the groups; name it group, part or lot"),
     }
     .map_err(|reason| Error::format(path, reason))?;
-    let first = first_rows.get(header_rows).cloned().unwrap_or_default();
-    let file_column = first
-        .cells
-        .iter()
-        .position(|cell| has_image_extension(Path::new(cell)));
-    let width = first_rows[..header_rows]
+    let header = first_rows[..found.rows_before]
         .last()
-        .map_or(first.cells.len(), Row::width);
+        .filter(|_| found.has_header);
+    let first = first_rows
+        .get(found.rows_before)
+        .cloned()
+        .unwrap_or_default();
+    let width = header.map_or(first.width(), Row::width);
 
-    let mut survey = Survey::new(width);
-    let (mut labels, mut files) = (Vec::new(), Vec::new());
-    for row in Rows::open(path, separator)?.skip(header_rows) {
-        let row = row?;
-        if row.width() > width || row.cell(column).is_empty() {
-            return Err(Error::format(
-                path,
-                format!(
-                    "line {} must have {width} cells, with a label in cell {}",
-                    row.line,
-                    column + 1
-                ),
-            ));
+    let mut columns: Vec<_> = (0..width.max(found.columns[0] + 1))
+        .map(|position| {
+            let heading = header.map(|header| header.cell(position));
+            Column {
+                position,
+                heading: heading.map(String::from),
+                role: role(heading, first.cell(position)),
+                cells: Default::default(),
+            }
+        })
+        .collect();
+    let rank = |column: &Column| found.columns.iter().position(|&at| at == column.position);
+    columns.sort_by_key(|column| (rank(column).unwrap_or(usize::MAX), column.role));
+    columns.truncate(found.columns.len() + MAX_ID_COLUMNS);
+
+    let (mut lines, mut last) = (Vec::new(), Row::default());
+    for row in Rows::open(path, layout)?.skip(found.rows_before) {
+        last = row?;
+        if last.width() > width {
+            let reason = format!("line {} must have {width} cells", last.line);
+            return Err(Error::format(path, reason));
         }
-        labels.push(row.cell(column).to_owned());
-        files.extend(file_column.map(|column| {
-            PathBuf::from(row.cell(column).trim_start_matches("./").replace('\\', "/"))
-        }));
-        survey.add(row);
+        for column in &mut columns {
+            column.cells.push_field(last.cell(column.position));
+        }
+        lines.push(last.line);
     }
-    survey.check_ending(path, separator)?;
-    let labels = Labels::new(labels);
-    Ok(if file_column.is_some() {
-        labels.naming_files(files)
-    } else {
-        labels
+    refuse_totals(path, &last)?;
+
+    // Of part_id and lot, the one that differs in every row is the id.
+    let repeats = |column: &Column| !are_distinct(&column.cells);
+    let chosen = columns[..found.columns.len()].iter().position(repeats);
+    let labels = columns.remove(chosen.unwrap_or(0));
+    if let Some(blank) = labels.cells.iter().position(str::is_empty) {
+        let (line, cell) = (lines[blank], labels.position + 1);
+        let reason = format!("line {line} must have a label in cell {cell}");
+        return Err(Error::format(path, reason));
+    }
+    columns.sort_by_key(|column| column.role);
+    Ok(Labels::new(&labels.cells).read_from(LabelTable {
+        path: path.into(),
+        heading: labels.heading,
+        columns,
+    }))
+}
+
+/// Where the labels are.
+struct Place {
+    rows_before: usize,
+    has_header: bool,
+    /// The columns that may hold them, the likeliest first. There is at least one.
+    columns: Vec<usize>,
+}
+
+fn find_label_column(rows: &[Row]) -> Option<Place> {
+    let mut place = find_named_columns(rows, label_rank).or_else(|| find_only_column(rows))?;
+    place.columns.truncate(1);
+    Some(place)
+}
+
+/// A column of classes is not one of groups: it would make a few huge ones.
+fn find_group_columns(rows: &[Row]) -> Option<Place> {
+    let has_classes = find_named_columns(rows, label_rank).is_some();
+    let mut place = find_named_columns(rows, group_rank)
+        .or_else(|| find_only_column(rows).filter(|_| !has_classes))?;
+    // In part_id,oven the heading of the ids looks like that of groups.
+    if let Some(only) = find_only_column(rows).filter(|_| !has_classes)
+        && only.rows_before == place.rows_before
+        && !place.columns.contains(&only.columns[0])
+    {
+        place.columns.extend(only.columns);
+    }
+    Some(place)
+}
+
+fn label_rank(heading: &str) -> Option<usize> {
+    is_label_name(heading).then_some(0)
+}
+
+fn find_named_columns(rows: &[Row], rank: fn(&str) -> Option<usize>) -> Option<Place> {
+    let width = rows::commonest(rows.iter().map(Row::width));
+    rows.iter().enumerate().find_map(|(index, row)| {
+        let mut named: Vec<_> = (row.cells.iter().enumerate())
+            .filter_map(|(column, heading)| Some((rank(heading)?, column)))
+            .collect();
+        named.sort_unstable();
+        // A title, or a defect, may be called "label" too.
+        let is_header = row.width() >= width && !row.filled().any(is_image_file);
+        (is_header && !named.is_empty()).then(|| Place {
+            rows_before: index + 1,
+            has_header: true,
+            columns: named.into_iter().map(|(_, column)| column).collect(),
+        })
     })
 }
 
-/// The number of rows before the labels, and their column.
-fn find_label_column(rows: &[Row]) -> Option<(usize, usize)> {
-    find_named_column(rows, is_label_name).or_else(|| find_only_column(rows))
-}
-
-/// The same for groups. A column of classes is not one: it would make a few huge groups.
-fn find_group_column(rows: &[Row]) -> Option<(usize, usize)> {
-    let is_named = |heading: &str, name: &str| {
-        fold(heading).strip_prefix(name).is_some_and(|rest| {
-            let rest = rest.trim_matches([' ', '_', '-', '.']);
-            ["", "s", "id", "no", "number", "name"].contains(&rest)
-        })
-    };
-    let named = |name| find_named_column(rows, |heading| is_named(heading, name));
-    let has_classes = find_named_column(rows, is_label_name).is_some();
-    let found = GROUP_NAMES.into_iter().find_map(named);
-    found.or_else(|| find_only_column(rows).filter(|_| !has_classes))
-}
-
-fn find_named_column(rows: &[Row], test: impl Fn(&str) -> bool) -> Option<(usize, usize)> {
-    rows.iter()
-        .enumerate()
-        .find_map(|(index, row)| Some((index + 1, row.cells.iter().position(&test)?)))
-}
-
 /// The one column, or the one beside the samples' names.
-fn find_only_column(rows: &[Row]) -> Option<(usize, usize)> {
+fn find_only_column(rows: &[Row]) -> Option<Place> {
     let comments = rows
         .iter()
         .take_while(|row| row.cell(0).starts_with("# "))
         .count();
     let (first, rest) = rows[comments..].split_first()?;
-    let unique_word = |column: usize| {
-        !is_number(first.cell(column))
-            && rest
-                .iter()
-                .all(|row| row.cell(column) != first.cell(column))
-    };
-    let usual_name = |column: usize| {
-        ["y", "target"].contains(&first.cell(column).to_lowercase().as_str()) && unique_word(column)
-    };
-    match rows::commonest(rows[comments..].iter().map(Row::width)) {
+    let corner = first.cell(0);
+    let cells = |column| rows[comments..].iter().map(move |row| row.cell(column));
+    let (column, has_header) = match rows::commonest(rows[comments..].iter().map(Row::width)) {
         1 => {
-            let word_above_numbers = unique_word(0)
-                && !is_quantity(first.cell(0))
-                && !is_missing(first.cell(0))
+            let unique_word = !is_number(corner) && rest.iter().all(|row| row.cell(0) != corner);
+            let above_numbers = !is_quantity(corner)
+                && !is_missing(corner)
                 && !rest.is_empty()
                 && rest.iter().all(|row| is_number(row.cell(0)));
-            Some((
-                comments + usize::from(word_above_numbers || usual_name(0)),
-                0,
-            ))
+            let usual_name = ["y", "target"].contains(&corner.to_lowercase().as_str());
+            (0, unique_word && (above_numbers || usual_name))
         }
-        2 if has_image_extension(Path::new(first.cell(0))) => Some((comments, 1)),
-        2 if first.cell(0).is_empty() || is_id_name(first.cell(0)) => Some((comments + 1, 1)),
-        _ => None,
-    }
+        2 if is_image_file(corner) => (1, false),
+        2 if corner.is_empty() || is_id_name(corner) || is_file_name(corner) => (1, true),
+        2 if are_distinct(cells(0))
+            && !are_distinct(cells(1))
+            && cells(0).all(|id| id.contains(char::is_numeric) && !id.contains(['.', ','])) =>
+        {
+            (1, false)
+        }
+        _ => return None,
+    };
+    Some(Place {
+        rows_before: comments + usize::from(has_header),
+        has_header,
+        columns: vec![column],
+    })
+}
+
+fn is_image_file(cell: &str) -> bool {
+    has_image_extension(Path::new(cell))
+}
+
+fn are_distinct<'a>(cells: impl IntoIterator<Item = &'a str>) -> bool {
+    let mut seen = HashSet::new();
+    cells.into_iter().all(|cell| seen.insert(cell))
 }

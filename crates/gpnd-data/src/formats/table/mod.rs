@@ -2,7 +2,10 @@
 
 mod cell;
 mod header;
+mod headings;
 mod label_file;
+mod numeric_header;
+mod quotes;
 mod rows;
 mod survey;
 
@@ -10,19 +13,26 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use self::cell::DecimalMark;
-use self::header::{Header, is_label_name};
+use self::header::Header;
+use self::headings::is_label_name;
+pub(crate) use self::headings::same_heading;
 pub(super) use self::label_file::open_labels;
+use self::rows::Layout;
 pub(crate) use self::rows::{Row, Rows};
 use self::survey::Survey;
-use crate::labels::fold;
+use crate::labels::plain_spelling;
+use crate::matching::{Column, MAX_ID_COLUMNS};
 use crate::source::{Source, Storage};
 use crate::{Dataset, Error, Fault, Labels, Result};
 
 pub(crate) struct Table {
-    path: PathBuf,
-    separator: u8,
+    pub path: PathBuf,
+    layout: Layout,
     decimal_mark: DecimalMark,
+    /// Whether the points in cells such as `1.005` may as well separate thousands.
+    mark_is_assumed: bool,
     header: Header,
+    len: usize,
     /// The columns that hold measurements.
     pub features: Vec<usize>,
     /// An upper bound on the memory of one [`Row`].
@@ -30,7 +40,7 @@ pub(crate) struct Table {
 }
 
 pub(super) fn open(path: &Path) -> Result<Dataset> {
-    let (separator, first_rows) = rows::sniff(path)?;
+    let (layout, first_rows) = rows::sniff(path)?;
     let header = Header::find(path, &first_rows)?;
     let names = header.names.as_deref();
     let label_columns: Vec<_> = (0..header.width)
@@ -45,7 +55,7 @@ pub(super) fn open(path: &Path) -> Result<Dataset> {
 
     let mut survey = Survey::new(header.width);
     let mut labels = Vec::new();
-    for row in Rows::open(path, separator)?.skip(header.rows) {
+    for row in Rows::open(path, layout)?.skip(header.rows) {
         let row = row?;
         labels.extend(
             label_columns
@@ -54,33 +64,29 @@ pub(super) fn open(path: &Path) -> Result<Dataset> {
         );
         survey.add(row);
     }
-    survey.check_ending(path, separator)?;
+    survey::refuse_totals(path, &survey.last)?;
 
     let mut table = Table {
         path: path.into(),
-        separator,
-        decimal_mark: survey.decimal_mark(),
+        layout,
+        decimal_mark: DecimalMark::Point,
+        mark_is_assumed: false,
         header,
+        len: survey.len,
         features: Vec::new(),
         row_bytes: survey.longest_row_bytes + 128,
     };
     let mut notes = Vec::new();
     for column in 0..table.header.width {
-        match survey.reason_to_skip(
-            column,
-            table
-                .header
-                .names
-                .as_ref()
-                .map(|names| names[column].as_str()),
-        ) {
+        match survey.reason_to_skip(column, table.heading(column)) {
             None => table.features.push(column),
             Some(_) if label_columns.contains(&column) => {}
-            Some(contents) => notes.push(format!(
-                "column {:?} holds {contents}, so it is not fitted on",
-                table.name(column)
-            )),
+            Some(contents) => notes.push(table.note_on_skipping(column, contents)),
         }
+    }
+    (table.decimal_mark, table.mark_is_assumed) = survey.decimal_mark(&table.features);
+    if table.mark_is_assumed && layout.separator == b'\t' {
+        notes.push("the points in numbers such as 1.005 are taken as decimal points".into());
     }
     let dataset = Dataset::new(Source {
         origin: path.display().to_string(),
@@ -99,15 +105,61 @@ impl Table {
         self.header.names.is_some()
     }
 
+    fn heading(&self, column: usize) -> Option<&str> {
+        (self.header.names.as_ref()).map(|names| names[column].as_str())
+    }
+
     /// A column's name, or else its position from one.
     pub fn name(&self, column: usize) -> String {
-        let name = self
-            .header
-            .names
-            .as_ref()
-            .map(|names| &names[column])
-            .filter(|name| !name.is_empty());
-        name.cloned().unwrap_or_else(|| format!("#{}", column + 1))
+        let name = self.heading(column).filter(|name| !name.is_empty());
+        name.map_or_else(|| format!("#{}", column + 1), String::from)
+    }
+
+    pub fn note_on_skipping(&self, column: usize, contents: &str) -> String {
+        let name = self.name(column);
+        format!("column {name:?} holds {contents}, so it is not fitted on")
+    }
+
+    pub fn feature_called(&self, heading: Option<&str>) -> Option<usize> {
+        (self.features.iter().copied()).find(|&column| same_heading(self.heading(column), heading))
+    }
+
+    /// Reads the columns that may tell the rows apart: those with the heading of one of `others`,
+    /// and those that are not measurements.
+    pub fn id_columns(&self, others: &[Column]) -> Result<Vec<Column>> {
+        let mut rows = Rows::open(&self.path, self.layout)?
+            .skip(self.header.rows)
+            .peekable();
+        let first = rows.peek().and_then(|row| row.as_ref().ok().cloned());
+        let first = first.unwrap_or_default();
+        let is_shared = |column: &Column| {
+            let heading = column.heading.as_deref();
+            (others.iter()).any(|other| same_heading(heading, other.heading.as_deref()))
+        };
+        let mut columns: Vec<_> = (0..self.header.width)
+            .map(|position| Column {
+                position,
+                heading: self.heading(position).map(String::from),
+                role: headings::role(self.heading(position), first.cell(position)),
+                cells: Default::default(),
+            })
+            .filter(|column| {
+                is_shared(column) || self.features.binary_search(&column.position).is_err()
+            })
+            .collect();
+        columns.sort_by_cached_key(|column| (!is_shared(column), column.role));
+        columns.truncate(2 * MAX_ID_COLUMNS);
+        for _ in 0..self.len {
+            let row = rows.next().ok_or_else(|| self.has_shrunk())??;
+            for column in &mut columns {
+                column.cells.push_field(row.cell(column.position));
+            }
+        }
+        Ok(columns)
+    }
+
+    fn has_shrunk(&self) -> Error {
+        Error::format(&self.path, "the file has lost rows since it was opened")
     }
 
     /// The position of each named column.
@@ -117,10 +169,13 @@ impl Table {
             .collect();
         let mut by_folded_name = HashMap::<_, Vec<_>>::new();
         for (column, name) in names.iter().enumerate() {
-            by_folded_name.entry(fold(name)).or_default().push(column);
+            by_folded_name
+                .entry(plain_spelling(name))
+                .or_default()
+                .push(column);
         }
         let find = |name: &String| {
-            let Some(similar) = by_folded_name.get(&fold(name)) else {
+            let Some(similar) = by_folded_name.get(&plain_spelling(name)) else {
                 let origin = self.path.display().to_string();
                 return Err(Error::MissingColumn {
                     origin,
@@ -153,10 +208,10 @@ impl Table {
             let position = self.header.rows + repeats[0].0;
             let rows = match open.take() {
                 Some(rows) if rows.position <= position => open.insert(rows),
-                _ => open.insert(Rows::open(&self.path, self.separator)?),
+                _ => open.insert(Rows::open(&self.path, self.layout)?),
             };
-            let shrunk = || Error::format(&self.path, "the file has lost rows since it was opened");
-            let row = rows.nth(position - rows.position).ok_or_else(shrunk)??;
+            let row = rows.nth(position - rows.position);
+            let row = row.ok_or_else(|| self.has_shrunk())??;
             for &(_, slot) in &repeats[1..] {
                 found[slot] = row.clone();
             }
@@ -184,15 +239,45 @@ impl Table {
                         value,
                     });
                 }
-                None => {
-                    return Err(Fault::Cell {
-                        column: self.name(column),
-                        text: text.chars().take(60).collect(),
-                        rule: cell::broken_rule(text),
-                    });
-                }
+                None => return Err(self.bad_cell(row, column)),
             };
         }
         Ok(())
+    }
+
+    /// Refuses a cell such as `1.005` that is likely to mean 1005, though the file does not show it.
+    /// The `usual` values of the `columns` tell. Without them, semicolons do: spreadsheets use those
+    /// where the point separates thousands.
+    pub fn refuse_thousands(
+        &self,
+        row: &Row,
+        columns: &[usize],
+        usual: Option<&[f64]>,
+    ) -> Result<(), Fault> {
+        if !self.mark_is_assumed {
+            return Ok(());
+        }
+        for (at, &column) in columns.iter().enumerate() {
+            let text = row.cell(column);
+            let is_likely = match (usual, cell::number(text)) {
+                (Some(usual), Some(value)) => {
+                    (1000.0 * value - usual[at]).abs() < (value - usual[at]).abs()
+                }
+                _ => self.layout.separator == b';',
+            };
+            if is_likely && cell::may_be_thousands(text, '.') {
+                return Err(self.bad_cell(row, column));
+            }
+        }
+        Ok(())
+    }
+
+    fn bad_cell(&self, row: &Row, column: usize) -> Fault {
+        let text = row.cell(column);
+        Fault::Cell {
+            column: self.name(column),
+            text: text.chars().take(60).collect(),
+            rule: cell::broken_rule(text),
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::cell;
+use super::{cell, quotes};
 use crate::limits::{self, MAX_VECTOR_LEN};
 use crate::{Error, Result};
 
@@ -44,31 +44,39 @@ impl Row {
     }
 }
 
+/// How a file's lines are split into cells.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub separator: u8,
+    /// The usual number of cells, once it is known.
+    width: Option<usize>,
+}
+
 pub(crate) struct Rows {
     path: PathBuf,
     reader: csv::Reader<Box<dyn Read + Send>>,
-    separator: u8,
+    layout: Layout,
     record: ByteRecord,
     /// How many rows have been returned.
     pub position: usize,
 }
 
 impl Rows {
-    pub fn open(path: &Path, separator: u8) -> Result<Self> {
+    pub fn open(path: &Path, layout: Layout) -> Result<Self> {
         let text = DecodeReaderBytes::new(File::open(path).map_err(Error::io(path))?);
         let text: Box<dyn Read + Send> = Box::new(LineFeeds {
             text: text.chain(&b"\n"[..]),
             after_return: false,
         });
         let reader = ReaderBuilder::new()
-            .delimiter(separator)
+            .delimiter(layout.separator)
             .has_headers(false)
             .flexible(true)
             .from_reader(text);
         Ok(Self {
             path: path.into(),
             reader,
-            separator,
+            layout,
             record: ByteRecord::new(),
             position: 0,
         })
@@ -86,10 +94,12 @@ impl Rows {
                 self.record.len() as u128,
                 MAX_VECTOR_LEN,
             )?;
+            self.refuse_stray_quote()?;
             let mut cells =
                 StringRecord::with_capacity(self.record.as_slice().len(), self.record.len());
             // Spaces also line columns up, and NumPy starts its header with a lone `#`.
-            let is_padding = |cell: &[u8]| self.separator == b' ' && matches!(cell, b"" | b"#");
+            let is_padding =
+                |cell: &[u8]| self.layout.separator == b' ' && matches!(cell, b"" | b"#");
             for cell in self.record.iter().filter(|cell| !is_padding(cell)) {
                 cells.push_field(
                     String::from_utf8_lossy(cell).trim_matches(|c: char| {
@@ -108,6 +118,28 @@ impl Rows {
         }
         Ok(None)
     }
+
+    fn refuse_stray_quote(&self) -> Result<()> {
+        let Layout { separator, width } = self.layout;
+        let Some(width) = width.filter(|_| self.record.as_slice().contains(&b'\n')) else {
+            return Ok(());
+        };
+        let cells: Vec<_> = self.record.iter().map(String::from_utf8_lossy).collect();
+        let text = cells.join(&char::from(separator).to_string());
+        if !quotes::swallows_rows(&text, separator, width) {
+            return Ok(());
+        }
+        let (opening, _) =
+            (cells.iter().find_map(|cell| cell.split_once('\n'))).unwrap_or_default();
+        let opening: String = opening.chars().take(30).collect();
+        // The record's own position is before any blank lines, and its end may be the file's.
+        let from_end = self.reader.position().line() - 1 - text.matches('\n').count() as u64;
+        let line = from_end.max(self.record.position().map_or(1, |start| start.line()));
+        let reason = format!(
+            "the quote before {opening:?} is never closed on line {line}, so it swallows the rows below; remove it"
+        );
+        Err(Error::format(&self.path, reason))
+    }
 }
 
 impl Iterator for Rows {
@@ -118,29 +150,32 @@ impl Iterator for Rows {
     }
 }
 
-/// Finds the separator, and returns it with the first rows.
-pub(super) fn sniff(path: &Path) -> Result<(u8, Vec<Row>)> {
-    let first_rows = |separator| {
-        Rows::open(path, separator)?
+/// Finds the layout, and returns it with the first rows.
+pub(super) fn sniff(path: &Path) -> Result<(Layout, Vec<Row>)> {
+    let first_rows = |separator, width| {
+        Rows::open(path, Layout { separator, width })?
             .take(SNIFFED_ROWS)
             .collect::<Result<Vec<_>>>()
     };
-    let mut best = (0, b',');
+    let (mut most_agreeing, mut best) = (0, (b',', 1));
     // A tie goes to the earlier: the comma is also a decimal mark, and names hold spaces.
     for separator in *b"\t;|, " {
-        let rows = first_rows(separator)?;
-        let widths = || rows.iter().map(|row| row.cells.len());
-        let width = commonest(widths());
-        let agreeing = widths().filter(|&other| other == width).count();
+        let rows = first_rows(separator, None)?;
+        let width = commonest(rows.iter().map(|row| row.cells.len()));
+        // By lines, so that rows which a stray quote swallowed still count.
+        let agreeing: usize = (rows.iter().filter(|row| row.cells.len() == width))
+            .map(|row| row.cells.as_slice().lines().count())
+            .sum();
         let plausible = separator != b' '
             || rows
                 .last()
                 .is_some_and(|row| row.cells.iter().all(cell::is_number));
-        if plausible && width > 1 && agreeing > best.0 {
-            best = (agreeing, separator);
+        if plausible && width > 1 && agreeing > most_agreeing {
+            (most_agreeing, best) = (agreeing, (separator, width));
         }
     }
-    Ok((best.1, first_rows(best.1)?))
+    let (separator, width) = (best.0, Some(best.1));
+    Ok((Layout { separator, width }, first_rows(separator, width)?))
 }
 
 /// The commonest width; of several, the largest.

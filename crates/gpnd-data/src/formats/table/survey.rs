@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::cell::{self, DecimalMark};
-use super::header::{is_id_name, is_label_name};
+use super::headings::{is_id_name, is_label_name, is_lot_name};
 use super::rows::Row;
 use crate::{Error, Result};
 
@@ -16,6 +16,10 @@ struct Contents {
     quantities: usize,
     decimal_points: bool,
     decimal_commas: bool,
+    /// The least size of the cells such as `1.005`, read as decimals.
+    least_doubtful: Option<f64>,
+    /// The greatest size of the cells without a mark.
+    greatest_whole: f64,
 }
 
 #[derive(Default)]
@@ -24,7 +28,7 @@ pub(super) struct Survey {
     pub longest_row_bytes: usize,
     columns: Vec<Contents>,
     count_broken: bool,
-    last: Row,
+    pub last: Row,
 }
 
 impl Survey {
@@ -44,7 +48,16 @@ impl Survey {
         {
             let mark = DecimalMark::shown_by(text);
             column.filled += 1;
-            column.quantities += usize::from(mark.is_some() || cell::is_quantity(text));
+            let size = mark.map_or_else(|| cell::number(text).map(f64::abs), |_| None);
+            column.quantities +=
+                usize::from(mark.is_some() || size.is_some() || cell::is_quantity(text));
+            match size {
+                Some(size) if cell::may_be_thousands(text, '.') => {
+                    column.least_doubtful = Some(size.min(column.least_doubtful.unwrap_or(size)));
+                }
+                Some(size) => column.greatest_whole = size.max(column.greatest_whole),
+                None => {}
+            }
             column.decimal_points |= mark == Some(DecimalMark::Point);
             column.decimal_commas |= mark == Some(DecimalMark::Comma);
         }
@@ -74,61 +87,46 @@ impl Survey {
             Some(name) if is_id_name(name) || (column == 0 && (name.is_empty() || counts_rows)) => {
                 Some("identifiers")
             }
+            Some(name) if is_lot_name(name) => Some("identifiers"),
             _ if filled == 0 && self.len > 0 => Some("nothing"),
             _ if 2 * quantities < filled => Some("text"),
             _ => None,
         }
     }
 
-    pub fn decimal_mark(&self) -> DecimalMark {
-        let numeric = || {
-            self.columns
-                .iter()
-                .filter(|column| 2 * column.quantities >= column.filled)
+    /// The decimal mark of the `features`, and whether it is only assumed: they have cells such as
+    /// `1.005`, and none that settles what the point is for.
+    pub fn decimal_mark(&self, features: &[usize]) -> (DecimalMark, bool) {
+        let any = |test: fn(&Contents) -> bool| features.iter().any(|&at| test(&self.columns[at]));
+        // A column that jumps from 990 to 1.005 goes on counting.
+        let jumps = |column: &Contents| {
+            (column.least_doubtful).is_some_and(|least| column.greatest_whole >= 10.0 * least)
         };
-        let only_commas = numeric().any(|column| column.decimal_commas)
-            && !numeric().any(|column| column.decimal_points);
-        if only_commas {
-            DecimalMark::Comma
+        if any(|column| column.decimal_points) {
+            (DecimalMark::Point, false)
+        } else if any(|column| column.decimal_commas) {
+            (DecimalMark::Comma, false)
+        } else if any(jumps) {
+            (DecimalMark::Unknown, false)
         } else {
-            DecimalMark::Point
+            (
+                DecimalMark::Point,
+                any(|column| column.least_doubtful.is_some()),
+            )
         }
     }
+}
 
-    /// Refuses a last row that is not a sample.
-    pub fn check_ending(&self, path: &Path, separator: u8) -> Result<()> {
-        let first = self
-            .last
-            .filled()
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches(':')
-            .to_lowercase();
-        if ["total", "totals", "grand total", "sum", "mean", "average"].contains(&first.as_str()) {
-            return Err(Error::format(
-                path,
-                format!(
-                    "line {} is a {first:?} row, not a sample; remove it",
-                    self.last.line
-                ),
-            ));
-        }
-        let swallowed_rows = |cell: &&str| {
-            cell.lines()
-                .skip(1)
-                .any(|line| line.matches(char::from(separator)).count() + 1 >= self.columns.len())
-        };
-        match self
-            .last
-            .filled()
-            .find(swallowed_rows)
-            .and_then(|cell| cell.lines().next())
-        {
-            Some(start) => Err(Error::format(
-                path,
-                format!("the quote before {start:?} is never closed"),
-            )),
-            None => Ok(()),
-        }
+/// Refuses a last row that is not a sample.
+pub(super) fn refuse_totals(path: &Path, last: &Row) -> Result<()> {
+    let first = last.filled().next().unwrap_or_default();
+    let first = first.trim_end_matches(':').to_lowercase();
+    if ["total", "totals", "grand total", "sum", "mean", "average"].contains(&first.as_str()) {
+        let reason = format!(
+            "line {} is a {first:?} row, not a sample; remove it",
+            last.line
+        );
+        return Err(Error::format(path, reason));
     }
+    Ok(())
 }
