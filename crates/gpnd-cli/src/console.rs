@@ -23,13 +23,13 @@ impl Console {
         let mut bar = None;
         move |download| {
             let bar = bar.get_or_insert_with(|| {
-                let megabytes = download.total.unwrap_or(0).div_ceil(1_000_000);
+                let repository = download.model.repository();
                 self.say(format_args!(
-                    "Downloading {} ({megabytes} MB) into the Hugging Face cache.",
-                    download.model.repository()
+                    "Downloading {repository} into the Hugging Face cache."
                 ));
-                self.progress("Downloading, MB", megabytes as usize)
+                self.progress("Downloading, MB", 0)
             });
+            bar.set_length(download.total.unwrap_or(0).div_ceil(1_000_000));
             bar.set_position(download.done / 1_000_000);
             if Some(download.done) == download.total {
                 bar.finish_and_clear();

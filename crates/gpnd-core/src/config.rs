@@ -72,11 +72,15 @@ pub struct Config {
     pub method: Method,
     /// The preset.
     pub preset: Preset,
-    /// The share of normal samples to flag as novel, between 0 and 1. Default 0.05.
+    /// The share of normal samples to flag as novel, between 0 and 1. Default 0.05. Only that
+    /// default gives way to a higher rate when the samples are too few for it.
     pub false_alarm_rate: f64,
     /// The share of the samples set aside for calibration, above 0 and at most 0.5. It grows to
-    /// what the rate needs. Default 0.15.
+    /// what the rate needs, and has no effect when cross-fitting. Default 0.15.
     pub calibration_share: f64,
+    /// Whether every sample both trains and calibrates, at the cost of five more fits. By default
+    /// it does where those are cheap, or the samples are too few to divide.
+    pub cross_fit: Option<bool>,
     /// The source of all randomness. Default 0.
     pub seed: u64,
     /// The pretrained network to learn from. With one, `size` is the last setting that applies.
@@ -133,6 +137,7 @@ impl Default for Config {
             preset: Preset::default(),
             false_alarm_rate: 0.05,
             calibration_share: 0.15,
+            cross_fit: None,
             seed: 0,
             backbone: BackboneChoice::Auto,
             features: None,

@@ -1,6 +1,8 @@
 //! The fitted detector.
 
+use crate::calibrate::{self, check_size};
 use crate::model::{Engine, Model};
+use crate::normal::Normal;
 use crate::pixels::Pixels;
 use crate::{Config, Error, Fit, Result, Summary, Verdicts};
 use candle_core::Device;
@@ -39,6 +41,14 @@ pub struct Detector {
     pub(crate) calibration: Arc<Calibration>,
     pub(crate) cut: Cut,
     threshold: f64,
+    findings: Arc<Findings>,
+}
+
+/// What fitting or calibrating found out about its data. A file does not keep it.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub notes: Vec<String>,
+    pub out_of_fold_scores: Vec<(usize, f64)>,
 }
 
 /// How the threshold was chosen.
@@ -50,17 +60,23 @@ pub(crate) enum Cut {
 }
 
 impl Detector {
-    /// Learns from normal samples, and sets a part of them aside to calibrate the threshold.
-    /// [`Fit`] adds progress, checkpoints and calibration data of your own.
+    /// Learns from normal samples, and calibrates the threshold on samples that it has not seen.
+    /// [`Self::notes`] says what it left out. [`Fit`] adds progress, checkpoints and calibration
+    /// data of your own.
     ///
     /// # Errors
-    /// If a setting is invalid, a sample cannot be read, the samples are too few for the
-    /// false-alarm rate, or training diverges or collapses.
+    /// If a setting is invalid, many samples cannot be read, the samples are too few for a
+    /// false-alarm rate other than the default, or training diverges or collapses.
     pub fn fit(normal: &Dataset, config: &Config) -> Result<Self> {
         Fit::new(normal, config).run()
     }
 
-    pub(crate) fn new(model: Arc<Model>, calibration: Arc<Calibration>, cut: Cut) -> Result<Self> {
+    pub(crate) fn new(
+        model: Arc<Model>,
+        calibration: Arc<Calibration>,
+        cut: Cut,
+        findings: Arc<Findings>,
+    ) -> Result<Self> {
         let threshold = match cut {
             Cut::FalseAlarmRate(rate) => calibration.threshold(rate)?,
             Cut::Threshold(value) if value.is_finite() => value,
@@ -77,6 +93,7 @@ impl Detector {
             calibration,
             cut,
             threshold,
+            findings,
         })
     }
 
@@ -88,7 +105,7 @@ impl Detector {
         if self.device().same_device(device) {
             return Ok(self.clone());
         }
-        Ok(self.with_engine(self.model.engine.to_device(device)?))
+        Ok(self.with_model(self.model.with_engine(self.model.engine.to_device(device)?)))
     }
 
     /// The same detector, taking its backbone's weights from `folder`, or from that file.
@@ -105,7 +122,10 @@ impl Detector {
         };
         let folder = folder.as_ref();
         record.folder = Some(folder.canonicalize().map_err(Error::io("read", folder))?);
-        let detector = self.with_engine(Engine::Photos(photos.with_backbone(record).into()));
+        let engine = Engine::Photos(photos.with_backbone(record.clone()).into());
+        let mut model = self.model.with_engine(engine);
+        model.summary.backbone = Some(record);
+        let detector = self.with_model(model);
         detector
             .prepare(|_| ControlFlow::Continue(()))
             .map(|()| detector)
@@ -123,9 +143,9 @@ impl Detector {
         }
     }
 
-    fn with_engine(&self, engine: Engine) -> Self {
+    fn with_model(&self, model: Model) -> Self {
         Self {
-            model: Arc::new(self.model.with_engine(engine)),
+            model: Arc::new(model),
             ..self.clone()
         }
     }
@@ -158,11 +178,7 @@ impl Detector {
     /// # Errors
     /// If `rate` is not between 0 and 1, or needs more calibration samples than there are.
     pub fn with_false_alarm_rate(&self, rate: f64) -> Result<Self> {
-        Self::new(
-            self.model.clone(),
-            self.calibration.clone(),
-            Cut::FalseAlarmRate(rate),
-        )
+        self.with_cut(Cut::FalseAlarmRate(rate))
     }
 
     /// The same model, flagging the scores above `threshold`.
@@ -170,38 +186,80 @@ impl Detector {
     /// # Errors
     /// If `threshold` is not finite.
     pub fn with_threshold(&self, threshold: f64) -> Result<Self> {
+        self.with_cut(Cut::Threshold(threshold))
+    }
+
+    fn with_cut(&self, cut: Cut) -> Result<Self> {
         Self::new(
             self.model.clone(),
             self.calibration.clone(),
-            Cut::Threshold(threshold),
+            cut,
+            self.findings.clone(),
         )
     }
 
     /// The same model and scores, with p-values and a threshold for `rate` from other normal
-    /// samples. These must not be samples that it was trained on, which score too low.
+    /// samples. As in a fit, wild samples are left out and relatives count once. So are samples that
+    /// the model was trained on left out, since they score too low. [`Self::notes`] tells of each.
     ///
     /// # Errors
-    /// If a sample cannot be scored or is of a class that the model does not know, or there are too
-    /// few for `rate`.
+    /// If most samples are training samples, many cannot be read, one is of a class that the model
+    /// does not know, or there are too few for `rate`.
     pub fn calibrate(&self, normal: &Dataset, rate: f64) -> Result<Self> {
-        check_calibration_size(normal, rate)?;
-        crate::fit::classes::check_calibration(normal, self.classes())?;
-        let scores = self.stream(normal)?.map(|verdict| Ok(verdict?.score));
-        let calibration = Calibration::new(scores.collect::<Result<_>>()?)?;
+        check_size(normal, normal.len(), rate)?;
+        let (model, mut notes) = (&*self.model, Vec::new());
+        let mut normal = Normal::new(
+            normal,
+            Some(&model.preprocessing),
+            &model.classes,
+            &mut notes,
+        )?;
+        if let Some(fingerprints) = &model.fingerprints {
+            normal.leave_out_known(fingerprints, &mut notes)?;
+        }
+        check_size(normal.samples(), normal.groups.len(), rate)?;
+        let scores = calibrate::scores(model, normal.samples(), &normal.groups.concat())?;
+        let calibration =
+            calibrate::from_groups(normal.samples(), &normal.groups, scores, &mut notes)?;
+        let findings = Findings {
+            notes,
+            ..Findings::default()
+        };
         Self::new(
             self.model.clone(),
-            Arc::new(calibration),
+            calibration.into(),
             Cut::FalseAlarmRate(rate),
+            findings.into(),
         )
     }
 
+    /// Sentences for the user on the fit or calibration that gave this detector: the samples that
+    /// were left out, relatives, and a rate that had to be raised. A loaded detector has none.
+    pub fn notes(&self) -> &[String] {
+        &self.findings.notes
+    }
+
+    /// After cross-fitting, samples' indices in the data of the fit, each with its score by a model
+    /// that had not seen it, highest first. The first are those most likely not to belong there.
+    /// Any other detector has none: use [`Self::most_novel`].
+    pub fn out_of_fold_scores(&self) -> &[(usize, f64)] {
+        &self.findings.out_of_fold_scores
+    }
+
     /// The indices and verdicts of the `count` highest-scoring samples, highest first. On the data
-    /// of the fit, these are the samples most likely not to belong there.
+    /// of the fit, these are the samples most likely not to belong there. A sample that cannot be
+    /// read is passed over.
     ///
     /// # Errors
-    /// As [`Self::score`].
+    /// As [`Self::stream`], and if that ends with an error.
     pub fn most_novel(&self, samples: &Dataset, count: usize) -> Result<Vec<(usize, Verdict)>> {
-        let mut ranked: Vec<_> = self.score(samples)?.into_iter().enumerate().collect();
+        let mut ranked = Vec::new();
+        for (index, verdict) in self.stream(samples)?.enumerate() {
+            match verdict {
+                Err(error) if error.concerns_one_sample() => {}
+                verdict => ranked.push((index, verdict?)),
+            }
+        }
         ranked.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
         ranked.truncate(count);
         Ok(ranked)
@@ -277,17 +335,4 @@ impl Detector {
             class: class.filter(|_| score <= self.threshold),
         }
     }
-}
-
-pub(crate) fn check_calibration_size(normal: &Dataset, rate: f64) -> Result<()> {
-    let (needed, found) = (Calibration::samples_needed(rate)?, normal.len());
-    if found < needed {
-        return Err(Error::TooFewSamples {
-            origin: normal.origin().to_owned(),
-            rate,
-            needed,
-            found,
-        });
-    }
-    Ok(())
 }

@@ -17,9 +17,9 @@ pub enum Error {
         rule: &'static str,
     },
 
-    /// The data is too small to learn from and to calibrate the false-alarm rate.
+    /// The data is too small to calibrate the false-alarm rate. Relatives count once.
     #[error(
-        "too few samples: a false-alarm rate of {rate} needs at least {needed} normal samples, but {origin} has {found}"
+        "too few samples: a false-alarm rate of {rate} needs at least {needed} independent normal samples to calibrate on, but {origin} gives {found}"
     )]
     TooFewSamples {
         origin: String,
@@ -28,7 +28,7 @@ pub enum Error {
         found: usize,
     },
 
-    /// The data is too small to learn from, although calibration has data of its own.
+    /// The data is too small to learn from.
     #[error("too few samples: fitting needs at least {needed}, but {origin} has {found}")]
     TooFewToLearn {
         origin: String,
@@ -74,15 +74,11 @@ pub enum Error {
     #[error("this model cannot be exported: {0}")]
     NotExportable(&'static str),
 
-    /// The named groups cannot be divided.
+    /// No group of relatives can be spared for calibration.
     #[error(
-        "the groups of {origin} are too few or too large: whole groups for calibration leave {left} samples to train on, and {needed} are needed"
+        "the groups of {origin} are too few or too large: none can be spared to calibrate on; add other parts or lots, or give separate calibration data"
     )]
-    TooFewGroups {
-        origin: String,
-        left: usize,
-        needed: usize,
-    },
+    TooFewGroups { origin: String },
 
     /// The settings or the data rule a backbone out.
     #[error("cannot use a backbone: {0}")]
@@ -98,9 +94,13 @@ pub enum Error {
 
     /// The calibration data is not separate from the training data.
     #[error(
-        "the calibration data {origin} shares samples with the training data; calibration needs other samples"
+        "about {known} of the {samples} samples of {origin} are training samples or their relatives, which score too low; calibration needs other samples"
     )]
-    SharedSamples { origin: String },
+    SharedSamples {
+        origin: String,
+        known: usize,
+        samples: usize,
+    },
 
     /// A sample is a single number, so there is no manifold to learn.
     #[error("{origin} has only one value in a sample; at least two are needed")]

@@ -26,6 +26,7 @@
 //! Work runs on the current [rayon] pool; call from `ThreadPool::install` to limit the threads.
 //! The crates that a detector is made of are re-exported as modules, and each is useful alone.
 
+mod calibrate;
 mod config;
 mod detector;
 mod error;
@@ -34,6 +35,7 @@ mod file;
 mod fit;
 mod loaded;
 mod model;
+mod normal;
 #[cfg(feature = "onnx")]
 mod onnx;
 mod photos;

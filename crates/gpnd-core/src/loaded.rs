@@ -3,11 +3,8 @@
 use crate::Result;
 use crate::fit::classes;
 use crate::pixels::instrument::{Instrument, Reading, Wanted};
-use gpnd_data::{Dataset, Preprocessing, Shape, TrainingSet};
+use gpnd_data::{Dataset, Preprocessing, TrainingSet};
 use gpnd_manifold::Samples;
-
-/// A standardised value beyond this would dominate the loss, and be learned as normal.
-const WILD: f32 = 50.0;
 
 /// Preprocessed samples in memory.
 pub(crate) struct Loaded {
@@ -24,46 +21,16 @@ impl Loaded {
         })
     }
 
-    /// Leaves out the vectors with wild values, the wildest first, up to one in twenty. With the
-    /// `names` of classes, it keeps the labels.
-    pub(crate) fn without_wild_samples(
+    /// With the `names` of classes, it keeps the labels.
+    pub(crate) fn for_training(
         samples: &Dataset,
         preprocessing: &Preprocessing,
         names: &[String],
     ) -> Result<Self> {
-        let load = |samples: &Dataset| -> Result<Self> {
-            Ok(Self {
-                classes: classes::of_training_samples(samples, names)?,
-                ..Self::new(samples, preprocessing)?
-            })
-        };
-        let all = load(samples)?;
-        let Shape::Vector { len } = preprocessing.shape() else {
-            return Ok(all);
-        };
-        let mut sample = vec![0.0; len];
-        let peaks = (0..all.count()).map(|index| {
-            all.copy(index, &mut sample);
-            sample.iter().fold(0.0, |peak, value| value.abs().max(peak))
-        });
-        let peaks: Vec<f32> = peaks.collect();
-        let mut sorted = peaks.clone();
-        sorted.sort_by(|a, b| b.total_cmp(a));
-        let limit = sorted
-            .get(peaks.len().div_ceil(20))
-            .map_or(f32::MAX, |peak| peak.max(WILD));
-        let kept: Vec<usize> = (0..peaks.len())
-            .filter(|&index| peaks[index] <= limit)
-            .collect();
-        if kept.len() == peaks.len() {
-            return Ok(all);
-        }
-        drop(all);
-        load(&samples.select(&kept)?)
-    }
-
-    pub(crate) fn shape(&self) -> Shape {
-        self.set.shape()
+        Ok(Self {
+            classes: classes::of_training_samples(samples, names)?,
+            ..Self::new(samples, preprocessing)?
+        })
     }
 
     pub(crate) fn read<T: Send>(

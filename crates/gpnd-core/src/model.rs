@@ -4,7 +4,7 @@ use crate::photos::Photos;
 use crate::pixels::Pixels;
 use crate::{Explanation, Result, Summary};
 use candle_core::Device;
-use gpnd_data::Preprocessing;
+use gpnd_data::{Fingerprints, Preprocessing};
 
 /// Writes the preprocessed sample with this index.
 pub(crate) type Load<'a> = &'a (dyn Fn(usize, &mut [f32]) -> Result<()> + Sync);
@@ -15,6 +15,8 @@ pub(crate) struct Model {
     /// The names of the classes that the engine tells apart, if any.
     pub classes: Vec<String>,
     pub summary: Summary,
+    /// Of the samples that it learned from. A file of format version 1 has none.
+    pub fingerprints: Option<Fingerprints>,
     pub engine: Engine,
 }
 
@@ -75,6 +77,7 @@ impl Model {
             preprocessing: self.preprocessing.clone(),
             classes: self.classes.clone(),
             summary: self.summary.clone(),
+            fingerprints: self.fingerprints.clone(),
             engine,
         }
     }

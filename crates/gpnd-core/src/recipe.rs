@@ -2,6 +2,7 @@
 
 use crate::{Config, Error, JacobianOf, Method, Preset, Result};
 use gpnd_data::{ImageSize, Shape};
+use gpnd_density::Calibration;
 use gpnd_kernels::Grid;
 use gpnd_manifold::{Blueprint, Domain, Settings};
 use gpnd_robust::{Objective, RobustSettings};
@@ -39,8 +40,17 @@ fn one() -> usize {
 }
 
 impl Config {
-    /// Refuses a setting that the method would silently ignore.
-    pub(crate) fn check_method(&self) -> Result<()> {
+    /// Refuses what can be refused without the data, such as a setting that the method would ignore.
+    pub(crate) fn check(&self) -> Result<()> {
+        Calibration::samples_needed(self.false_alarm_rate)?;
+        self.image_size()?;
+        if !(self.calibration_share > 0.0 && self.calibration_share <= 0.5) {
+            return Err(Error::InvalidSetting {
+                name: "calibration_share",
+                value: self.calibration_share,
+                rule: "above 0 and at most 0.5",
+            });
+        }
         let method = self.method;
         let (labelled, robust) = (method.uses_labels(), method == Method::Robust);
         let settings = [
@@ -153,6 +163,10 @@ impl Recipe {
                 .or(is_classic.then_some(JacobianOf::Decoder)),
             robust,
         })
+    }
+
+    pub(crate) fn iterations(&self, samples: usize) -> usize {
+        (self.training.epochs).saturating_mul(self.training.batches_per_epoch(samples))
     }
 
     pub(crate) fn blueprint(&self, shape: Shape) -> Blueprint {

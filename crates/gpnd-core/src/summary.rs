@@ -17,6 +17,9 @@ pub struct Summary {
     pub backbone: Option<BackboneRecord>,
     /// How many samples served each purpose.
     pub samples: Parts<usize>,
+    /// The number of folds if it was cross-fitted, and otherwise 0.
+    #[serde(default)]
+    pub folds: usize,
     /// Training batches run.
     pub iterations: usize,
     /// Mean losses over up to 100 equal stretches of the run, in order.
@@ -25,7 +28,7 @@ pub struct Summary {
     pub stretch: Option<Stretch>,
 }
 
-/// The three disjoint parts of the normal data.
+/// The three parts of the normal data. They are disjoint, unless the model was cross-fitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parts<T> {
     /// Trains the networks and the latent density.

@@ -1,6 +1,5 @@
 //! An ordered set of samples, with optional labels.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -245,25 +244,6 @@ impl Dataset {
         Batches::new(self.clone(), max_len)
     }
 
-    /// Whether a sample is in both: the same image file, or the same row of the same data.
-    pub fn overlaps(&self, other: &Self) -> bool {
-        let real = |path: &Path| std::fs::canonicalize(path).ok();
-        let same_rows = Arc::ptr_eq(&self.source, &other.source)
-            || self.source.len == other.source.len
-                && real(self.origin().as_ref())
-                    .is_some_and(|origin| Some(origin) == real(other.origin().as_ref()));
-        if same_rows {
-            let rows: HashSet<_> = (0..self.len()).map(|index| self.row(index)).collect();
-            return (0..other.len()).any(|index| rows.contains(&other.row(index)));
-        }
-        let files: HashSet<_> = (0..self.len())
-            .filter_map(|index| real(self.file(index)?))
-            .collect();
-        (0..other.len())
-            .filter_map(|index| real(other.file(index)?))
-            .any(|file| files.contains(&file))
-    }
-
     pub(crate) fn with_notes(&self, more: impl IntoIterator<Item = String>) -> Self {
         Self {
             notes: self.notes.iter().cloned().chain(more).collect(),
@@ -271,7 +251,8 @@ impl Dataset {
         }
     }
 
-    pub(crate) fn holds_images(&self) -> bool {
+    /// Whether the samples are images, and not vectors or a table's rows.
+    pub fn holds_images(&self) -> bool {
         !matches!(
             self.source.storage,
             Storage::Table(_)

@@ -68,6 +68,16 @@ pub enum Error {
     #[error("{place}: {fault}")]
     Sample { place: String, fault: Fault },
 
+    /// So many samples cannot be used that the others may not be a fair part of the data.
+    #[error("{count} of the {samples} samples of {origin} cannot be read, and at most {allowed} may be left out:\n  {}", .first.join("\n  "))]
+    ManyUnreadable {
+        origin: String,
+        count: usize,
+        samples: usize,
+        allowed: usize,
+        first: Vec<String>,
+    },
+
     /// Classes were asked for, but the data has no labels.
     #[error("{origin} has no labels to choose classes by")]
     NoLabels { origin: String },
@@ -137,6 +147,14 @@ pub enum Fault {
         text: String,
         rule: &'static str,
     },
+
+    /// A value is so far from all others in its column that it is taken for a glitch.
+    #[error("{at} holds the wild value {value}")]
+    WildValue { at: String, value: f64 },
+
+    /// An image's brightness or contrast is so far from all others' that it is taken for a glitch.
+    #[error("its brightness or contrast is wild")]
+    WildExposure,
 
     /// A table row has too few or too many cells.
     #[error("the row has {found} cells, but the table has {expected} columns")]

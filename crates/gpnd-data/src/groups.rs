@@ -50,6 +50,7 @@ impl Dataset {
     /// `lot`, `batch` or `serial`. A regular expression is searched for in each image's path inside
     /// the data's folder, written with `/`. The group is what its parentheses capture, or else all
     /// that it matches: `^[^/]+` groups by subfolder, and `part(\d+)_` by a number in the name.
+    /// The word `none` declares the samples independent: each is a group of its own.
     ///
     /// # Errors
     /// As [`Self::with_groups`], and if the file cannot be read, the expression is invalid, or a
@@ -57,7 +58,9 @@ impl Dataset {
     pub fn with_groups_from(&self, file_or_pattern: &str) -> Result<Self> {
         let (path, lower) = (Path::new(file_or_pattern), file_or_pattern.to_lowercase());
         let names_file = FILE_ENDINGS.iter().any(|ending| lower.ends_with(ending));
-        if path.is_file() || names_file || lower.contains(".npz:") {
+        if lower == "none" {
+            self.with_groups(Labels::new(0..self.len()))
+        } else if path.is_file() || names_file || lower.contains(".npz:") {
             self.with_groups(formats::open_labels(path, Meaning::Group)?)
         } else {
             self.with_groups(self.groups_matching(file_or_pattern)?)

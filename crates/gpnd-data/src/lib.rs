@@ -1,7 +1,8 @@
 //! Turns files into samples: images, folders, NumPy arrays, IDX, CIFAR and CSV.
 //!
-//! [`open`] gives a [`Dataset`] without loading it. [`Preprocessing`] is fitted on the training
-//! data and stored with the model. Training holds its samples in a [`TrainingSet`]; scoring streams
+//! [`open`] gives a [`Dataset`] without loading it. [`Dataset::screen`] sets glitches aside and finds
+//! near-duplicates. [`Preprocessing`] is fitted on the training data and stored with the model.
+//! Training holds its samples in a [`TrainingSet`]; scoring streams
 //! [`Batch`]es through a [`Reader`], where a bad sample fails alone.
 //!
 //! ```
@@ -26,28 +27,34 @@ mod batch;
 mod dataset;
 mod element;
 mod error;
+mod fingerprints;
 mod formats;
 mod groups;
+mod hash;
 mod labels;
 pub mod limits;
 mod masks;
 mod matching;
 mod preprocess;
 mod printable;
+mod relatives;
+mod scenes;
+mod screening;
 mod shape;
 mod source;
 mod training_set;
-mod twins;
 
 pub use batch::{Batch, Batches};
 pub use dataset::Dataset;
 pub use element::Element;
 pub use error::{Error, Fault, Result};
+pub use fingerprints::{Fingerprints, Overlap};
 pub use formats::{file_of, open};
 pub use labels::Labels;
 pub use masks::{Mask, Masks};
 pub use preprocess::{ImageSize, Preprocessing, Reader, Scaling, Window};
 pub use printable::printable;
+pub use screening::Screened;
 pub use shape::Shape;
 pub use training_set::TrainingSet;
 pub use {image, ndarray};

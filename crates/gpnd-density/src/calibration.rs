@@ -2,6 +2,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, check};
 
+/// More scores than this for each group would add little to a p-value's precision.
+const MOST_PER_GROUP: usize = 16;
+
 /// Split-conformal p-values from the scores of normal samples. A higher score is more novel.
 ///
 /// If those samples and a new normal one are exchangeable, and the scoring rule did not depend
@@ -10,46 +13,95 @@ use crate::{Error, Result, check};
 #[serde(try_from = "Stored")]
 pub struct Calibration {
     scores: Vec<f64>,
+    per_group: usize,
 }
 
 #[derive(Deserialize)]
 struct Stored {
     scores: Vec<f64>,
+    per_group: Option<usize>,
 }
 
 impl TryFrom<Stored> for Calibration {
     type Error = Error;
 
     fn try_from(stored: Stored) -> Result<Self> {
-        Self::new(stored.scores)
+        Self::from_parts(stored.scores, stored.per_group.unwrap_or(1))
     }
 }
 
 impl Calibration {
-    /// Keeps `scores`, given in any order.
+    /// Keeps the `scores` of independent samples, given in any order.
     ///
     /// # Errors
     /// There are none, or one is not finite.
-    pub fn new(mut scores: Vec<f64>) -> Result<Self> {
-        check::at_least("calibration scores", scores.len(), 1)?;
-        check::finite("calibration scores", &scores)?;
-        scores.sort_unstable_by(f64::total_cmp);
-        Ok(Self { scores })
+    pub fn new(scores: Vec<f64>) -> Result<Self> {
+        Self::from_parts(scores, 1)
     }
 
-    /// `(1 + number of calibration scores >= score) / (n + 1)`, or NaN if `score` is NaN.
+    /// For samples that come in independent groups, such as the frames of each part. A group counts
+    /// once, and shares that weight among its members. The rate then holds for a member of a new
+    /// group: see Lee, Barber and Willett, "Distribution-free inference with hierarchical data".
+    ///
+    /// ```
+    /// use gpnd_density::Calibration;
+    ///
+    /// let calibration = Calibration::from_groups(&[vec![1.0], vec![2.0], vec![3.0, 3.0, 5.0, 5.0]])?;
+    /// // The new sample, and half of the last group, of four groups in all.
+    /// assert_eq!(calibration.p_value(4.0), 1.5 / 4.0);
+    /// # Ok::<(), gpnd_density::Error>(())
+    /// ```
+    ///
+    /// It keeps up to 16 quantiles for each group, which rounds p-values up.
+    ///
+    /// # Errors
+    /// There is no group, one is empty, or a score is not finite.
+    pub fn from_groups(groups: &[Vec<f64>]) -> Result<Self> {
+        let mut weighted = Vec::new();
+        for group in groups {
+            check::at_least("scores in a group", group.len(), 1)?;
+            check::finite("calibration scores", group)?;
+            weighted.extend(group.iter().map(|&score| (score, 1.0 / group.len() as f64)));
+        }
+        weighted.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+        let per_group = (weighted.len().div_ceil(groups.len().max(1))).clamp(1, MOST_PER_GROUP);
+        let (mut scores, mut weight_so_far) = (Vec::new(), 0.0);
+        for (score, weight) in weighted {
+            weight_so_far += weight * per_group as f64;
+            // Less a little, for the rounding in that sum.
+            let count = (weight_so_far * (1.0 - 1e-9)).ceil() as usize;
+            scores.resize(count.min(groups.len() * per_group), score);
+        }
+        Self::from_parts(scores, per_group)
+    }
+
+    /// Takes back what [`Self::scores`] and [`Self::scores_per_group`] gave.
+    ///
+    /// # Errors
+    /// There are no scores, one is not finite, or they do not make whole groups.
+    pub fn from_parts(mut scores: Vec<f64>, per_group: usize) -> Result<Self> {
+        check::at_least("calibration scores", scores.len(), 1)?;
+        check::finite("calibration scores", &scores)?;
+        check::at_least("scores for each group", per_group, 1)?;
+        let in_whole_groups = scores.len() / per_group * per_group;
+        check::length("the calibration scores", scores.len(), in_whole_groups)?;
+        scores.sort_unstable_by(f64::total_cmp);
+        Ok(Self { scores, per_group })
+    }
+
+    /// `(1 + number of calibration samples that score at least this) / (n + 1)`, where a group is
+    /// one sample. It is NaN if `score` is NaN.
     pub fn p_value(&self, score: f64) -> f64 {
         if score.is_nan() {
             return f64::NAN;
         }
-        let below = self.scores.partition_point(|&other| other < score);
-        p_value(self.len() - below, self.len())
+        self.p_value_above(self.scores.partition_point(|&other| other < score))
     }
 
     /// The threshold for which `score > threshold` exactly when `p_value(score) <= rate`.
     ///
     /// # Errors
-    /// `rate` is outside (0, 1), or there are fewer scores than [`Self::samples_needed`].
+    /// `rate` is outside (0, 1), or there are fewer samples than [`Self::samples_needed`].
     pub fn threshold(&self, rate: f64) -> Result<f64> {
         let (needed, found) = (Self::samples_needed(rate)?, self.len());
         if found < needed {
@@ -59,8 +111,13 @@ impl Calibration {
                 found,
             });
         }
-        let below = least_count(found, |below| p_value(found - below, found) <= rate);
+        let below = least_count(self.scores.len(), |below| self.p_value_above(below) <= rate);
         Ok(self.scores[below - 1])
+    }
+
+    /// The least p-value, and so the least rate that it has a threshold for.
+    pub fn least_rate(&self) -> f64 {
+        self.p_value_above(self.scores.len())
     }
 
     /// The fewest calibration samples that can raise an alarm at `rate`: the least `n` with
@@ -72,23 +129,31 @@ impl Calibration {
         if !(rate > 0.0 && rate < 1.0) {
             return Err(Error::InvalidRate { rate });
         }
-        Ok(least_count(usize::MAX, |count| p_value(0, count) <= rate))
+        Ok(least_count(usize::MAX, |count| {
+            1.0 / (count as f64 + 1.0) <= rate
+        }))
     }
 
-    /// The number of calibration scores, at least one.
+    /// The number of independent samples or groups, at least one.
     #[expect(clippy::len_without_is_empty, reason = "a calibration is never empty")]
     pub fn len(&self) -> usize {
-        self.scores.len()
+        self.scores.len() / self.per_group
     }
 
-    /// The calibration scores, in ascending order.
+    /// The calibration scores, in ascending order and of equal weight.
     pub fn scores(&self) -> &[f64] {
         &self.scores
     }
-}
 
-fn p_value(at_least_as_high: usize, count: usize) -> f64 {
-    (at_least_as_high as f64 + 1.0) / (count as f64 + 1.0)
+    /// How many of those weigh as much as one group. It is 1 for independent samples.
+    pub fn scores_per_group(&self) -> usize {
+        self.per_group
+    }
+
+    fn p_value_above(&self, below: usize) -> f64 {
+        let with_new_sample = self.scores.len() + self.per_group;
+        (with_new_sample - below) as f64 / with_new_sample as f64
+    }
 }
 
 /// The least count in `1..=max` that is `enough`, or else `max`.

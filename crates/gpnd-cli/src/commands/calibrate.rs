@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::Args;
 use gpnd_core::candle::Device;
 use gpnd_core::{AtomicFile, Config};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Set a model's threshold from new normal samples, without training again
 #[derive(Args)]
@@ -20,6 +20,9 @@ pub struct Calibrate {
     /// Where to save the new model; it may be MODEL
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
+    /// Each sample's part or lot, which then counts once, as for fit
+    #[arg(long, value_name = "FILE|REGEX|none")]
+    groups: Option<String>,
     /// The share of normal samples to flag [default: the model's]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     false_alarm_rate: Option<f64>,
@@ -28,8 +31,8 @@ pub struct Calibrate {
 impl Calibrate {
     pub fn run(&self, device: &Device, console: &Console) -> Result<()> {
         let old = self.saved.load(Some(&self.output), device, console)?;
-        let normal = super::open(&self.data, None, console)?;
-        protect_inputs(&self.output, &normal, None)?;
+        let normal = super::open_grouped(&self.data, None, self.groups.as_deref(), console)?;
+        protect_inputs(&self.output, &normal, self.groups.iter().map(Path::new))?;
         AtomicFile::create(&self.output)?;
         if let Some(count @ 2..) = normal.labels().map(|labels| labels.classes().len()) {
             console.say(format_args!(
@@ -39,12 +42,14 @@ impl Calibrate {
         }
 
         let rate = self.false_alarm_rate.or(old.false_alarm_rate());
-        let new = old.calibrate(&normal, rate.unwrap_or(Config::default().false_alarm_rate))?;
+        let rate = rate.unwrap_or(Config::default().false_alarm_rate);
+        let new = old.calibrate(&normal, rate)?;
         new.save(&self.output)?;
+        super::say_notes(&new, console);
         console.say(format_args!(
-            "Saved {}: {} samples moved the threshold from {:.2} to {:.2}.",
+            "Saved {}: {} independent samples moved the threshold from {:.4} to {:.4}, for a false-alarm rate of {rate:.4}.",
             self.output.display(),
-            normal.len(),
+            new.calibration().len(),
             old.threshold(),
             new.threshold(),
         ));

@@ -1,11 +1,11 @@
 use crate::arguments::{positive, rate};
-use crate::console::{self, Console};
+use crate::console::Console;
 use crate::output::{protect_inputs, protect_weights};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 use gpnd_core::candle::Device;
 use gpnd_core::data::Dataset;
-use gpnd_core::rayon::prelude::*;
+use gpnd_core::manifold::Progress;
 use gpnd_core::{AtomicFile, BackboneChoice, Config, Detector, Error, Features, manifold};
 use std::fs;
 use std::ops::ControlFlow;
@@ -43,7 +43,7 @@ pub struct Fit {
     #[arg(long, value_name = "0,3", value_delimiter = ',')]
     classes: Vec<String>,
     /// The pretrained network to learn from: auto, none, dinov2-small, resnet18 or a folder
-    /// [default: auto, which is dinov2-small for images larger than 64 px]
+    /// [default: auto, which is dinov2-small for images larger than 64 px and for scenes]
     #[arg(long, value_name = "NAME|DIR")]
     backbone: Option<String>,
     /// Use only its patch features, which find a local defect
@@ -53,10 +53,11 @@ pub struct Fit {
     #[arg(long)]
     whole_image: bool,
     /// Each sample's part or lot, which then stays on one side of the calibration split: a file like
-    /// that of --labels, or a pattern in the images' paths such as 'part(\d+)_'
-    #[arg(long, value_name = "FILE|REGEX")]
+    /// that of --labels, or a pattern in the images' paths such as 'part(\d+)_', or none
+    /// [default: copies and near-copies are found]
+    #[arg(long, value_name = "FILE|REGEX|none")]
     groups: Option<String>,
-    /// The share of normal samples to flag [default: 0.05]
+    /// The share of normal samples to flag [default: 0.05, or the least that few samples can keep]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     false_alarm_rate: Option<f64>,
     /// Set the threshold from these normal samples, and not from a part of DATA
@@ -106,11 +107,9 @@ enum Preset {
 
 impl Fit {
     pub fn run(&self, device: &Device, console: &Console) -> Result<()> {
-        let config = self.config()?;
-        let mut normal = super::open(&self.data, self.labels.as_deref(), console)?;
-        if let Some(groups) = &self.groups {
-            normal = normal.with_groups_from(groups)?;
-        }
+        let (config, rate_is_named) = self.config()?;
+        let (labels, groups) = (self.labels.as_deref(), self.groups.as_deref());
+        let normal = super::open_grouped(&self.data, labels, groups, console)?;
         let normal = self.keep_classes(normal, console)?;
         let calibration = self
             .calibration
@@ -155,6 +154,9 @@ impl Fit {
         let mut fit = gpnd_core::Fit::new(&normal, &config)
             .device(device)
             .download_observer(console.downloads());
+        if rate_is_named {
+            fit = fit.strict_rate();
+        }
         fit = if self.resume {
             fit.resume(&checkpoint)
         } else {
@@ -171,37 +173,11 @@ impl Fit {
             Some(data) => fit.calibration(&data),
             None => fit,
         };
-        let mut bar = None;
-        let fitted = fit.observer(move |progress| {
-            let bar = bar.get_or_insert_with(|| {
-                if progress.iteration > 1 {
-                    console.say(format_args!(
-                        "Resumed after iteration {}.",
-                        progress.iteration - 1
-                    ));
-                }
-                let bar = console
-                    .progress(
-                        if has_backbone { "Reading" } else { "Training" },
-                        progress.iterations,
-                    )
-                    .with_position(progress.iteration as u64);
-                bar.reset_eta();
-                bar
-            });
-            if !has_backbone {
-                bar.set_message(format!("(loss {:.4})", progress.losses.reconstruction));
-            }
-            bar.set_position(progress.iteration as u64);
-            ControlFlow::Continue(())
-        });
+        let fitted = fit.observer(show_progress(has_backbone, console));
         let detector = fitted.run().inspect_err(|error| {
             // Resuming would only fail the same way.
             if matches!(error, Error::Manifold(manifold::Error::Diverged { .. })) {
                 let _ = fs::remove_file(&checkpoint);
-            }
-            if error.concerns_one_sample() {
-                name_other_unreadable_images(&normal, error);
             }
         })?;
         detector.save(&self.output)?;
@@ -211,18 +187,19 @@ impl Fit {
         self.describe(&detector, &normal, console)
     }
 
-    fn config(&self) -> Result<Config> {
-        let file = match &self.config {
-            Some(path) => {
-                let text = fs::read_to_string(path)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
-                toml::from_str(&text).map_err(|error| {
-                    anyhow!("{}: {}", path.display(), error.to_string().trim_end())
-                })?
-            }
-            None => Config::default(),
-        };
-        Ok(Config {
+    /// Also gives whether the user named the false-alarm rate.
+    fn config(&self) -> Result<(Config, bool)> {
+        let (mut file, mut rate_is_named) = (Config::default(), self.false_alarm_rate.is_some());
+        if let Some(path) = &self.config {
+            let text = fs::read_to_string(path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            file = toml::from_str(&text)
+                .map_err(|error| anyhow!("{}: {}", path.display(), error.to_string().trim_end()))?;
+            rate_is_named |= text
+                .parse::<toml::Table>()?
+                .contains_key("false_alarm_rate");
+        }
+        let config = Config {
             method: self.method.map_or(file.method, |method| match method {
                 Method::Gpndi => gpnd_core::Method::Gpndi,
                 Method::Gpnd => gpnd_core::Method::Gpnd,
@@ -247,7 +224,8 @@ impl Fit {
             width: self.width.or(file.width),
             latent: self.latent.or(file.latent),
             ..file
-        })
+        };
+        Ok((config, rate_is_named))
     }
 
     fn keep_classes(&self, data: Dataset, console: &Console) -> Result<Dataset> {
@@ -270,28 +248,63 @@ impl Fit {
         if self.size.is_some() && detector.input_shape().dims().len() == 1 {
             console.say("These samples are vectors, so --size had no effect.");
         }
+        super::say_notes(detector, console);
         let samples = detector.summary().samples;
+        let source = match detector.summary().folds {
+            0 => format!(
+                "{} training, {} held-out and {} calibration samples",
+                samples.training, samples.held_out, samples.calibration
+            ),
+            folds => format!(
+                "{} samples, cross-fitted in {folds} folds",
+                samples.training
+            ),
+        };
         console.say(format_args!(
-            "Saved {}: a model of {}, from {} training, {} held-out and {} calibration samples.",
+            "Saved {}: a model of {}, from {source}.",
             self.output.display(),
             detector.input_shape(),
-            samples.training,
-            samples.held_out,
-            samples.calibration,
         ));
-        console.say(format_args!(
-            "The most suspicious samples in the data (the threshold is {:.1}). Check that they are normal:",
-            detector.threshold()
-        ));
-        for (index, verdict) in detector.most_novel(normal, SUSPECTS_LISTED)? {
-            console.say(format_args!(
-                "  {:>8.1}  {}",
-                verdict.score,
-                normal.id(index)
-            ));
-        }
-        Ok(())
+        list_suspects(detector, normal, console)
     }
+}
+
+fn show_progress(
+    has_backbone: bool,
+    console: &Console,
+) -> impl FnMut(&Progress) -> ControlFlow<()> {
+    let (task, mut bar) = (if has_backbone { "Reading" } else { "Training" }, None);
+    move |progress| {
+        let bar = bar.get_or_insert_with(|| console.progress(task, progress.iterations));
+        let before = progress.iteration as u64 - 1;
+        if before > bar.position() {
+            bar.suspend(|| console.say(format_args!("Resumed after iteration {before}.")));
+            bar.set_position(before);
+            bar.reset_eta();
+        }
+        if !has_backbone {
+            bar.set_message(format!("(loss {:.4})", progress.losses.reconstruction));
+        }
+        bar.inc(1);
+        ControlFlow::Continue(())
+    }
+}
+
+fn list_suspects(detector: &Detector, normal: &Dataset, console: &Console) -> Result<()> {
+    let suspects = match detector.out_of_fold_scores() {
+        [] => (detector.most_novel(normal, SUSPECTS_LISTED)?.iter())
+            .map(|(index, verdict)| (*index, verdict.score))
+            .collect(),
+        scores => scores[..scores.len().min(SUSPECTS_LISTED)].to_vec(),
+    };
+    console.say(format_args!(
+        "The most suspicious samples in the data (the threshold is {:.4}). Check that they are normal:",
+        detector.threshold()
+    ));
+    for (index, score) in suspects {
+        console.say(format_args!("  {score:>11.4}  {}", normal.id(index)));
+    }
+    Ok(())
 }
 
 /// Gives whether there is one.
@@ -312,16 +325,4 @@ fn announce_backbone(config: &Config, normal: &Dataset, console: &Console) -> Re
         console.say("Epochs, width and latent dimension have no effect with a backbone.");
     }
     Ok(true)
-}
-
-/// A fit stops at the first bad image, and one run for each would be tedious.
-fn name_other_unreadable_images(data: &Dataset, first: &Error) {
-    let errors: Vec<_> = (0..data.len())
-        .into_par_iter()
-        .filter_map(|index| data.image(index).err())
-        .collect();
-    errors
-        .iter()
-        .filter(|error| error.to_string() != first.to_string())
-        .for_each(console::error);
 }

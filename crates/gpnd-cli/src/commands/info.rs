@@ -38,6 +38,7 @@ impl Info {
             object["classes"] = json!(detector.classes());
             object["iterations"] = json!(summary.iterations);
             object["samples"] = json!(samples);
+            object["folds"] = json!(summary.folds);
             object["calibration_samples"] = json!(detector.calibration().len());
             object["false_alarm_rate"] = json!(detector.false_alarm_rate());
             object["threshold"] = json!(detector.threshold());
@@ -88,7 +89,12 @@ impl Info {
                 100.0 * stretch.spread
             )?;
         }
-        writeln!(out, "Calibration  {} samples", detector.calibration().len())?;
+        let calibration = detector.calibration();
+        let unit = match calibration.scores_per_group() {
+            1 => "samples",
+            _ => "groups",
+        };
+        writeln!(out, "Calibration  {} {unit}", calibration.len())?;
         match detector.false_alarm_rate() {
             Some(rate) => writeln!(
                 out,

@@ -30,6 +30,15 @@ const UNKNOWN: &str = "unknown";
 const FAILURES_NAMED: usize = 1000;
 
 fn open(path: &Path, labels: Option<&Path>, console: &Console) -> Result<Dataset> {
+    open_grouped(path, labels, None, console)
+}
+
+fn open_grouped(
+    path: &Path,
+    labels: Option<&Path>,
+    groups: Option<&str>,
+    console: &Console,
+) -> Result<Dataset> {
     let mut dataset = data::open(path)?;
     if dataset.is_empty() {
         bail!(data::Error::Empty {
@@ -39,10 +48,20 @@ fn open(path: &Path, labels: Option<&Path>, console: &Console) -> Result<Dataset
     if let Some(labels) = labels {
         dataset = dataset.with_labels(Labels::open(labels)?)?;
     }
+    if let Some(groups) = groups {
+        dataset = dataset.with_groups_from(groups)?;
+    }
     for note in dataset.notes() {
         console.say(printable(&format!("{}: {note}", dataset.origin())));
     }
     Ok(dataset)
+}
+
+/// Passes on what a fit or a calibration found out about its data.
+fn say_notes(detector: &Detector, console: &Console) {
+    for note in detector.notes() {
+        console.say(printable(note));
+    }
 }
 
 /// A saved model, and where its backbone is.

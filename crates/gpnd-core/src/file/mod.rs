@@ -7,4 +7,4 @@ mod model;
 pub use atomic::AtomicFile;
 
 /// The version of the model format that this release writes, and the newest that it reads.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;

@@ -4,11 +4,11 @@ use super::container;
 use crate::detector::Cut;
 use crate::model::{Engine, Model};
 use crate::photos::Photos;
-use crate::pixels::{Pixels, Scorer};
+use crate::pixels::{Measure, Pixels, Scorer};
 use crate::recipe::layout;
 use crate::{Detector, Error, Result, Summary};
 use candle_core::{Device, Tensor};
-use gpnd_data::{Preprocessing, Shape};
+use gpnd_data::{Fingerprints, Preprocessing, Shape};
 use gpnd_density::{Calibration, LinearManifolds, ManifoldArrays, PhotoModel, PhotoParts};
 use gpnd_kernels::{Architecture, Network};
 use gpnd_manifold::{Autoencoder, Classifier, Critic, Trained};
@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 const KIND: &str = "model";
 const CALIBRATION: &str = "calibration";
+const FINGERPRINTS: &str = "fingerprints";
 
 type Tensors = HashMap<String, Tensor>;
 type Damage = Box<dyn std::error::Error>;
@@ -40,6 +41,9 @@ struct Description {
     classes: Vec<String>,
     usual_peak: f64,
     cut: Cut,
+    /// Version 1 has neither this, which is then 1, nor fingerprints.
+    scores_per_group: Option<usize>,
+    fingerprints: Option<Fingerprints>,
     summary: Summary,
 }
 
@@ -66,8 +70,14 @@ impl Detector {
             classes: model.classes.clone(),
             usual_peak: 1.0,
             cut: self.cut,
+            scores_per_group: Some(self.calibration.scores_per_group()),
+            fingerprints: model.fingerprints.clone(),
             summary: model.summary.clone(),
         };
+        if let Some(fingerprints) = &model.fingerprints {
+            let keys = Tensor::new(fingerprints.keys(), &Device::Cpu)?;
+            tensors.push((FINGERPRINTS.to_owned(), keys));
+        }
         match &model.engine {
             Engine::Pixels(pixels) => {
                 let places = [
@@ -130,6 +140,16 @@ fn assemble(mut description: Description, mut tensors: Tensors) -> Result<Detect
     let scores = tensors
         .remove(CALIBRATION)
         .ok_or("it has no calibration scores")?;
+    let calibration =
+        Calibration::from_parts(scores.to_vec1()?, description.scores_per_group.unwrap_or(1))?;
+    let fingerprints = match (
+        description.fingerprints.take(),
+        tensors.remove(FINGERPRINTS),
+    ) {
+        (Some(fingerprints), Some(keys)) => Some(fingerprints.with_keys(keys.to_vec1()?)?),
+        (None, None) => None,
+        _ => return Err("its fingerprints are incomplete".into()),
+    };
     let engine = match description.scorer.take() {
         Some(scorer) => Engine::Pixels(pixels(&description, scorer, tensors)?.into()),
         None => Engine::Photos(photos(&description, tensors)?.into()),
@@ -145,12 +165,14 @@ fn assemble(mut description: Description, mut tensors: Tensors) -> Result<Detect
         preprocessing,
         classes,
         summary,
+        fingerprints,
         engine,
     };
     Ok(Detector::new(
         Arc::new(model),
-        Arc::new(Calibration::new(scores.to_vec1()?)?),
+        Arc::new(calibration),
         cut,
+        Arc::default(),
     )?)
 }
 
@@ -191,6 +213,16 @@ fn pixels(
         || (recipe.jacobian.is_some() && latent >= input.size())
     {
         return Err("its preprocessing, networks and densities differ in shape".into());
+    }
+    if let Scorer::Default { terms, .. } = &scorer
+        && terms.iter().any(|term| match term.measure {
+            Measure::Critic => critic.is_none(),
+            Measure::Doubt => classifier.is_none(),
+            Measure::LogVolume => recipe.jacobian.is_none(),
+            Measure::Residual | Measure::CoarseResidual | Measure::PeakResidual => false,
+        })
+    {
+        return Err("its score has a term that it cannot measure".into());
     }
     let usual_peak = description.usual_peak as f32;
     if !(usual_peak.is_normal() && usual_peak > 0.0) {

@@ -65,7 +65,7 @@ fn of_samples(
 
 /// Refuses calibration samples of other classes than `names`. Labels that have none of those names
 /// are taken to mean something else, such as days.
-pub(crate) fn check_calibration(normal: &Dataset, names: &[String]) -> Result<()> {
+pub(crate) fn check_known(normal: &Dataset, names: &[String]) -> Result<()> {
     let Some(labels) = normal.labels() else {
         return Ok(());
     };

@@ -5,25 +5,32 @@ pub(crate) mod classes;
 mod history;
 mod photos;
 mod pixels;
-mod split;
+pub(crate) mod split;
 
-use crate::detector::Cut;
+use crate::calibrate::{self, Scores, check_size};
+use crate::detector::{Cut, Findings};
 use crate::model::Model;
-use crate::{Config, Detector, FeatureCache, Result};
+use crate::normal::Normal;
+use crate::{Config, Detector, Error, FeatureCache, Preset, Result};
 use candle_core::Device;
 use gpnd_backbone::Download;
-use gpnd_data::Dataset;
+use gpnd_data::{Dataset, Fingerprints, ImageSize, Preprocessing};
 use gpnd_density::Calibration;
 use gpnd_manifold::Progress;
 use gpnd_metrics::{Class, Ranking};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
+use split::Split;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 pub(crate) const ALL_ALIKE: &str =
     "the training samples are all identical, so every score would be the same";
+
+/// With more independent samples than this, one split's luck matters little.
+const MOST_TO_CROSS_FIT: usize = 2_000;
+/// With fewer than this, too few would be left after a split.
+const FEWEST_TO_SPLIT: usize = 20;
 
 type Observer<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>;
 
@@ -48,6 +55,8 @@ type Observer<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>;
 pub struct Fit<'a> {
     normal: Dataset,
     config: Config,
+    /// Whether too few samples for the rate are an error.
+    rate_is_strict: bool,
     calibration: Option<Dataset>,
     outliers: Option<Dataset>,
     device: Device,
@@ -64,6 +73,7 @@ impl<'a> Fit<'a> {
         Self {
             normal: normal.clone(),
             config: config.clone(),
+            rate_is_strict: config.false_alarm_rate != Config::default().false_alarm_rate,
             calibration: None,
             outliers: None,
             device: Device::Cpu,
@@ -75,8 +85,16 @@ impl<'a> Fit<'a> {
         }
     }
 
-    /// Calibrates on these normal samples, and not on a random part of the others. Use this when
-    /// the others resemble each other more than new samples will, as video frames or one lot do.
+    /// Refuses data that is too small for the false-alarm rate, even if that is the default.
+    pub fn strict_rate(self) -> Self {
+        Self {
+            rate_is_strict: true,
+            ..self
+        }
+    }
+
+    /// Calibrates on these normal samples, as [`Detector::calibrate`] does, and not on the others.
+    /// Use this when the others resemble each other more than new samples will, as one lot's do.
     pub fn calibration(self, normal: &Dataset) -> Self {
         Self {
             calibration: Some(normal.clone()),
@@ -103,7 +121,8 @@ impl<'a> Fit<'a> {
 
     /// Saves the run to `path` every few seconds, and goes on from there if the file is from the
     /// same data and settings. Another file there is renamed to `path.1`, `path.2` and so on.
-    /// Delete the checkpoint once the detector is safely saved. A fit with a backbone makes none.
+    /// Delete the checkpoint once the detector is safely saved. A fit with a backbone makes none,
+    /// and nor do the folds of cross-fitting.
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self {
             checkpoint: Some(path.into()),
@@ -136,8 +155,9 @@ impl<'a> Fit<'a> {
         }
     }
 
-    /// Shows each iteration, or with a backbone each image, to `observer`. If that breaks, the checkpoint is saved and
-    /// [`Self::run`] gives [`Error::Stopped`](crate::Error::Stopped).
+    /// Shows each iteration, or with a backbone each image, to `observer`. The count includes those
+    /// of cross-fitting, which come first. If `observer` breaks, the checkpoint is saved and
+    /// [`Self::run`] gives [`Error::Stopped`].
     pub fn observer(self, observer: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
         Self {
             observer: Box::new(observer),
@@ -150,44 +170,116 @@ impl<'a> Fit<'a> {
     /// # Errors
     /// As [`Detector::fit`], and if the checkpoint cannot be used or the observer stops the run.
     pub fn run(mut self) -> Result<Detector> {
-        let config = self.config.clone();
-        config.check_method()?;
-        let classes = classes::names(config.method, &self.normal)?;
-        self.calibration
-            .iter()
-            .try_for_each(|given| classes::check_calibration(given, &classes))?;
-        let mut rng = ChaCha8Rng::seed_from_u64(config.seed);
-        let parts = split::split(&self.normal, self.calibration.as_ref(), &config, &mut rng)?;
-        let model = match config.backbone_for(&self.normal)? {
-            Some(backbone) => self.learn_photos(backbone, &parts, classes, &mut rng)?,
-            None => self.learn_pixels(&parts, classes, &mut rng)?,
-        };
+        self.config.check()?;
+        let classes = classes::names(self.config.method, &self.normal)?;
+        let mut notes = Vec::new();
+        let normal = Normal::new(&self.normal, None, &classes, &mut notes)?;
+        let backbone = self.config.backbone_for(normal.samples())?;
+        let mut rng = ChaCha8Rng::seed_from_u64(self.config.seed);
+        let split = self.split(&normal, backbone.is_some(), &mut rng)?;
+        let fingerprints = Fingerprints::new(&normal.screened, &split.learned_groups);
 
-        let calibration = Calibration::new(scores(&model, &parts.calibration)?)?;
-        let cut = match &self.outliers {
-            Some(outliers) => {
-                let all = [scores(&model, &parts.held_out)?, scores(&model, outliers)?].concat();
-                let is_novel: Vec<bool> = (0..all.len())
-                    .map(|index| index >= parts.held_out.len())
-                    .collect();
-                Cut::Threshold(
-                    Ranking::new(&all, &is_novel)?
-                        .best_f1(Class::Normal)
-                        .threshold,
-                )
-            }
-            None => Cut::FalseAlarmRate(config.false_alarm_rate),
+        // All that can be refused is refused before the training.
+        let mut given = None;
+        if let Some(samples) = &self.calibration {
+            let scaling = normal.screened.scaling();
+            let given = given.insert(Normal::new(samples, scaling, &classes, &mut notes)?);
+            given.leave_out_known(&fingerprints, &mut notes)?;
+        }
+        let (samples, groups) = match &given {
+            Some(given) => (given.samples(), &given.groups),
+            None => (normal.samples(), &split.calibration),
         };
-        Detector::new(Arc::new(model), Arc::new(calibration), cut)
+        if self.rate_is_strict {
+            check_size(samples, groups.len(), self.config.false_alarm_rate)?;
+        }
+
+        let (mut model, held_out) = match backbone {
+            Some(backbone) => self.learn_photos(backbone, &normal, &split, classes, &mut rng)?,
+            None => self.learn_pixels(&normal, &split, classes, &mut rng)?,
+        };
+        model.fingerprints = Some(fingerprints);
+        model.summary.samples.calibration = groups.iter().map(Vec::len).sum();
+        let scores = match split.is_cross_fit && given.is_none() {
+            true => held_out.clone(),
+            false => calibrate::scores(&model, samples, &groups.concat())?,
+        };
+        let calibration = calibrate::from_groups(samples, groups, scores, &mut notes)?;
+        let cut = self.cut(&model, &held_out, &calibration, &mut notes)?;
+
+        let out_of_fold = held_out.into_iter().filter(|_| split.is_cross_fit);
+        let mut out_of_fold_scores =
+            Vec::from_iter(out_of_fold.map(|(at, score)| (normal.screened.indices()[at], score)));
+        out_of_fold_scores.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let findings = Findings {
+            notes,
+            out_of_fold_scores,
+        };
+        Detector::new(model.into(), calibration.into(), cut, findings.into())
     }
-}
 
-fn scores(model: &Model, samples: &Dataset) -> Result<Vec<f64>> {
-    let (reader, mut scores) = (model.preprocessing.reader(samples)?, Vec::new());
-    for batch in samples.batches(model.engine.batch_size()) {
-        for judged in crate::stream::judge(model, &reader, samples, &batch?)? {
-            scores.push(judged?.0);
+    fn split(&self, normal: &Normal, has_backbone: bool, rng: &mut ChaCha8Rng) -> Result<Split> {
+        let (config, groups) = (&self.config, normal.groups.len());
+        let needed = Calibration::samples_needed(config.false_alarm_rate)?;
+        let is_cheap =
+            has_backbone || (config.preset == Preset::Default && !normal.samples().holds_images());
+        let is_worth_it = (is_cheap && groups <= MOST_TO_CROSS_FIT)
+            || groups < needed.saturating_mul(2).max(FEWEST_TO_SPLIT);
+        let is_given = self.calibration.is_some();
+        if config.cross_fit.unwrap_or(is_worth_it && !is_given) {
+            return Split::into_folds(normal, rng);
+        }
+        // With twice what the rate needs, no single sample sets the threshold.
+        let count = (needed.saturating_mul(2).saturating_add(1))
+            .min(groups / 3)
+            .max(needed)
+            .max((config.calibration_share * groups as f64) as usize);
+        Split::once(normal, if is_given { 0 } else { count }, rng)
+    }
+
+    fn cut(
+        &self,
+        model: &Model,
+        held_out: &Scores,
+        calibration: &Calibration,
+        notes: &mut Vec<String>,
+    ) -> Result<Cut> {
+        if let Some(outliers) = &self.outliers {
+            let novel = calibrate::scores(model, outliers, &Vec::from_iter(0..outliers.len()))?;
+            let scores = Vec::from_iter(held_out.values().chain(novel.values()).copied());
+            let is_novel = Vec::from_iter((0..scores.len()).map(|at| at >= held_out.len()));
+            let best = Ranking::new(&scores, &is_novel)?.best_f1(Class::Normal);
+            return Ok(Cut::Threshold(best.threshold));
+        }
+        let (asked, least) = (self.config.false_alarm_rate, calibration.least_rate());
+        if least > asked {
+            notes.push(format!(
+                "The false-alarm rate is {:.1}%, the least that {} independent samples can keep. A rate of {}% needs {}.",
+                100.0 * least,
+                calibration.len(),
+                100.0 * asked,
+                Calibration::samples_needed(asked)?
+            ));
+        }
+        Ok(Cut::FalseAlarmRate(asked.max(least)))
+    }
+
+    fn preprocessing(&self, training: &Dataset, size: ImageSize) -> Result<Preprocessing> {
+        let preprocessing = Preprocessing::fit(training, size)?.with_window_for(training)?;
+        // Data that does not suit it should cost no training time.
+        for other in self.calibration.iter().chain(&self.outliers) {
+            preprocessing.reader(other)?;
+        }
+        Ok(preprocessing)
+    }
+
+    /// Shows `progress` to the observer, which may stop the run.
+    fn report(&mut self, progress: &Progress) -> Result<()> {
+        match (self.observer)(progress) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(()) => Err(Error::Stopped {
+                iteration: progress.iteration,
+            }),
         }
     }
-    Ok(scores)
 }

@@ -2,94 +2,153 @@
 
 use super::checkpoint::{Checkpoint, Course};
 use super::history::History;
-use super::{ALL_ALIKE, Fit};
+use super::{ALL_ALIKE, Fit, Split};
+use crate::calibrate::Scores;
 use crate::loaded::Loaded;
 use crate::model::{Engine, Model};
-use crate::pixels::Pixels;
-use crate::{Error, Parts, Recipe, Result, Summary};
+use crate::normal::Normal;
+use crate::pixels::Unweighted;
+use crate::{Config, Error, Recipe, Result, Summary};
 use gpnd_data::{Dataset, Preprocessing};
-use gpnd_manifold::{Samples, Trained, Trainer};
+use gpnd_manifold::{Progress, Samples, Trained, Trainer};
 use gpnd_robust::RobustTraining;
 use rand::Rng;
 
+/// One training run of the several in a cross-fit.
+struct Run {
+    training: Dataset,
+    preprocessing: Preprocessing,
+    recipe: Recipe,
+}
+
+impl Run {
+    fn iterations(&self) -> usize {
+        self.recipe.iterations(self.training.len())
+    }
+}
+
+/// Iterations before a run, and in all runs together.
+#[derive(Clone, Copy)]
+struct Schedule {
+    before: usize,
+    all: usize,
+}
+
 impl Fit<'_> {
+    /// Gives the model, and the scores of the samples in the folds.
     pub(super) fn learn_pixels(
         &mut self,
-        parts: &Parts<Dataset>,
+        normal: &Normal,
+        split: &Split,
         classes: Vec<String>,
         rng: &mut impl Rng,
-    ) -> Result<Model> {
-        let preprocessing = Preprocessing::fit(&parts.training, self.config.image_size()?)?
-            .with_window_for(&parts.training)?;
+    ) -> Result<(Model, Scores)> {
+        let select = |indices: &[usize]| normal.samples().select(indices);
+        let last = self.plan(select(&split.training)?, &self.config, &classes)?;
+        let of_folds = Config {
+            latent: Some(last.recipe.latent),
+            ..self.config.clone()
+        };
+        let mut runs = Vec::new();
+        for fold in split.refits() {
+            runs.push(self.plan(select(&split.training_without(fold))?, &of_folds, &classes)?);
+        }
+        let iterations = runs.iter().chain([&last]).map(Run::iterations);
+        let mut schedule = Schedule {
+            before: 0,
+            all: iterations.fold(0, usize::saturating_add),
+        };
+
+        let (checkpoint, mut readings) = (self.checkpoint.take(), Vec::new());
+        for (run, fold) in runs.iter().zip(split.refits()) {
+            let (model, _) = self.learn(run, schedule, &classes, rng)?;
+            readings.extend(model.read(&Loaded::new(&select(fold)?, &run.preprocessing)?)?);
+            schedule.before += run.iterations();
+        }
+        self.checkpoint = checkpoint;
+        let (model, history) = self.learn(&last, schedule, &classes, rng)?;
+        let held_out = Loaded::new(&select(&split.folds[0])?, &last.preprocessing)?;
+        if !split.is_cross_fit {
+            readings = model.read(&held_out)?;
+        }
+        let stretch = model.trained.autoencoder.stretch(&held_out, rng)?;
+        let (pixels, scores) = model.weigh(&last.recipe, readings)?;
+
+        let summary = Summary {
+            method: last.recipe.method,
+            backbone: None,
+            samples: split.sizes(),
+            folds: runs.len(),
+            iterations: last.iterations(),
+            losses: history.means,
+            stretch: Some(stretch),
+            recipe: Some(last.recipe),
+        };
+        let model = Model {
+            preprocessing: last.preprocessing,
+            classes,
+            summary,
+            fingerprints: None,
+            engine: Engine::Pixels(pixels.into()),
+        };
+        Ok((
+            model,
+            split.folds.concat().into_iter().zip(scores).collect(),
+        ))
+    }
+
+    fn plan(&self, training: Dataset, config: &Config, classes: &[String]) -> Result<Run> {
+        let preprocessing = self.preprocessing(&training, config.image_size()?)?;
         if preprocessing.shape().len() < 2 {
             return Err(Error::OneValue {
-                origin: self.normal.origin().to_owned(),
+                origin: training.origin().to_owned(),
             });
         }
-        let recipe = Recipe::new(
-            &self.config,
-            preprocessing.shape(),
-            parts.training.len(),
-            classes.len(),
-        )?;
+        Ok(Run {
+            recipe: Recipe::new(config, preprocessing.shape(), training.len(), classes.len())?,
+            training,
+            preprocessing,
+        })
+    }
+
+    fn learn(
+        &mut self,
+        run: &Run,
+        schedule: Schedule,
+        classes: &[String],
+        rng: &mut impl Rng,
+    ) -> Result<(Unweighted, History)> {
+        let Run {
+            training,
+            preprocessing,
+            recipe,
+        } = run;
         let trainer = Trainer::new(
             &recipe.blueprint(preprocessing.shape()),
             recipe.training.clone(),
             recipe.seed,
             &self.device,
         )?;
-
-        // All parts are read now, so that a bad sample costs no training time.
-        let training = Loaded::without_wild_samples(&parts.training, &preprocessing, &classes)?;
-        let held_out = Loaded::without_wild_samples(&parts.held_out, &preprocessing, &[])?;
-        let calibration = Loaded::new(&parts.calibration, &preprocessing)?.count();
-        let outliers = self
-            .outliers
-            .as_ref()
-            .map(|outliers| Loaded::new(outliers, &preprocessing))
-            .transpose()?;
+        let training = Loaded::for_training(training, preprocessing, classes)?;
         if training.all_alike_every(1) {
             return Err(Error::Collapsed(ALL_ALIKE));
         }
-
-        let (trained, iterations, history) =
-            self.train(trainer, &recipe, &training, outliers.as_ref())?;
-        let stretch = Some(trained.autoencoder.stretch(&held_out, rng)?);
-        trained
-            .networks()
-            .for_each(|(_, network)| network.release_working_memory());
-        let engine =
-            Engine::Pixels(Pixels::fit(&recipe, trained, [&training, &held_out], rng)?.into());
-        let samples = Parts {
-            training: training.count(),
-            held_out: held_out.count(),
-            calibration,
-        };
-        let summary = Summary {
-            method: recipe.method,
-            recipe: Some(recipe),
-            backbone: None,
-            samples,
-            iterations,
-            losses: history.means,
-            stretch,
-        };
-        Ok(Model {
-            preprocessing,
-            classes,
-            summary,
-            engine,
-        })
+        let outliers = (self.outliers.as_ref())
+            .map(|outliers| Loaded::new(outliers, preprocessing))
+            .transpose()?;
+        let (trained, history) =
+            self.train(trainer, recipe, schedule, &training, outliers.as_ref())?;
+        Ok((Unweighted::fit(recipe, trained, &training, rng)?, history))
     }
 
-    /// Gives the networks, the iterations run and their losses.
     fn train(
         &mut self,
         trainer: Trainer,
         recipe: &Recipe,
+        schedule: Schedule,
         samples: &Loaded,
         outliers: Option<&Loaded>,
-    ) -> Result<(Trained, usize, History)> {
+    ) -> Result<(Trained, History)> {
         let outliers = outliers
             .filter(|_| recipe.robust.is_some())
             .map(|outliers| outliers as &dyn Samples);
@@ -121,9 +180,13 @@ impl Fit<'_> {
             None => trainer.advance(&data)?,
         } {
             history.record(&progress);
-            let stop = (self.observer)(&progress).is_break();
+            let outcome = self.report(&Progress {
+                iteration: schedule.before + progress.iteration,
+                iterations: schedule.all,
+                ..progress
+            });
             if let Some(checkpoint) = &mut checkpoint
-                && (stop || checkpoint.is_due())
+                && (outcome.is_err() || checkpoint.is_due())
             {
                 let likelihood = robust
                     .as_ref()
@@ -137,13 +200,8 @@ impl Fit<'_> {
                     },
                 )?;
             }
-            if stop {
-                return Err(Error::Stopped {
-                    iteration: progress.iteration,
-                });
-            }
+            outcome?;
         }
-        let iterations = trainer.iteration();
-        Ok((trainer.finish(&data)?, iterations, history))
+        Ok((trainer.finish(&data)?, history))
     }
 }

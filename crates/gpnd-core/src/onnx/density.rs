@@ -90,10 +90,9 @@ pub(super) fn residual<'a>(density: &ResidualDensity, radii: Value<'a>) -> Value
 /// By an unrolled binary search, since there can be very many calibration scores. A score of NaN
 /// counts as the most novel.
 pub(super) fn p_value<'a>(calibration: &Calibration, scores: Value<'a>) -> Value<'a> {
-    let (count, padded) = (
-        calibration.len(),
-        (calibration.len() + 1).next_power_of_two(),
-    );
+    let count = calibration.scores().len();
+    let padded = (count + 1).next_power_of_two();
+    let with_new_sample = (count + calibration.scores_per_group()) as f64;
     let table = scores.graph.doubles(
         calibration
             .scores()
@@ -114,6 +113,6 @@ pub(super) fn p_value<'a>(calibration: &Calibration, scores: Value<'a>) -> Value
             .apply("Not");
         below = below + is_below.cast(DOUBLE) * step;
     }
-    (below.with("Min", count as f64) * -1.0 + (count + 1) as f64)
-        / scores.graph.doubles([(count + 1) as f64], &[1])
+    (below.with("Min", count as f64) * -1.0 + with_new_sample)
+        / scores.graph.doubles([with_new_sample], &[1])
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-/// Images up to this many pixels along their longer side are learned from their pixels.
+/// Images up to this many pixels along their longer side can be learned from their pixels.
 const LARGEST_SMALL_SIDE: usize = 64;
 
 /// The pretrained network whose features a fit learns from. As text it is `auto`, `none`, a
@@ -15,8 +15,9 @@ const LARGEST_SMALL_SIDE: usize = 64;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum BackboneChoice {
-    /// DINOv2-small for images larger than 64 px, unless the method is `robust`, the preset is
-    /// `paper`, or `size` is at most 64.
+    /// DINOv2-small for images larger than 64 px, and for smaller ones that
+    /// [show scenes](Dataset::shows_scenes), unless the method is `robust`, the preset is `paper`,
+    /// or `size` is at most 64.
     #[default]
     Auto,
     /// Learn from the samples' own values.
@@ -131,28 +132,20 @@ impl Config {
                 refuse("patch or whole-image features were asked for, but the backbone is none")
             };
         }
-        let side =
-            match Preprocessing::fit(normal, ImageSize::AtMost(LARGEST_SMALL_SIDE + 1))?.shape() {
-                Shape::Image {
-                    channels: 1 | 3,
-                    height,
-                    width,
-                } => Some(height.max(width)),
-                _ => None,
-            };
+        let side = longer_side(normal)?;
         let is_large = side.is_some_and(|side| side > LARGEST_SMALL_SIDE);
         let features = self.features.unwrap_or(if is_large {
             Features::Both
         } else {
             Features::WholeImage
         });
-        match &self.backbone {
-            BackboneChoice::Auto
-                if self.features.is_none()
-                    && !(is_large && self.size.is_none_or(|size| size > LARGEST_SMALL_SIDE)) =>
-            {
-                Ok(None)
+        if is_auto && self.features.is_none() {
+            let may_be_large = self.size.is_none_or(|size| size > LARGEST_SMALL_SIDE);
+            if !(may_be_large && side.is_some() && (is_large || normal.shows_scenes()?)) {
+                return Ok(None);
             }
+        }
+        match &self.backbone {
             _ if side.is_none() => refuse("it takes only grey or RGB images"),
             _ if needs_pixels => refuse("the robust method and the paper preset learn from pixels"),
             _ if self.method.uses_labels() && !features.has_whole_image() => {
@@ -165,6 +158,22 @@ impl Config {
             chosen => Ok(Some((chosen.clone(), features))),
         }
     }
+}
+
+/// That of grey or RGB images, up to just beyond the largest that is small.
+fn longer_side(samples: &Dataset) -> Result<Option<usize>> {
+    if !samples.holds_images() {
+        return Ok(None);
+    }
+    let size = ImageSize::AtMost(LARGEST_SMALL_SIDE + 1);
+    Ok(match Preprocessing::fit(samples, size)?.shape() {
+        Shape::Image {
+            channels: 1 | 3,
+            height,
+            width,
+        } => Some(height.max(width)),
+        _ => None,
+    })
 }
 
 impl BackboneChoice {

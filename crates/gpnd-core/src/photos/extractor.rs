@@ -32,6 +32,10 @@ pub(super) struct Seen {
 }
 
 impl Seen {
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.whole[..]) + size_of_val(&self.patches[..])
+    }
+
     pub(super) fn view(&self) -> PhotoFeatures<'_> {
         PhotoFeatures {
             whole: &self.whole,

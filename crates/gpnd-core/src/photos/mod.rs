@@ -3,19 +3,19 @@
 mod cache;
 mod choice;
 mod extractor;
+mod learn;
 
 pub use cache::FeatureCache;
 pub use choice::{BackboneChoice, BackboneRecord, Features};
+pub(crate) use learn::PhotoSetup;
 
 use crate::model::{Judged, Load};
-use crate::{Error, Explanation, Result};
+use crate::{Explanation, Result};
 use candle_core::Device;
-use extractor::{Extractor, Seen};
-use gpnd_backbone::{Download, Weights};
-use gpnd_data::{Dataset, Preprocessing};
-use gpnd_density::{PhotoFit, PhotoModel};
+use extractor::Extractor;
+use gpnd_backbone::Download;
+use gpnd_density::PhotoModel;
 use gpnd_kernels::Grid;
-use rand::Rng;
 use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
@@ -34,15 +34,6 @@ pub(crate) struct Photos {
     extractor: OnceLock<Arc<Extractor>>,
 }
 
-/// What a fit of photographs starts from.
-pub(crate) struct PhotoSetup<'a> {
-    pub weights: Weights,
-    pub backbone: BackboneRecord,
-    pub preprocessing: &'a Preprocessing,
-    pub device: &'a Device,
-    pub cache: Option<FeatureCache>,
-}
-
 impl Photos {
     pub(crate) fn new(model: PhotoModel, backbone: BackboneRecord, grid: Grid) -> Self {
         Self {
@@ -52,62 +43,6 @@ impl Photos {
             device: Device::Cpu,
             extractor: OnceLock::new(),
         }
-    }
-
-    /// `classes` has each training image's, or is empty. `observer` is told of each image that is done.
-    pub(crate) fn fit(
-        setup: PhotoSetup,
-        [training, held_out]: [&Dataset; 2],
-        classes: &[usize],
-        rng: &mut impl Rng,
-        mut observer: impl FnMut() -> Result<()>,
-    ) -> Result<Self> {
-        let PhotoSetup {
-            weights,
-            backbone,
-            preprocessing,
-            device,
-            cache,
-        } = setup;
-        let grid = crate::recipe::layout(preprocessing.shape()).0;
-        let extractor = Extractor::new(&weights, grid, backbone.features, device, cache)?;
-        drop(weights);
-        let mut for_each = |images: &Dataset, visit: &mut dyn FnMut(usize, Seen) -> Result<()>| {
-            let reader = preprocessing.reader(images)?;
-            for batch in images.batches(batch_size()) {
-                let batch = batch?;
-                let all = extractor.read(
-                    batch.len(),
-                    &|index, image| Ok(reader.read(&batch, index, image)?),
-                    |_, seen| Ok(seen),
-                )?;
-                for (index, seen) in (batch.start()..).zip(all) {
-                    visit(index, seen?).and_then(|()| observer())?;
-                }
-            }
-            Ok::<_, Error>(())
-        };
-
-        let (mut fit, mut first, mut differ) = (PhotoFit::new(extractor.terms())?, None, false);
-        for_each(training, &mut |index, seen| {
-            differ |= *first.get_or_insert_with(|| seen.clone()) != seen;
-            Ok(fit.add(seen.view(), classes.get(index).copied(), rng)?)
-        })?;
-        if !differ {
-            return Err(Error::Collapsed(crate::fit::ALL_ALIKE));
-        }
-        let (model, mut peaks) = (fit.finish(rng)?, Vec::new());
-        for_each(held_out, &mut |_, seen| {
-            Ok(model
-                .score(seen.view())
-                .map(|score| peaks.push(score.peak()))?)
-        })?;
-        let photos = Self::new(model.with_heat_scale(&peaks)?, backbone, grid);
-        Ok(Self {
-            device: device.clone(),
-            extractor: Arc::new(extractor).into(),
-            ..photos
-        })
     }
 
     pub(crate) fn to_device(&self, device: &Device) -> Result<Self> {

@@ -5,6 +5,7 @@ pub(crate) mod instrument;
 mod learn;
 mod scorer;
 
+pub(crate) use learn::Unweighted;
 pub(crate) use scorer::{Measure, Scorer, Term};
 
 use crate::model::{Judged, Load};
@@ -58,10 +59,7 @@ impl Pixels {
         self.instrument
             .read(self.scorer.wanted(), count, load, |_, reading| {
                 let class = reading.class.map(|(class, _)| class);
-                Ok((
-                    self.terms(&reading).into_iter().map(|(_, term)| term).sum(),
-                    class,
-                ))
+                Ok((self.score(&reading), class))
             })
     }
 
@@ -84,6 +82,10 @@ impl Pixels {
                 reconstruction: reading.nearest,
             })
         })
+    }
+
+    fn score(&self, reading: &Reading) -> f64 {
+        self.terms(reading).into_iter().map(|(_, term)| term).sum()
     }
 
     fn terms(&self, reading: &Reading) -> Vec<(&'static str, f64)> {

@@ -1,8 +1,8 @@
 //! The conversion from raw samples to model input, chosen at fitting and stored with the model.
 
-mod columns;
 mod flat_pixels;
 mod images;
+mod moments;
 mod pixel_range;
 mod planes;
 mod reader;
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::images::ImageSize;
 use self::images::ImageSteps;
 pub use self::reader::Reader;
+pub(crate) use self::vectors::RawRows;
 use self::vectors::VectorSteps;
 pub use self::window::Window;
 use crate::source::Storage;
@@ -57,7 +58,8 @@ impl Preprocessing {
     }
 
     /// Chooses the size, channels and pixel range of images, or the centre and scale of each
-    /// column of vectors. Vectors ignore `size`.
+    /// column of vectors. Vectors ignore `size`. [Screen](Dataset::screen) them first, since a wild
+    /// value would distort its column's scale.
     pub fn fit(dataset: &Dataset, size: ImageSize) -> Result<Self> {
         if dataset.is_empty() {
             return Err(Error::Empty {

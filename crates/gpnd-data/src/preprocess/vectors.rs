@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Moments, tame_ranges};
 use super::flat_pixels::{FlatPixels, may_name_pixels};
-use super::wrong_shape;
+use super::moments::Moments;
+use super::{Preprocessing, Steps, wrong_shape};
 use crate::source::Storage;
 use crate::{Batch, Dataset, Error, Fault, Result, Shape};
 
@@ -13,9 +13,6 @@ const MAX_STANDARDISED: f64 = 1e6;
 
 /// Raw values stop here, so that sums of their squares stay finite in `f64`.
 const MAX_RAW: f64 = 1e140;
-
-/// Values held at once to find each column's quantiles.
-const MAX_SAMPLED_VALUES: usize = 1 << 22;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,54 +33,31 @@ impl VectorSteps {
     }
 
     pub fn fit(dataset: &Dataset) -> Result<Self> {
-        let (len, names, columns) = match &dataset.source.storage {
-            Storage::Table(table) => {
-                let mut columns = table.features.clone();
-                columns.retain(|&column| Some(column) != dataset.group_column);
-                let names = (table.has_names())
-                    .then(|| columns.iter().map(|&column| table.name(column)).collect());
-                (columns.len(), names, columns)
+        let rows = RawRows::new(dataset, None)?;
+        let mut moments = vec![Moments::default(); rows.len];
+        let (mut pixels, mut extremes) = (None, [f64::MAX, f64::MIN]);
+        rows.for_each(dataset, |batch, index, values| {
+            let values = values.map_err(|fault| batch.sample_error(index, fault))?;
+            let scale = FlatPixels::of(values);
+            let is_blank = values.iter().all(|&value| value == 0.0);
+            if batch.start() + index == 0 {
+                pixels = scale;
+            } else if scale != pixels && !is_blank {
+                pixels = None;
             }
-            Storage::Array { shape, .. } => (shape.len(), None, Vec::new()),
-            _ => (0, None, Vec::new()),
-        };
-        let columns = &columns[..];
-        if len == 0 {
-            let reason = [&["there is no column of numbers".into()], dataset.notes()]
-                .concat()
-                .join("; ");
-            return Err(Error::format(dataset.origin().as_ref(), reason));
-        }
-
-        let sampled = (MAX_SAMPLED_VALUES / len).clamp(20, 10_000);
-        let rows: Vec<usize> = (0..dataset.len())
-            .step_by(dataset.len().div_ceil(sampled))
-            .collect();
-        let mut sample = Vec::new();
-        for_each_row(&dataset.select(&rows)?, columns, len, |values| {
-            sample.extend(values)
-        })?;
-        let ranges = tame_ranges(&sample, len);
-
-        let mut moments = vec![Moments::default(); len];
-        let mut pixels = FlatPixels::of(&sample[..len]);
-        for_each_row(dataset, columns, len, |values| {
-            pixels = pixels.filter(|&scale| {
-                FlatPixels::of(values) == Some(scale) || values.iter().all(|&value| value == 0.0)
-            });
-            for ((value, range), moments) in values.iter().zip(&ranges).zip(&mut moments) {
-                if range.contains(value) {
-                    moments.add(*value);
-                }
+            for (value, moments) in values.iter().zip(&mut moments) {
+                moments.add(*value);
+                extremes = [extremes[0].min(*value), extremes[1].max(*value)];
             }
+            Ok(())
         })?;
-        let pixels = pixels.filter(|scale| scale.is_spanned_by(&sample));
+        let pixels = pixels.filter(|scale| scale.is_spanned_by(&extremes));
         let (centre, scale) = moments
             .iter()
             .map(|moments| (moments.mean, moments.scale()))
             .unzip();
         Ok(Self {
-            names,
+            names: rows.names,
             centre,
             scale,
             pixels,
@@ -187,20 +161,70 @@ fn read_raw(
     Ok(())
 }
 
-fn for_each_row(
-    dataset: &Dataset,
-    columns: &[usize],
-    len: usize,
-    mut visit: impl FnMut(&[f64]),
-) -> Result<()> {
-    let mut values = vec![0.0; len];
-    for batch in dataset.batches(1024) {
-        let batch = batch?;
-        for index in 0..batch.len() {
-            read_raw(&batch, index, columns, None, &mut values)
-                .map_err(|fault| batch.sample_error(index, fault))?;
-            visit(&values);
+/// Reads vectors as they stand in their file.
+pub(crate) struct RawRows {
+    pub len: usize,
+    pub names: Option<Vec<String>>,
+    /// Where a table has each value.
+    columns: Vec<usize>,
+    /// Each column's centre, if there is a model.
+    usual: Option<Vec<f64>>,
+}
+
+impl RawRows {
+    /// For the columns that `model` takes, or else all that hold measurements.
+    pub fn new(dataset: &Dataset, model: Option<&Preprocessing>) -> Result<Self> {
+        let (len, names, columns) = match (model, &dataset.source.storage) {
+            (Some(Preprocessing(Steps::Vectors(steps))), _) => (
+                steps.centre.len(),
+                steps.names.clone(),
+                steps.find_columns(dataset)?,
+            ),
+            (Some(model), _) => return Err(wrong_shape(dataset, model.shape())),
+            (None, Storage::Table(table)) => {
+                let mut columns = table.features.clone();
+                columns.retain(|&column| Some(column) != dataset.group_column);
+                let names = columns.iter().map(|&column| table.name(column));
+                let names = table.has_names().then(|| names.collect());
+                (columns.len(), names, columns)
+            }
+            (None, Storage::Array { shape, .. }) => (shape.len(), None, Vec::new()),
+            (None, _) => (0, None, Vec::new()),
+        };
+        if len == 0 {
+            let reason = [&["there is no column of numbers".into()], dataset.notes()]
+                .concat()
+                .join("; ");
+            return Err(Error::format(dataset.origin().as_ref(), reason));
         }
+        Ok(Self {
+            len,
+            names,
+            columns,
+            usual: model.map(|model| model.scaling().offsets),
+        })
     }
-    Ok(())
+
+    /// `samples` is the dataset that this was made for, or a selection of it.
+    pub fn for_each(
+        &self,
+        samples: &Dataset,
+        mut visit: impl FnMut(&Batch, usize, Result<&[f64], Fault>) -> Result<()>,
+    ) -> Result<()> {
+        let mut values = vec![0.0; self.len];
+        for batch in samples.batches(1024) {
+            let batch = batch?;
+            for index in 0..batch.len() {
+                let outcome = read_raw(
+                    &batch,
+                    index,
+                    &self.columns,
+                    self.usual.as_deref(),
+                    &mut values,
+                );
+                visit(&batch, index, outcome.map(|()| &values[..]))?;
+            }
+        }
+        Ok(())
+    }
 }

@@ -3,10 +3,12 @@
 use super::{Protocol, baselines};
 use crate::{Error, Result};
 use gpnd_core::candle::Device;
-use gpnd_core::data::Dataset;
+use gpnd_core::data::{Dataset, Labels};
 use gpnd_core::kernels::squared_distance;
 use gpnd_core::robust::{Attack, Norm};
-use gpnd_core::{Config, Detector, Explanation, FeatureCache, Fit, Method, Preset};
+use gpnd_core::{
+    BackboneChoice, Config, Detector, Explanation, FeatureCache, Features, Fit, Method, Preset,
+};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
@@ -162,7 +164,19 @@ impl Contender {
             }
             Model::Detector(config) => config,
         };
-        let detector = Fit::new(training, config)
+        // Small images are learned from their pixels, as in the papers, unless a backbone is named.
+        let mut config = Config::clone(config);
+        if config.backbone == BackboneChoice::Auto
+            && matches!(
+                config.backbone_for(training)?,
+                Some((_, Features::WholeImage))
+            )
+        {
+            config.backbone = BackboneChoice::None;
+        }
+        // A protocol draws its test samples one by one, so views of one object are not relatives.
+        let training = training.with_groups(Labels::new(0..training.len()))?;
+        let detector = Fit::new(&training, &config)
             .device(device)
             .feature_cache(cache)
             .run()?;

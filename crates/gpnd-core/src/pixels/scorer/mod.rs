@@ -3,11 +3,9 @@
 
 mod term;
 
-pub(crate) use term::{Measure, Term};
+pub(crate) use term::{Measure, Term, median};
 
-use crate::loaded::Loaded;
-use crate::pixels::instrument::{Instrument, Reading, Wanted};
-use crate::recipe::layout;
+use crate::pixels::instrument::{Reading, Wanted};
 use crate::{Method, Preset, Recipe, Result};
 use gpnd_density::{GeneralizedGaussian, LatentDensity, ResidualDensity};
 use gpnd_kernels::Grid;
@@ -34,48 +32,53 @@ pub(crate) enum Scorer {
 }
 
 impl Scorer {
-    /// `codes` are those of training samples, row by row.
-    pub(crate) fn fit(
+    /// The density of the training samples' `codes`, given row by row, if the score has one.
+    pub(super) fn fit_latent(
         recipe: &Recipe,
-        instrument: &Instrument,
         codes: &[f64],
-        held_out: &Loaded,
         rng: &mut impl Rng,
-    ) -> Result<Self> {
-        let (dim, grid) = (recipe.latent, layout(held_out.shape()).0);
-        if recipe.preset == Preset::Paper {
-            if recipe.method == Method::Oaae {
-                return Ok(Self::Angle);
-            }
-            let wanted = Wanted {
-                jacobian: true,
-                ..Wanted::default()
-            };
-            let radii = held_out.read(instrument, wanted, |_, reading| {
-                Ok(reading.squared_residual.sqrt())
-            })?;
-            return Ok(Self::Paper {
-                latent: LatentDensity::Independent(GeneralizedGaussian::fit(codes, dim)?),
-                residual: ResidualDensity::fit(&radii, HISTOGRAM_BINS, (grid.size() - dim) as f64)?,
-            });
-        }
+    ) -> Result<Option<LatentDensity>> {
+        Ok(match (recipe.preset, recipe.method) {
+            (Preset::Paper, Method::Oaae) => None,
+            (Preset::Paper, _) => Some(LatentDensity::Independent(GeneralizedGaussian::fit(
+                codes,
+                recipe.latent,
+            )?)),
+            (Preset::Default, _) => Some(LatentDensity::fit_mixture(codes, recipe.latent, rng)?),
+        })
+    }
 
-        let (latent, shares) = (
-            LatentDensity::fit_mixture(codes, dim, rng)?,
-            shares(recipe, grid),
-        );
-        let readings = held_out.read(
-            instrument,
-            wanted_by(shares.iter().map(|&(measure, _)| measure)),
-            |_, reading| Ok(reading),
-        )?;
-        let penalties = readings
-            .iter()
-            .map(|reading| Ok(-latent.log_density(&reading.code)?));
-        let unit = spread(penalties.collect::<Result<_>>()?, 4.0 * (dim as f64).sqrt());
-        let terms = shares
+    /// What [`Self::fit`] needs in its readings, beside the latent density.
+    pub(super) fn wanted_for_fitting(recipe: &Recipe, grid: Grid) -> Wanted {
+        match (recipe.preset, recipe.method) {
+            (Preset::Paper, Method::Oaae) => Self::Angle.wanted(),
+            (Preset::Paper, _) => wanted_by([]),
+            (Preset::Default, _) => wanted_by(shares(recipe, grid).into_iter().map(|it| it.0)),
+        }
+    }
+
+    /// `latent` is from [`Self::fit_latent`].
+    pub(super) fn fit(
+        recipe: &Recipe,
+        grid: Grid,
+        latent: Option<LatentDensity>,
+        held_out: &[Reading],
+    ) -> Result<Self> {
+        let Some(latent) = latent else {
+            return Ok(Self::Angle);
+        };
+        let dim = recipe.latent;
+        if recipe.preset == Preset::Paper {
+            let radii = Vec::from_iter(held_out.iter().map(|it| it.squared_residual.sqrt()));
+            let residual =
+                ResidualDensity::fit(&radii, HISTOGRAM_BINS, (grid.size() - dim) as f64)?;
+            return Ok(Self::Paper { latent, residual });
+        }
+        let penalties = held_out.iter().map(|reading| -reading.latent);
+        let unit = spread(penalties.collect(), 4.0 * (dim as f64).sqrt());
+        let terms = shares(recipe, grid)
             .into_iter()
-            .map(|(measure, share)| Term::fit(measure, &readings, share * unit));
+            .map(|(measure, share)| Term::fit(measure, held_out, share * unit));
         Ok(Self::Default {
             latent,
             terms: terms.collect(),

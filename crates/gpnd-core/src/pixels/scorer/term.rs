@@ -152,6 +152,12 @@ pub(super) fn spread(mut values: Vec<f64>, usual: f64) -> f64 {
     measured.powf(trust) * usual.powf(1.0 - trust)
 }
 
+/// 0 if there are no values.
+pub(crate) fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    quantile(&values, 0.5)
+}
+
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     let index = (share * sorted.len().saturating_sub(1) as f64).round() as usize;
     sorted.get(index).copied().unwrap_or_default()

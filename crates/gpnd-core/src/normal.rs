@@ -1,0 +1,105 @@
+//! Normal data, ready to learn from or calibrate on.
+
+use crate::fit::classes;
+use crate::{Error, Result};
+use gpnd_data::{Dataset, Fingerprints, Overlap, Preprocessing, Screened};
+use std::collections::BTreeMap;
+
+/// More samples than this that are left out are counted, but not named.
+const MOST_NAMED: usize = 50;
+
+/// Screened samples in independent groups.
+pub(crate) struct Normal {
+    pub screened: Screened,
+    /// Indices of [`Self::samples`]: the user's groups, or else relatives.
+    pub groups: Vec<Vec<usize>>,
+    is_labelled: bool,
+}
+
+impl Normal {
+    /// `classes` are those that the model tells apart. `notes` is told what the user should know.
+    pub(crate) fn new(
+        data: &Dataset,
+        model: Option<&Preprocessing>,
+        classes: &[String],
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        classes::check_known(data, classes)?;
+        let mut normal = Self {
+            screened: data.screen(model)?,
+            groups: Vec::new(),
+            is_labelled: !classes.is_empty(),
+        };
+        let left_out = normal.screened.left_out();
+        let named = left_out.iter().take(MOST_NAMED);
+        notes.extend(named.map(|(_, reason)| format!("Left out {reason}")));
+        if left_out.len() > MOST_NAMED {
+            notes.push(format!("Left out {} more.", left_out.len() - MOST_NAMED));
+        }
+
+        if data.has_named_groups() {
+            normal.groups = normal.samples().groups()?;
+            return Ok(normal);
+        }
+        // A class is a cluster too, but one that new samples will fall into.
+        let mut by_class = BTreeMap::<_, Vec<_>>::new();
+        for index in 0..normal.samples().len() {
+            by_class.entry(normal.class(index)).or_default().push(index);
+        }
+        let relatives = by_class.values().map(|it| normal.screened.relatives(it));
+        normal.groups = relatives.flatten().collect();
+        let (samples, groups) = (normal.samples().len(), normal.groups.len());
+        if groups < samples {
+            notes.push(format!(
+                "The {samples} samples of {} are {groups} groups of copies or near-copies. Each group counts once.",
+                data.origin()
+            ));
+        }
+        Ok(normal)
+    }
+
+    pub(crate) fn samples(&self) -> &Dataset {
+        self.screened.samples()
+    }
+
+    /// 0 unless the model tells classes apart.
+    pub(crate) fn class(&self, index: usize) -> usize {
+        let labels = self.samples().labels().filter(|_| self.is_labelled);
+        labels.map_or(0, |labels| labels.class_index(index))
+    }
+
+    /// Drops the groups that have a sample which a model was trained on.
+    pub(crate) fn leave_out_known(
+        &mut self,
+        training: &Fingerprints,
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
+        let (origin, samples) = (self.samples().origin().to_owned(), self.samples().len());
+        let refusal = |known| Error::SharedSamples {
+            origin: origin.clone(),
+            known,
+            samples,
+        };
+        let known = match training.overlap(&self.screened)? {
+            Overlap::Samples(known) => known,
+            Overlap::Count(known) => return Err(refusal(known)),
+        };
+        self.groups.retain(|group| {
+            group
+                .iter()
+                .all(|index| known.binary_search(index).is_err())
+        });
+        let dropped = samples - self.groups.iter().map(Vec::len).sum::<usize>();
+        // Then the rest are likely to be training samples too, which were altered too much to tell.
+        if dropped > samples / 2 {
+            return Err(refusal(dropped));
+        }
+        if let Some(&first) = known.first() {
+            notes.push(format!(
+                "Left out {dropped} samples of {origin}, such as {}: they are training samples or their relatives.",
+                self.samples().id(first)
+            ));
+        }
+        Ok(())
+    }
+}

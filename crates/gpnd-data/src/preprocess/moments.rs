@@ -1,0 +1,31 @@
+//! A column's centre and scale.
+
+/// Welford's running mean and variance, which are exact for a constant column.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Moments {
+    count: f64,
+    pub mean: f64,
+    squares: f64,
+}
+
+impl Moments {
+    pub fn add(&mut self, value: f64) {
+        self.count += 1.0;
+        let step = value - self.mean;
+        self.mean += step / self.count;
+        self.squares += step * (value - self.mean);
+    }
+
+    /// The standard deviation, unless the column is constant up to rounding. Then the scale is small
+    /// enough that another value stands out, and large enough that rounding to `f32` does not.
+    pub fn scale(&self) -> f64 {
+        let (deviation, size) = ((self.squares / self.count).sqrt(), self.mean.abs());
+        if deviation > 1e-12 * size {
+            deviation
+        } else if size.is_normal() {
+            (1e-3 * size.min(1.0)).max(1e-6 * size)
+        } else {
+            1e-3
+        }
+    }
+}

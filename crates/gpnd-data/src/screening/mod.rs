@@ -1,0 +1,208 @@
+//! A first look at normal samples: which to leave out, and which belong together.
+
+mod sketch;
+mod wild;
+
+pub(crate) use sketch::Sketches;
+use wild::WildRows;
+
+use crate::preprocess::RawRows;
+use crate::{Dataset, Error, Fault, ImageSize, Preprocessing, Result, relatives};
+
+/// Values held at once to find each column's range.
+const VALUES_HELD: usize = 1 << 22;
+/// Unreadable samples that an error names.
+const NAMED: usize = 20;
+
+/// Samples' indices, each with the reason to leave it out.
+type Reasons = Vec<(usize, Error)>;
+
+/// The samples of a dataset that are fit to learn from. [`Dataset::screen`] gives it.
+#[derive(Debug)]
+pub struct Screened {
+    samples: Dataset,
+    indices: Vec<usize>,
+    left_out: Reasons,
+    pub(crate) sketches: Sketches,
+    /// That of the sketches, for vectors.
+    pub(crate) scaling: Option<Preprocessing>,
+}
+
+impl Dataset {
+    /// Reads every sample, and leaves out those that cannot be read and those with wild values.
+    ///
+    /// ```
+    /// use gpnd_data::Dataset;
+    ///
+    /// let mut values: Vec<f64> = (0..200).map(|i| f64::from(i).sin()).collect();
+    /// (values[14], values[81]) = (999_999.0, f64::NAN);
+    /// let screened = Dataset::from_vec(values, [100, 2])?.screen(None)?;
+    ///
+    /// let rows: Vec<usize> = screened.left_out().iter().map(|(row, _why)| *row).collect();
+    /// assert_eq!((rows, screened.samples().len()), (vec![7, 40], 98));
+    /// # Ok::<(), gpnd_data::Error>(())
+    /// ```
+    ///
+    /// Given a `model`'s preprocessing, it looks only at the columns that the model takes.
+    ///
+    /// # Errors
+    /// If the dataset is empty or does not suit the model, or more than a few samples cannot be
+    /// read: three or one in twenty, and at most a quarter.
+    pub fn screen(&self, model: Option<&Preprocessing>) -> Result<Screened> {
+        if self.is_empty() {
+            return Err(Error::Empty {
+                origin: self.origin().into(),
+            });
+        }
+        if let Some(model) = model {
+            model.reader(self)?;
+        }
+        match self.holds_images() {
+            true => self.screen_images(),
+            false => self.screen_vectors(model),
+        }
+    }
+
+    /// The samples' indices in groups of relatives, as [`Screened::relatives`] finds them. A sample
+    /// that screening leaves out is a group of one.
+    ///
+    /// # Errors
+    /// As [`Self::screen`].
+    pub fn twin_groups(&self) -> Result<Vec<Vec<usize>>> {
+        let screened = self.screen(None)?;
+        let mut groups = screened.relatives(&Vec::from_iter(0..screened.samples.len()));
+        for index in groups.iter_mut().flatten() {
+            *index = screened.indices[*index];
+        }
+        groups.extend(screened.left_out.iter().map(|&(index, _)| vec![index]));
+        Ok(groups)
+    }
+
+    fn screen_images(&self) -> Result<Screened> {
+        let (sketches, outcomes) = Sketches::of_images(self)?;
+        let (mut readable, mut exposures, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, outcome) in outcomes.into_iter().enumerate() {
+            match outcome {
+                Ok(exposure) => {
+                    readable.push(index);
+                    exposures.push(exposure);
+                }
+                Err(error) => unreadable.push((index, error)),
+            }
+        }
+        let mut wild = WildRows::new(exposures.as_flattened(), 2);
+        for (&index, exposure) in readable.iter().zip(&exposures) {
+            wild.check(index, exposure, |_| {
+                (self.source).sample_error(self.row(index), None, Fault::WildExposure)
+            });
+        }
+        let (indices, left_out) = self.leave_out(unreadable, wild)?;
+        let kept = (0..readable.len()).filter(|&at| indices.binary_search(&readable[at]).is_ok());
+        Ok(Screened {
+            samples: self.select(&indices)?,
+            sketches: sketches.select(&Vec::from_iter(kept)),
+            scaling: None,
+            indices,
+            left_out,
+        })
+    }
+
+    fn screen_vectors(&self, model: Option<&Preprocessing>) -> Result<Screened> {
+        let rows = RawRows::new(self, model)?;
+        let step = (self.len()).div_ceil((VALUES_HELD / rows.len).clamp(20, 10_000));
+        let (some, mut held) = (Vec::from_iter((0..self.len()).step_by(step)), Vec::new());
+        rows.for_each(&self.select(&some)?, |_, _, values| {
+            held.extend(values.unwrap_or_default());
+            Ok(())
+        })?;
+
+        let (mut wild, mut unreadable) = (WildRows::new(&held, rows.len), Vec::new());
+        rows.for_each(self, |batch, at, values| {
+            let index = batch.start() + at;
+            match values {
+                Ok(values) => wild.check(index, values, |column| {
+                    let name = match &rows.names {
+                        Some(names) => format!("column {:?}", names[column]),
+                        None => format!("column {column}"),
+                    };
+                    let value = values[column];
+                    batch.sample_error(at, Fault::WildValue { at: name, value })
+                }),
+                Err(fault) => unreadable.push((index, batch.sample_error(at, fault))),
+            }
+            Ok(())
+        })?;
+        let (indices, left_out) = self.leave_out(unreadable, wild)?;
+        let samples = self.select(&indices)?;
+        let scaling = match model {
+            Some(model) => model.clone(),
+            None => Preprocessing::fit(&samples, ImageSize::AtMost(1))?,
+        };
+        Ok(Screened {
+            sketches: Sketches::of_vectors(&samples, &scaling)?,
+            scaling: Some(scaling),
+            samples,
+            indices,
+            left_out,
+        })
+    }
+
+    /// The indices of the samples that stay, and the reasons for the others.
+    fn leave_out(&self, mut unreadable: Reasons, wild: WildRows) -> Result<(Vec<usize>, Reasons)> {
+        let allowed = (self.len() / 20).max(3).min(self.len() / 4);
+        if unreadable.len() > allowed {
+            let first = unreadable.iter().take(NAMED);
+            return Err(Error::ManyUnreadable {
+                origin: self.origin().into(),
+                count: unreadable.len(),
+                samples: self.len(),
+                allowed,
+                first: first.map(|(_, error)| error.to_string()).collect(),
+            });
+        }
+        let mut left_out = wild.finish(self.len());
+        left_out.append(&mut unreadable);
+        left_out.sort_by_key(|&(index, _)| index);
+        let stays = |index: &usize| left_out.binary_search_by_key(index, |it| it.0).is_err();
+        Ok(((0..self.len()).filter(stays).collect(), left_out))
+    }
+}
+
+impl Screened {
+    /// The samples that stay.
+    pub fn samples(&self) -> &Dataset {
+        &self.samples
+    }
+
+    /// The index of each of those in the dataset that was screened.
+    pub fn indices(&self) -> &[usize] {
+        &self.indices
+    }
+
+    /// The others' indices in that dataset, each with an [`Error::Sample`] that says why.
+    pub fn left_out(&self) -> &[(usize, Error)] {
+        &self.left_out
+    }
+
+    /// How vectors were standardised, to screen other data by the same columns.
+    pub fn scaling(&self) -> Option<&Preprocessing> {
+        self.scaling.as_ref()
+    }
+
+    /// Divides `members`, which index [`Self::samples`], into groups of relatives: copies of a row,
+    /// or shots and frames of one part, exact or near, in any number and order. A sample without
+    /// relatives is a group of one. The time is near-linear.
+    ///
+    /// Equal rows of discrete data are not relatives. Nor are fewer than about twelve large
+    /// clusters, which are taken for kinds that will recur.
+    ///
+    /// # Panics
+    /// If a member is beyond the samples.
+    pub fn relatives(&self, members: &[usize]) -> Vec<Vec<usize>> {
+        let mut groups = relatives::find(&self.sketches.select(members));
+        for index in groups.iter_mut().flatten() {
+            *index = members[*index];
+        }
+        groups
+    }
+}

@@ -1,0 +1,122 @@
+//! Short vectors that stand for samples when they are compared with each other.
+
+use rayon::prelude::*;
+
+use crate::hash::mix;
+use crate::{Dataset, ImageSize, Preprocessing, Result};
+
+const THUMBNAIL_SIDE: usize = 16;
+/// Longer vectors are projected down to this many values, which keeps distances within about 10%.
+const LONGEST_VECTOR: usize = 128;
+/// An image with less contrast than this is blank.
+const LEAST_CONTRAST: f32 = 1e-5;
+
+/// A sketch of each sample. That of an image is a grey thumbnail with mean zero and length one, so
+/// that exposure does not count. That of a vector is its standardised values.
+#[derive(Clone, Debug)]
+pub(crate) struct Sketches {
+    pub dim: usize,
+    values: Vec<f32>,
+}
+
+/// What the sketch of an image leaves out: its brightness, and the logarithm of its contrast.
+pub(super) type Exposure = [f64; 2];
+
+impl Sketches {
+    /// The sketches of the readable images, and each image's exposure or error.
+    pub(super) fn of_images(images: &Dataset) -> Result<(Self, Vec<Result<Exposure>>)> {
+        let thumbnails = Preprocessing::fit(images, ImageSize::Square(THUMBNAIL_SIDE))?;
+        Self::read(images, &thumbnails, THUMBNAIL_SIDE.pow(2), thumbnail)
+    }
+
+    pub fn of_vectors(vectors: &Dataset, scaling: &Preprocessing) -> Result<Self> {
+        let dim = scaling.shape().len().min(LONGEST_VECTOR);
+        let (sketches, outcomes) = Self::read(vectors, scaling, dim, project)?;
+        outcomes.into_iter().collect::<Result<()>>()?;
+        Ok(sketches)
+    }
+
+    fn read<T: Send>(
+        samples: &Dataset,
+        preprocessing: &Preprocessing,
+        dim: usize,
+        sketch: fn(&[f32], &mut [f32]) -> T,
+    ) -> Result<(Self, Vec<Result<T>>)> {
+        let (reader, shape) = (preprocessing.reader(samples)?, preprocessing.shape());
+        let (mut values, mut outcomes) = (Vec::new(), Vec::new());
+        for batch in samples.batches(4096) {
+            let batch = batch?;
+            let mut sketches = vec![0.0; batch.len() * dim];
+            let read = sketches.par_chunks_mut(dim).enumerate().map_init(
+                || vec![0.0; shape.len()],
+                |sample, (index, out)| {
+                    reader.read(&batch, index, sample)?;
+                    Ok(sketch(sample, out))
+                },
+            );
+            let read: Vec<Result<T>> = read.collect();
+            for (sketch, outcome) in sketches.chunks(dim).zip(read) {
+                if outcome.is_ok() {
+                    values.extend_from_slice(sketch);
+                }
+                outcomes.push(outcome);
+            }
+        }
+        Ok((Self { dim, values }, outcomes))
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len() / self.dim
+    }
+
+    pub fn get(&self, index: usize) -> &[f32] {
+        &self.values[index * self.dim..][..self.dim]
+    }
+
+    pub fn select(&self, indices: &[usize]) -> Self {
+        let values = indices.iter().flat_map(|&index| self.get(index));
+        Self {
+            dim: self.dim,
+            values: values.copied().collect(),
+        }
+    }
+
+    /// In separate sums, so that it vectorises.
+    pub fn squared_distance(&self, a: usize, b: usize) -> f32 {
+        let ((a, a_rest), (b, b_rest)) =
+            (self.get(a).as_chunks::<8>(), self.get(b).as_chunks::<8>());
+        let mut sums = [0.0; 8];
+        for (a, b) in a.iter().zip(b) {
+            for ((sum, a), b) in sums.iter_mut().zip(a).zip(b) {
+                *sum += (a - b) * (a - b);
+            }
+        }
+        let rest = a_rest.iter().zip(b_rest).map(|(a, b)| (a - b) * (a - b));
+        sums.iter().sum::<f32>() + rest.sum::<f32>()
+    }
+}
+
+fn thumbnail(values: &[f32], out: &mut [f32]) -> Exposure {
+    let (pixels, channels) = (out.len() as f32, values.len() / out.len());
+    for (grey, pixel) in out.iter_mut().zip(values.chunks(channels)) {
+        *grey = pixel.iter().sum::<f32>() / channels as f32;
+    }
+    let mean = out.iter().sum::<f32>() / pixels;
+    let variance = out.iter().map(|grey| (grey - mean).powi(2)).sum::<f32>() / pixels;
+    let contrast = variance.sqrt();
+    let factor = match contrast > LEAST_CONTRAST {
+        true => (contrast * pixels.sqrt()).recip(),
+        false => 0.0,
+    };
+    out.iter_mut()
+        .for_each(|grey| *grey = (*grey - mean) * factor);
+    [mean.into(), contrast.max(LEAST_CONTRAST).ln().into()]
+}
+
+/// Adds up the values with random signs, in turn. A short vector stays as it is, signs aside.
+fn project(values: &[f32], out: &mut [f32]) {
+    for (position, value) in values.iter().enumerate() {
+        let is_even = mix(position as u64).is_multiple_of(2);
+        out[position % out.len()] += if is_even { *value } else { -value };
+    }
+}

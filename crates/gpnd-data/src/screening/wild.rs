@@ -1,0 +1,125 @@
+//! Wild values, such as a sensor's 999999: those that a wide empty gap parts from the others.
+//!
+//! A gap, and not a distance from the mean, since a heavy tail is normal and has none.
+
+use std::ops::RangeInclusive;
+
+use rayon::prelude::*;
+
+use crate::Error;
+
+/// Fewer values show too little of their range.
+const FEWEST_VALUES: usize = 10;
+/// A constant has no range, so this many times its size stands for one. Another setting of a
+/// switch is within that, and a code for "no reading" is not.
+const CONSTANT_RANGE: f64 = 30.0;
+
+/// What counts as wild.
+#[derive(Clone, Copy)]
+struct Rule {
+    /// The empty gap, in multiples of the range of the values before it.
+    gap: f64,
+    /// Whether any change is wild in a column that is constant in 99 rows of 100.
+    constants_hold: bool,
+    /// If more rows than this share are wild, such values are usual in this data.
+    most: f64,
+}
+
+/// The first rule that finds few enough rows applies.
+const RULES: [Rule; 2] = [
+    Rule {
+        gap: 5.0,
+        constants_hold: true,
+        most: 0.02,
+    },
+    Rule {
+        gap: 100.0,
+        constants_hold: false,
+        most: 0.2,
+    },
+];
+
+impl Rule {
+    fn tame_range(self, sorted: &[f64]) -> RangeInclusive<f64> {
+        if sorted.len() < FEWEST_VALUES {
+            return f64::MIN..=f64::MAX;
+        }
+        let trimmed = sorted.len().div_ceil(20);
+        let (mut low, mut high) = (trimmed, sorted.len() - 1 - trimmed);
+        let least_range = match sorted[high] - sorted[low] <= rounding(sorted[low]) {
+            true => self.range_of_constant(sorted[low], sorted),
+            false => 0.0,
+        };
+        loop {
+            let reach = self.gap * (sorted[high] - sorted[low]).max(least_range);
+            let range = sorted[low] - reach..=sorted[high] + reach;
+            let first = sorted.partition_point(|value| value < range.start());
+            let last = sorted.partition_point(|value| value <= range.end()) - 1;
+            if (first, last) == (low, high) {
+                return range;
+            }
+            (low, high) = (first, last);
+        }
+    }
+
+    /// What stands for the range of a column that is mostly `constant`.
+    fn range_of_constant(self, constant: f64, sorted: &[f64]) -> f64 {
+        let changes = sorted.iter().map(|value| (value - constant).abs());
+        let mut changes = Vec::from_iter(changes.filter(|&change| change > rounding(constant)));
+        if self.constants_hold && sorted.len() >= 50 && changes.len() <= (sorted.len() / 100).max(1)
+        {
+            return rounding(constant);
+        }
+        changes.sort_unstable_by(f64::total_cmp);
+        changes.dedup();
+        match changes.len() {
+            // Changes of many sizes are measurements, such as refunds.
+            4.. => changes[changes.len() / 2],
+            _ => CONSTANT_RANGE * constant.abs().max(1.0),
+        }
+    }
+}
+
+/// A change this small may come from storing `value` as an `f32`.
+fn rounding(value: f64) -> f64 {
+    1e-7 * value.abs()
+}
+
+/// Collects the rows with wild values.
+pub(super) struct WildRows {
+    /// For each column and rule, the values that are not wild.
+    tame: Vec<[RangeInclusive<f64>; RULES.len()]>,
+    found: [Vec<(usize, Error)>; RULES.len()],
+}
+
+impl WildRows {
+    /// `rows` is a fair sample, row by row.
+    pub fn new(rows: &[f64], columns: usize) -> Self {
+        let ranges = (0..columns).into_par_iter().map(|column| {
+            let mut values: Vec<f64> = rows.iter().skip(column).step_by(columns).copied().collect();
+            values.sort_unstable_by(f64::total_cmp);
+            RULES.map(|rule| rule.tame_range(&values))
+        });
+        Self {
+            tame: ranges.collect(),
+            found: Default::default(),
+        }
+    }
+
+    /// Notes whether the row with this `index` is wild. `describe` is told the column.
+    pub fn check(&mut self, index: usize, row: &[f64], describe: impl Fn(usize) -> Error) {
+        for (rule, found) in self.found.iter_mut().enumerate() {
+            let mut columns = row.iter().zip(&self.tame);
+            let column = columns.position(|(value, ranges)| !ranges[rule].contains(value));
+            found.extend(column.map(|column| (index, describe(column))));
+        }
+    }
+
+    /// The wild ones among all the `rows` that were checked.
+    pub fn finish(self, rows: usize) -> Vec<(usize, Error)> {
+        let mut by_rule = self.found.into_iter().zip(RULES);
+        let few = by_rule
+            .find(|(found, rule)| found.len() <= ((rule.most * rows as f64) as usize).max(2));
+        few.map_or(Vec::new(), |(found, _)| found)
+    }
+}
