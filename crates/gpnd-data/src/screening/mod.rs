@@ -193,8 +193,8 @@ impl Screened {
     /// or shots and frames of one part, exact or near, in any number and order. A sample without
     /// relatives is a group of one. The time is near-linear.
     ///
-    /// Equal rows of discrete data are not relatives. Nor are fewer than about twelve large
-    /// clusters, which are taken for kinds that will recur.
+    /// Equal rows of discrete data are not relatives. Nor are clusters that look like
+    /// kinds which will recur, such as a few product variants.
     ///
     /// # Panics
     /// If a member is beyond the samples.

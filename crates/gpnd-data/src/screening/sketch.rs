@@ -16,6 +16,7 @@ const LEAST_CONTRAST: f32 = 1e-5;
 #[derive(Clone, Debug)]
 pub(crate) struct Sketches {
     pub dim: usize,
+    pub are_thumbnails: bool,
     values: Vec<f32>,
 }
 
@@ -62,7 +63,12 @@ impl Sketches {
                 outcomes.push(outcome);
             }
         }
-        Ok((Self { dim, values }, outcomes))
+        let sketches = Self {
+            dim,
+            are_thumbnails: samples.holds_images(),
+            values,
+        };
+        Ok((sketches, outcomes))
     }
 
     pub fn len(&self) -> usize {
@@ -76,8 +82,8 @@ impl Sketches {
     pub fn select(&self, indices: &[usize]) -> Self {
         let values = indices.iter().flat_map(|&index| self.get(index));
         Self {
-            dim: self.dim,
             values: values.copied().collect(),
+            ..*self
         }
     }
 

@@ -10,6 +10,8 @@ use crate::Error;
 
 /// Fewer values show too little of their range.
 const FEWEST_VALUES: usize = 10;
+/// So many rows may always be wild.
+const FEW_ROWS: usize = 3;
 /// A constant has no range, so this many times its size stands for one. Another setting of a
 /// switch is within that, and a code for "no reading" is not.
 const CONSTANT_RANGE: f64 = 30.0;
@@ -25,11 +27,17 @@ struct Rule {
     most: f64,
 }
 
-/// The first rule that finds few enough rows applies.
-const RULES: [Rule; 2] = [
+/// The first rule that finds few enough rows applies. Rows that are left out count toward no rate,
+/// so the more there are, the wilder they must be.
+const RULES: [Rule; 3] = [
     Rule {
         gap: 5.0,
         constants_hold: true,
+        most: 0.003,
+    },
+    Rule {
+        gap: 10.0,
+        constants_hold: false,
         most: 0.02,
     },
     Rule {
@@ -118,8 +126,9 @@ impl WildRows {
     /// The wild ones among all the `rows` that were checked.
     pub fn finish(self, rows: usize) -> Vec<(usize, Error)> {
         let mut by_rule = self.found.into_iter().zip(RULES);
-        let few = by_rule
-            .find(|(found, rule)| found.len() <= ((rule.most * rows as f64) as usize).max(2));
+        let few = by_rule.find(|(found, rule)| {
+            found.len() <= ((rule.most * rows as f64) as usize).max(FEW_ROWS)
+        });
         few.map_or(Vec::new(), |(found, _)| found)
     }
 }
