@@ -1,7 +1,6 @@
 //! A folder of heat maps.
 
 use crate::{Error, Result, picture};
-use gpnd_core::data::image::DynamicImage;
 use gpnd_core::data::image::imageops::{self, FilterType};
 use gpnd_core::data::{Dataset, Shape};
 use gpnd_core::rayon::prelude::*;
@@ -69,14 +68,7 @@ impl HeatMaps {
     fn write_one(&self, index: usize, explanation: &Explanation) -> Result<()> {
         let shape = self.detector.input_shape();
         let original = match (self.samples.image(index)?, self.samples.array_shape()) {
-            (Some(image), _) => match self.detector.preprocessing().window() {
-                Some(window) => {
-                    let mut image = image.into_rgb32f();
-                    window.stretch(&mut image);
-                    DynamicImage::from(image).into_rgb8()
-                }
-                None => image.into_rgb8(),
-            },
+            (Some(image), _) => self.detector.preprocessing().viewable(image)?,
             (None, Some(Shape::Image { height, width, .. })) => {
                 let sample = picture::of_values(&explanation.sample, shape)?;
                 imageops::resize(&sample, width as u32, height as u32, FilterType::Triangle)

@@ -1,15 +1,19 @@
 //! Brings images to one size, channel count and scale.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use image::DynamicImage;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Window;
 use super::pixel_range::PixelRange;
 use super::planes::{self, Filter, Size};
+use super::readings::{self, Extremes, Gaps};
 use super::wrong_shape;
-use crate::formats::image_file::{self, ImageHeader};
+use crate::element::Number;
+use crate::formats::image_file::{self, Depth, ImageHeader};
 use crate::source::Storage;
 use crate::{Batch, Dataset, Error, Fault, Result, Shape};
 
@@ -75,6 +79,8 @@ pub(super) struct ImageSteps {
     pub window: Option<Window>,
     #[serde(default, skip_serializing_if = "Filter::is_bilinear")]
     filter: Filter,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gaps: Option<Gaps>,
 }
 
 impl ImageSteps {
@@ -129,6 +135,7 @@ impl ImageSteps {
                     range,
                     window: None,
                     filter,
+                    gaps: None,
                 });
             }
             Storage::Images(images) => rows.map(|row| Ok(ImageHeader::of(&images[row]))).collect(),
@@ -153,18 +160,20 @@ impl ImageSteps {
             }
             (None, Ok(_)) => unreachable!("a readable header is counted"),
         };
-        let channels = if readable().any(|header| header.colour.has_color()) {
+        let channels = if readable().any(|header| header.has_colour) {
             3
         } else {
             1
         };
-        let range = match readable()
-            .map(|header| header.colour.bytes_per_pixel() / header.colour.channel_count())
-            .max()
-        {
-            Some(1) => PixelRange::Bits8,
-            Some(2) => PixelRange::Bits16,
-            _ => PixelRange::Unit,
+        let count = |depth| readable().filter(|header| header.depth == depth).count();
+        let (range, gaps) = if 2 * count(Depth::Readings) > readable().count() {
+            let extremes = (0..dataset.len()).into_par_iter();
+            let extremes = extremes.filter_map(|index| Extremes::of(&dataset.image(index).ok()??));
+            readings::fit(&extremes.collect::<Vec<_>>())
+        } else if count(Depth::Bits16) > 0 {
+            (PixelRange::Bits16, None)
+        } else {
+            (PixelRange::Bits8, None)
         };
         Ok(Self {
             channels,
@@ -173,6 +182,7 @@ impl ImageSteps {
             range,
             window: None,
             filter,
+            gaps,
         })
     }
 
@@ -209,11 +219,11 @@ impl ImageSteps {
                 Ok(())
             }
             Storage::ImageFiles(_) | Storage::Images(_) if matches!(self.channels, 1 | 3) => {
-                if self.range.accepts_image_files() {
+                if self.range.accepts_pictures() || !holds_only_pictures(dataset) {
                     return Ok(());
                 }
                 let reason = format!(
-                    "wrong pixel range: the model was fitted on arrays of {}, so it takes only such arrays",
+                    "wrong pixel range: the model was fitted on values of {}, so it takes no 8-bit or 16-bit images",
                     self.range
                 );
                 Err(Error::format(dataset.origin().as_ref(), reason))
@@ -233,11 +243,11 @@ impl ImageSteps {
     fn convert(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<(), Fault> {
         match &batch.dataset.source.storage {
             Storage::Array { shape, number, .. } if *shape == self.shape() => {
-                self.range.scale(*number, batch.bytes(index), out)
+                self.scale(*number, batch.bytes(index), out)
             }
             Storage::Array { shape, number, .. } => {
                 let mut values = vec![0.0; shape.len()];
-                self.range.scale(*number, batch.bytes(index), &mut values)?;
+                self.scale(*number, batch.bytes(index), &mut values)?;
                 let plane = |channel: usize| {
                     values
                         .chunks_exact(self.channels)
@@ -248,15 +258,62 @@ impl ImageSteps {
                 Ok(())
             }
             Storage::Images(images) => {
-                planes::from_image(&images[batch.row(index)], self.size, self.filter, out)
+                self.convert_image(Cow::Borrowed(&images[batch.row(index)]), self.size, out)
             }
-            Storage::ImageFiles(paths) => planes::from_image(
-                &image_file::decode(&paths[batch.row(index)])?,
-                self.size,
-                self.filter,
-                out,
-            ),
+            Storage::ImageFiles(paths) => {
+                let image = image_file::decode(&paths[batch.row(index)])?;
+                self.convert_image(Cow::Owned(image), self.size, out)
+            }
             Storage::Table(_) => unreachable!("`check` refuses tables"),
         }
+    }
+
+    /// An array may have gaps only if the training images had.
+    fn scale(&self, number: Number, bytes: &[u8], out: &mut [f32]) -> Result<(), Fault> {
+        if self.gaps.is_none() {
+            return self.range.scale(number, bytes, out);
+        }
+        number.to_f32(bytes, out);
+        readings::scale(self.range, self.gaps.as_ref(), out, false)
+    }
+
+    /// Fills `out` with an image at `size`, with black at 0 and white at 1.
+    pub fn convert_image(
+        &self,
+        mut image: Cow<DynamicImage>,
+        size: Size,
+        out: &mut [f32],
+    ) -> Result<(), Fault> {
+        let scale =
+            |values, has_alpha| readings::scale(self.range, self.gaps.as_ref(), values, has_alpha);
+        let not_readings = |max| Fault::PixelRange {
+            min: 0.0,
+            max,
+            fitted: format!("floats or signed or wide integers of {}", self.range),
+        };
+        match ImageHeader::of(&image).depth {
+            Depth::Readings => match image.to_mut() {
+                DynamicImage::ImageRgb32F(floats) => scale(floats, false)?,
+                DynamicImage::ImageRgba32F(floats) => scale(floats, true)?,
+                _ => {}
+            },
+            _ if self.range.accepts_pictures() => {}
+            Depth::Bits8 => return Err(not_readings(255.0)),
+            Depth::Bits16 => return Err(not_readings(65535.0)),
+        }
+        planes::from_image(&image, size, self.filter, out);
+        Ok(())
+    }
+}
+
+/// Whether all the images that were opened, before any selection, have 8 or 16 bits.
+fn holds_only_pictures(dataset: &Dataset) -> bool {
+    let is_picture = |header: ImageHeader| header.depth != Depth::Readings;
+    match &dataset.source.storage {
+        Storage::Images(images) => images.iter().map(ImageHeader::of).all(is_picture),
+        Storage::ImageFiles(paths) => paths
+            .iter()
+            .all(|path| ImageHeader::read(path).is_ok_and(is_picture)),
+        _ => false,
     }
 }

@@ -6,7 +6,9 @@ mod moments;
 mod pixel_range;
 mod planes;
 mod reader;
+mod readings;
 mod vectors;
+mod viewing;
 mod window;
 
 use serde::{Deserialize, Serialize};
@@ -49,7 +51,8 @@ pub struct Scaling {
 
 impl Preprocessing {
     /// For samples that are floats at the model's size. Pixels run from 0 to 1 if the model was fitted
-    /// on image files or on `u8` or `u16` arrays, and otherwise as they did in the fitted arrays.
+    /// on 8-bit or 16-bit images, and otherwise as they did in the fitted data. A pixel with no
+    /// reading must hold the offset.
     pub fn scaling(&self) -> Scaling {
         match &self.0 {
             Steps::Images(steps) => steps.scaling(),

@@ -1,6 +1,7 @@
 //! Which values mean black and white, and whether a sample is on that scale.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,7 +43,7 @@ impl PixelRange {
                 number.to_f32(batch.bytes(index), &mut values);
                 let (min, max) =
                     extremes(&values).map_err(|fault| batch.sample_error(index, fault))?;
-                any_unit |= looks_like_unit(min, max, &values);
+                any_unit |= looks_like_unit(min, max, || has_fractions(&values));
                 if max.max(-min) > high.max(-low) {
                     widest = Some(batch.sample_error(index, Fault::MixedRanges { min, max }));
                 }
@@ -52,7 +53,12 @@ impl PixelRange {
         if let Some(error) = widest.filter(|_| any_unit && high - low >= MIN_BYTE_PEAK) {
             return Err(error);
         }
-        Ok(if low >= 0.0 && high <= 1.0 {
+        Ok(Self::spanning(low, high))
+    }
+
+    /// The range of training values from `low` to `high`.
+    pub fn spanning(low: f32, high: f32) -> Self {
+        if low >= 0.0 && high <= 1.0 {
             Self::Unit
         } else if low >= 0.0 && (MIN_BYTE_PEAK..=255.0).contains(&high) {
             Self::Byte
@@ -63,7 +69,7 @@ impl PixelRange {
                 low: low.min(0.0),
                 high: high.max(0.0),
             }
-        })
+        }
     }
 
     pub fn validate(self) -> Result<()> {
@@ -97,15 +103,10 @@ impl PixelRange {
             },
         };
         let (low, high) = self
-            .black_and_white(number, min, max, out)
+            .black_and_white(number, min, max, || has_fractions(out))
             .ok_or_else(wrong_range)?;
         let span = high - low;
-        // A range that was only observed says less about what is possible than a conventional one.
-        let tolerated = if matches!(self, Self::Other { .. }) {
-            -10.0..=11.0
-        } else {
-            -0.75..=2.0
-        };
+        let tolerated = self.tolerated();
         if !tolerated.contains(&((min - low) / span)) || !tolerated.contains(&((max - low) / span))
         {
             return Err(wrong_range());
@@ -117,23 +118,31 @@ impl PixelRange {
         Ok(())
     }
 
-    /// Image files have a scale of their own, which a model of some other range cannot use.
-    pub fn accepts_image_files(self) -> bool {
+    /// How far values may stray from black at 0 and white at 1. A range that was only observed says
+    /// less about what is possible than a conventional one.
+    pub fn tolerated(self) -> RangeInclusive<f32> {
+        match self {
+            Self::Other { .. } => -10.0..=11.0,
+            _ => -0.75..=2.0,
+        }
+    }
+
+    /// Images of 8 or 16 bits have a scale of their own, which a model of some other range cannot use.
+    pub fn accepts_pictures(self) -> bool {
         !matches!(self, Self::Other { .. })
     }
 
     /// The scale that one sample is on, or `None` if it looks like another than the model's.
     ///
     /// Fractions tell a 0-1 picture from a very dark 0-255 one, whose values are whole.
-    fn black_and_white(
+    pub fn black_and_white(
         self,
         number: Number,
         min: f32,
         max: f32,
-        values: &[f32],
+        has_fractions: impl Fn() -> bool,
     ) -> Option<(f32, f32)> {
-        let has_fractions = || has_fractions(values);
-        let looks_like_unit = || looks_like_unit(min, max, values);
+        let looks_like_unit = || looks_like_unit(min, max, &has_fractions);
         let white = match (self, number) {
             (Self::Other { high, .. }, Number::U8) if high > 255.0 => return None,
             (Self::Other { low, high }, _) if high - low >= MIN_BYTE_PEAK && looks_like_unit() => {
@@ -172,8 +181,8 @@ fn has_fractions(values: &[f32]) -> bool {
     values.iter().any(|value| value.fract() != 0.0)
 }
 
-fn looks_like_unit(min: f32, max: f32, values: &[f32]) -> bool {
-    min >= 0.0 && max <= 1.0 && has_fractions(values)
+fn looks_like_unit(min: f32, max: f32, has_fractions: impl Fn() -> bool) -> bool {
+    min >= 0.0 && max <= 1.0 && has_fractions()
 }
 
 /// The least and greatest value, if all are finite.

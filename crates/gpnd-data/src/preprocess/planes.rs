@@ -8,9 +8,7 @@ use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::DynamicImage;
 use serde::{Deserialize, Serialize};
 
-use super::pixel_range::PixelRange;
-use crate::element::Number;
-use crate::{Fault, Shape};
+use crate::Shape;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -71,12 +69,8 @@ pub(super) fn assemble(
 }
 
 /// Converts a decoded image to grey or colour, as the length of `out` asks, and to size `to`.
-pub(super) fn from_image(
-    image: &DynamicImage,
-    to: Size,
-    filter: Filter,
-    out: &mut [f32],
-) -> Result<(), Fault> {
+/// Floats must already run from black at 0 to white at 1.
+pub(super) fn from_image(image: &DynamicImage, to: Size, filter: Filter, out: &mut [f32]) {
     let from = Size {
         height: image.height() as usize,
         width: image.width() as usize,
@@ -100,14 +94,12 @@ pub(super) fn from_image(
             });
         }
         _ => {
-            let mut floats = vec![0.0; from.pixels() * pixel_len];
-            PixelRange::Unit.scale(Number::F32, bytes, &mut floats)?;
+            let floats: &[f32] = bytemuck::cast_slice(bytes);
             assemble(from, to, filter, out, |channel| {
-                plane(&floats, pixel_len, channel, as_grey, |value| value)
+                plane(floats, pixel_len, channel, as_grey, |value| value)
             });
         }
     }
-    Ok(())
 }
 
 /// One channel, or the brightness, of grey or RGB pixels with optional alpha, as seen on white.

@@ -118,6 +118,21 @@ proptest! {
         exercise(&format!("a.{extension}"), mutated(file, &edits));
     }
 
+    #[cfg(feature = "codecs")]
+    #[test]
+    fn tiff_layouts(edits in edits()) {
+        use crate::tiff_writer::*;
+        let tiles = Page::new(3, 1, &[&[1u8; 4][..]; 4]).tag(TILE_WIDTH, &[2]).tag(TILE_HEIGHT, &[2]);
+        for page in [
+            Page::floats(&[-1.0, f32::NAN, 5.0, 900.0]),
+            Page::new(2, 1, &[&[1, 2, 3]]).tag(BITS, &[12]),
+            Page::new(2, 1, &[&[64]]).tag(BITS, &[1]).tag(PHOTOMETRIC, &[3]).tag(PALETTE, &[1, 2, 3, 4, 5, 6]),
+            tiles.tag(BANDS, &[2]).tag(EXTRA_BANDS, &[1]).tag(PLANAR, &[2]),
+        ] {
+            exercise("a.tif", mutated(page.file(), &edits));
+        }
+    }
+
     #[test]
     fn a_written_table_reads_back(rows in vec([-1e5..1e5f32, -1e5..1e5f32], 1..20), separator in select(&[",", ";", "\t", " "])) {
         let lines: String = rows.iter().map(|[a, b]| format!("{a}{separator}{b:e}\n")).collect();

@@ -15,6 +15,12 @@ mod matching;
 mod memory;
 mod misreads;
 mod pixel_ranges;
+#[cfg(feature = "codecs")]
+mod readings;
 mod support;
 mod tables;
+#[cfg(feature = "codecs")]
+mod tiff_writer;
+#[cfg(feature = "codecs")]
+mod tiffs;
 mod twins;

@@ -1,0 +1,181 @@
+//! Images of distances, temperatures and the like: their range, and the pixels that have no reading.
+
+use image::DynamicImage;
+use serde::{Deserialize, Serialize};
+
+use super::pixel_range::PixelRange;
+use crate::Fault;
+use crate::element::Number;
+
+/// No instrument measures this much. Cameras write the greatest float for "nothing".
+const HUGE: f32 = 1e30;
+/// How far black lies below the least reading, as a share of their span, where it stands for a gap.
+const ROOM_FOR_GAPS: f32 = 0.125;
+/// A gap, to a model that has seen none.
+const UNHEARD_OF_GAP: f32 = -1.0;
+/// Readings that span less of 0 to 1 or 0 to 255 than this are no picture on that scale.
+const LEAST_PICTURE_SHARE: f32 = 0.25;
+/// A training image that reaches this many spans beyond nearly all others does not set the range.
+const WILD_SPANS: f32 = 10.0;
+/// Far values in at most this share of an image are a hot spot or a spike. More show another unit.
+const MOST_FAR_SHARE: f32 = 0.2;
+
+/// Present if training images had pixels with no reading. Those are black.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Gaps {
+    /// What the camera writes there besides NaN, such as 0 or -9999.
+    markers: Vec<f32>,
+}
+
+/// The two least and the two greatest distinct readings of some images, outermost first.
+#[derive(Clone, Copy)]
+pub(super) struct Extremes {
+    least: [f32; 2],
+    greatest: [f32; 2],
+    has_gaps: bool,
+}
+
+impl Extremes {
+    const NONE: Self = Self {
+        least: [f32::INFINITY; 2],
+        greatest: [f32::NEG_INFINITY; 2],
+        has_gaps: false,
+    };
+
+    /// `None` for an image of 8 or 16 bits.
+    pub fn of(image: &DynamicImage) -> Option<Self> {
+        let (values, pixel_len) = match image {
+            DynamicImage::ImageRgb32F(image) => (image.as_raw(), 3),
+            DynamicImage::ImageRgba32F(image) => (image.as_raw(), 4),
+            _ => return None,
+        };
+        let colours = values.chunks_exact(pixel_len).flat_map(|pixel| &pixel[..3]);
+        Some(colours.copied().fold(Self::NONE, Self::with))
+    }
+
+    fn with(mut self, value: f32) -> Self {
+        if !is_reading(value) {
+            self.has_gaps = true;
+            return self;
+        }
+        let ([least, next], [greatest, previous]) = (self.least, self.greatest);
+        if value < next && value != least {
+            self.least = [least.min(value), least.max(value)];
+        }
+        if value > previous && value != greatest {
+            self.greatest = [greatest.max(value), greatest.min(value)];
+        }
+        self
+    }
+
+    fn values(&self) -> impl Iterator<Item = f32> + use<> {
+        let values = self.least.into_iter().chain(self.greatest);
+        values.filter(|value| value.is_finite())
+    }
+
+    /// The least and greatest reading that is not a marker, if there is one.
+    fn without(&self, markers: &[f32]) -> Option<(f32, f32)> {
+        let values = || self.values().filter(|value| !markers.contains(value));
+        values().reduce(f32::min).zip(values().reduce(f32::max))
+    }
+}
+
+/// The range of the training images, and how they show gaps.
+pub(super) fn fit(images: &[Extremes]) -> (PixelRange, Option<Gaps>) {
+    let all = images.iter().flat_map(Extremes::values);
+    let all = all.fold(Extremes::NONE, Extremes::with);
+    // A marker lies further from the readings than they do from each other.
+    let inner_span = all.greatest[1] - all.least[1];
+    let markers: Vec<f32> = [all.least, all.greatest]
+        .into_iter()
+        .filter(|[end, next]| inner_span > 0.0 && (end - next).abs() > inner_span)
+        .map(|[end, _]| end)
+        .collect();
+
+    let (low, high) = usual_range(images.iter().filter_map(|image| image.without(&markers)));
+    if markers.is_empty() && !images.iter().any(|image| image.has_gaps) {
+        let is_sliver = |white: f32| low < high && high - low < LEAST_PICTURE_SHARE * white;
+        let range = match PixelRange::spanning(low, high) {
+            PixelRange::Unit if is_sliver(1.0) => PixelRange::Other { low, high },
+            PixelRange::Byte if is_sliver(255.0) => PixelRange::Other { low, high },
+            range => range,
+        };
+        return (range, None);
+    }
+    let span = if low < high { high - low } else { 1.0 };
+    let low = (low - ROOM_FOR_GAPS * span).min(low.next_down());
+    (PixelRange::Other { low, high }, Some(Gaps { markers }))
+}
+
+/// The least and greatest of the images' own, but for wild ones.
+fn usual_range(images: impl Iterator<Item = (f32, f32)>) -> (f32, f32) {
+    let (mut lows, mut highs): (Vec<_>, Vec<_>) = images.unzip();
+    lows.sort_by(f32::total_cmp);
+    highs.sort_by(|a, b| b.total_cmp(a));
+    let few = lows
+        .len()
+        .div_ceil(20)
+        .min(lows.len().saturating_sub(1) / 2);
+    let (Some(&low), Some(&high)) = (lows.get(few), highs.get(few)) else {
+        return (0.0, 1.0);
+    };
+    let reach = WILD_SPANS * (high - low);
+    let outermost = |ends: Vec<f32>, usual: f32| {
+        let is_tame = |end: &f32| reach <= 0.0 || (end - usual).abs() <= reach;
+        ends.into_iter().find(is_tame).unwrap_or(usual)
+    };
+    (outermost(lows, low), outermost(highs, high))
+}
+
+/// Brings readings to black at 0 and white at 1. With `has_alpha`, every fourth value is that.
+pub(super) fn scale(
+    range: PixelRange,
+    gaps: Option<&Gaps>,
+    values: &mut [f32],
+    has_alpha: bool,
+) -> Result<(), Fault> {
+    let markers = gaps.map_or(&[][..], |gaps| &gaps.markers);
+    let is_gap = |value: f32| !is_reading(value) || markers.contains(&value);
+    let is_alpha = |index: usize| has_alpha && index % 4 == 3;
+    let readings = || {
+        let colours = values.iter().enumerate().filter(|&(at, _)| !is_alpha(at));
+        colours
+            .map(|(_, &value)| value)
+            .filter(|&value| !is_gap(value))
+    };
+    let widen = |(min, max): (f32, f32), value| (min.min(value), max.max(value));
+    let (min, max) = readings().fold((f32::INFINITY, f32::NEG_INFINITY), widen);
+    let wrong_range = || Fault::PixelRange {
+        min,
+        max,
+        fitted: range.to_string(),
+    };
+    let has_fractions = || readings().any(|value| value.fract() != 0.0);
+    let (black, white) = range
+        .black_and_white(Number::F32, min, max, has_fractions)
+        .ok_or_else(wrong_range)?;
+
+    let (gap, tolerated) = (gaps.map_or(UNHEARD_OF_GAP, |_| 0.0), range.tolerated());
+    let (mut count, mut far) = (0, 0);
+    for (index, value) in values.iter_mut().enumerate() {
+        *value = if is_alpha(index) {
+            if *value > 0.0 { value.min(1.0) } else { 0.0 }
+        } else if is_gap(*value) {
+            gap
+        } else {
+            let scaled = (*value - black) / (white - black);
+            count += 1;
+            far += usize::from(!tolerated.contains(&scaled));
+            scaled.clamp(*tolerated.start(), *tolerated.end())
+        };
+    }
+    if far as f32 > MOST_FAR_SHARE * count as f32 {
+        return Err(wrong_range());
+    }
+    Ok(())
+}
+
+fn is_reading(value: f32) -> bool {
+    value.abs() < HUGE
+}
