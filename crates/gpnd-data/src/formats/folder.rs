@@ -7,6 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::extension;
 use super::image_file::has_image_extension;
+use crate::masks::strays;
 use crate::source::{Source, Storage};
 use crate::{Dataset, Error, Labels, Result};
 
@@ -26,6 +27,37 @@ pub(super) fn of_one_image(path: &Path) -> Dataset {
 }
 
 pub(super) fn open(root: &Path) -> Result<Dataset> {
+    let (mut files, note) = image_files(root)?;
+    let mut is_mask = strays::find(root, &files).into_iter();
+    let masks: Vec<_> = files
+        .extract_if(.., |_| is_mask.next() == Some(true))
+        .collect();
+    let on_masks = masks.first().map(|first| {
+        format!(
+            "left out {} masks of other images, such as {}",
+            masks.len(),
+            first.display()
+        )
+    });
+    let labels = Labels::new(files.iter().map(|file| subfolder(root, file)));
+    let dataset = of_files(root, files, note.into_iter().chain(on_masks).collect());
+    if labels.classes() == [TOP_LEVEL] {
+        Ok(dataset)
+    } else {
+        dataset.with_labels(labels)
+    }
+}
+
+/// Every image in a folder of masks, or the one mask at `path`.
+pub(crate) fn mask_files(path: &Path) -> Result<Vec<PathBuf>> {
+    if path.is_file() && !has_image_extension(path) {
+        return Err(Error::format(path, "masks must be image files"));
+    }
+    Ok(image_files(path)?.0)
+}
+
+/// The images under `root`, and a note on any that are in other formats.
+fn image_files(root: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
     let (files, others): (Vec<_>, Vec<_>) = list(root)?
         .into_iter()
         .partition(|path| has_image_extension(path));
@@ -47,13 +79,7 @@ pub(super) fn open(root: &Path) -> Result<Dataset> {
             format!("the folder is empty of PNG, JPEG, TIFF, BMP and WebP images{note}"),
         ));
     }
-    let labels = Labels::new(files.iter().map(|file| subfolder(root, file)));
-    let dataset = of_files(root, files, note.into_iter().collect());
-    if labels.classes() == [TOP_LEVEL] {
-        Ok(dataset)
-    } else {
-        dataset.with_labels(labels)
-    }
+    Ok((files, note))
 }
 
 fn of_files(origin: &Path, files: Vec<PathBuf>, notes: Vec<String>) -> Dataset {

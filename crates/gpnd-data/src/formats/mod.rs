@@ -2,7 +2,7 @@
 
 pub(crate) mod array;
 mod cifar;
-mod folder;
+pub(crate) mod folder;
 mod idx;
 pub(crate) mod image_file;
 mod npy;

@@ -17,6 +17,8 @@ mod misreads;
 mod pixel_ranges;
 #[cfg(feature = "codecs")]
 mod readings;
+#[cfg(feature = "codecs")]
+mod stray_masks;
 mod support;
 mod tables;
 #[cfg(feature = "codecs")]
