@@ -15,6 +15,14 @@ mod matching;
 mod memory;
 mod misreads;
 mod pixel_ranges;
+#[cfg(feature = "codecs")]
+mod readings;
+#[cfg(feature = "codecs")]
+mod stray_masks;
 mod support;
 mod tables;
+#[cfg(feature = "codecs")]
+mod tiff_writer;
+#[cfg(feature = "codecs")]
+mod tiffs;
 mod twins;
