@@ -19,7 +19,7 @@ pub enum Error {
 
     /// The data is too small to calibrate the false-alarm rate. Relatives count once.
     #[error(
-        "too few samples: a false-alarm rate of {rate} needs at least {needed} independent normal samples to calibrate on, but {origin} gives {found}"
+        "too few samples: a false-alarm rate of {rate} needs at least {needed} independent normal samples to calibrate on, but {origin} gives {found}, counting each group of near-copies or named group once"
     )]
     TooFewSamples {
         origin: String,

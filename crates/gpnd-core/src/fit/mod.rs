@@ -29,6 +29,7 @@ pub(crate) const ALL_ALIKE: &str =
 
 /// With more independent samples than this, one split's luck matters little.
 const MOST_TO_CROSS_FIT: usize = 2_000;
+const LONGEST_CHEAP_VECTOR: usize = 1024;
 /// With fewer than this, too few would be left after a split.
 const FEWEST_TO_SPLIT: usize = 20;
 
@@ -221,8 +222,10 @@ impl<'a> Fit<'a> {
     fn split(&self, normal: &Normal, has_backbone: bool, rng: &mut ChaCha8Rng) -> Result<Split> {
         let (config, groups) = (&self.config, normal.groups.len());
         let needed = Calibration::samples_needed(config.false_alarm_rate)?;
-        let is_cheap =
-            has_backbone || (config.preset == Preset::Default && !normal.samples().holds_images());
+        let is_narrow = |scaling: &Preprocessing| scaling.shape().len() <= LONGEST_CHEAP_VECTOR;
+        let is_cheap = has_backbone
+            || (config.preset == Preset::Default
+                && normal.screened.scaling().is_some_and(is_narrow));
         let is_worth_it = (is_cheap && groups <= MOST_TO_CROSS_FIT)
             || groups < needed.saturating_mul(2).max(FEWEST_TO_SPLIT);
         let is_given = self.calibration.is_some();

@@ -86,6 +86,16 @@ fn a_model_finds_its_own_backbone_again_and_refuses_another() {
         scores(&load().with_backbone(&moved).unwrap(), &new),
         scores(&detector, &new)
     );
+    let resaved = folder.path().join("resaved");
+    load()
+        .with_backbone(&moved)
+        .unwrap()
+        .save(&resaved)
+        .unwrap();
+    assert_eq!(
+        scores(&Detector::load(resaved).unwrap(), &new),
+        scores(&detector, &new)
+    );
     tiny_backbone::write(&first, 1);
     assert!(
         load()
@@ -144,12 +154,20 @@ fn labels_name_classes_on_features_and_a_cache_changes_nothing() {
 }
 
 #[test]
-fn auto_takes_a_backbone_for_large_images_only_and_conflicts_are_named() {
+fn auto_takes_a_backbone_for_large_images_and_scenes_and_conflicts_are_named() {
     let (large, small, auto) = (fabric(2, false, false, 1), circles(2, 1), Config::default());
     let dinov2 = BackboneChoice::Pretrained(Pretrained::Dinov2Small);
     assert_eq!(
         auto.backbone_for(&large).unwrap(),
         Some((dinov2.clone(), Features::Both))
+    );
+    // Each quarter of a picture has a brightness of its own.
+    let quarters: [[u8; 4]; 30] = ChaCha8Rng::seed_from_u64(1).random();
+    let pixels = (0..30 * 1024).map(|at| quarters[at / 1024][at / 512 % 2 * 2 + at / 16 % 2]);
+    let scenes = Dataset::from_vec(pixels.collect(), [30, 32, 32]).unwrap();
+    assert_eq!(
+        auto.backbone_for(&scenes).unwrap(),
+        Some((dinov2.clone(), Features::WholeImage))
     );
     let chosen = Config {
         backbone: "DINOv2-small".to_owned().into(),

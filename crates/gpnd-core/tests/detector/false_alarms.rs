@@ -1,11 +1,6 @@
 use super::*;
 use gpnd_core::Fit;
 
-fn flagged(detector: &Detector, samples: &Dataset) -> f64 {
-    let verdicts = detector.score(samples).unwrap();
-    verdicts.iter().filter(|verdict| verdict.is_novel).count() as f64 / verdicts.len() as f64
-}
-
 /// With 19 calibration samples, one fit's rate is Beta(1, 19): mean 0.05, deviation 0.048. The mean
 /// of 400 fits has deviation 0.0025, and these bounds are three of those.
 #[test]
@@ -13,7 +8,7 @@ fn many_small_fits_average_the_requested_rate() {
     for config in brief_configs() {
         let rates = (0..400).map(|seed| {
             let detector = Detector::fit(
-                &circles(60, seed),
+                &circles(57, seed),
                 &Config {
                     seed,
                     width: Some(2),

@@ -2,6 +2,7 @@
 
 mod backbones;
 mod checkpoints;
+mod dependence;
 mod devices;
 mod false_alarms;
 mod files;
@@ -9,6 +10,7 @@ mod methods;
 mod refusals;
 mod released_models;
 mod scoring;
+mod screening;
 mod tiny_backbone;
 
 use gpnd_core::data::Dataset;
@@ -87,6 +89,19 @@ fn saved_bytes(detector: &Detector) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     detector.save(folder.path().join("model")).unwrap();
     std::fs::read(folder.path().join("model")).unwrap()
+}
+
+fn flagged(detector: &Detector, samples: &Dataset) -> f64 {
+    count_novel(detector, samples) as f64 / samples.len() as f64
+}
+
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(result: gpnd_core::Result<T>, cause: &str) {
+    let message = result.unwrap_err().to_string();
+    assert!(
+        message.contains(cause),
+        "{message:?} does not name {cause:?}"
+    );
 }
 
 fn count_novel(detector: &Detector, samples: &Dataset) -> usize {

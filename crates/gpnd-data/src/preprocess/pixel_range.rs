@@ -10,6 +10,8 @@ use crate::{Dataset, Error, Fault, Result};
 
 /// Training values that peak below this are not taken for dark 0-255 pictures.
 const MIN_BYTE_PEAK: f32 = 32.0;
+/// A training image that reaches this many spans beyond nearly all others does not set the range.
+const WILD_SPANS: f32 = 10.0;
 
 /// The scale of the pixels that a model was fitted on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -28,30 +30,33 @@ pub(super) enum PixelRange {
 }
 
 impl PixelRange {
-    /// The range of an array of images with `len` values each.
+    /// The range of an array of images with `len` values each. A few bad images do not count: they
+    /// are refused when they are read.
     pub fn fit(dataset: &Dataset, number: Number, len: usize) -> Result<Self> {
         match number {
             Number::U8 | Number::Bool => return Ok(Self::Bits8),
             Number::U16 => return Ok(Self::Bits16),
             _ => {}
         }
-        let (mut low, mut high) = (f32::INFINITY, f32::NEG_INFINITY);
-        let (mut values, mut any_unit, mut widest) = (vec![0.0; len], false, None);
+        let (mut values, mut any_unit, mut ranges) = (vec![0.0; len], false, Vec::new());
         for batch in dataset.batches(256) {
             let batch = batch?;
             for index in 0..batch.len() {
                 number.to_f32(batch.bytes(index), &mut values);
-                let (min, max) =
-                    extremes(&values).map_err(|fault| batch.sample_error(index, fault))?;
-                any_unit |= looks_like_unit(min, max, || has_fractions(&values));
-                if max.max(-min) > high.max(-low) {
-                    widest = Some(batch.sample_error(index, Fault::MixedRanges { min, max }));
+                if let Ok((min, max)) = extremes(&values) {
+                    any_unit |= looks_like_unit(min, max, || has_fractions(&values));
+                    ranges.push((batch.row(index), min, max));
                 }
-                (low, high) = (low.min(min), high.max(max));
             }
         }
-        if let Some(error) = widest.filter(|_| any_unit && high - low >= MIN_BYTE_PEAK) {
-            return Err(error);
+        let (low, high) = usual_range(ranges.iter().map(|&(_, min, max)| (min, max)));
+        if any_unit && high - low >= MIN_BYTE_PEAK {
+            let widest = if high > -low { high } else { low };
+            if let Some(&(row, min, max)) = ranges.iter().find(|it| [it.1, it.2].contains(&widest))
+            {
+                let fault = Fault::MixedRanges { min, max };
+                return Err(dataset.source.sample_error(row, None, fault));
+            }
         }
         Ok(Self::spanning(low, high))
     }
@@ -175,6 +180,26 @@ impl fmt::Display for PixelRange {
             Self::Other { low, high } => write!(f, "{low} to {high}"),
         }
     }
+}
+
+/// The least and greatest of the images' own, but for wild ones.
+pub(super) fn usual_range(images: impl Iterator<Item = (f32, f32)>) -> (f32, f32) {
+    let (mut lows, mut highs): (Vec<_>, Vec<_>) = images.unzip();
+    lows.sort_by(f32::total_cmp);
+    highs.sort_by(|a, b| b.total_cmp(a));
+    let few = lows
+        .len()
+        .div_ceil(20)
+        .min(lows.len().saturating_sub(1) / 2);
+    let (Some(&low), Some(&high)) = (lows.get(few), highs.get(few)) else {
+        return (0.0, 1.0);
+    };
+    let reach = WILD_SPANS * (high - low);
+    let outermost = |ends: Vec<f32>, usual: f32| {
+        let is_tame = |end: &f32| reach <= 0.0 || (end - usual).abs() <= reach;
+        ends.into_iter().find(is_tame).unwrap_or(usual)
+    };
+    (outermost(lows, low), outermost(highs, high))
 }
 
 fn has_fractions(values: &[f32]) -> bool {

@@ -3,7 +3,7 @@
 use image::DynamicImage;
 use serde::{Deserialize, Serialize};
 
-use super::pixel_range::PixelRange;
+use super::pixel_range::{PixelRange, usual_range};
 use crate::Fault;
 use crate::element::Number;
 
@@ -15,8 +15,6 @@ const ROOM_FOR_GAPS: f32 = 0.125;
 const UNHEARD_OF_GAP: f32 = -1.0;
 /// Readings that span less of 0 to 1 or 0 to 255 than this are no picture on that scale.
 const LEAST_PICTURE_SHARE: f32 = 0.25;
-/// A training image that reaches this many spans beyond nearly all others does not set the range.
-const WILD_SPANS: f32 = 10.0;
 /// Far values in at most this share of an image are a hot spot or a spike. More show another unit.
 const MOST_FAR_SHARE: f32 = 0.2;
 
@@ -106,26 +104,6 @@ pub(super) fn fit(images: &[Extremes]) -> (PixelRange, Option<Gaps>) {
     let span = if low < high { high - low } else { 1.0 };
     let low = (low - ROOM_FOR_GAPS * span).min(low.next_down());
     (PixelRange::Other { low, high }, Some(Gaps { markers }))
-}
-
-/// The least and greatest of the images' own, but for wild ones.
-fn usual_range(images: impl Iterator<Item = (f32, f32)>) -> (f32, f32) {
-    let (mut lows, mut highs): (Vec<_>, Vec<_>) = images.unzip();
-    lows.sort_by(f32::total_cmp);
-    highs.sort_by(|a, b| b.total_cmp(a));
-    let few = lows
-        .len()
-        .div_ceil(20)
-        .min(lows.len().saturating_sub(1) / 2);
-    let (Some(&low), Some(&high)) = (lows.get(few), highs.get(few)) else {
-        return (0.0, 1.0);
-    };
-    let reach = WILD_SPANS * (high - low);
-    let outermost = |ends: Vec<f32>, usual: f32| {
-        let is_tame = |end: &f32| reach <= 0.0 || (end - usual).abs() <= reach;
-        ends.into_iter().find(is_tame).unwrap_or(usual)
-    };
-    (outermost(lows, low), outermost(highs, high))
 }
 
 /// Brings readings to black at 0 and white at 1. With `has_alpha`, every fourth value is that.

@@ -31,8 +31,6 @@ const RARITY: f64 = 100.0;
 const EXPLAINED: f64 = 0.01;
 /// Groups that spare less than this share of the samples cannot move the false-alarm rate.
 const NEGLIGIBLE: f64 = 0.03;
-/// Shorter sketches may resemble the next one merely because the table is sorted.
-const SHORTEST_FRAME: usize = 32;
 
 /// The samples' indices in groups of relatives. A sample without any is a group of one.
 pub(crate) fn find(sketches: &Sketches) -> Vec<Vec<usize>> {
@@ -49,9 +47,7 @@ pub(crate) fn find(sketches: &Sketches) -> Vec<Vec<usize>> {
             groups.join([pair[0], pair[1]]);
         }
     }
-    if sketches.dim >= SHORTEST_FRAME {
-        frames::join_runs(&tree, &mut groups);
-    }
+    frames::join_runs(sketches, &tree, &mut groups);
     let groups = groups.into_sets();
     if groups.len() as f64 > (1.0 - NEGLIGIBLE) * count as f64 {
         return singles();

@@ -3,6 +3,7 @@
 mod arrays;
 mod cells;
 mod damage;
+mod fingerprints;
 #[cfg(feature = "codecs")]
 mod folders;
 mod groups;
@@ -17,12 +18,15 @@ mod misreads;
 mod pixel_ranges;
 #[cfg(feature = "codecs")]
 mod readings;
+mod relatives;
+mod scenes;
+mod screening;
 #[cfg(feature = "codecs")]
 mod stray_masks;
 mod support;
+mod synthetic;
 mod tables;
 #[cfg(feature = "codecs")]
 mod tiff_writer;
 #[cfg(feature = "codecs")]
 mod tiffs;
-mod twins;

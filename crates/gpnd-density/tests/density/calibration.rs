@@ -60,3 +60,35 @@ fn false_alarms_meet_the_rate_and_ties_only_lower_them() {
     let tied: Vec<_> = scores.iter().map(|score| score.round()).collect();
     assert!((0.005..0.05).contains(&false_alarms(&tied)));
 }
+
+proptest! {
+    #[test]
+    fn a_group_counts_once_and_p_values_round_up(groups in vec(vec(-9..9, 1..40), 1..30)) {
+        let groups: Vec<Vec<f64>> =
+            groups.iter().map(|group| group.iter().map(|&s| f64::from(s)).collect()).collect();
+        let calibration = Calibration::from_groups(&groups).unwrap();
+        prop_assert_eq!(calibration.len(), groups.len());
+        let with_new = (groups.len() + 1) as f64;
+        let step = 1.0 / (with_new * calibration.scores_per_group() as f64);
+        for score in (-20..20).map(|half| f64::from(half) / 2.0) {
+            let share = |group: &Vec<f64>| {
+                group.iter().filter(|&&other| other >= score).count() as f64 / group.len() as f64
+            };
+            let exact = (1.0 + groups.iter().map(share).sum::<f64>()) / with_new;
+            let p_value = calibration.p_value(score);
+            prop_assert!((exact - 1e-9..exact + step - 1e-9).contains(&p_value));
+            prop_assert_eq!(calibration.threshold(0.5).unwrap() < score, p_value <= 0.5);
+        }
+    }
+}
+
+#[test]
+fn groups_of_one_are_independent_samples_and_parts_must_make_whole_groups() {
+    let singles = Calibration::from_groups(&[vec![3.0], vec![1.0], vec![2.0]]).unwrap();
+    assert_eq!(singles, Calibration::new(vec![1.0, 2.0, 3.0]).unwrap());
+    assert_eq!(singles.threshold(singles.least_rate()), Ok(3.0));
+    assert!(Calibration::from_groups(&[vec![1.0], vec![]]).is_err());
+    for per_group in [0, 2, 4] {
+        assert!(Calibration::from_parts(vec![1.0, 2.0, 3.0], per_group).is_err());
+    }
+}
