@@ -41,6 +41,7 @@ DATA = {
     "0-255": lambda count, seed: (255 * spots(count, seed, (16, 16))).astype(np.float32),
     "signed": lambda count, seed: (2 * spots(count, seed, (16, 16)) - 1).astype(np.float32),
     "vectors": rows,
+    "repeated": lambda count, seed: rows(count // 2, seed).repeat(2, axis=0),
 }
 PAPER = "--preset paper --width 8 --size 16"
 

@@ -219,8 +219,7 @@ impl Detector {
         }
         check_size(normal.samples(), normal.groups.len(), rate)?;
         let scores = calibrate::scores(model, normal.samples(), &normal.groups.concat())?;
-        let calibration =
-            calibrate::from_groups(normal.samples(), &normal.groups, scores, &mut notes)?;
+        let calibration = calibrate::from_groups(&normal.groups, &scores)?;
         let findings = Findings {
             notes,
             ..Findings::default()

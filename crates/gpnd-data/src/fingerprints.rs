@@ -118,7 +118,7 @@ impl Fingerprints {
         } else if self.chance <= 0.1 {
             Overlap::Samples(matches)
         } else {
-            Overlap::Count((excess / (1.0 - self.chance)) as usize)
+            Overlap::Count((excess / (1.0 - self.chance)).round() as usize)
         })
     }
 

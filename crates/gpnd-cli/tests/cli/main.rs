@@ -29,7 +29,10 @@ impl Desk {
     /// With a `model` fitted on them.
     fn fitted() -> Self {
         let desk = Self::new();
-        desk.succeed("fit good -o model --epochs 150");
+        // Cross-fitting would take six times as long.
+        fs::write(desk.path("split.toml"), "cross_fit = false").unwrap();
+        desk.succeed("fit good -o model --epochs 150 --config split.toml");
+        fs::remove_file(desk.path("split.toml")).unwrap();
         desk
     }
 

@@ -113,7 +113,7 @@ fn photographs_go_through_a_backbone_to_heat_maps_and_the_auroc_by_pixel() {
     );
 
     desk.succeed(r"fit train -o model --backbone weights --groups part(\d+)_");
-    assert_eq!(desk.json("info model --json")["samples"]["calibration"], 21);
+    assert_eq!(desk.json("info model --json")["calibration_samples"], 20);
     let figures = desk.json("eval model test --masks masks --json --report report.html");
     assert!(
         figures["auroc"] == 1.0 && figures["pixel_auroc"].as_f64().unwrap() > 0.9,
@@ -143,7 +143,7 @@ fn photographs_go_through_a_backbone_to_heat_maps_and_the_auroc_by_pixel() {
     desk.fail(
         1,
         "eval model test --masks masks --report masks/chip/0_mask.png",
-        "this command reads it",
+        "it holds samples",
     );
     save(GrayImage::new(80, 120), "masks/chip/0_mask.png".to_owned());
     desk.fail(

@@ -16,7 +16,7 @@ fn a_model_from_one_process_flags_defects_in_another() {
     let flagged = |rows: &[Row]| rows.iter().filter(|row| row.3).count();
     // With no anomalies to calibrate on, the threshold is still at the top of the normal scores.
     assert!(flagged(&rows[..20]) <= 5 && flagged(&rows[20..]) == 20);
-    assert!(rows[20..].iter().all(|row| row.2 == 0.05));
+    assert!(rows[20..].iter().all(|row| row.2 == 1.0 / 21.0));
     // The p-values have reached their floor, but the scores are not clipped.
     assert!(rows[20..].windows(2).all(|pair| pair[0].1 != pair[1].1));
     assert_eq!(desk.score("new --threads 1"), rows);
@@ -71,8 +71,12 @@ fn an_unreadable_image_is_named_and_the_others_are_scored() {
     );
     assert_eq!(fs::read_dir(desk.path("maps")).unwrap().count(), 59);
     fs::write(desk.path("good/31.png"), "broken").unwrap();
-    let message = desk.expect(1, "fit good -o other").1;
-    assert!(message.contains("30.png") && message.contains("31.png"));
+    let message = desk.expect(0, "fit good -o other --epochs 1").1;
+    assert!(message.contains("Left out good/30.png") && message.contains("Left out good/31.png"));
+    for name in ["good/32.png", "good/33.png"] {
+        fs::write(desk.path(name), "broken").unwrap();
+    }
+    desk.fail(1, "fit good -o other", "4 of the 60 samples");
 
     desk.fail(1, "score model good/30.png -o scores.csv", "cannot decode");
     assert_eq!(
@@ -107,7 +111,11 @@ fn fitting_lists_a_defective_sample_among_the_suspects() {
     chipped(100, 16, 16)
         .save(desk.path("good/stray.png"))
         .unwrap();
-    assert!(desk.expect(0, "fit good -o model").1.contains("stray.png"));
+    assert!(
+        desk.expect(0, "fit good -o model --epochs 50")
+            .1
+            .contains("stray.png")
+    );
     assert_eq!(
         desk.expect(0, "fit good -o model --epochs 1 --quiet"),
         (String::new(), String::new())
@@ -118,7 +126,10 @@ fn fitting_lists_a_defective_sample_among_the_suspects() {
 fn calibration_can_come_from_other_data_at_fitting_or_later() {
     let desk = Desk::new();
     for index in 100..220 {
-        part(index, 16, 16)
+        // A mark, or some would be copies of training images to the last bit or two.
+        let mut image = part(index, 16, 16);
+        image[(0, 0)] = Luma([60]);
+        image
             .save(desk.path(&format!("later/{index}.png")))
             .unwrap();
     }
@@ -138,4 +149,26 @@ fn calibration_can_come_from_other_data_at_fitting_or_later() {
     );
     // Each sample also meets itself among the 120, so rank r has the p-value (r + 1) / 121.
     assert_eq!(after.iter().filter(|row| row.3).count(), 11);
+}
+
+#[test]
+fn few_photographs_raise_the_default_rate_but_not_one_that_is_named() {
+    let desk = Desk::new();
+    for index in 0..9 {
+        let image = part(index, 16, 16);
+        image.save(desk.path(&format!("few/{index}.png"))).unwrap();
+    }
+    let message = desk.expect(0, "fit few -o model --epochs 2").1;
+    assert!(
+        message.contains("The false-alarm rate is 10.0%"),
+        "{message}"
+    );
+    fs::write(desk.path("rate.toml"), "false_alarm_rate = 0.05").unwrap();
+    for naming in ["--false-alarm-rate 0.05", "--config rate.toml"] {
+        desk.fail(
+            1,
+            &format!("fit few -o model {naming}"),
+            "needs at least 19",
+        );
+    }
 }

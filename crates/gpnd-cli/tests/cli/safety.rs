@@ -9,7 +9,7 @@ fn failures_leave_existing_files_as_they_were() {
     fs::write(desk.path("cut"), &model[..model.len() / 2]).unwrap();
     fs::write(desk.path("copy"), &model).unwrap();
     for (status, arguments, cause) in [
-        (1, "fit good/00.png -o model", "at least 38"),
+        (1, "fit good/00.png -o model", "at least 3"),
         (1, "fit missing -o model", "missing"),
         (1, "fit good -o model --latent 999", "latent"),
         (1, "fit good -o model --device cuda:99", "cuda"),
@@ -25,7 +25,7 @@ fn failures_leave_existing_files_as_they_were() {
         (
             1,
             "fit good -o model --calibration ./good",
-            "shares samples",
+            "are training samples",
         ),
         (1, "eval model good --report ./model", "reads it"),
         (1, "calibrate model good/00.png -o model", "at least 19"),
@@ -125,7 +125,7 @@ fn a_closed_pipe_ends_quietly() {
         "score model good",
         "score model good --heat-maps maps",
         "info model",
-        "eval model good",
+        "eval model good --quiet",
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);

@@ -94,8 +94,9 @@ pub(crate) fn read<T: DeserializeOwned>(
             "its checksum does not match its contents",
         ));
     }
-    let tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)
+    let mut tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)
         .map_err(|error| Error::damaged(path, error))?;
+    tensors.remove(CHECKSUM);
     Ok((
         serde_json::from_str::<Versioned<T>>(&description)
             .map_err(damaged)?

@@ -1,11 +1,13 @@
-//! Saves and restores a run in progress.
+//! Saves and restores a fit in progress.
 
 use super::history::History;
 use crate::file::container;
 use crate::{AtomicFile, Error, Recipe, Result};
+use candle_core::Tensor;
 use gpnd_manifold::{Samples, Trainer};
 use gpnd_robust::Likelihood;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -14,9 +16,9 @@ const SHORTEST_INTERVAL: Duration = Duration::from_secs(2);
 /// Training time for each unit of time spent on saving.
 const WORK_PER_SAVE: u32 = 50;
 
-/// What makes two runs the same.
+/// What makes two fits the same.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Run {
+pub(super) struct Identity {
     recipe: Recipe,
     samples: [usize; 2],
     samples_checksum: u32,
@@ -24,11 +26,11 @@ struct Run {
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
-    run: Run,
+    identity: Identity,
     /// Another count would round differently.
     threads: usize,
-    iteration: usize,
-    course: Course,
+    /// The last iteration of each training run that has begun. A cross-fit has several.
+    runs: Vec<(usize, Course)>,
 }
 
 /// What a run has beside its networks.
@@ -41,18 +43,19 @@ pub(super) struct Course {
 
 pub(super) struct Checkpoint {
     path: PathBuf,
-    run: Run,
+    saved: Saved,
+    /// The trainers' states. Each name starts with the number of its run.
+    tensors: HashMap<String, Tensor>,
     due: Instant,
 }
 
-impl Checkpoint {
+impl Identity {
     pub(super) fn new(
-        path: &Path,
         recipe: &Recipe,
         samples: &dyn Samples,
         outliers: Option<&dyn Samples>,
-    ) -> Result<Self> {
-        AtomicFile::create(path)?;
+        folds: &[Vec<usize>],
+    ) -> Self {
         let (mut hasher, mut sample) = (crc32fast::Hasher::new(), vec![0.0; samples.size()]);
         for samples in outliers.into_iter().chain([samples]) {
             for index in 0..samples.count() {
@@ -61,50 +64,69 @@ impl Checkpoint {
                 hasher.update(&samples.class(index).to_le_bytes());
             }
         }
-        let run = Run {
+        folds
+            .iter()
+            .for_each(|fold| hasher.update(bytemuck::cast_slice(fold)));
+        Self {
             recipe: recipe.clone(),
             samples: [samples.count(), samples.size()],
             samples_checksum: hasher.finalize(),
-        };
-        Ok(Self {
+        }
+    }
+}
+
+impl Checkpoint {
+    /// Goes on from the file if it is this fit's. Any other file is an error if the caller asked to
+    /// `resume`, and is otherwise moved aside, since it may hold hours of work.
+    pub(super) fn open(path: &Path, identity: Identity, resume: bool) -> Result<Self> {
+        AtomicFile::create(path)?;
+        let mut checkpoint = Self {
             path: path.to_owned(),
-            run,
+            saved: Saved {
+                identity,
+                threads: rayon::current_num_threads(),
+                runs: Vec::new(),
+            },
+            tensors: HashMap::new(),
             due: Instant::now() + SHORTEST_INTERVAL,
+        };
+        if path.exists() {
+            match checkpoint.read(resume) {
+                Err(_) if !resume => checkpoint.move_aside()?,
+                outcome => outcome?,
+            }
+        }
+        Ok(checkpoint)
+    }
+
+    fn read(&mut self, resume: bool) -> Result<()> {
+        let (found, tensors) = container::read::<Saved>(&self.path, KIND)?;
+        let (own, other) = (&self.saved.identity, &found.identity);
+        let difference = if own == other && resume && found.threads != self.saved.threads {
+            &format!("settings (threads: {})", found.threads)
+        } else if own == other {
+            (self.saved.runs, self.tensors) = (found.runs, tensors);
+            return Ok(());
+        } else if own.recipe == other.recipe {
+            "data"
+        } else if own.samples_checksum == other.samples_checksum {
+            "settings"
+        } else {
+            "data or settings"
+        };
+        Err(Error::OtherRun {
+            path: self.path.clone(),
+            difference: difference.to_owned(),
         })
     }
 
-    /// Goes on from the file if it is this run's. Any other file is an error if the caller asked to
-    /// `resume`, and is otherwise moved aside, since it may hold hours of work.
-    pub(super) fn restore(&self, trainer: Trainer, resume: bool) -> Result<(Trainer, Course)> {
-        if !self.path.exists() {
+    /// Brings `trainer` to where the run with this number stopped, if it had begun.
+    pub(super) fn restore(&self, run: usize, trainer: Trainer) -> Result<(Trainer, Course)> {
+        let Some((iteration, course)) = self.saved.runs.get(run) else {
             return Ok((trainer, Course::default()));
-        }
-        let found = container::read::<Saved>(&self.path, KIND).and_then(|(saved, tensors)| {
-            let difference = match &saved.run {
-                run if *run == self.run
-                    && resume
-                    && saved.threads != rayon::current_num_threads() =>
-                {
-                    &format!("settings (threads: {})", saved.threads)
-                }
-                run if *run == self.run => return Ok((saved, tensors)),
-                run if run.recipe == self.run.recipe => "data",
-                run if run.samples_checksum == self.run.samples_checksum => "settings",
-                _ => "data or settings",
-            };
-            Err(Error::OtherRun {
-                path: self.path.clone(),
-                difference: difference.to_owned(),
-            })
-        });
-        match found {
-            Ok((saved, mut tensors)) => Ok((
-                trainer.restore(saved.iteration, |name| tensors.remove(name))?,
-                saved.course,
-            )),
-            Err(error) if resume => Err(error),
-            Err(_) => self.move_aside().map(|()| (trainer, Course::default())),
-        }
+        };
+        let tensor = |name: &str| self.tensors.get(&format!("{run}.{name}"))?.copy().ok();
+        Ok((trainer.restore(*iteration, tensor)?, course.clone()))
     }
 
     fn move_aside(&self) -> Result<()> {
@@ -120,15 +142,25 @@ impl Checkpoint {
         Instant::now() >= self.due
     }
 
-    pub(super) fn save(&mut self, trainer: &mut Trainer, course: Course) -> Result<()> {
+    /// Notes where a run stands, for the next [`Self::save`].
+    pub(super) fn record(
+        &mut self,
+        run: usize,
+        trainer: &mut Trainer,
+        course: Course,
+    ) -> Result<()> {
+        self.saved.runs.truncate(run);
+        self.saved.runs.push((trainer.iteration(), course));
+        let state = trainer.state()?.into_iter();
+        self.tensors
+            .extend(state.map(|(name, tensor)| (format!("{run}.{name}"), tensor)));
+        Ok(())
+    }
+
+    pub(super) fn save(&mut self) -> Result<()> {
         let start = Instant::now();
-        let saved = Saved {
-            run: self.run.clone(),
-            threads: rayon::current_num_threads(),
-            iteration: trainer.iteration(),
-            course,
-        };
-        container::write(&self.path, KIND, &saved, trainer.state()?)?;
+        let tensors = self.tensors.clone().into_iter().collect();
+        container::write(&self.path, KIND, &self.saved, tensors)?;
         self.due = Instant::now() + SHORTEST_INTERVAL.max(start.elapsed() * WORK_PER_SAVE);
         Ok(())
     }

@@ -30,8 +30,6 @@ pub(crate) const ALL_ALIKE: &str =
 /// With more independent samples than this, one split's luck matters little.
 const MOST_TO_CROSS_FIT: usize = 2_000;
 const LONGEST_CHEAP_VECTOR: usize = 1024;
-/// With fewer than this, too few would be left after a split.
-const FEWEST_TO_SPLIT: usize = 20;
 
 type Observer<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>;
 
@@ -122,8 +120,7 @@ impl<'a> Fit<'a> {
 
     /// Saves the run to `path` every few seconds, and goes on from there if the file is from the
     /// same data and settings. Another file there is renamed to `path.1`, `path.2` and so on.
-    /// Delete the checkpoint once the detector is safely saved. A fit with a backbone makes none,
-    /// and nor do the folds of cross-fitting.
+    /// Delete the checkpoint once the detector is safely saved. A fit with a backbone makes none.
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self {
             checkpoint: Some(path.into()),
@@ -201,11 +198,13 @@ impl<'a> Fit<'a> {
         };
         model.fingerprints = Some(fingerprints);
         model.summary.samples.calibration = groups.iter().map(Vec::len).sum();
-        let scores = match split.is_cross_fit && given.is_none() {
-            true => held_out.clone(),
-            false => calibrate::scores(&model, samples, &groups.concat())?,
+        let calibration = match split.is_cross_fit && given.is_none() {
+            true => calibrate::from_groups(groups, &held_out)?,
+            false => calibrate::from_groups(
+                groups,
+                &calibrate::scores(&model, samples, &groups.concat())?,
+            )?,
         };
-        let calibration = calibrate::from_groups(samples, groups, scores, &mut notes)?;
         let cut = self.cut(&model, &held_out, &calibration, &mut notes)?;
 
         let out_of_fold = held_out.into_iter().filter(|_| split.is_cross_fit);
@@ -226,14 +225,14 @@ impl<'a> Fit<'a> {
         let is_cheap = has_backbone
             || (config.preset == Preset::Default
                 && normal.screened.scaling().is_some_and(is_narrow));
-        let is_worth_it = (is_cheap && groups <= MOST_TO_CROSS_FIT)
-            || groups < needed.saturating_mul(2).max(FEWEST_TO_SPLIT);
+        // With twice what the rate needs, no single sample sets the threshold.
+        let ample = needed.saturating_mul(2).saturating_add(1);
+        let is_worth_it = (is_cheap && groups <= MOST_TO_CROSS_FIT) || ample > groups / 3;
         let is_given = self.calibration.is_some();
         if config.cross_fit.unwrap_or(is_worth_it && !is_given) {
             return Split::into_folds(normal, rng);
         }
-        // With twice what the rate needs, no single sample sets the threshold.
-        let count = (needed.saturating_mul(2).saturating_add(1))
+        let count = ample
             .min(groups / 3)
             .max(needed)
             .max((config.calibration_share * groups as f64) as usize);

@@ -29,10 +29,20 @@ fn resume(config: &Config, checkpoint: &Path) -> (Option<usize>, Vec<u8>) {
 
 #[test]
 fn a_run_resumed_at_any_point_gives_the_file_of_an_unbroken_one() {
-    for config in brief_configs() {
+    let [default, paper] = brief_configs();
+    let crossed = Config {
+        cross_fit: Some(true),
+        width: Some(4),
+        ..default.clone()
+    };
+    // Cross-fitting makes five runs of 12 iterations, and one of 15.
+    for (config, stops @ [.., last]) in [
+        (default, [1, 4, 11, 12]),
+        (paper, [1, 2, 4, 6]),
+        (crossed, [12, 30, 61, 75]),
+    ] {
         let unbroken = Detector::fit(&circles(300, 1), &config).unwrap();
-        let last = unbroken.summary().iterations;
-        for stop in [1, 4, last] {
+        for stop in stops {
             let folder = tempfile::tempdir().unwrap();
             let checkpoint = folder.path().join("checkpoint");
             stop_after(
@@ -45,6 +55,25 @@ fn a_run_resumed_at_any_point_gives_the_file_of_an_unbroken_one() {
             );
         }
     }
+}
+
+#[test]
+fn a_cross_fit_can_be_stopped_again_and_again() {
+    let config = Config {
+        cross_fit: Some(true),
+        width: Some(4),
+        ..brief_configs()[0].clone()
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoint = folder.path().join("checkpoint");
+    for stop in [5, 30, 65] {
+        stop_after(
+            stop,
+            Fit::new(&circles(300, 1), &config).resume(&checkpoint),
+        );
+    }
+    let unbroken = Detector::fit(&circles(300, 1), &config).unwrap();
+    assert!(resume(&config, &checkpoint) == (Some(66), saved_bytes(&unbroken)));
 }
 
 #[test]

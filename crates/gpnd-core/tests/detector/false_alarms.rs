@@ -11,6 +11,7 @@ fn many_small_fits_average_the_requested_rate() {
                 &circles(57, seed),
                 &Config {
                     seed,
+                    cross_fit: Some(false),
                     width: Some(2),
                     ..config.clone()
                 },

@@ -57,24 +57,27 @@ fn a_glitch_in_any_row_is_named_and_changes_nothing() {
 }
 
 #[test]
-fn a_wrong_picture_does_not_set_the_threshold() {
-    let detector = Detector::fit(&circles(200, 1), &Config::default()).unwrap();
-    let mut pixels = ellipse_pixels(25, 1.0, 2);
-    let clean = detector.calibrate(&images(pixels.clone()), 0.05).unwrap();
-    // The same brightness and contrast, so that only its score gives it away.
-    let mut wrong = ellipse_pixels(1, 1.0, 3);
-    rand::seq::SliceRandom::shuffle(&mut wrong[..], &mut ChaCha8Rng::seed_from_u64(1));
-    pixels.extend(wrong);
-    let spoiled = detector.calibrate(&images(pixels), 0.05).unwrap();
-    assert_noted(&spoiled, "Sample 25 of data in memory has a wild score");
-    assert_eq!(spoiled.threshold(), clean.threshold());
+fn one_wrong_picture_does_not_set_the_threshold_of_a_small_set() {
+    let mut pixels = ellipse_pixels(59, 1.0, 1);
+    let mut cornered = ellipse_pixels(1, 1.0, 2);
+    cornered.rotate_left(5 * SIDE + 5);
+    pixels.extend(cornered);
+    let config = Config {
+        epochs: Some(50),
+        ..brief()
+    };
+    let detector = Detector::fit(&images(pixels), &config).unwrap();
+    let (index, score) = detector.out_of_fold_scores()[0];
+    assert!(index == 59 && score > detector.threshold());
 }
 
 #[test]
 fn a_saved_model_knows_its_training_samples() {
     let folder = tempfile::tempdir().unwrap();
-    let rows = gauges(300, 1);
-    for all in [circles(300, 1), table(&rows)] {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let values = Vec::from_iter((0..200 * SIDE * SIDE).map(|_| rng.random()));
+    let rows = Dataset::from_slice(&values[..1600], [200, 8]).unwrap();
+    for all in [images(values), rows] {
         let part = |rows: std::ops::Range<usize>| all.select(&Vec::from_iter(rows)).unwrap();
         let fit = |calibration| {
             Fit::new(&part(0..100), &brief())
@@ -87,8 +90,7 @@ fn a_saved_model_knows_its_training_samples() {
         );
         let (mixed, separate) = (fit(70..200).unwrap(), fit(100..200).unwrap());
         assert_noted(&mixed, "they are training samples");
-        assert!((90..=100).contains(&mixed.calibration().len()));
-        assert_eq!(separate.calibration().len(), 100);
+        assert_eq!(mixed.calibration(), separate.calibration());
 
         separate.save(folder.path().join("model")).unwrap();
         let loaded = Detector::load(folder.path().join("model")).unwrap();
@@ -141,7 +143,12 @@ fn cross_fitting_trains_on_every_sample_and_ranks_a_stray_one_first() {
     let mut rows = gauges(100, 1);
     (rows[3][0], rows[40]) = (f64::NAN, [12.0, 18.0, 50.0]);
     let mut last = None;
-    let detector = Fit::new(&table(&rows), &brief())
+    let config = Config {
+        width: Some(16),
+        epochs: Some(50),
+        ..brief()
+    };
+    let detector = Fit::new(&table(&rows), &config)
         .observer(|progress| {
             assert_eq!(progress.iteration, last.map_or(1, |(before, _)| before + 1));
             last = Some((progress.iteration, progress.iterations));
@@ -149,8 +156,8 @@ fn cross_fitting_trains_on_every_sample_and_ranks_a_stray_one_first() {
         })
         .run()
         .unwrap();
-    // Six runs of ten epochs, each of two batches.
-    assert_eq!(last, Some((120, 120)));
+    // Six runs of fifty epochs, each of two batches.
+    assert_eq!(last, Some((600, 600)));
     assert_eq!(
         (
             detector.summary().samples.training,

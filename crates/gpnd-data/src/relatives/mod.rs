@@ -49,7 +49,9 @@ pub(crate) fn find(sketches: &Sketches) -> Vec<Vec<usize>> {
     }
     frames::join_runs(sketches, &tree, &mut groups);
     let groups = groups.into_sets();
-    if groups.len() as f64 > (1.0 - NEGLIGIBLE) * count as f64 {
+    // Even a small set may have a pair or two by chance.
+    let negligible = ((NEGLIGIBLE * count as f64) as usize).max((count / 10).min(2));
+    if count - groups.len() <= negligible {
         return singles();
     }
     groups
