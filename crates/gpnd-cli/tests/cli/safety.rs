@@ -72,9 +72,10 @@ fn a_write_that_runs_out_of_room_leaves_the_old_model_whole() {
 #[test]
 fn a_killed_fit_resumes_to_the_model_of_an_unbroken_one() {
     let desk = Desk::new();
+    fs::write(desk.path("split.toml"), "cross_fit = false").unwrap();
     // The run must outlast the first checkpoint, however fast the machine is.
     let fit = (12..20)
-        .map(|power| format!("fit good --epochs {}", 1 << power))
+        .map(|power| format!("fit good --config split.toml --epochs {}", 1 << power))
         .find(|fit| {
             let mut child = desk
                 .command(&format!("{fit} -o model --quiet"))
