@@ -1,26 +1,46 @@
 //! From the scores of normal samples to p-values.
 
-use crate::model::Model;
-use crate::{Error, Result};
+use crate::detector::{Findings, ThresholdRule};
+use crate::model::Scores;
+use crate::normal::Normal;
+use crate::{Detector, Error, Result};
 use gpnd_data::Dataset;
 use gpnd_density::Calibration;
-use std::collections::BTreeMap;
 
-/// Scores by their samples' indices.
-pub(crate) type Scores = BTreeMap<usize, f64>;
-
-/// The scores of the `samples` at `indices`.
-pub(crate) fn scores(model: &Model, samples: &Dataset, indices: &[usize]) -> Result<Scores> {
-    let mut indices = indices.to_vec();
-    indices.sort_unstable();
-    let samples = samples.select(&indices)?;
-    let (reader, mut scores) = (model.preprocessing.reader(&samples)?, Vec::new());
-    for batch in samples.batches(model.engine.batch_size()) {
-        for judged in crate::stream::judge(model, &reader, &samples, &batch?)? {
-            scores.push(judged?.0);
+impl Detector {
+    /// The same model and scores, with p-values and a threshold for `rate` from other normal
+    /// samples. As in a fit, wild samples are left out and relatives count once. So are samples that
+    /// the model was trained on left out, since they score too low. [`Self::notes`] tells of each.
+    ///
+    /// # Errors
+    /// If most samples are training samples, many cannot be read, one is of a class that the model
+    /// does not know, or there are too few for `rate`.
+    pub fn calibrate(&self, normal: &Dataset, rate: f64) -> Result<Self> {
+        check_size(normal, normal.len(), rate)?;
+        let (model, mut notes) = (&*self.model, Vec::new());
+        let mut normal = Normal::new(
+            normal,
+            Some(&model.preprocessing),
+            &model.classes,
+            &mut notes,
+        )?;
+        if let Some(fingerprints) = &model.fingerprints {
+            normal.leave_out_known(fingerprints, &mut notes)?;
         }
+        check_size(normal.samples(), normal.groups.len(), rate)?;
+        let scores = model.scores(normal.samples(), normal.groups.concat())?;
+        let calibration = from_groups(&normal.groups, &scores)?;
+        let findings = Findings {
+            notes,
+            ..Findings::default()
+        };
+        Self::new(
+            self.model.clone(),
+            calibration.into(),
+            ThresholdRule::FalseAlarmRate(rate),
+            findings.into(),
+        )
     }
-    Ok(indices.into_iter().zip(scores).collect())
 }
 
 /// `scores` has one for each member of the `groups`.

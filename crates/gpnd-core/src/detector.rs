@@ -1,22 +1,19 @@
 //! The fitted detector.
 
-use crate::calibrate::{self, check_size};
-use crate::model::{Engine, Model};
-use crate::normal::Normal;
-use crate::pixels::Pixels;
-use crate::{Config, Error, Fit, Result, Summary, Verdicts};
+use crate::model::{Engine, Model, Scored};
+use crate::{Error, Result, Summary};
 use candle_core::Device;
 use gpnd_backbone::Download;
-use gpnd_data::{Dataset, Preprocessing, Shape};
+use gpnd_data::{Preprocessing, Shape};
 use gpnd_density::{Calibration, LatentDensity};
-use gpnd_manifold::Trained;
+use gpnd_manifold::{ManifoldModel, Trained};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
 /// What a detector says of one sample.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdict {
     /// For most methods, a negative log density up to a constant. Always finite; higher is more novel.
@@ -39,7 +36,7 @@ pub struct Verdict {
 pub struct Detector {
     pub(crate) model: Arc<Model>,
     pub(crate) calibration: Arc<Calibration>,
-    pub(crate) cut: Cut,
+    pub(crate) rule: ThresholdRule,
     threshold: f64,
     findings: Arc<Findings>,
 }
@@ -54,33 +51,22 @@ pub(crate) struct Findings {
 /// How the threshold was chosen.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Cut {
+pub(crate) enum ThresholdRule {
     FalseAlarmRate(f64),
     Threshold(f64),
 }
 
 impl Detector {
-    /// Learns from normal samples, and calibrates the threshold on samples that it has not seen.
-    /// [`Self::notes`] says what it left out. [`Fit`] adds progress, checkpoints and calibration
-    /// data of your own.
-    ///
-    /// # Errors
-    /// If a setting is invalid, many samples cannot be read, the samples are too few for a
-    /// false-alarm rate other than the default, or training diverges or collapses.
-    pub fn fit(normal: &Dataset, config: &Config) -> Result<Self> {
-        Fit::new(normal, config).run()
-    }
-
     pub(crate) fn new(
         model: Arc<Model>,
         calibration: Arc<Calibration>,
-        cut: Cut,
+        rule: ThresholdRule,
         findings: Arc<Findings>,
     ) -> Result<Self> {
-        let threshold = match cut {
-            Cut::FalseAlarmRate(rate) => calibration.threshold(rate)?,
-            Cut::Threshold(value) if value.is_finite() => value,
-            Cut::Threshold(value) => {
+        let threshold = match rule {
+            ThresholdRule::FalseAlarmRate(rate) => calibration.threshold(rate)?,
+            ThresholdRule::Threshold(value) if value.is_finite() => value,
+            ThresholdRule::Threshold(value) => {
                 return Err(Error::InvalidSetting {
                     name: "the threshold",
                     value,
@@ -91,7 +77,7 @@ impl Detector {
         Ok(Self {
             model,
             calibration,
-            cut,
+            rule,
             threshold,
             findings,
         })
@@ -105,7 +91,10 @@ impl Detector {
         if self.device().same_device(device) {
             return Ok(self.clone());
         }
-        Ok(self.with_model(self.model.with_engine(self.model.engine.to_device(device)?)))
+        Ok(self.with_model(Model {
+            engine: self.model.engine.to_device(device)?,
+            ..Model::clone(&self.model)
+        }))
     }
 
     /// The same detector, taking its backbone's weights from `folder`, or from that file.
@@ -113,17 +102,15 @@ impl Detector {
     /// # Errors
     /// If the model has no backbone, or the weights there are not the ones that it was fitted with.
     pub fn with_backbone(&self, folder: impl AsRef<Path>) -> Result<Self> {
-        let (Engine::Photos(photos), Some(mut record)) =
-            (&self.model.engine, self.summary().backbone.clone())
-        else {
+        let Engine::Photos(photos) = &self.model.engine else {
             return Err(Error::UnsuitableBackbone(
                 "this model was fitted without one",
             ));
         };
-        let folder = folder.as_ref();
+        let (folder, mut record) = (folder.as_ref(), photos.backbone.clone());
         record.folder = Some(folder.canonicalize().map_err(Error::io("read", folder))?);
-        let engine = Engine::Photos(photos.with_backbone(record.clone()).into());
-        let mut model = self.model.with_engine(engine);
+        let mut model = Model::clone(&self.model);
+        model.engine = Engine::Photos(photos.moved(record.clone(), &photos.device).into());
         model.summary.backbone = Some(record);
         let detector = self.with_model(model);
         detector
@@ -139,7 +126,7 @@ impl Detector {
     pub fn prepare(&self, mut observer: impl FnMut(Download) -> ControlFlow<()>) -> Result<()> {
         match &self.model.engine {
             Engine::Photos(photos) => photos.prepare(&mut observer).map(drop),
-            Engine::Pixels(_) => Ok(()),
+            Engine::Autoencoder(_) => Ok(()),
         }
     }
 
@@ -155,30 +142,12 @@ impl Detector {
         self.model.engine.device()
     }
 
-    /// A verdict for each sample, in order.
-    ///
-    /// # Errors
-    /// If the data does not suit the model, or at the first sample that cannot be read. To go on
-    /// past such samples, use [`Self::stream`].
-    pub fn score(&self, samples: &Dataset) -> Result<Vec<Verdict>> {
-        self.stream(samples)?.collect()
-    }
-
-    /// A result for each sample, in order and in bounded memory. After an error that does not
-    /// [concern one sample](Error::concerns_one_sample), the stream ends.
-    ///
-    /// # Errors
-    /// If the data is not of the kind and shape that the model was fitted on.
-    pub fn stream(&self, samples: &Dataset) -> Result<Verdicts> {
-        Verdicts::new(self.clone(), samples)
-    }
-
     /// The same model, flagging on average at most this share of normal samples.
     ///
     /// # Errors
     /// If `rate` is not between 0 and 1, or needs more calibration samples than there are.
     pub fn with_false_alarm_rate(&self, rate: f64) -> Result<Self> {
-        self.with_cut(Cut::FalseAlarmRate(rate))
+        self.with_rule(ThresholdRule::FalseAlarmRate(rate))
     }
 
     /// The same model, flagging the scores above `threshold`.
@@ -186,49 +155,15 @@ impl Detector {
     /// # Errors
     /// If `threshold` is not finite.
     pub fn with_threshold(&self, threshold: f64) -> Result<Self> {
-        self.with_cut(Cut::Threshold(threshold))
+        self.with_rule(ThresholdRule::Threshold(threshold))
     }
 
-    fn with_cut(&self, cut: Cut) -> Result<Self> {
+    fn with_rule(&self, rule: ThresholdRule) -> Result<Self> {
         Self::new(
             self.model.clone(),
             self.calibration.clone(),
-            cut,
+            rule,
             self.findings.clone(),
-        )
-    }
-
-    /// The same model and scores, with p-values and a threshold for `rate` from other normal
-    /// samples. As in a fit, wild samples are left out and relatives count once. So are samples that
-    /// the model was trained on left out, since they score too low. [`Self::notes`] tells of each.
-    ///
-    /// # Errors
-    /// If most samples are training samples, many cannot be read, one is of a class that the model
-    /// does not know, or there are too few for `rate`.
-    pub fn calibrate(&self, normal: &Dataset, rate: f64) -> Result<Self> {
-        check_size(normal, normal.len(), rate)?;
-        let (model, mut notes) = (&*self.model, Vec::new());
-        let mut normal = Normal::new(
-            normal,
-            Some(&model.preprocessing),
-            &model.classes,
-            &mut notes,
-        )?;
-        if let Some(fingerprints) = &model.fingerprints {
-            normal.leave_out_known(fingerprints, &mut notes)?;
-        }
-        check_size(normal.samples(), normal.groups.len(), rate)?;
-        let scores = calibrate::scores(model, normal.samples(), &normal.groups.concat())?;
-        let calibration = calibrate::from_groups(&normal.groups, &scores)?;
-        let findings = Findings {
-            notes,
-            ..Findings::default()
-        };
-        Self::new(
-            self.model.clone(),
-            calibration.into(),
-            Cut::FalseAlarmRate(rate),
-            findings.into(),
         )
     }
 
@@ -245,25 +180,6 @@ impl Detector {
         &self.findings.out_of_fold_scores
     }
 
-    /// The indices and verdicts of the `count` highest-scoring samples, highest first. On the data
-    /// of the fit, these are the samples most likely not to belong there. A sample that cannot be
-    /// read is passed over.
-    ///
-    /// # Errors
-    /// As [`Self::stream`], and if that ends with an error.
-    pub fn most_novel(&self, samples: &Dataset, count: usize) -> Result<Vec<(usize, Verdict)>> {
-        let mut ranked = Vec::new();
-        for (index, verdict) in self.stream(samples)?.enumerate() {
-            match verdict {
-                Err(error) if error.concerns_one_sample() => {}
-                verdict => ranked.push((index, verdict?)),
-            }
-        }
-        ranked.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
-        ranked.truncate(count);
-        Ok(ranked)
-    }
-
     /// The score above which a sample is novel.
     pub fn threshold(&self) -> f64 {
         self.threshold
@@ -271,9 +187,9 @@ impl Detector {
 
     /// The rate that the threshold was set for, or `None` if it was set directly.
     pub fn false_alarm_rate(&self) -> Option<f64> {
-        match self.cut {
-            Cut::FalseAlarmRate(rate) => Some(rate),
-            Cut::Threshold(_) => None,
+        match self.rule {
+            ThresholdRule::FalseAlarmRate(rate) => Some(rate),
+            ThresholdRule::Threshold(_) => None,
         }
     }
 
@@ -303,30 +219,29 @@ impl Detector {
     }
 
     /// A copy of the networks on the detector's device, to use with the separate crates. A model with
-    /// a backbone has none.
+    /// a backbone, or with networks of your own, has none.
     ///
     /// # Errors
     /// If the device has no room.
     pub fn networks(&self) -> Result<Option<Trained>> {
-        Ok(self
-            .pixels()
-            .map(|pixels| pixels.trained.to_device(self.device()))
-            .transpose()?)
+        let trained = self.manifold_model().and_then(|it| it.measurer().networks().trained());
+        Ok(trained.map(|it| it.to_device(self.device())).transpose()?)
     }
 
     /// The density of normal samples' codes, if the score has one.
     pub fn latent_density(&self) -> Option<&LatentDensity> {
-        self.pixels()?.scorer.latent()
+        self.manifold_model()?.scorer().latent()
     }
 
-    pub(crate) fn pixels(&self) -> Option<&Pixels> {
+    /// The networks with their score, unless it has a backbone.
+    pub fn manifold_model(&self) -> Option<&ManifoldModel> {
         match &self.model.engine {
-            Engine::Pixels(pixels) => Some(pixels),
+            Engine::Autoencoder(model) => Some(model),
             Engine::Photos(_) => None,
         }
     }
 
-    pub(crate) fn verdict(&self, score: f64, class: Option<usize>) -> Verdict {
+    pub(crate) fn verdict(&self, (score, class): Scored) -> Verdict {
         Verdict {
             score,
             p_value: self.calibration.p_value(score),

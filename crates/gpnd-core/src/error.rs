@@ -62,13 +62,17 @@ pub enum Error {
         found: usize,
     },
 
-    /// A setting was given to a method that has no use for it.
-    #[error("{name} does not apply to the {method} method")]
-    UnusedSetting { name: &'static str, method: Method },
+    /// A setting was given that would have no effect.
+    #[error("{name} does not apply to {subject}")]
+    UnusedSetting { name: &'static str, subject: String },
 
-    /// A gradient was asked of a score that has a Jacobian or a backbone in it.
-    #[error("a score with a Jacobian term or a backbone has no gradient here")]
+    /// A gradient was asked of a score that has none here.
+    #[error("a score with a Jacobian term, a backbone or networks of your own has no gradient here")]
     NotDifferentiable,
+
+    /// The function that trains your own networks failed.
+    #[error("your networks could not be trained: {0}")]
+    OwnTraining(Box<dyn std::error::Error + Send + Sync>),
 
     /// The detector has no ONNX form.
     #[error("this model cannot be exported: {0}")]
@@ -106,9 +110,9 @@ pub enum Error {
     #[error("{origin} has only one value in a sample; at least two are needed")]
     OneValue { origin: String },
 
-    /// The fitted model cannot tell samples apart.
-    #[error("the model collapsed: {0}")]
-    Collapsed(&'static str),
+    /// There is no variation to learn.
+    #[error("the training samples are all identical, so every score would be the same")]
+    Identical,
 
     /// The networks overflowed on one sample. The others can still be scored.
     #[error("sample {id} has no finite score: the networks overflow on it")]
@@ -153,7 +157,9 @@ pub enum Error {
     #[error(transparent)]
     Density(#[from] gpnd_density::Error),
     #[error(transparent)]
-    Manifold(#[from] gpnd_manifold::Error),
+    Manifold(gpnd_manifold::Error),
+    #[error(transparent)]
+    Photo(gpnd_photo::Error),
     #[error(transparent)]
     Robust(gpnd_robust::Error),
     #[error(transparent)]
@@ -162,6 +168,27 @@ pub enum Error {
     Kernels(#[from] gpnd_kernels::Error),
     #[error(transparent)]
     Candle(#[from] candle_core::Error),
+}
+
+impl From<gpnd_manifold::Error> for Error {
+    fn from(error: gpnd_manifold::Error) -> Self {
+        match error {
+            gpnd_manifold::Error::NotDifferentiable => Self::NotDifferentiable,
+            error => Self::Manifold(error),
+        }
+    }
+}
+
+impl From<gpnd_photo::Error> for Error {
+    /// An error is the same variant whichever crate passed it on.
+    fn from(error: gpnd_photo::Error) -> Self {
+        match error {
+            gpnd_photo::Error::Identical => Self::Identical,
+            gpnd_photo::Error::Data(error) => Self::Data(error),
+            gpnd_photo::Error::Backbone(error) => Self::Backbone(error),
+            error => Self::Photo(error),
+        }
+    }
 }
 
 impl From<gpnd_robust::Error> for Error {
@@ -181,6 +208,10 @@ impl Error {
             self,
             Self::Overflow { .. } | Self::Data(gpnd_data::Error::Sample { .. })
         )
+    }
+
+    pub(crate) fn unused(name: &'static str, subject: impl Into<String>) -> Self {
+        Self::UnusedSetting { name, subject: subject.into() }
     }
 
     pub(crate) fn io(action: &'static str, path: &Path) -> impl Fn(std::io::Error) -> Self {

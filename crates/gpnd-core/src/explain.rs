@@ -1,11 +1,20 @@
 //! Where a sample departs from normal.
 
-use crate::{Detector, Result};
+use crate::model::Engine;
+use crate::photos::Photos;
+use crate::samples::LoadedSamples;
+use crate::{Detector, Error, Result};
+use candle_core::Tensor;
 use gpnd_data::Dataset;
+use gpnd_density::{Measurement, Wanted};
+use gpnd_kernels::Loss;
+use gpnd_manifold::ManifoldModel;
+use gpnd_photo::ImageFeatures;
+use serde::Serialize;
 
 /// A sample beside what the model expected. Images are rows of pixels, channels last, in `[0, 1]`,
 /// at [`Detector::input_shape`]. Vectors are standardised.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
     /// The preprocessed sample.
@@ -34,10 +43,65 @@ impl Detector {
         let (reader, mut explanations) = (self.preprocessing().reader(samples)?, Vec::new());
         for batch in samples.batches(1024) {
             let batch = batch?;
-            explanations.extend(self.model.engine.explain(batch.len(), &|index, sample| {
-                Ok(reader.read(&batch, index, sample)?)
-            })?);
+            let load = |index, sample: &mut [f32]| Ok(reader.read(&batch, index, sample)?);
+            explanations.extend(match &self.model.engine {
+                Engine::Autoencoder(model) => {
+                    let wanted = Wanted {
+                        reconstruction: true,
+                        angle: true,
+                        ..model.scorer().wanted()
+                    };
+                    (model.measurer()).measure(wanted, batch.len(), load, |it| of_measurement(model, it))?
+                }
+                Engine::Photos(photos) => (photos.extractor()?)
+                    .extract(batch.len(), load, |image, it| of_features(photos, image, &it))?,
+            });
         }
         explanations.into_iter().collect()
     }
+
+    /// The samples as the networks see them: `(N, H, W, C)` on the detector's device.
+    ///
+    /// # Errors
+    /// As [`Self::score`].
+    pub fn preprocess(&self, samples: &Dataset) -> Result<Tensor> {
+        LoadedSamples::new(samples, self.preprocessing())?.to_tensor(self.device())
+    }
+
+    /// The score of each [preprocessed](Self::preprocess) sample with its gradient, as an
+    /// [`Attack`](gpnd_robust::Attack) takes them.
+    ///
+    /// # Errors
+    /// As [`ManifoldModel::differentiate`], and if the model has a backbone.
+    pub fn differentiate(&self, batch: &Tensor) -> Result<Loss> {
+        Ok(self.manifold_model().ok_or(Error::NotDifferentiable)?.differentiate(batch)?)
+    }
+}
+
+fn of_measurement(model: &ManifoldModel, measurement: Measurement) -> Explanation {
+    Explanation {
+        terms: model.scorer().terms(&measurement, model.measurer().jacobian().is_some()),
+        heat: model.heat(&measurement),
+        code: measurement.code.iter().map(|&value| value as f32).collect(),
+        angle: Some(measurement.angle),
+        sample: measurement.sample,
+        reconstruction: measurement.reconstruction,
+    }
+}
+
+fn of_features(photos: &Photos, image: &[f32], features: &ImageFeatures) -> Result<Explanation> {
+    let (score, kinds) = (photos.model.score(features.view())?, photos.backbone.features);
+    let heat = photos.model.heat(&score).map(|heat| heat.resized(photos.grid.height, photos.grid.width));
+    let terms = [
+        kinds.has_whole_image().then_some(("whole image", score.whole_term)),
+        kinds.has_patches().then_some(("patches", score.patch_term)),
+    ];
+    Ok(Explanation {
+        sample: image.to_vec(),
+        code: features.view().whole.to_vec(),
+        reconstruction: Vec::new(),
+        heat: heat.transpose()?.map_or(Vec::new(), |heat| heat.values().to_vec()),
+        terms: terms.into_iter().flatten().collect(),
+        angle: None,
+    })
 }

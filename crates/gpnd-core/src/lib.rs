@@ -26,37 +26,41 @@
 //! Work runs on the current [rayon] pool; call from `ThreadPool::install` to limit the threads.
 //! The crates that a detector is made of are re-exported as modules, and each is useful alone.
 
+mod backbone_choice;
 mod calibrate;
+mod classes;
 mod config;
 mod detector;
 mod error;
 mod explain;
 mod file;
 mod fit;
-mod loaded;
+mod method;
 mod model;
 mod normal;
 #[cfg(feature = "onnx")]
 mod onnx;
 mod photos;
-mod pixels;
 mod recipe;
-mod stream;
+mod samples;
+mod score;
 mod summary;
-mod tensors;
 
-pub use config::{Config, JacobianOf, Method, Preset};
+pub use backbone_choice::{BackboneChoice, BackboneRecord};
+pub use config::Config;
 pub use detector::{Detector, Verdict};
 pub use error::{Error, Result};
 pub use explain::Explanation;
 pub use file::{AtomicFile, FORMAT_VERSION};
 pub use fit::Fit;
 pub use gpnd_kernels::open_device;
-pub use photos::{BackboneChoice, BackboneRecord, FeatureCache, Features};
+pub use gpnd_manifold::JacobianOf;
+pub use gpnd_photo::{FeatureCache, Features};
+pub use method::{Method, Preset};
 pub use recipe::Recipe;
-pub use stream::Verdicts;
+pub use samples::dataset_from_tensor;
+pub use score::Verdicts;
 pub use summary::{Parts, Summary};
-pub use tensors::dataset_from_tensor;
 
 pub use candle_core as candle;
 pub use gpnd_backbone as backbone;
@@ -65,5 +69,6 @@ pub use gpnd_density as density;
 pub use gpnd_kernels as kernels;
 pub use gpnd_manifold as manifold;
 pub use gpnd_metrics as metrics;
+pub use gpnd_photo as photo;
 pub use gpnd_robust as robust;
-pub use {gpnd_data::ndarray, rayon};
+pub use {gpnd_data::ndarray, rand, rayon};

@@ -1,15 +1,21 @@
 //! Everything between a raw sample and its score.
 
 use crate::photos::Photos;
-use crate::pixels::Pixels;
-use crate::{Explanation, Result, Summary};
+use crate::{Error, Result, Summary};
 use candle_core::Device;
-use gpnd_data::{Fingerprints, Preprocessing};
+use gpnd_data::{Batch, Dataset, Fingerprints, Preprocessing, Reader};
+use gpnd_manifold::ManifoldModel;
+use gpnd_photo::FeatureExtractor;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-/// Writes the preprocessed sample with this index.
-pub(crate) type Load<'a> = &'a (dyn Fn(usize, &mut [f32]) -> Result<()> + Sync);
+/// A sample's score and its likeliest class.
+pub(crate) type Scored = (f64, Option<usize>);
 
-#[derive(Debug)]
+/// Scores by their samples' indices.
+pub(crate) type Scores = BTreeMap<usize, f64>;
+
+#[derive(Clone, Debug)]
 pub(crate) struct Model {
     pub preprocessing: Preprocessing,
     /// The names of the classes that the engine tells apart, if any.
@@ -20,65 +26,82 @@ pub(crate) struct Model {
     pub engine: Engine,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Engine {
     /// An autoencoder on the samples' own values.
-    Pixels(Box<Pixels>),
+    Autoencoder(Arc<ManifoldModel>),
     /// Linear manifolds on a backbone's features.
-    Photos(Box<Photos>),
+    Photos(Arc<Photos>),
 }
 
-/// A sample's score, which is not finite if the networks overflowed, and its likeliest class.
-pub(crate) type Judged = (f64, Option<usize>);
-
-/// Each method that takes samples gives a result for each index below `count`. A sample that cannot
-/// be loaded fails alone.
 impl Engine {
-    pub(crate) fn judge(&self, count: usize, load: Load) -> Result<Vec<Result<Judged>>> {
-        match self {
-            Self::Pixels(pixels) => pixels.judge(count, load),
-            Self::Photos(photos) => photos.judge(count, load),
-        }
+    /// Has `load` write each preprocessed sample below `count`. One that cannot be loaded fails
+    /// alone, and so does one whose score is not finite: `id` names it.
+    pub(crate) fn score(
+        &self,
+        count: usize,
+        load: impl Fn(usize, &mut [f32]) -> Result<()> + Sync,
+        id: impl Fn(usize) -> String,
+    ) -> Result<Vec<Result<Scored>>> {
+        let all = match self {
+            Self::Autoencoder(model) => {
+                let scorer = model.scorer();
+                model.measurer().measure(scorer.wanted(), count, load, |measurement| {
+                    (scorer.score(&measurement), measurement.class.map(|(class, _)| class))
+                })?
+            }
+            Self::Photos(photos) => photos.extractor()?.extract(count, load, |_, features| {
+                let score = photos.model.score(features.view())?;
+                Ok((score.score, score.class))
+            })?,
+        };
+        let finite = all.into_iter().enumerate().map(|(index, scored)| match scored? {
+            (score, class) if score.is_finite() => Ok((score, class)),
+            _ => Err(Error::Overflow { id: id(index) }),
+        });
+        Ok(finite.collect())
     }
 
-    pub(crate) fn explain(&self, count: usize, load: Load) -> Result<Vec<Result<Explanation>>> {
-        match self {
-            Self::Pixels(pixels) => pixels.explain(count, load),
-            Self::Photos(photos) => photos.explain(count, load),
-        }
+    /// For a `batch` of the `samples`, which `reader` reads.
+    pub(crate) fn score_batch(&self, reader: &Reader, samples: &Dataset, batch: &Batch) -> Result<Vec<Result<Scored>>> {
+        let load = |index, sample: &mut [f32]| Ok(reader.read(batch, index, sample)?);
+        self.score(batch.len(), load, |index| samples.id(batch.start() + index))
     }
 
     /// Enough samples to keep the device busy.
     pub(crate) fn batch_size(&self) -> usize {
         match self {
-            Self::Pixels(pixels) => pixels.batch_size(),
-            Self::Photos(_) => crate::photos::batch_size(),
+            Self::Autoencoder(model) => model.measurer().batch_size(),
+            Self::Photos(_) => FeatureExtractor::batch_size(),
         }
     }
 
     pub(crate) fn device(&self) -> &Device {
         match self {
-            Self::Pixels(pixels) => pixels.trained.autoencoder.device(),
+            Self::Autoencoder(model) => model.measurer().networks().device(),
             Self::Photos(photos) => &photos.device,
         }
     }
 
     pub(crate) fn to_device(&self, device: &Device) -> Result<Self> {
         Ok(match self {
-            Self::Pixels(pixels) => Self::Pixels(pixels.to_device(device)?.into()),
-            Self::Photos(photos) => Self::Photos(photos.to_device(device)?.into()),
+            Self::Autoencoder(model) => Self::Autoencoder(model.to_device(device)?.into()),
+            Self::Photos(photos) => Self::Photos(photos.moved(photos.backbone.clone(), device).into()),
         })
     }
 }
 
 impl Model {
-    pub(crate) fn with_engine(&self, engine: Engine) -> Self {
-        Self {
-            preprocessing: self.preprocessing.clone(),
-            classes: self.classes.clone(),
-            summary: self.summary.clone(),
-            fingerprints: self.fingerprints.clone(),
-            engine,
+    /// The scores of the `samples` at `indices`.
+    pub(crate) fn scores(&self, samples: &Dataset, mut indices: Vec<usize>) -> Result<Scores> {
+        indices.sort_unstable();
+        let samples = samples.select(&indices)?;
+        let (reader, mut scores) = (self.preprocessing.reader(&samples)?, Vec::new());
+        for batch in samples.batches(self.engine.batch_size()) {
+            for scored in self.engine.score_batch(&reader, &samples, &batch?)? {
+                scores.push(scored?.0);
+            }
         }
+        Ok(indices.into_iter().zip(scores).collect())
     }
 }

@@ -1,8 +1,7 @@
 //! Normal data, ready to learn from or calibrate on.
 
-use crate::fit::classes;
-use crate::{Error, Result};
-use gpnd_data::{Dataset, Fingerprints, Overlap, Preprocessing, Screened};
+use crate::{Error, Result, classes};
+use gpnd_data::{Dataset, Fingerprints, Labels, Overlap, Preprocessing, Screened};
 use std::collections::BTreeMap;
 
 /// More samples than this that are left out are counted, but not named.
@@ -44,7 +43,8 @@ impl Normal {
         // A class is a cluster too, but one that new samples will fall into.
         let mut by_class = BTreeMap::<_, Vec<_>>::new();
         for index in 0..normal.samples().len() {
-            by_class.entry(normal.class(index)).or_default().push(index);
+            let class = normal.classes().map(|labels| labels.class_index(index));
+            by_class.entry(class).or_default().push(index);
         }
         let relatives = by_class.values().map(|it| normal.screened.relatives(it));
         normal.groups = relatives.flatten().collect();
@@ -62,10 +62,9 @@ impl Normal {
         self.screened.samples()
     }
 
-    /// 0 unless the model tells classes apart.
-    pub(crate) fn class(&self, index: usize) -> usize {
-        let labels = self.samples().labels().filter(|_| self.is_labelled);
-        labels.map_or(0, |labels| labels.class_index(index))
+    /// The samples' labels, if the model tells classes apart.
+    pub(crate) fn classes(&self) -> Option<&Labels> {
+        self.samples().labels().filter(|_| self.is_labelled)
     }
 
     /// Drops the groups that have a sample which a model was trained on.

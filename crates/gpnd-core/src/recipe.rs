@@ -1,10 +1,10 @@
 //! The presets: from a [`Config`] and the data's size to every setting of a fit.
 
+use crate::method::ClassifierKind;
 use crate::{Config, Error, JacobianOf, Method, Preset, Result};
-use gpnd_data::{ImageSize, Shape};
-use gpnd_density::Calibration;
+use gpnd_data::Shape;
 use gpnd_kernels::Grid;
-use gpnd_manifold::{Blueprint, Domain, Settings};
+use gpnd_manifold::{Blueprint, Domain, ScoreForm, ScoreSettings, Settings};
 use gpnd_robust::{Objective, RobustSettings};
 use serde::{Deserialize, Serialize};
 
@@ -39,73 +39,6 @@ fn one() -> usize {
     1
 }
 
-impl Config {
-    /// Refuses what can be refused without the data, such as a setting that the method would ignore.
-    pub(crate) fn check(&self) -> Result<()> {
-        Calibration::samples_needed(self.false_alarm_rate)?;
-        self.image_size()?;
-        if !(self.calibration_share > 0.0 && self.calibration_share <= 0.5) {
-            return Err(Error::InvalidSetting {
-                name: "calibration_share",
-                value: self.calibration_share,
-                rule: "above 0 and at most 0.5",
-            });
-        }
-        let method = self.method;
-        let (labelled, robust) = (method.uses_labels(), method == Method::Robust);
-        let settings = [
-            (
-                "jacobian",
-                self.jacobian.is_some(),
-                matches!(method, Method::Gpnd | Method::OpenSet),
-            ),
-            (
-                "orthogonality_weight",
-                self.orthogonality_weight.is_some(),
-                labelled,
-            ),
-            (
-                "classification_weight",
-                self.classification_weight.is_some(),
-                labelled,
-            ),
-            ("robust_radius", self.robust_radius.is_some(), robust),
-            ("robust_rate", self.robust_rate.is_some(), robust),
-            ("robust_weight", self.robust_weight.is_some(), robust),
-            ("robust_objective", self.robust_objective.is_some(), robust),
-        ];
-        if let Some(&(name, ..)) = settings
-            .iter()
-            .find(|&&(_, is_set, applies)| is_set && !applies)
-        {
-            return Err(Error::UnusedSetting { name, method });
-        }
-        if method == Method::Oaae && self.classification_weight == Some(0.0) {
-            return Err(Error::InvalidSetting {
-                name: "classification_weight",
-                value: 0.0,
-                rule: "above 0, since oaae names classes with it",
-            });
-        }
-        Ok(())
-    }
-
-    pub(crate) fn image_size(&self) -> Result<ImageSize> {
-        Ok(match (self.size, self.preset) {
-            (Some(side @ 2..=4096), _) => ImageSize::Square(side),
-            (Some(side), _) => {
-                return Err(Error::InvalidSetting {
-                    name: "size",
-                    value: side as f64,
-                    rule: "from 2 to 4096",
-                });
-            }
-            (None, Preset::Paper) => ImageSize::Square(32),
-            (None, Preset::Default) => ImageSize::AtMost(64),
-        })
-    }
-}
-
 impl Recipe {
     pub(crate) fn new(
         config: &Config,
@@ -113,10 +46,15 @@ impl Recipe {
         samples: usize,
         classes: usize,
     ) -> Result<Self> {
+        let method = config.method.definition();
         let (width, latent, preset) = match config.preset {
-            Preset::Paper => (128, 16, paper_preset(config.method, shape)),
+            Preset::Paper => (128, 16, (method.paper_settings)(shape)),
             Preset::Default => default_preset(config, shape, samples),
         };
+        if config.critic == Some(true) && !preset.critic {
+            let others = "this fit: only the default preset on unlabelled images of 8 px or more has one";
+            return Err(Error::unused("critic", others));
+        }
         let mut training = Settings {
             epochs: config.epochs.unwrap_or(preset.epochs),
             batch_size: config.batch_size.unwrap_or(preset.batch_size),
@@ -139,17 +77,14 @@ impl Recipe {
         weights.classification = config
             .classification_weight
             .unwrap_or(weights.classification);
-        let robust = (config.method == Method::Robust)
+        let robust = (method.is_robust)
             .then(|| robust_settings(config, shape))
             .transpose()?;
         if let (Some(robust), true) = (robust, training.critic) {
             training.critic_attack_radius = 1.2 * robust.radius;
         }
         training.validate()?;
-        let is_classic = matches!(
-            (config.method, config.preset),
-            (Method::Gpnd, _) | (Method::OpenSet, Preset::Paper)
-        );
+        let is_classic = method.jacobian_in.contains(&config.preset);
         Ok(Self {
             method: config.method,
             preset: config.preset,
@@ -169,25 +104,27 @@ impl Recipe {
         (self.training.epochs).saturating_mul(self.training.batches_per_epoch(samples))
     }
 
+    pub(crate) fn score_settings(&self) -> ScoreSettings {
+        let method = self.method.definition();
+        ScoreSettings {
+            form: match self.preset {
+                Preset::Default => ScoreForm::Weighted,
+                Preset::Paper => method.paper_score,
+            },
+            jacobian: self.jacobian,
+            robust: method.is_robust,
+            svm_classes: (method.classifier == Some(ClassifierKind::Svm)).then_some(self.classes),
+        }
+    }
+
     pub(crate) fn blueprint(&self, shape: Shape) -> Blueprint {
         let (input, domain) = layout(shape);
         Blueprint {
             classes: self.classes,
-            deeper: self.method == Method::Oaae
-                || (self.method, self.preset) == (Method::OpenSet, Preset::Default),
+            deeper: self.method.definition().deeper_in.contains(&self.preset),
             ..Blueprint::new(input, domain, self.width, self.latent)
         }
     }
-}
-
-fn paper_preset(method: Method, shape: Shape) -> Settings {
-    let mut settings = Settings::paper();
-    match method {
-        Method::Gpndi | Method::Robust => {}
-        Method::Gpnd | Method::OpenSet => (settings.epochs, settings.weights.isometry) = (80, 0.0),
-        Method::Oaae => settings = Settings::oaae(shape.len()),
-    }
-    settings
 }
 
 fn robust_settings(config: &Config, shape: Shape) -> Result<RobustSettings> {
@@ -230,7 +167,7 @@ fn default_preset(config: &Config, shape: Shape, samples: usize) -> (usize, usiz
         Shape::Image { height, width, .. } => {
             // Smaller images have no room for the warps, and a classifier sees what a critic would.
             settings.critic = height.min(width) >= 8 && !labelled;
-            if config.method == Method::Robust {
+            if config.method.definition().is_robust {
                 settings.input_noise = 0.3;
             }
             // A latent density needs several samples for each of its dimensions.

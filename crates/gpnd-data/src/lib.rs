@@ -42,6 +42,7 @@ mod scenes;
 mod screening;
 mod shape;
 mod source;
+mod split;
 mod training_set;
 
 pub use batch::{Batch, Batches};
@@ -56,5 +57,6 @@ pub use preprocess::{ImageSize, Preprocessing, Reader, Scaling, Window};
 pub use printable::printable;
 pub use screening::Screened;
 pub use shape::Shape;
+pub use split::Split;
 pub use training_set::TrainingSet;
 pub use {image, ndarray};

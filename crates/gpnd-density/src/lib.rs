@@ -2,7 +2,8 @@
 //!
 //! An autoencoder splits a sample into a latent code and a residual. [`GeneralizedGaussian`] or
 //! [`GaussianMixture`] models the code, [`ResidualDensity`] models the residual, [`Tangent`]
-//! decomposes a Jacobian, and [`Calibration`] turns any score into a p-value. The method is that of Ranya Almohsen,
+//! decomposes a Jacobian, a [`Scorer`] adds up a sample's score, and [`Calibration`] turns any
+//! score into a p-value. The method is that of Ranya Almohsen,
 //! "Learning Representations for Novelty and Anomaly Detection", section 4.3.
 //!
 //! ```
@@ -35,12 +36,14 @@ mod generalized_gaussian;
 mod histogram;
 mod latent;
 mod manifolds;
+mod k_means;
 mod matrix;
 mod minimize;
 mod mixture;
 mod penalty;
 mod photo;
 mod residual;
+mod score;
 mod score_map;
 mod svd;
 mod tangent;
@@ -56,6 +59,7 @@ pub use mixture::{Component, GaussianMixture, MixtureOptions};
 pub use penalty::MAX_EXACT_PENALTY;
 pub use photo::{PhotoFeatures, PhotoFit, PhotoModel, PhotoParts, PhotoScore, PhotoTerms};
 pub use residual::{ResidualDensity, log_sphere_area};
+pub use score::{Measure, Measurement, ModelTraits, Penalty, Scorer, Term, Wanted};
 pub use score_map::ScoreMap;
 pub use svd::Svd;
 pub use tangent::{Tangent, gram};

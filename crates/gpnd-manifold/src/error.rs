@@ -41,6 +41,17 @@ pub enum Error {
         /// That loss's value.
         value: f64,
     },
+    /// The networks cannot tell samples apart.
+    #[error(
+        "the model collapsed: it gives every sample the same constant reconstruction; lower the learning rate"
+    )]
+    Collapsed,
+    /// A gradient was asked of a score that has none here.
+    #[error("a score with a Jacobian term, a backbone or networks of your own has no gradient here")]
+    NotDifferentiable,
+    /// Something was asked that only the library's networks can do.
+    #[error("networks of your own cannot {0}")]
+    OwnNetworks(&'static str),
     /// An error from a density or a decomposition.
     #[error(transparent)]
     Density(#[from] gpnd_density::Error),

@@ -2,7 +2,8 @@
 //!
 //! This is the training half of Ranya Almohsen, "Learning Representations for Novelty and Anomaly
 //! Detection", and of OAAE. A [`Blueprint`] describes the networks, a [`Trainer`] fits them, and a
-//! [`Projector`] then splits a sample into a latent code and a residual.
+//! [`Projector`] then splits a sample into a latent code and a residual. A [`ManifoldModel`] adds
+//! the score, to those networks or to [your own](Manifold).
 //!
 //! ```
 //! use gpnd_kernels::Grid;
@@ -34,6 +35,8 @@ mod error;
 mod isometry;
 mod learner;
 mod losses;
+mod measure;
+mod model;
 mod own;
 mod random;
 mod samples;
@@ -49,6 +52,8 @@ pub use critic::Critic;
 pub use error::{Error, Result};
 pub use isometry::{IsometryScale, Stretch};
 pub use losses::Losses;
+pub use measure::{JacobianOf, Measurer, Networks, OwnNetworks};
+pub use model::{HeldOut, ManifoldModel, ScoreForm, ScoreSettings, UnweightedModel};
 pub use own::Manifold;
 pub use samples::{Samples, TrainingData};
 pub use settings::{Schedule, Settings, Weights};

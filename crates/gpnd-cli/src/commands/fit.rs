@@ -2,11 +2,12 @@ use crate::arguments::{positive, rate};
 use crate::console::Console;
 use crate::output::{protect_inputs, protect_weights};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use gpnd_core::candle::Device;
 use gpnd_core::data::Dataset;
 use gpnd_core::manifold::Progress;
-use gpnd_core::{AtomicFile, BackboneChoice, Config, Detector, Error, Features, manifold};
+use gpnd_core::{AtomicFile, BackboneChoice, Config, Detector, Error, Features, Method, Preset, manifold};
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -28,10 +29,11 @@ pub struct Fit {
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
     /// The method [default: gpndi]
-    #[arg(long)]
+    #[arg(long, value_parser = methods())]
     method: Option<Method>,
-    /// Where the settings come from [default: default]
-    #[arg(long)]
+    /// Where the settings come from: our most accurate ones, or the published ones, which are slow
+    /// unless --width is 16 or 32 [default: default]
+    #[arg(long, value_name = "default|paper")]
     preset: Option<Preset>,
     /// Settings in TOML, which the options here override
     #[arg(long, value_name = "FILE.toml")]
@@ -83,26 +85,9 @@ pub struct Fit {
     resume: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Method {
-    /// Isometric GPND, which scores without a Jacobian
-    Gpndi,
-    /// Classic GPND, which decomposes a Jacobian for each sample
-    Gpnd,
-    /// GPNDI, trained to withstand perturbations
-    Robust,
-    /// For several labelled classes, whose codes it makes orthogonal; it names the class
-    Oaae,
-    /// For several labelled classes; a linear SVM names the class
-    OpenSet,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Preset {
-    /// The most accurate settings
-    Default,
-    /// The published ones; slow unless --width is 16 or 32
-    Paper,
+fn methods() -> impl TypedValueParser<Value = Method> {
+    let described = |method: Method| PossibleValue::new(method.to_string()).help(method.summary());
+    PossibleValuesParser::new(Method::ALL.map(described)).try_map(|name| name.parse())
 }
 
 impl Fit {
@@ -200,17 +185,8 @@ impl Fit {
                 .contains_key("false_alarm_rate");
         }
         let config = Config {
-            method: self.method.map_or(file.method, |method| match method {
-                Method::Gpndi => gpnd_core::Method::Gpndi,
-                Method::Gpnd => gpnd_core::Method::Gpnd,
-                Method::Robust => gpnd_core::Method::Robust,
-                Method::Oaae => gpnd_core::Method::Oaae,
-                Method::OpenSet => gpnd_core::Method::OpenSet,
-            }),
-            preset: self.preset.map_or(file.preset, |preset| match preset {
-                Preset::Default => gpnd_core::Preset::Default,
-                Preset::Paper => gpnd_core::Preset::Paper,
-            }),
+            method: self.method.unwrap_or(file.method),
+            preset: self.preset.unwrap_or(file.preset),
             false_alarm_rate: self.false_alarm_rate.unwrap_or(file.false_alarm_rate),
             seed: self.seed.unwrap_or(file.seed),
             backbone: self.backbone.clone().map_or(file.backbone, Into::into),
@@ -244,9 +220,6 @@ impl Fit {
     fn describe(&self, detector: &Detector, normal: &Dataset, console: &Console) -> Result<()> {
         if console.quiet {
             return Ok(());
-        }
-        if self.size.is_some() && detector.input_shape().dims().len() == 1 {
-            console.say("These samples are vectors, so --size had no effect.");
         }
         super::say_notes(detector, console);
         let samples = detector.summary().samples;
@@ -321,8 +294,5 @@ fn announce_backbone(config: &Config, normal: &Dataset, console: &Console) -> Re
         String::from(backbone),
         super::describe(features)
     ));
-    if config.epochs.or(config.width).or(config.latent).is_some() {
-        console.say("Epochs, width and latent dimension have no effect with a backbone.");
-    }
     Ok(true)
 }

@@ -47,7 +47,12 @@ impl Info {
         }
 
         let preset = object["preset"].as_str().unwrap_or("default");
-        writeln!(out, "Method       {}, {preset} preset", summary.method)?;
+        let kind = match (preset, &summary.backbone) {
+            ("paper", _) => "as published",
+            (_, Some(_)) => "linear manifolds on a backbone's features",
+            _ => "derived from the published method",
+        };
+        writeln!(out, "Method       {}, {preset} preset: {kind}", summary.method)?;
         writeln!(out, "Input        {}", detector.input_shape())?;
         if let Some(columns) = detector.preprocessing().columns() {
             writeln!(out, "Columns      {}", printable(&columns.join(", ")))?;
@@ -84,7 +89,7 @@ impl Info {
             )?;
             writeln!(
                 out,
-                "Isometry     the decoder stretches by {:.3}, with a spread of {:.0}%",
+                "Stretch      the decoder stretches by {:.3}, with a spread of {:.0}%",
                 stretch.mean,
                 100.0 * stretch.spread
             )?;

@@ -32,13 +32,21 @@ fn key(kind: &str) -> String {
     format!("gpnd.{kind}")
 }
 
-pub(crate) fn write(
-    path: &Path,
-    kind: &str,
-    content: &impl Serialize,
-    mut tensors: Vec<(String, Tensor)>,
-) -> Result<()> {
-    let failed = Error::io("write", path);
+/// What messages call a file that is only bytes.
+pub(super) const IN_MEMORY: &str = "the model in memory";
+
+pub(crate) fn write(path: &Path, kind: &str, content: &impl Serialize, tensors: Vec<(String, Tensor)>) -> Result<()> {
+    write_bytes(path, &to_bytes(kind, content, tensors)?)
+}
+
+pub(super) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = AtomicFile::create(path)?;
+    file.write_all(bytes).map_err(Error::io("write", path))?;
+    file.commit()
+}
+
+pub(super) fn to_bytes(kind: &str, content: &impl Serialize, mut tensors: Vec<(String, Tensor)>) -> Result<Vec<u8>> {
+    let failed = Error::io("write", Path::new(IN_MEMORY));
     let description = serde_json::to_string(&Versioned {
         format_version: FORMAT_VERSION,
         content,
@@ -53,17 +61,23 @@ pub(crate) fn write(
     if let Some((body, checksum)) = bytes.split_last_chunk_mut::<4>() {
         *checksum = crc32fast::hash(body).to_le_bytes();
     }
-    let mut file = AtomicFile::create(path)?;
-    file.write_all(&bytes).map_err(&failed)?;
-    file.commit()
+    Ok(bytes)
 }
 
 pub(crate) fn read<T: DeserializeOwned>(
     path: &Path,
     kind: &'static str,
 ) -> Result<(T, HashMap<String, Tensor>)> {
+    read_from(File::open(path).map_err(Error::io("read", path))?, path, kind)
+}
+
+/// `path` is for messages.
+pub(super) fn read_from<T: DeserializeOwned>(
+    mut file: impl Read,
+    path: &Path,
+    kind: &'static str,
+) -> Result<(T, HashMap<String, Tensor>)> {
     let failed = Error::io("read", path);
-    let mut file = File::open(path).map_err(&failed)?;
     let mut bytes = Vec::new();
     let description = read_description(&mut file, &mut bytes, path, kind)?;
 
@@ -107,7 +121,7 @@ pub(crate) fn read<T: DeserializeOwned>(
 
 /// Reads no further than the header, so that a huge file of another kind is refused at once.
 fn read_description(
-    file: &mut File,
+    file: &mut impl Read,
     bytes: &mut Vec<u8>,
     path: &Path,
     kind: &'static str,

@@ -1,21 +1,20 @@
 //! A detector as one file.
 
-use super::container;
-use crate::detector::Cut;
+use super::container::{self, IN_MEMORY};
+use crate::detector::ThresholdRule;
 use crate::model::{Engine, Model};
 use crate::photos::Photos;
-use crate::pixels::{Measure, Pixels, Scorer};
 use crate::recipe::layout;
 use crate::{Detector, Error, Result, Summary};
 use candle_core::{Device, Tensor};
 use gpnd_data::{Fingerprints, Preprocessing, Shape};
-use gpnd_density::{Calibration, LinearManifolds, ManifoldArrays, PhotoModel, PhotoParts};
+use gpnd_density::{Calibration, LinearManifolds, ManifoldArrays, PhotoModel, PhotoParts, Scorer};
 use gpnd_kernels::{Architecture, Network};
-use gpnd_manifold::{Autoencoder, Classifier, Critic, Trained};
+use gpnd_manifold::{Autoencoder, Classifier, Critic, ManifoldModel, Trained};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 const KIND: &str = "model";
 const CALIBRATION: &str = "calibration";
@@ -40,7 +39,8 @@ struct Description {
     #[serde(default)]
     classes: Vec<String>,
     usual_peak: f64,
-    cut: Cut,
+    #[serde(rename = "cut")]
+    rule: ThresholdRule,
     /// Version 1 has neither this, which is then 1, nor fingerprints.
     scores_per_group: Option<usize>,
     fingerprints: Option<Fingerprints>,
@@ -52,8 +52,16 @@ impl Detector {
     /// replaced all at once, or not at all.
     ///
     /// # Errors
-    /// If the file cannot be written.
+    /// If the file cannot be written, or the networks are your own.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        container::write_bytes(path.as_ref(), &self.to_bytes()?)
+    }
+
+    /// The contents of the file that [`Self::save`] writes.
+    ///
+    /// # Errors
+    /// If the networks are your own.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let model = &*self.model;
         let mut tensors = vec![(
             CALIBRATION.to_owned(),
@@ -69,7 +77,7 @@ impl Detector {
             manifold_classes: Vec::new(),
             classes: model.classes.clone(),
             usual_peak: 1.0,
-            cut: self.cut,
+            rule: self.rule,
             scores_per_group: Some(self.calibration.scores_per_group()),
             fingerprints: model.fingerprints.clone(),
             summary: model.summary.clone(),
@@ -79,13 +87,15 @@ impl Detector {
             tensors.push((FINGERPRINTS.to_owned(), keys));
         }
         match &model.engine {
-            Engine::Pixels(pixels) => {
+            Engine::Autoencoder(model) => {
+                let trained = model.measurer().networks().trained();
+                let trained = trained.ok_or(gpnd_manifold::Error::OwnNetworks("be saved with a detector"))?;
                 let places = [
                     &mut description.encoder,
                     &mut description.decoder,
                     &mut description.critic,
                 ];
-                for ((role, network), place) in pixels.trained.networks().zip(places) {
+                for ((role, network), place) in trained.networks().zip(places) {
                     *place = Some(network.architecture().clone());
                     tensors.extend(
                         network
@@ -95,10 +105,10 @@ impl Detector {
                     );
                 }
                 (description.classifier, description.scorer) = (
-                    pixels.trained.classifier.clone(),
-                    Some(pixels.scorer.clone()),
+                    trained.classifier.clone(),
+                    Some(model.scorer().clone()),
                 );
-                description.usual_peak = pixels.usual_peak.into();
+                description.usual_peak = model.heat_unit().into();
             }
             Engine::Photos(photos) => {
                 let PhotoParts {
@@ -121,7 +131,7 @@ impl Detector {
                     (classes.clone(), *heat_unit);
             }
         }
-        container::write(path.as_ref(), KIND, &description, tensors)
+        container::to_bytes(KIND, &description, tensors)
     }
 
     /// Reads a file that [`Self::save`] wrote, in this release or an earlier one. A backbone's
@@ -133,6 +143,16 @@ impl Detector {
         let path = path.as_ref();
         let (description, tensors) = container::read(path, KIND)?;
         assemble(description, tensors).map_err(|reason| Error::damaged(path, reason))
+    }
+
+    /// As [`Self::load`], for a file's contents, such as those of `include_bytes!`.
+    ///
+    /// # Errors
+    /// If they are of another kind or a newer format, or are damaged.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let name = Path::new(IN_MEMORY);
+        let (description, tensors) = container::read_from(bytes, name, KIND)?;
+        assemble(description, tensors).map_err(|reason| Error::damaged(name, reason))
     }
 }
 
@@ -151,14 +171,14 @@ fn assemble(mut description: Description, mut tensors: Tensors) -> Result<Detect
         _ => return Err("its fingerprints are incomplete".into()),
     };
     let engine = match description.scorer.take() {
-        Some(scorer) => Engine::Pixels(pixels(&description, scorer, tensors)?.into()),
+        Some(scorer) => Engine::Autoencoder(autoencoder(&description, scorer, tensors)?.into()),
         None => Engine::Photos(photos(&description, tensors)?.into()),
     };
     let Description {
         preprocessing,
         classes,
         summary,
-        cut,
+        rule,
         ..
     } = description;
     let model = Model {
@@ -171,16 +191,16 @@ fn assemble(mut description: Description, mut tensors: Tensors) -> Result<Detect
     Ok(Detector::new(
         Arc::new(model),
         Arc::new(calibration),
-        cut,
+        rule,
         Arc::default(),
     )?)
 }
 
-fn pixels(
+fn autoencoder(
     description: &Description,
     scorer: Scorer,
     mut tensors: Tensors,
-) -> Result<Pixels, Damage> {
+) -> Result<ManifoldModel, Damage> {
     let Description {
         encoder: Some(encoder),
         decoder: Some(decoder),
@@ -214,20 +234,6 @@ fn pixels(
     {
         return Err("its preprocessing, networks and densities differ in shape".into());
     }
-    if let Scorer::Default { terms, .. } = &scorer
-        && terms.iter().any(|term| match term.measure {
-            Measure::Critic => critic.is_none(),
-            Measure::Doubt => classifier.is_none(),
-            Measure::LogVolume => recipe.jacobian.is_none(),
-            Measure::Residual | Measure::CoarseResidual | Measure::PeakResidual => false,
-        })
-    {
-        return Err("its score has a term that it cannot measure".into());
-    }
-    let usual_peak = description.usual_peak as f32;
-    if !(usual_peak.is_normal() && usual_peak > 0.0) {
-        return Err("its heat scale is not a positive number".into());
-    }
     let mut network = |role: &str, architecture: &Architecture| {
         Network::from_tensors(architecture.clone(), |name| {
             tensors.remove(&format!("{role}.{name}"))
@@ -242,16 +248,12 @@ fn pixels(
         Some(architecture) => Some(Critic::new(network("critic", architecture)?)?),
         None => None,
     };
-    Ok(Pixels::new(
-        Trained {
-            autoencoder,
-            critic,
-            classifier: classifier.clone(),
-        },
-        scorer,
-        usual_peak,
-        recipe.jacobian,
-    )?)
+    let trained = Trained {
+        autoencoder,
+        critic,
+        classifier: classifier.clone(),
+    };
+    Ok(ManifoldModel::new(trained.into(), recipe.jacobian, scorer, description.usual_peak as f32)?)
 }
 
 fn photos(description: &Description, mut tensors: Tensors) -> Result<Photos, Damage> {
@@ -282,9 +284,11 @@ fn photos(description: &Description, mut tensors: Tensors) -> Result<Photos, Dam
         classes: description.manifold_classes.clone(),
         heat_unit: description.usual_peak,
     };
-    Ok(Photos::new(
-        PhotoModel::new(parts)?,
-        backbone.clone(),
-        layout(shape).0,
-    ))
+    Ok(Photos {
+        model: PhotoModel::new(parts)?,
+        backbone: backbone.clone(),
+        grid: layout(shape).0,
+        device: Device::Cpu,
+        extractor: OnceLock::new(),
+    })
 }

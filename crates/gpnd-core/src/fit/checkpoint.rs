@@ -30,12 +30,12 @@ struct Saved {
     /// Another count would round differently.
     threads: usize,
     /// The last iteration of each training run that has begun. A cross-fit has several.
-    runs: Vec<(usize, Course)>,
+    runs: Vec<(usize, RunState)>,
 }
 
 /// What a run has beside its networks.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Course {
+pub(super) struct RunState {
     pub history: History,
     /// That of the robust prior, once it has begun.
     pub likelihood: Option<Likelihood>,
@@ -121,12 +121,12 @@ impl Checkpoint {
     }
 
     /// Brings `trainer` to where the run with this number stopped, if it had begun.
-    pub(super) fn restore(&self, run: usize, trainer: Trainer) -> Result<(Trainer, Course)> {
-        let Some((iteration, course)) = self.saved.runs.get(run) else {
-            return Ok((trainer, Course::default()));
+    pub(super) fn restore(&self, run: usize, trainer: Trainer) -> Result<(Trainer, RunState)> {
+        let Some((iteration, run_state)) = self.saved.runs.get(run) else {
+            return Ok((trainer, RunState::default()));
         };
         let tensor = |name: &str| self.tensors.get(&format!("{run}.{name}"))?.copy().ok();
-        Ok((trainer.restore(*iteration, tensor)?, course.clone()))
+        Ok((trainer.restore(*iteration, tensor)?, run_state.clone()))
     }
 
     fn move_aside(&self) -> Result<()> {
@@ -147,10 +147,10 @@ impl Checkpoint {
         &mut self,
         run: usize,
         trainer: &mut Trainer,
-        course: Course,
+        run_state: RunState,
     ) -> Result<()> {
         self.saved.runs.truncate(run);
-        self.saved.runs.push((trainer.iteration(), course));
+        self.saved.runs.push((trainer.iteration(), run_state));
         let state = trainer.state()?.into_iter();
         self.tensors
             .extend(state.map(|(name, tensor)| (format!("{run}.{name}"), tensor)));

@@ -1,37 +1,49 @@
 //! From normal data to a detector.
 
+mod autoencoder;
 mod checkpoint;
-pub(crate) mod classes;
 mod history;
+mod manifold;
+mod own_networks;
 mod photos;
-mod pixels;
-pub(crate) mod split;
+mod run;
 
-use crate::calibrate::{self, Scores, check_size};
-use crate::detector::{Cut, Findings};
-use crate::model::Model;
-use crate::normal::Normal;
-use crate::{Config, Detector, Error, FeatureCache, Preset, Result};
-use candle_core::Device;
+use crate::model::{Engine, Scores};
+use crate::{Config, Detector, Error, FeatureCache, Parts, Result, Summary};
+use candle_core::{Device, Tensor};
 use gpnd_backbone::Download;
-use gpnd_data::{Dataset, Fingerprints, ImageSize, Preprocessing};
-use gpnd_density::Calibration;
-use gpnd_manifold::Progress;
-use gpnd_metrics::{Class, Ranking};
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
-use split::Split;
+use gpnd_data::{Dataset, ImageSize, Preprocessing, Split};
+use gpnd_kernels::Grid;
+use gpnd_manifold::{Manifold, Networks, Progress};
+use std::fmt;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-pub(crate) const ALL_ALIKE: &str =
-    "the training samples are all identical, so every score would be the same";
-
-/// With more independent samples than this, one split's luck matters little.
-const MOST_TO_CROSS_FIT: usize = 2_000;
-const LONGEST_CHEAP_VECTOR: usize = 1024;
-
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
+type TrainOwn<'a> = Box<dyn FnMut(&Tensor, Grid) -> Result<Networks, AnyError> + 'a>;
 type Observer<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>;
+
+impl Detector {
+    /// Learns from normal samples, and calibrates the threshold on samples that it has not seen.
+    /// [`Self::notes`] says what it left out. [`Fit`] adds progress, checkpoints and calibration
+    /// data of your own.
+    ///
+    /// # Errors
+    /// If a setting is invalid, many samples cannot be read, the samples are too few for a
+    /// false-alarm rate other than the default, or training diverges or collapses.
+    pub fn fit(normal: &Dataset, config: &Config) -> Result<Self> {
+        Fit::new(normal, config).run()
+    }
+}
+
+/// What each kind of model learns, before calibration.
+struct Fitted {
+    preprocessing: Preprocessing,
+    summary: Summary,
+    engine: Engine,
+    /// The scores of the samples in the folds.
+    held_out: Scores,
+}
 
 /// [`Detector::fit`] with more say in how it runs.
 ///
@@ -62,6 +74,7 @@ pub struct Fit<'a> {
     checkpoint: Option<PathBuf>,
     resume: bool,
     cache: Option<FeatureCache>,
+    train_own: Option<TrainOwn<'a>>,
     observer: Observer<'a>,
     downloads: Box<dyn FnMut(Download) -> ControlFlow<()> + 'a>,
 }
@@ -79,6 +92,7 @@ impl<'a> Fit<'a> {
             checkpoint: None,
             resume: false,
             cache: None,
+            train_own: None,
             observer: Box::new(|_| ControlFlow::Continue(())),
             downloads: Box::new(|_| ControlFlow::Continue(())),
         }
@@ -137,6 +151,25 @@ impl<'a> Fit<'a> {
         }
     }
 
+    /// Uses an encoder and a decoder of your own, which `train` makes from the preprocessed training
+    /// samples: `(N, D)` vectors or `(N, H, W, C)` images, on the fit's device. A cross-fit calls it
+    /// six times. The `own_networks` example shows it.
+    ///
+    /// The detector has the default score without a critic. It cannot be saved or exported.
+    pub fn networks<M, E>(self, mut train: impl FnMut(&Tensor) -> Result<M, E> + 'a) -> Self
+    where
+        M: Manifold + Send + Sync + 'static,
+        E: Into<AnyError>,
+    {
+        let train = move |samples: &Tensor, grid| {
+            Ok(Networks::own(train(samples).map_err(Into::into)?, grid, samples.device()))
+        };
+        Self {
+            train_own: Some(Box::new(train)),
+            ..self
+        }
+    }
+
     /// Takes whole-image features from `cache`, and adds to it.
     pub fn feature_cache(self, cache: &FeatureCache) -> Self {
         Self {
@@ -163,107 +196,23 @@ impl<'a> Fit<'a> {
         }
     }
 
-    /// Fits. The same data, settings, kind of processor and thread count give the same detector.
-    ///
-    /// # Errors
-    /// As [`Detector::fit`], and if the checkpoint cannot be used or the observer stops the run.
-    pub fn run(mut self) -> Result<Detector> {
-        self.config.check()?;
-        let classes = classes::names(self.config.method, &self.normal)?;
-        let mut notes = Vec::new();
-        let normal = Normal::new(&self.normal, None, &classes, &mut notes)?;
-        let backbone = self.config.backbone_for(normal.samples())?;
-        let mut rng = ChaCha8Rng::seed_from_u64(self.config.seed);
-        let split = self.split(&normal, backbone.is_some(), &mut rng)?;
-        let fingerprints = Fingerprints::new(&normal.screened, &split.learned_groups);
-
-        // All that can be refused is refused before the training.
-        let mut given = None;
-        if let Some(samples) = &self.calibration {
-            let scaling = normal.screened.scaling();
-            let given = given.insert(Normal::new(samples, scaling, &classes, &mut notes)?);
-            given.leave_out_known(&fingerprints, &mut notes)?;
+    /// The part of the record that every kind of model has.
+    fn summary(&self, split: &Split) -> Summary {
+        let count = |parts: &[Vec<usize>]| parts.iter().map(Vec::len).sum();
+        Summary {
+            method: self.config.method,
+            recipe: None,
+            backbone: None,
+            samples: Parts {
+                training: split.training.len(),
+                held_out: count(&split.folds),
+                calibration: count(&split.calibration),
+            },
+            folds: split.refits().len(),
+            iterations: 0,
+            losses: Vec::new(),
+            stretch: None,
         }
-        let (samples, groups) = match &given {
-            Some(given) => (given.samples(), &given.groups),
-            None => (normal.samples(), &split.calibration),
-        };
-        if self.rate_is_strict {
-            check_size(samples, groups.len(), self.config.false_alarm_rate)?;
-        }
-
-        let (mut model, held_out) = match backbone {
-            Some(backbone) => self.learn_photos(backbone, &normal, &split, classes, &mut rng)?,
-            None => self.learn_pixels(&normal, &split, classes, &mut rng)?,
-        };
-        model.fingerprints = Some(fingerprints);
-        model.summary.samples.calibration = groups.iter().map(Vec::len).sum();
-        let calibration = match split.is_cross_fit && given.is_none() {
-            true => calibrate::from_groups(groups, &held_out)?,
-            false => calibrate::from_groups(
-                groups,
-                &calibrate::scores(&model, samples, &groups.concat())?,
-            )?,
-        };
-        let cut = self.cut(&model, &held_out, &calibration, &mut notes)?;
-
-        let out_of_fold = held_out.into_iter().filter(|_| split.is_cross_fit);
-        let mut out_of_fold_scores =
-            Vec::from_iter(out_of_fold.map(|(at, score)| (normal.screened.indices()[at], score)));
-        out_of_fold_scores.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let findings = Findings {
-            notes,
-            out_of_fold_scores,
-        };
-        Detector::new(model.into(), calibration.into(), cut, findings.into())
-    }
-
-    fn split(&self, normal: &Normal, has_backbone: bool, rng: &mut ChaCha8Rng) -> Result<Split> {
-        let (config, groups) = (&self.config, normal.groups.len());
-        let needed = Calibration::samples_needed(config.false_alarm_rate)?;
-        let is_narrow = |scaling: &Preprocessing| scaling.shape().len() <= LONGEST_CHEAP_VECTOR;
-        let is_cheap = has_backbone
-            || (config.preset == Preset::Default
-                && normal.screened.scaling().is_some_and(is_narrow));
-        // With twice what the rate needs, no single sample sets the threshold.
-        let ample = needed.saturating_mul(2).saturating_add(1);
-        let is_worth_it = (is_cheap && groups <= MOST_TO_CROSS_FIT) || ample > groups / 3;
-        let is_given = self.calibration.is_some();
-        if config.cross_fit.unwrap_or(is_worth_it && !is_given) {
-            return Split::into_folds(normal, rng);
-        }
-        let count = ample
-            .min(groups / 3)
-            .max(needed)
-            .max((config.calibration_share * groups as f64) as usize);
-        Split::once(normal, if is_given { 0 } else { count }, rng)
-    }
-
-    fn cut(
-        &self,
-        model: &Model,
-        held_out: &Scores,
-        calibration: &Calibration,
-        notes: &mut Vec<String>,
-    ) -> Result<Cut> {
-        if let Some(outliers) = &self.outliers {
-            let novel = calibrate::scores(model, outliers, &Vec::from_iter(0..outliers.len()))?;
-            let scores = Vec::from_iter(held_out.values().chain(novel.values()).copied());
-            let is_novel = Vec::from_iter((0..scores.len()).map(|at| at >= held_out.len()));
-            let best = Ranking::new(&scores, &is_novel)?.best_f1(Class::Normal);
-            return Ok(Cut::Threshold(best.threshold));
-        }
-        let (asked, least) = (self.config.false_alarm_rate, calibration.least_rate());
-        if least > asked {
-            notes.push(format!(
-                "The false-alarm rate is {:.1}%, the least that {} independent samples can keep. A rate of {}% needs {}.",
-                100.0 * least,
-                calibration.len(),
-                100.0 * asked,
-                Calibration::samples_needed(asked)?
-            ));
-        }
-        Ok(Cut::FalseAlarmRate(asked.max(least)))
     }
 
     fn preprocessing(&self, training: &Dataset, size: ImageSize) -> Result<Preprocessing> {
@@ -283,5 +232,12 @@ impl<'a> Fit<'a> {
                 iteration: progress.iteration,
             }),
         }
+    }
+}
+
+impl fmt::Debug for Fit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Fit");
+        fields.field("normal", &self.normal).field("config", &self.config).finish_non_exhaustive()
     }
 }

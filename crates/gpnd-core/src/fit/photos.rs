@@ -1,69 +1,68 @@
 //! Fits linear manifolds to a backbone's features.
 
-use super::{Fit, Split, classes};
-use crate::calibrate::Scores;
-use crate::model::{Engine, Model};
-use crate::normal::Normal;
-use crate::photos::{PhotoSetup, Photos};
-use crate::{BackboneChoice, Features, Result, Summary};
-use gpnd_data::ImageSize;
+use super::{Fit, Fitted};
+use crate::model::Engine;
+use crate::photos::Photos;
+use crate::recipe::layout;
+use crate::{BackboneChoice, Features, Result, Summary, classes};
+use gpnd_data::{Dataset, ImageSize, Split};
 use gpnd_manifold::{Losses, Progress};
+use gpnd_photo::{FeatureExtractor, Images};
 use rand::Rng;
+use std::sync::Arc;
 
 impl Fit<'_> {
-    /// Gives the model, and the scores of the samples in the folds.
-    pub(super) fn learn_photos(
+    pub(super) fn fit_photos(
         &mut self,
         (choice, features): (BackboneChoice, Features),
-        normal: &Normal,
+        samples: &Dataset,
         split: &Split,
-        names: Vec<String>,
+        class_names: &[String],
         rng: &mut impl Rng,
-    ) -> Result<(Model, Scores)> {
-        let training = normal.samples().select(&split.training)?;
-        let classes = classes::of_training_samples(&training, &names)?;
-        let (weights, backbone, side) = choice.open(features, &mut self.downloads)?;
+    ) -> Result<Fitted> {
+        let training = samples.select(&split.training)?;
+        let classes = classes::of_training_samples(&training, class_names)?;
+        let (weights, backbone) = choice.open(features, &mut self.downloads)?;
         let size = ImageSize::Cells {
-            side: self.config.size.unwrap_or(side),
+            side: self.config.size.unwrap_or(weights.family().image_side()),
             cell: weights.family().cell(),
         };
         let preprocessing = self.preprocessing(&training, size)?;
-        let samples = split.sizes();
+        let grid = layout(preprocessing.shape()).0;
+        let extractor = FeatureExtractor::new(&weights, grid, features, &self.device)?.with_cache(self.cache.clone());
+        drop(weights);
+
         let summary = Summary {
-            method: self.config.method,
-            recipe: None,
             backbone: Some(backbone.clone()),
-            samples,
-            folds: split.refits().len(),
-            iterations: 0,
-            losses: Vec::new(),
-            stretch: None,
+            ..self.summary(split)
         };
         let mut progress = Progress {
             iteration: 0,
-            iterations: samples.training + samples.held_out,
+            iterations: summary.samples.training + summary.samples.held_out,
             epoch: 0,
             losses: Losses::default(),
         };
-        let setup = PhotoSetup {
-            weights,
-            backbone,
+        let images = Images {
+            dataset: samples,
             preprocessing: &preprocessing,
+            classes: &classes,
+        };
+        let (model, held_out) = gpnd_photo::fit(&extractor, images, split, rng, || {
+            progress.iteration += 1;
+            self.report(&progress)
+        })?;
+        let photos = Photos {
+            model,
+            backbone,
+            grid,
             device: self.device.clone(),
-            cache: self.cache.clone(),
+            extractor: Arc::new(extractor).into(),
         };
-        let (photos, held_out) =
-            Photos::fit(setup, normal.samples(), split, &classes, rng, || {
-                progress.iteration += 1;
-                self.report(&progress)
-            })?;
-        let model = Model {
+        Ok(Fitted {
             preprocessing,
-            classes: names,
             summary,
-            fingerprints: None,
             engine: Engine::Photos(photos.into()),
-        };
-        Ok((model, held_out))
+            held_out,
+        })
     }
 }

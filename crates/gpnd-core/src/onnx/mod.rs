@@ -5,10 +5,10 @@ mod graph;
 mod network;
 mod proto;
 
-use crate::pixels::{Measure, Pixels, Scorer, Term};
 use crate::{AtomicFile, Detector, Error, Result};
+use gpnd_density::{Measure, Penalty, Scorer, Term};
 use gpnd_kernels::ops::LEAST_VARIANCE;
-use gpnd_manifold::Critic;
+use gpnd_manifold::{Critic, Trained};
 use graph::Setting::{Int, Ints};
 use graph::{Builder, Value};
 use prost::Message;
@@ -30,15 +30,17 @@ impl Detector {
     /// # Errors
     /// [`Error::NotExportable`] if the score has a Jacobian or a backbone in it, and if the file cannot be written.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
-        let pixels = self.pixels().ok_or(Error::NotExportable("its backbone is not part of the model; only models fitted with the backbone none can be"))?;
-        if pixels.jacobian.is_some() {
+        let model = self.manifold_model().ok_or(Error::NotExportable("its backbone is not part of the model; only models fitted with the backbone none can be"))?;
+        let trained = model.measurer().networks().trained();
+        let trained = trained.ok_or(Error::NotExportable("its networks are your own"))?;
+        if model.measurer().jacobian().is_some() {
             return Err(Error::NotExportable(
                 "its score decomposes a Jacobian for each sample, for which ONNX has no operator; fit a Jacobian-free method such as gpndi",
             ));
         }
         let (builder, grid, scaling) = (
             Builder::default(),
-            pixels.trained.autoencoder.input(),
+            trained.autoencoder.input(),
             self.preprocessing().scaling(),
         );
         let raw = builder
@@ -51,7 +53,7 @@ impl Detector {
             .with("Max", -scaling.limit)
             .with("Min", scaling.limit)
             .cast(FLOAT);
-        let scores = scores(pixels, samples)?.shaped(&[]);
+        let scores = scores(trained, model.scorer(), samples)?.shaped(&[]);
         builder.output("score", scores);
         builder.output("p_value", density::p_value(self.calibration(), scores));
 
@@ -93,24 +95,24 @@ impl Detector {
     }
 }
 
-fn scores<'a>(pixels: &Pixels, samples: Value<'a>) -> Result<Value<'a>> {
-    let autoencoder = &pixels.trained.autoencoder;
+fn scores<'a>(trained: &Trained, scorer: &Scorer, samples: Value<'a>) -> Result<Value<'a>> {
+    let autoencoder = &trained.autoencoder;
     let codes = network::forward(autoencoder.encoder(), samples)?;
-    let mut nearest = network::forward(autoencoder.decoder(), codes)?;
+    let mut reconstruction = network::forward(autoencoder.decoder(), codes)?;
     if let Some(sigmoid) = autoencoder.domain().sigmoid() {
-        nearest = (nearest * samples.graph.floats(vec![sigmoid.gain], &[])).apply("Sigmoid");
+        reconstruction = (reconstruction * samples.graph.floats(vec![sigmoid.gain], &[])).apply("Sigmoid");
     }
-    Ok(match &pixels.scorer {
+    Ok(match scorer {
         Scorer::Paper { latent, residual } => {
             (density::latent(latent, codes.rows())
                 + density::residual(
                     residual,
-                    (samples - nearest).rows().squared_length().apply("Sqrt"),
+                    (samples - reconstruction).rows().squared_length().apply("Sqrt"),
                 ))
                 * -1.0
         }
         Scorer::Angle => {
-            let [a, b] = [codes, network::forward(autoencoder.encoder(), nearest)?].map(|codes| {
+            let [a, b] = [codes, network::forward(autoencoder.encoder(), reconstruction)?].map(|codes| {
                 codes.rows()
                     / codes
                         .rows()
@@ -125,23 +127,30 @@ fn scores<'a>(pixels: &Pixels, samples: Value<'a>) -> Result<Value<'a>> {
                 .cast(DOUBLE)
                 * 2.0
         }
-        Scorer::Default { latent, terms } => {
+        Scorer::Weighted { latent, terms } => {
             let along = density::latent(latent, codes.rows()) * -1.0;
             terms.iter().try_fold(along, |sum, term| {
-                Ok::<_, Error>(
-                    sum + penalty(pixels, term, [samples, codes, samples - nearest])? * term.weight,
-                )
+                let values = measure(trained, term.measure(), [samples, codes, samples - reconstruction])?;
+                Ok::<_, Error>(sum + penalty(term, values) * term.weight())
             })?
         }
     })
 }
 
-fn penalty<'a>(
-    pixels: &Pixels,
-    term: &Term,
+fn penalty<'a>(term: &Term, values: Value<'a>) -> Value<'a> {
+    match term.measure().penalty() {
+        Penalty::Linear => values - term.median(),
+        Penalty::Student => (values / term.median() + 1.0).apply("Log"),
+        Penalty::Square => (values / term.median()).squared_length(),
+    }
+}
+
+fn measure<'a>(
+    trained: &Trained,
+    measure: Measure,
     [samples, codes, residuals]: [Value<'a>; 3],
 ) -> Result<Value<'a>> {
-    let (graph, channels) = (samples.graph, pixels.trained.autoencoder.input().channels);
+    let (graph, channels) = (samples.graph, trained.autoencoder.input().channels);
     let contrast = || {
         let centred = samples.rows() - samples.rows().reduce("ReduceMean", 1);
         ((centred * centred).reduce("ReduceMean", 1) + f64::from(LEAST_VARIANCE)).apply("Sqrt")
@@ -164,26 +173,14 @@ fn penalty<'a>(
             ],
         )
     };
-    let student = |values: Value<'a>| (values / term.median + 1.0).apply("Log");
-    Ok(
-        match (
-            term.measure,
-            &pixels.trained.critic,
-            &pixels.trained.classifier,
-        ) {
-            (Measure::Residual, ..) => student(residuals.rows().squared_length()),
-            (Measure::CoarseResidual, ..) => student(
-                halve(halve(residuals, channels), channels)
-                    .rows()
-                    .squared_length()
-                    / contrast(),
-            ),
-            (Measure::PeakResidual, ..) => (halve(residuals.squared_length(), 1)
-                .rows()
-                .reduce("ReduceMax", 1)
-                / contrast()
-                / term.median)
-                .squared_length(),
+    Ok(match (measure, &trained.critic, &trained.classifier) {
+            (Measure::Residual, ..) => residuals.rows().squared_length(),
+            (Measure::CoarseResidual, ..) => {
+                halve(halve(residuals, channels), channels).rows().squared_length() / contrast()
+            }
+            (Measure::PeakResidual, ..) => {
+                halve(residuals.squared_length(), 1).rows().reduce("ReduceMax", 1) / contrast()
+            }
             (Measure::Critic, Some(critic), _) => {
                 let logits = network::forward(critic.network(), samples)?.rows();
                 let part = |from: i64, to: i64| {
@@ -193,9 +190,9 @@ fn penalty<'a>(
                         &[],
                     )
                 };
-                part(1, Critic::WARPS as i64).log_sum_exp() - part(0, 1) - term.median
+                part(1, Critic::WARPS as i64).log_sum_exp() - part(0, 1)
             }
-            (Measure::Doubt, _, Some(classifier)) => {
+            (Measure::Classifier, _, Some(classifier)) => {
                 let (rows, dim) = (classifier.weights(), classifier.latent());
                 let weights = graph.doubles(
                     (0..dim).flat_map(|axis| rows.iter().map(move |row| row[axis])),
@@ -203,13 +200,12 @@ fn penalty<'a>(
                 );
                 let values = codes.rows().op("MatMul", &[weights], &[])
                     + graph.doubles(rows.iter().map(|row| row[dim]), &[rows.len()]);
-                values.reduce("ReduceMax", 1) * -1.0 - term.median
+                values.reduce("ReduceMax", 1) * -1.0
             }
             _ => {
                 return Err(Error::NotExportable(
                     "its score needs a network that it lacks",
                 ));
             }
-        },
-    )
+        })
 }

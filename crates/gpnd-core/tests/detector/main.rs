@@ -4,6 +4,7 @@ mod backbones;
 mod checkpoints;
 mod dependence;
 mod devices;
+mod embedding;
 mod false_alarms;
 mod files;
 mod methods;
@@ -74,6 +75,14 @@ fn brief_configs() -> [Config; 2] {
         epochs: Some(3),
         ..config
     })
+}
+
+/// Vectors have no size to set.
+fn suited_to(samples: &Dataset, config: &Config) -> Config {
+    Config {
+        size: config.size.filter(|_| samples.holds_images()),
+        ..config.clone()
+    }
 }
 
 fn scores(detector: &Detector, samples: &Dataset) -> Vec<f64> {

@@ -1,19 +1,13 @@
 //! What is particular to each method, and what all of them share.
 
 use super::*;
+use gpnd_core::candle::{DType, Device, Tensor};
 use gpnd_core::data::Labels;
 use gpnd_core::metrics::auroc;
 use gpnd_core::robust::{Attack, Norm};
 use gpnd_core::{Error, Fit, JacobianOf, Method, Preset};
 use std::ops::ControlFlow;
 
-pub const METHODS: [Method; 5] = [
-    Method::Gpndi,
-    Method::Gpnd,
-    Method::Robust,
-    Method::Oaae,
-    Method::OpenSet,
-];
 const KINDS: [(&str, f32); 3] = [("narrow", 0.5), ("round", 1.0), ("wide", 2.0)];
 
 /// Ellipses of the three kinds in turn, with their names.
@@ -31,7 +25,7 @@ pub fn all_configs() -> Vec<Config> {
     let mut all: Vec<Config> = brief_configs()
         .into_iter()
         .flat_map(|config| {
-            METHODS.map(|method| Config {
+            Method::ALL.map(|method| Config {
                 method,
                 ..config.clone()
             })
@@ -113,7 +107,7 @@ fn every_method_reloads_ignores_the_batch_and_splits_its_score_into_terms() {
 #[test]
 fn every_method_finds_a_bar_and_those_with_labels_name_the_kind() {
     let (normal, new, novel) = (shapes(450, 1), shapes(150, 2), barred(50));
-    for method in METHODS {
+    for method in Method::ALL {
         let detector = Detector::fit(&normal, &config(method)).unwrap();
         let verdicts = [
             detector.score(&new).unwrap(),
@@ -149,7 +143,6 @@ fn every_method_finds_a_bar_and_those_with_labels_name_the_kind() {
 /// With the decoder's Jacobian from central differences of the saved networks.
 #[test]
 fn the_classic_terms_are_those_of_the_jacobians_decomposition() {
-    use gpnd_core::candle::{DType, Device, Tensor};
     let detector = Detector::fit(
         &circles(100, 1),
         &Config {
@@ -218,26 +211,30 @@ fn a_scores_gradient_matches_finite_differences() {
             continue;
         }
         let found = detector.differentiate(&batch).unwrap();
-        let [uphill, lengths] = gpnd_core::kernels::ops::unit_rows(&found.gradient).unwrap();
-        let moved = |step: f64| {
-            detector
-                .differentiate(&(&batch + (&uphill * step).unwrap()).unwrap())
-                .unwrap()
-                .value
-        };
-        let slopes = ((moved(3e-4) - moved(-3e-4)).unwrap() / 6e-4).unwrap();
-        let [values, lengths, slopes] =
-            [found.value, lengths, slopes].map(|it| it.to_vec1::<f32>().unwrap());
-        for (index, score) in scores(&detector, &new).into_iter().enumerate() {
-            assert!(
-                (f64::from(values[index]) - score).abs() < 1e-3 * (score.abs() + 1.0),
-                "{config:?}"
-            );
-            assert!(
-                (slopes[index] / lengths[index] - 1.0).abs() < 0.1,
-                "{slopes:?}, {lengths:?}: {config:?}"
-            );
+        let values = found.value.to_vec1::<f32>().unwrap();
+        for (value, score) in values.into_iter().zip(scores(&detector, &new)) {
+            assert!((f64::from(value) - score).abs() < 1e-3 * (score.abs() + 1.0), "{config:?}");
         }
+
+        // A random direction sees a twelfth of a gradient of 144 values, so the errors are pooled.
+        let (mut rng, mut error, mut size) = (ChaCha8Rng::seed_from_u64(1), 0.0, 0.0);
+        for _ in 0..12 {
+            let random = (0..batch.elem_count()).map(|_| rng.random_range(-1f32..1.0));
+            let direction = Tensor::from_iter(random, batch.device()).unwrap();
+            let direction = direction.reshape(batch.shape()).unwrap();
+            let moved = |step: f64| {
+                let batch = (&batch + (&direction * step).unwrap()).unwrap();
+                detector.differentiate(&batch).unwrap().value
+            };
+            let measured = (moved(2e-4) - moved(-2e-4)).unwrap() / 4e-4;
+            let predicted = (&found.gradient * &direction).unwrap().sum((1, 2, 3));
+            let [measured, predicted] = [measured, predicted].map(|it| it.unwrap().to_vec1::<f32>().unwrap());
+            for (measured, predicted) in measured.into_iter().zip(predicted) {
+                error += (measured - predicted).powi(2);
+                size += measured.powi(2);
+            }
+        }
+        assert!((error / size).sqrt() < 0.1, "{error} of {size}: {config:?}");
     }
 }
 

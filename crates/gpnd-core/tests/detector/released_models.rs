@@ -2,7 +2,7 @@
 //! The files in `tests/models` are never rewritten.
 
 use super::*;
-use gpnd_core::FORMAT_VERSION;
+use gpnd_core::{FORMAT_VERSION, Method};
 use std::fs;
 use std::path::PathBuf;
 
@@ -105,11 +105,11 @@ fn record_missing_models() {
         } else {
             Config::default()
         };
-        let method = methods::METHODS
+        let method = Method::ALL
             .into_iter()
             .find(|method| kind.starts_with(&format!("{method}-")))
             .unwrap();
-        let mut preset = Config { method, ..preset };
+        let mut preset = Config { method, width: Some(4), latent: Some(2), epochs: Some(20), ..preset };
         // The file records this folder, which must say nothing of the machine.
         let folder = std::env::temp_dir().join("tiny-backbone");
         if kind.contains("backbone") {
@@ -125,16 +125,7 @@ fn record_missing_models() {
         } else {
             ring(200, 1.0, 1)
         };
-        let detector = Detector::fit(
-            &normal,
-            &Config {
-                width: Some(4),
-                latent: Some(2),
-                epochs: Some(20),
-                ..preset
-            },
-        )
-        .unwrap();
+        let detector = Detector::fit(&normal, &suited_to(&normal, &preset)).unwrap();
         detector
             .save(path(FORMAT_VERSION, kind, "safetensors"))
             .unwrap();

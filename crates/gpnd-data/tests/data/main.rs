@@ -21,6 +21,7 @@ mod readings;
 mod relatives;
 mod scenes;
 mod screening;
+mod splits;
 #[cfg(feature = "codecs")]
 mod stray_masks;
 mod support;

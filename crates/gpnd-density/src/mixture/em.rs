@@ -6,6 +6,9 @@ use super::{Component, MixtureOptions, seeding, softmax};
 use crate::matrix::{add_scaled, dot, whitening};
 use crate::{MIN_SCALE, Result};
 
+/// The first means are each the best of this many.
+const DRAWS_PER_SEED: usize = 4;
+
 /// The iterations over all samples that follow a warm-up on a subset.
 const FINAL_ITERATIONS: usize = 3;
 /// Smaller responsibilities count as zero, which spares most of the covariance work.
@@ -58,7 +61,7 @@ struct Em<'a> {
 impl Em<'_> {
     fn start(&self, rng: &mut impl Rng) -> Result<Vec<Component>> {
         let (labels, seeds) =
-            seeding::partition(self.samples, self.dim, self.options.components, rng);
+            crate::k_means::partition(self.samples, self.dim, self.options.components, DRAWS_PER_SEED, rng);
         self.maximize(seeds, |seed| {
             labels.iter().map(move |&label| f64::from(label == seed))
         })

@@ -3,7 +3,6 @@
 mod component;
 mod em;
 mod options;
-mod seeding;
 
 use rand::Rng;
 use serde::{Deserialize, Serialize};

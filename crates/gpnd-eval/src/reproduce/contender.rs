@@ -12,13 +12,6 @@ use gpnd_core::{
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
-const METHODS: [Method; 5] = [
-    Method::Gpndi,
-    Method::Gpnd,
-    Method::Robust,
-    Method::Oaae,
-    Method::OpenSet,
-];
 /// Explanations that are held at once.
 const EXPLAINED: usize = 2048;
 
@@ -89,12 +82,9 @@ impl Contender {
             "no-isometry" => detector(ablated(None, None)),
             "one-discriminator" => detector(ablated(Some(0.0), None)),
             "autoencoder" => detector(ablated(Some(0.0), Some(0.0))),
-            _ => match METHODS
-                .into_iter()
-                .find(|known| known.to_string() == method)
-            {
-                Some(method) => detector(Config { method, ..base }),
-                None => return Err(Error::UnknownContender(name.to_owned())),
+            _ => match method.parse() {
+                Ok(method) => detector(Config { method, ..base }),
+                Err(_) => return Err(Error::UnknownContender(name.to_owned())),
             },
         };
         Ok(Self {

@@ -1,0 +1,95 @@
+//! Refuses settings that are out of range, or that would have no effect.
+
+use super::Config;
+use crate::method::ClassifierKind;
+use crate::{Error, Preset, Result};
+use gpnd_data::ImageSize;
+use gpnd_density::Calibration;
+
+impl Config {
+    /// Refuses what can be refused without the data.
+    pub(crate) fn check(&self) -> Result<()> {
+        Calibration::samples_needed(self.false_alarm_rate)?;
+        self.image_size()?;
+        if !(self.calibration_share > 0.0 && self.calibration_share <= 0.5) {
+            return Err(Error::InvalidSetting {
+                name: "calibration_share",
+                value: self.calibration_share,
+                rule: "above 0 and at most 0.5",
+            });
+        }
+        if self.has_calibration_share() && self.cross_fit == Some(true) {
+            return Err(Error::unused("calibration_share", "a cross-fit"));
+        }
+        let mut settings = self.network_settings().into_iter();
+        if let Some((name, ..)) = settings.find(|&(_, is_set, applies)| is_set && !applies) {
+            return Err(Error::unused(name, format!("the {} method", self.method)));
+        }
+        let is_joint = self.method.definition().classifier == Some(ClassifierKind::Joint);
+        if is_joint && self.classification_weight == Some(0.0) {
+            return Err(Error::InvalidSetting {
+                name: "classification_weight",
+                value: 0.0,
+                rule: "above 0, since this method names classes with it",
+            });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn has_calibration_share(&self) -> bool {
+        self.calibration_share != Self::default().calibration_share
+    }
+
+    /// The name of a setting that is given, and that only the library's own networks have.
+    pub(crate) fn first_network_setting(&self) -> Option<&'static str> {
+        let mut settings = self.network_settings().into_iter();
+        settings.find_map(|(name, is_set, _)| is_set.then_some(name))
+    }
+
+    /// Each one's name, whether it is given, and whether the method has a use for it.
+    fn network_settings(&self) -> [(&'static str, bool, bool); 19] {
+        let method = self.method.definition();
+        let (labelled, robust) = (method.classifier.is_some(), method.is_robust);
+        macro_rules! settings {
+            ($($name:ident: $applies:expr),* $(,)?) => {
+                [$((stringify!($name), self.$name.is_some(), $applies)),*]
+            };
+        }
+        settings! {
+            width: true,
+            latent: true,
+            epochs: true,
+            batch_size: true,
+            learning_rate: true,
+            schedule: true,
+            isometry_weight: true,
+            isometry_scale: true,
+            latent_adversary_weight: true,
+            sample_adversary_weight: true,
+            input_noise: true,
+            critic: true,
+            jacobian: !method.jacobian_in.is_empty(),
+            orthogonality_weight: labelled,
+            classification_weight: labelled,
+            robust_radius: robust,
+            robust_rate: robust,
+            robust_weight: robust,
+            robust_objective: robust,
+        }
+    }
+
+    pub(crate) fn image_size(&self) -> Result<ImageSize> {
+        Ok(match (self.size, self.preset) {
+            (Some(side @ 2..=4096), _) => ImageSize::Square(side),
+            (Some(side), _) => {
+                return Err(Error::InvalidSetting {
+                    name: "size",
+                    value: side as f64,
+                    rule: "from 2 to 4096",
+                });
+            }
+            (None, Preset::Paper) => ImageSize::Square(32),
+            (None, Preset::Default) => ImageSize::AtMost(64),
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! What the user chooses.
+
+mod check;
+mod choose_backbone;
+
+use crate::{BackboneChoice, Features, JacobianOf, Method, Preset};
+use gpnd_manifold::{IsometryScale, Schedule};
+use gpnd_robust::Objective;
+use serde::{Deserialize, Serialize};
+
+/// The settings of a fit. Each `None` takes the [`Preset`]'s value. A fit refuses a setting that
+/// would have no effect.
+///
+/// ```
+/// use gpnd_core::Config;
+///
+/// let config = Config { false_alarm_rate: 0.01, seed: 7, ..Config::default() };
+/// assert_eq!(config.width, None);
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The method.
+    pub method: Method,
+    /// The preset.
+    pub preset: Preset,
+    /// The share of normal samples to flag as novel, between 0 and 1. Default 0.05. Only that
+    /// default gives way to a higher rate when the samples are too few for it.
+    pub false_alarm_rate: f64,
+    /// The share of the samples set aside for calibration, above 0 and at most 0.5. It grows to
+    /// what the rate needs. Default 0.15; any other value asks for a split, and not a cross-fit.
+    pub calibration_share: f64,
+    /// Whether every sample both trains and calibrates, at the cost of five more fits. By default
+    /// it does where those are cheap, or the samples are too few to divide.
+    pub cross_fit: Option<bool>,
+    /// The source of all randomness. Default 0.
+    pub seed: u64,
+    /// The pretrained network to learn from. With one, the settings after `size` are refused.
+    pub backbone: BackboneChoice,
+    /// Its features. By default both kinds, but only the whole image's for images up to 64 px.
+    pub features: Option<Features>,
+    /// The side of the square that images are resized to, from 2 to 4096. With a backbone they keep
+    /// their shape, and get about that square's area.
+    pub size: Option<usize>,
+    /// Channels of the first convolution, from 1 to 1024. Multiples of 16 are fastest.
+    pub width: Option<usize>,
+    /// The manifold's dimension: at least 1, at most 1024, and less than a sample's size.
+    pub latent: Option<usize>,
+    /// Passes over the training samples, at least 1.
+    pub epochs: Option<usize>,
+    /// The most samples in a batch, at least 2.
+    pub batch_size: Option<usize>,
+    /// Adam's rate, before the schedule.
+    pub learning_rate: Option<f32>,
+    /// How the learning rate changes.
+    pub schedule: Option<Schedule>,
+    /// The weight of the isometry and pseudo-inverse losses, relative to reconstruction.
+    pub isometry_weight: Option<f32>,
+    /// The stretch that those losses ask of the decoder.
+    pub isometry_scale: Option<IsometryScale>,
+    /// The weight of the latent discriminator `Dz`. Zero turns it off.
+    pub latent_adversary_weight: Option<f32>,
+    /// The weight of the sample discriminator `Dx`. Zero turns it off.
+    pub sample_adversary_weight: Option<f32>,
+    /// The largest standard deviation of the noise that the encoder learns to undo.
+    pub input_noise: Option<f32>,
+    /// `false` drops the [critic](gpnd_manifold::Critic), which only the default for images has.
+    pub critic: Option<bool>,
+    /// The Jacobian of `gpnd`, or of `open-set`, which by default has none.
+    pub jacobian: Option<JacobianOf>,
+    /// The weight of the OLE loss, for a method with labels.
+    pub orthogonality_weight: Option<f32>,
+    /// The weight of the classifier's loss, for a method with labels. `oaae` needs one above zero.
+    pub classification_weight: Option<f32>,
+    /// The 2-norm of the perturbations that `robust` learns to withstand.
+    pub robust_radius: Option<f32>,
+    /// One over the mean distance of its synthetic outliers beyond the boundary.
+    pub robust_rate: Option<f32>,
+    /// The weight of its prior.
+    pub robust_weight: Option<f32>,
+    /// The form of its prior.
+    pub robust_objective: Option<Objective>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            method: Method::default(),
+            preset: Preset::default(),
+            false_alarm_rate: 0.05,
+            calibration_share: 0.15,
+            cross_fit: None,
+            seed: 0,
+            backbone: BackboneChoice::Auto,
+            features: None,
+            size: None,
+            width: None,
+            latent: None,
+            epochs: None,
+            batch_size: None,
+            learning_rate: None,
+            schedule: None,
+            isometry_weight: None,
+            isometry_scale: None,
+            latent_adversary_weight: None,
+            sample_adversary_weight: None,
+            input_noise: None,
+            critic: None,
+            jacobian: None,
+            orthogonality_weight: None,
+            classification_weight: None,
+            robust_radius: None,
+            robust_rate: None,
+            robust_weight: None,
+            robust_objective: None,
+        }
+    }
+}
+
+impl Config {
+    /// The [`Preset::Paper`], with nothing overridden.
+    pub fn paper() -> Self {
+        Self {
+            preset: Preset::Paper,
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The methods. Each is one [`Definition`].
+
+use gpnd_data::Shape;
+use gpnd_manifold::{ScoreForm, Settings};
+use serde::de::IntoDeserializer;
+use serde::de::value::Error as ParseError;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
+
+/// How a detector trains and scores. Only under [`Preset::Paper`] is a method as it was published.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// GPND without a Jacobian. The paper's preset makes the decoder an isometry for that, and the
+    /// default does not.
+    #[default]
+    Gpndi,
+    /// Classic GPND, which decomposes a Jacobian for each sample.
+    Gpnd,
+    /// [`Self::Gpndi`], trained to withstand perturbations.
+    Robust,
+    /// The orthogonalised adversarial autoencoder, for normal data of several labelled classes.
+    Oaae,
+    /// Names a sample's class with a linear SVM, or calls it unknown.
+    OpenSet,
+}
+
+/// Where the settings that a [`Config`](crate::Config) leaves open come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preset {
+    /// The most accurate settings that we have measured, sized to the data.
+    #[default]
+    Default,
+    /// The published networks, settings and score. At their width, 128, a fit is slow.
+    Paper,
+}
+
+/// All that sets a method apart.
+pub(crate) struct Definition {
+    summary: &'static str,
+    pub classifier: Option<ClassifierKind>,
+    /// Whether it trains with the robust prior.
+    pub is_robust: bool,
+    /// The presets under which its score has a Jacobian. With none, it cannot be given one.
+    pub jacobian_in: &'static [Preset],
+    /// The presets under which its networks have more layers.
+    pub deeper_in: &'static [Preset],
+    pub paper_settings: fn(Shape) -> Settings,
+    pub paper_score: ScoreForm,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ClassifierKind {
+    /// Trained with the networks.
+    Joint,
+    /// Fitted to the codes afterwards.
+    Svm,
+}
+
+const GPNDI: Definition = Definition {
+    summary: "GPND without a Jacobian; isometric only with the paper preset",
+    classifier: None,
+    is_robust: false,
+    jacobian_in: &[],
+    deeper_in: &[],
+    paper_settings: |_| Settings::paper(),
+    paper_score: ScoreForm::Paper,
+};
+
+const GPND: Definition = Definition {
+    summary: "Classic GPND, which decomposes a Jacobian for each sample",
+    jacobian_in: &Preset::ALL,
+    paper_settings: |_| {
+        let mut settings = Settings::paper();
+        (settings.epochs, settings.weights.isometry) = (80, 0.0);
+        settings
+    },
+    ..GPNDI
+};
+
+const ROBUST: Definition = Definition {
+    summary: "gpndi, trained to withstand perturbations",
+    is_robust: true,
+    ..GPNDI
+};
+
+const OAAE: Definition = Definition {
+    summary: "For several labelled classes, whose codes it makes orthogonal; it names the class",
+    classifier: Some(ClassifierKind::Joint),
+    deeper_in: &Preset::ALL,
+    paper_settings: |shape| Settings::oaae(shape.len()),
+    paper_score: ScoreForm::Angle,
+    ..GPNDI
+};
+
+const OPEN_SET: Definition = Definition {
+    summary: "For several labelled classes; a linear SVM names the class",
+    classifier: Some(ClassifierKind::Svm),
+    jacobian_in: &[Preset::Paper],
+    deeper_in: &[Preset::Default],
+    ..GPND
+};
+
+impl Method {
+    /// Every method.
+    pub const ALL: [Self; 5] = [Self::Gpndi, Self::Gpnd, Self::Robust, Self::Oaae, Self::OpenSet];
+
+    pub(crate) fn definition(self) -> Definition {
+        match self {
+            Self::Gpndi => GPNDI,
+            Self::Gpnd => GPND,
+            Self::Robust => ROBUST,
+            Self::Oaae => OAAE,
+            Self::OpenSet => OPEN_SET,
+        }
+    }
+
+    /// One line on what it does.
+    pub fn summary(self) -> &'static str {
+        self.definition().summary
+    }
+
+    /// Whether it learns from labels, and names classes.
+    pub fn uses_labels(self) -> bool {
+        self.definition().classifier.is_some()
+    }
+}
+
+impl Preset {
+    /// Both presets.
+    pub const ALL: [Self; 2] = [Self::Default, Self::Paper];
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Preset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Method {
+    type Err = ParseError;
+
+    fn from_str(name: &str) -> Result<Self, ParseError> {
+        Self::deserialize(name.into_deserializer())
+    }
+}
+
+impl FromStr for Preset {
+    type Err = ParseError;
+
+    fn from_str(name: &str) -> Result<Self, ParseError> {
+        Self::deserialize(name.into_deserializer())
+    }
+}

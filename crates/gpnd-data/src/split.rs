@@ -1,0 +1,195 @@
+//! Divides the normal data, so that no sample is scored by a model that saw it or a relative.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use rand::Rng;
+use rand::seq::SliceRandom;
+
+use crate::Labels;
+
+const FOLDS: usize = 5;
+/// The fewest samples of a class that a model can be trained on.
+const FEWEST_TRAINING: usize = 2;
+const FEWEST_HELD_OUT: usize = 3;
+const MOST_HELD_OUT: usize = 5_000;
+
+type Group = Vec<usize>;
+
+/// Samples' indices, divided by whole [groups](crate::Dataset::groups). Every class keeps at least
+/// half of its samples, and two, to train on.
+///
+/// ```
+/// use gpnd_data::Split;
+/// use rand::{SeedableRng, rngs::ChaCha8Rng};
+///
+/// let pairs = Vec::from_iter((0..10).map(|part| vec![2 * part, 2 * part + 1]));
+/// let split = Split::into_folds(&pairs, None, &mut ChaCha8Rng::seed_from_u64(0)).unwrap();
+/// assert_eq!(split.training_without(&split.folds[0]).len(), 16);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Split {
+    /// Those that train the model, in ascending order.
+    pub training: Vec<usize>,
+    /// Those that are held out, in at least one fold, each in ascending order.
+    pub folds: Vec<Vec<usize>>,
+    /// Whether the folds are among the training samples. Each then needs a model of its own.
+    pub is_cross_fit: bool,
+    /// The groups that give the p-values. When cross-fitting, they are those of the folds.
+    pub calibration: Vec<Group>,
+    /// The groups that are trained on or held out.
+    pub learned_groups: Vec<Group>,
+}
+
+impl Split {
+    /// Sets up to `calibrating` groups aside, and holds out a tenth of the other samples. It is `None`
+    /// if either part would be empty, unless `calibrating` is 0.
+    ///
+    /// # Panics
+    /// If a member is beyond the `classes`.
+    pub fn once(groups: &[Group], classes: Option<&Labels>, calibrating: usize, rng: &mut impl Rng) -> Option<Self> {
+        let mut groups = shuffled(groups, rng);
+        let (mut spare, mut wanted) = (Spare::new(classes, &groups), 0..calibrating);
+        let calibration = Vec::from_iter(groups.extract_if(.., |group| {
+            !wanted.is_empty() && spare.take(group) && wanted.next().is_some()
+        }));
+
+        let mut training = sorted(groups.concat());
+        let mut held_out = hold_out(classes, &groups);
+        if held_out.is_empty() {
+            // To part relatives here costs some accuracy, but leaves the rate alone.
+            held_out = hold_out(
+                classes,
+                &Vec::from_iter(groups.concat().chunks(1).map(Vec::from)),
+            );
+        }
+        if held_out.is_empty() || (calibration.is_empty() && calibrating > 0) {
+            return None;
+        }
+        training.retain(|index| held_out.binary_search(index).is_err());
+        Some(Self {
+            training,
+            folds: vec![held_out],
+            is_cross_fit: false,
+            calibration,
+            learned_groups: groups,
+        })
+    }
+
+    /// Deals the groups into five folds of about equal size and mix of classes, for cross-fitting.
+    /// It is `None` if no group can be spared.
+    ///
+    /// # Panics
+    /// If a member is beyond the `classes`.
+    pub fn into_folds(groups: &[Group], classes: Option<&Labels>, rng: &mut impl Rng) -> Option<Self> {
+        let mut groups = shuffled(groups, rng);
+        groups.sort_by_key(|group| (class_of(classes, group[0]), Reverse(group.len())));
+        let mut folds = vec![(Vec::new(), Spare::new(classes, &groups)); FOLDS];
+        let mut calibration = Vec::new();
+        for group in &groups {
+            folds.sort_by_key(|(members, _)| members.len());
+            // A group that no fold can spare is always trained on.
+            if let Some(at) = folds.iter_mut().position(|(_, spare)| spare.take(group)) {
+                folds[at].0.extend_from_slice(group);
+                calibration.push(group.clone());
+            }
+        }
+        folds.retain(|(members, _)| !members.is_empty());
+        if folds.is_empty() {
+            return None;
+        }
+        Some(Self {
+            training: sorted(groups.concat()),
+            folds: folds
+                .into_iter()
+                .map(|(members, _)| sorted(members))
+                .collect(),
+            is_cross_fit: true,
+            calibration,
+            learned_groups: groups,
+        })
+    }
+
+    /// The folds that need a model of their own.
+    pub fn refits(&self) -> &[Vec<usize>] {
+        if self.is_cross_fit { &self.folds } else { &[] }
+    }
+
+    /// The samples that train the model of one of those.
+    pub fn training_without(&self, fold: &[usize]) -> Vec<usize> {
+        let is_outside = |index: &&usize| fold.binary_search(index).is_err();
+        self.training.iter().filter(is_outside).copied().collect()
+    }
+}
+
+fn shuffled(groups: &[Group], rng: &mut impl Rng) -> Vec<Group> {
+    let mut groups = Vec::from_iter(groups.iter().filter(|group| !group.is_empty()).cloned());
+    groups.shuffle(rng);
+    groups
+}
+
+/// Whole groups with up to a tenth of the samples.
+fn hold_out(classes: Option<&Labels>, groups: &[Group]) -> Vec<usize> {
+    let samples: usize = groups.iter().map(Vec::len).sum();
+    let room = (samples / 10).clamp(FEWEST_HELD_OUT, MOST_HELD_OUT);
+    let (mut spare, mut held_out) = (Spare::new(classes, groups), Vec::new());
+    for group in groups {
+        if held_out.len() + group.len() <= room && spare.take(group) {
+            held_out.extend_from_slice(group);
+        }
+    }
+    sorted(held_out)
+}
+
+fn sorted(mut indices: Vec<usize>) -> Vec<usize> {
+    indices.sort_unstable();
+    indices
+}
+
+fn class_of(classes: Option<&Labels>, index: usize) -> usize {
+    classes.map_or(0, |classes| classes.class_index(index))
+}
+
+/// How many more samples each class can give up, and still train on half of its own.
+#[derive(Clone)]
+struct Spare<'a> {
+    classes: Option<&'a Labels>,
+    by_class: HashMap<usize, usize>,
+}
+
+impl<'a> Spare<'a> {
+    fn new(classes: Option<&'a Labels>, groups: &[Group]) -> Self {
+        let mut by_class = count_classes(classes, groups.iter().flatten());
+        for count in by_class.values_mut() {
+            *count = (*count / 2).min(count.saturating_sub(FEWEST_TRAINING));
+        }
+        Self { classes, by_class }
+    }
+
+    /// Gives whether `group` can be spared, and if so counts it as gone.
+    fn take(&mut self, group: &[usize]) -> bool {
+        let wanted = count_classes(self.classes, group);
+        let fits = wanted
+            .iter()
+            .all(|(class, count)| *count <= self.by_class[class]);
+        if fits {
+            for (class, count) in wanted {
+                self.by_class.entry(class).and_modify(|left| *left -= count);
+            }
+        }
+        fits
+    }
+}
+
+fn count_classes<'a>(
+    classes: Option<&Labels>,
+    members: impl IntoIterator<Item = &'a usize>,
+) -> HashMap<usize, usize> {
+    let mut counts = HashMap::new();
+    for &index in members {
+        *counts.entry(class_of(classes, index)).or_default() += 1;
+    }
+    counts
+}
+

@@ -1,0 +1,196 @@
+//! Measures samples on a GPU: one copy there, one graph launch and one copy back for each batch.
+
+use super::{add_tangent, widen};
+use crate::{Critic, JacobianOf, Result, Trained};
+use candle_core::{Tensor, WithDType};
+use gpnd_kernels::density::Latent;
+use gpnd_kernels::{Replay, ops};
+use gpnd_density::{Measurement, Wanted};
+use rayon::prelude::*;
+use std::sync::{Mutex, PoisonError};
+
+pub(super) const MOST_SAMPLES: usize = 4096;
+/// The layers' outputs for one batch.
+const MOST_ACTIVATIONS: usize = 1 << 27;
+/// Fewer samples than this are loaded or measured sooner than another thread wakes.
+const SAMPLES_PER_TASK: usize = 32;
+
+#[derive(Debug)]
+pub(super) struct GpuMeasurer {
+    trained: Trained,
+    jacobian: Option<JacobianOf>,
+    /// Each caller takes one out. Holding a lock over rayon's work could deadlock.
+    idle: Mutex<Vec<Replay<Wanted>>>,
+}
+
+/// One result of the device, with a row for each sample. It has none if it was not wanted.
+struct Rows<T>(Vec<T>, usize);
+
+impl<T: WithDType> Rows<T> {
+    fn take(results: &mut impl Iterator<Item = Tensor>, wanted: bool) -> Result<Self> {
+        let Some(tensor) = wanted.then(|| results.next()).flatten() else {
+            return Ok(Self(Vec::new(), 0));
+        };
+        Ok(Self(
+            tensor.flatten_all()?.to_vec1()?,
+            tensor.elem_count() / tensor.dim(0)?,
+        ))
+    }
+
+    fn get(&self, row: usize) -> Option<&[T]> {
+        (self.1 > 0).then(|| &self.0[row * self.1..][..self.1])
+    }
+}
+
+impl GpuMeasurer {
+    pub(super) fn new(trained: &Trained, jacobian: Option<JacobianOf>) -> Self {
+        Self {
+            trained: trained.clone(),
+            jacobian,
+            idle: Mutex::default(),
+        }
+    }
+
+    pub(super) fn measure<T: Send, E: Send>(
+        &self,
+        (wanted, latent): (Wanted, Option<&Latent>),
+        count: usize,
+        load: impl Fn(usize, &mut [f32]) -> Result<(), E> + Sync,
+        convert: impl Fn(Measurement) -> T + Sync,
+    ) -> Result<Vec<Result<T, E>>> {
+        let (autoencoder, jacobian) = (
+            &self.trained.autoencoder,
+            self.jacobian.filter(|_| wanted.jacobian),
+        );
+        let critic = self.trained.critic.as_ref().filter(|_| wanted.critic);
+        let activations: usize = self
+            .trained
+            .networks()
+            .map(|(_, network)| network.architecture().activation_count())
+            .sum();
+        let passes = jacobian.map_or(1, |_| autoencoder.latent());
+        let most = 1
+            << (MOST_ACTIVATIONS / (activations * passes))
+                .clamp(1, MOST_SAMPLES)
+                .ilog2();
+
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = idle().pop();
+        let mut replay = spare.map_or_else(|| Replay::new(autoencoder.device()), Ok)?;
+        let (size, mut all) = (autoencoder.input().size(), Vec::with_capacity(count));
+        for first in (0..count).step_by(most) {
+            let (len, mut loads) = (most.min(count - first), Vec::new());
+            let fill = |input: &mut [f32]| {
+                let samples = input[..len * size]
+                    .par_chunks_mut(size)
+                    .with_min_len(SAMPLES_PER_TASK);
+                loads = samples
+                    .enumerate()
+                    .map(|(row, sample)| load(first + row, sample))
+                    .collect();
+            };
+            // Spare rows keep the sizes few, and so the recordings. No row affects another.
+            replay.run(
+                Some(wanted),
+                len.next_power_of_two() * size,
+                fill,
+                |input| {
+                    self.launch(
+                        &input.reshape(&autoencoder.input().batch(len.next_power_of_two()))?,
+                        wanted,
+                        latent,
+                        critic,
+                        jacobian,
+                    )
+                },
+            )?;
+
+            let results = &mut replay.results()?.into_iter();
+            let mut take = |wanted| Rows::<f32>::take(results, wanted);
+            let (codes, squares, densities) = (take(true)?, take(true)?, take(latent.is_some())?);
+            let (profiles, logits, angles) = (
+                take(wanted.profile)?,
+                take(critic.is_some())?,
+                take(wanted.angle)?,
+            );
+            let (samples, reconstruction) = (take(wanted.reconstruction)?, take(wanted.reconstruction)?);
+            let grams = Rows::<f64>::take(results, jacobian.is_some())?;
+            let measurement = |row: usize| {
+                let number = |rows: &Rows<f32>| rows.get(row).map_or(0.0, |value| value[0].into());
+                let mut measurement = Measurement {
+                    code: widen(codes.get(row).unwrap_or_default()),
+                    log_density: number(&densities),
+                    squared_residual: number(&squares),
+                    log_volume: 0.0,
+                    class: None,
+                    profile: profiles
+                        .get(row)
+                        .map_or([0.0; 2], |pair| [pair[0], pair[1]]),
+                    log_odds: logits.get(row).map_or(0.0, Critic::log_odds),
+                    angle: number(&angles),
+                    sample: samples.get(row).unwrap_or_default().to_vec(),
+                    reconstruction: reconstruction.get(row).unwrap_or_default().to_vec(),
+                };
+                if let Some((gram, of)) = grams.get(row).zip(jacobian) {
+                    add_tangent(&mut measurement, gram, of);
+                }
+                measurement
+            };
+            let loads = loads
+                .into_par_iter()
+                .with_min_len(SAMPLES_PER_TASK)
+                .enumerate();
+            all.par_extend(
+                loads.map(|(row, loaded)| loaded.map(|()| convert(measurement(row)))),
+            );
+        }
+        idle().push(replay);
+        Ok(all)
+    }
+
+    /// The results, in the order that [`Self::measure`] takes them.
+    fn launch(
+        &self,
+        batch: &Tensor,
+        wanted: Wanted,
+        latent: Option<&Latent>,
+        critic: Option<&Critic>,
+        jacobian: Option<JacobianOf>,
+    ) -> Result<Vec<Tensor>> {
+        let autoencoder = &self.trained.autoencoder;
+        let [codes, reconstruction] = autoencoder.project(batch)?;
+        let mut results = vec![codes.clone(), ops::squared_distances(batch, &reconstruction)?];
+        results.extend(
+            latent
+                .map(|latent| latent.log_density(&codes))
+                .transpose()?,
+        );
+        if wanted.profile {
+            results.push(ops::residual_profiles(batch, &reconstruction)?);
+        }
+        results.extend(
+            critic
+                .map(|critic| critic.network().infer(batch))
+                .transpose()?,
+        );
+        if wanted.angle {
+            results.push(ops::angles(
+                &codes,
+                &autoencoder.encoder().infer(&reconstruction)?,
+            )?);
+        }
+        if wanted.reconstruction {
+            results.extend([batch.clone(), reconstruction.clone()]);
+        }
+        let (jacobians, sigmoid) = match jacobian {
+            Some(JacobianOf::Decoder) => (
+                autoencoder.decoder().jacobians(&codes)?,
+                autoencoder.domain().sigmoid(),
+            ),
+            Some(JacobianOf::Encoder) => (autoencoder.encoder().jacobians(batch)?, None),
+            None => return Ok(results),
+        };
+        results.push(ops::tangent_grams(&jacobians, batch, &reconstruction, sigmoid)?);
+        Ok(results)
+    }
+}
