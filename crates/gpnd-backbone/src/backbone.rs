@@ -1,11 +1,11 @@
 //! Features of a few images at a time, on the CPU.
 
-use crate::{Family, Result, Weights, dinov2, image, resnet};
+use crate::network::CpuNetwork;
+use crate::{Family, Result, Weights, image};
 use gpnd_kernels::Grid;
-use gpnd_kernels::frozen::Workspace;
 use std::fmt;
 
-/// The pixels of the images that go through ResNet together.
+/// The total pixels of the images that go through a convolutional network together.
 const GROUP_PIXELS: usize = 4 * 128 * 128;
 
 /// Which [`Features`] to compute.
@@ -13,17 +13,17 @@ const GROUP_PIXELS: usize = 4 * 128 * 128;
 pub enum Wanted {
     /// Those of the whole image and of its patches.
     Both,
-    /// Only the patches', which spares the network's last layers. The others are then empty.
+    /// Only the patch features, which skips the network's last layers. [`Features::whole`] is empty.
     Patches,
 }
 
-/// What a backbone sees in an image.
+/// The features of one image.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Features {
-    /// What the image is of: DINOv2's class token, or the mean of ResNet's last stage.
+    /// One vector for the whole image, such as DINOv2's class token.
     pub whole: Vec<f32>,
-    /// What each [cell](Family::cell) of it looks like: a channels-last map, whose shape is
+    /// One vector for each [cell](Family::cell) of the image: a channels-last map, whose shape is
     /// [`Backbone::patch_grid`].
     pub patches: Vec<f32>,
 }
@@ -33,15 +33,9 @@ pub struct Features {
 /// It works on the calling thread, and threads can share it. An image's features depend on nothing
 /// but that image, to the last bit.
 pub struct Backbone {
-    network: Network,
+    network: CpuNetwork,
     family: Family,
     checksum: String,
-    workspace: Workspace,
-}
-
-enum Network {
-    Dinov2(dinov2::Packed),
-    Resnet(resnet::Packed),
 }
 
 impl Backbone {
@@ -50,31 +44,27 @@ impl Backbone {
     /// # Errors
     /// If a tensor is missing or misshapen.
     pub fn new(weights: &Weights) -> Result<Self> {
-        let network = match weights.family() {
-            Family::Dinov2 => Network::Dinov2(dinov2::Packed::new(weights)?),
-            Family::Resnet => Network::Resnet(resnet::Packed::new(weights)?),
-        };
+        let family = weights.family();
         Ok(Self {
-            network,
-            family: weights.family(),
+            network: CpuNetwork::new(family.network(weights)?, family.cell())?,
+            family,
             checksum: weights.checksum().into(),
-            workspace: Workspace::default(),
         })
     }
 
-    /// The network's design.
+    /// The network's architecture.
     pub fn family(&self) -> Family {
         self.family
     }
 
-    /// That of its [weights](Weights::checksum).
+    /// The [checksum](Weights::checksum) of its weights.
     pub fn checksum(&self) -> &str {
         &self.checksum
     }
 
     /// The length of [`Features::whole`].
     pub fn whole_len(&self) -> usize {
-        self.widths()[0]
+        self.network.whole_len
     }
 
     /// The shape of [`Features::patches`] for an image of shape `grid`.
@@ -87,7 +77,7 @@ impl Backbone {
         Ok(Grid {
             height,
             width,
-            channels: self.widths()[1],
+            channels: self.network.patch_len,
         })
     }
 
@@ -100,7 +90,7 @@ impl Backbone {
         Ok(self.features_of(&[image], grid, Wanted::Both)?.remove(0))
     }
 
-    /// The features of each of `images`, to the same bits as alone. Giving
+    /// The features of each of `images`, bit for bit those that it has alone. Giving
     /// [`group_len`](Self::group_len) at a time is fastest.
     ///
     /// # Errors
@@ -112,46 +102,29 @@ impl Backbone {
         wanted: Wanted,
     ) -> Result<Vec<Features>> {
         image::patch_counts(self.family, grid)?;
-        let (rgb, with_whole) = (
-            Grid {
-                channels: 3,
-                ..grid
-            },
-            wanted == Wanted::Both,
-        );
+        let rgb = Grid {
+            channels: 3,
+            ..grid
+        };
         let mut all = Vec::with_capacity(images.len());
         for group in images.chunks(self.group_len(grid)) {
-            let mut colours = Vec::new();
+            let mut standardised = Vec::with_capacity(group.len());
             for image in group {
-                colours.append(&mut image::standardised(image.as_ref(), grid)?);
+                standardised.push(image::standardised(image.as_ref(), grid)?);
             }
-            match &self.network {
-                Network::Dinov2(network) => {
-                    all.push(network.run(&colours, rgb, with_whole, &self.workspace)?)
-                }
-                Network::Resnet(network) => {
-                    all.extend(network.run(&colours, rgb, with_whole, &self.workspace)?)
-                }
-            }
+            all.extend(self.network.run(&standardised, rgb, wanted)?);
         }
         Ok(all)
     }
 
-    /// How many images of shape `grid` one thread should take together. ResNet's last stages spend
-    /// longer on reading their weights than on one small image's sums.
+    /// How many images of shape `grid` one thread should take together. On one small image, a
+    /// convolutional network's last stages spend longer on reading their weights than on arithmetic.
     pub fn group_len(&self, grid: Grid) -> usize {
+        if self.network.is_transformer {
+            return 1;
+        }
         let pixels = grid.height.saturating_mul(grid.width).max(1);
-        match self.network {
-            Network::Dinov2(_) => 1,
-            Network::Resnet(_) => (GROUP_PIXELS / pixels).clamp(1, 8),
-        }
-    }
-
-    fn widths(&self) -> [usize; 2] {
-        match &self.network {
-            Network::Dinov2(network) => [network.design.width; 2],
-            Network::Resnet(network) => network.widths,
-        }
+        (GROUP_PIXELS / pixels).clamp(1, 8)
     }
 }
 

@@ -1,16 +1,17 @@
 use crate::Pretrained;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 /// The result of this crate's fallible functions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why weights could not be had, or an image could not be used. Each message is complete by itself.
+/// Why weights could not be loaded, or an image could not be used. Each message includes its cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
 pub enum Error {
     /// A name is not one of [`Pretrained::ALL`].
-    #[error("there is no backbone {0:?}; the backbones are dinov2-small and resnet18")]
+    #[error("there is no backbone {0:?}; the backbones are {known}", known = listed(&Pretrained::ALL))]
     UnknownName(String),
 
     /// The weights are not in the cache, and could not be downloaded.
@@ -37,7 +38,7 @@ pub enum Error {
     },
 
     /// A file is damaged, or holds another kind of network.
-    #[error("{origin} does not hold the weights of a DINOv2 or a ResNet-18: {reason}")]
+    #[error("cannot use {origin} as a backbone's weights: {reason}")]
     InvalidWeights { origin: String, reason: String },
 
     /// The weights are not the ones that were asked for.
@@ -63,4 +64,13 @@ pub enum Error {
     Kernels(#[from] gpnd_kernels::Error),
     #[error(transparent)]
     Candle(#[from] candle_core::Error),
+}
+
+/// `a, b and c`, for a message.
+pub(crate) fn listed(items: &[impl Display]) -> String {
+    let names: Vec<_> = items.iter().map(ToString::to_string).collect();
+    match &names[..] {
+        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => names.concat(),
+    }
 }

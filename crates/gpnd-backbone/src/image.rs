@@ -4,7 +4,7 @@ use crate::{Error, Family, Result};
 use candle_core::{DType, Tensor};
 use gpnd_kernels::Grid;
 
-/// ImageNet's mean and deviation of each colour, which both networks were trained with.
+/// ImageNet's mean and standard deviation of each colour, which the networks were trained with.
 const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 

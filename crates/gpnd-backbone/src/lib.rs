@@ -25,21 +25,22 @@
 //! Without the default `hub` feature, nothing is downloaded, but the hub's cache is still read.
 
 mod backbone;
-mod dinov2;
 mod error;
+mod family;
 mod hub;
 mod image;
+mod network;
 mod pretrained;
 mod resample;
-mod resnet;
 mod tensor_backbone;
 mod weights;
 
 pub use backbone::{Backbone, Features, Wanted};
 pub use error::{Error, Result};
+pub use family::Family;
 pub use gpnd_kernels::Grid;
 pub use hub::{Download, Hub};
 pub use image::MAX_PATCHES;
 pub use pretrained::Pretrained;
 pub use tensor_backbone::{TensorBackbone, TensorFeatures};
-pub use weights::{Family, Weights};
+pub use weights::Weights;

@@ -20,24 +20,43 @@ pub enum Pretrained {
     Resnet18,
 }
 
+/// What a published network is called, and where it is.
+struct Source {
+    name: &'static str,
+    repository: &'static str,
+    revision: &'static str,
+    checksum: &'static str,
+}
+
 impl Pretrained {
-    /// Every one.
+    /// Every published network that can be asked for by name.
     pub const ALL: [Self; 2] = [Self::Dinov2Small, Self::Resnet18];
+
+    const fn source(self) -> Source {
+        match self {
+            Self::Dinov2Small => Source {
+                name: "dinov2-small",
+                repository: "facebook/dinov2-small",
+                revision: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+                checksum: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+            },
+            Self::Resnet18 => Source {
+                name: "resnet18",
+                repository: "timm/resnet18.a1_in1k",
+                revision: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+                checksum: "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+            },
+        }
+    }
 
     /// Its repository on the hub.
     pub const fn repository(self) -> &'static str {
-        match self {
-            Self::Dinov2Small => "facebook/dinov2-small",
-            Self::Resnet18 => "timm/resnet18.a1_in1k",
-        }
+        self.source().repository
     }
 
     /// The SHA-256 of its weights' file, in hexadecimal.
     pub const fn checksum(self) -> &'static str {
-        match self {
-            Self::Dinov2Small => "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
-            Self::Resnet18 => "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
-        }
+        self.source().checksum
     }
 
     /// The one whose weights have `checksum`, if any.
@@ -48,10 +67,7 @@ impl Pretrained {
     }
 
     pub(crate) const fn revision(self) -> &'static str {
-        match self {
-            Self::Dinov2Small => "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-            Self::Resnet18 => "491b427b45c94c7fb0e78b5474cc919aff584bbf",
-        }
+        self.source().revision
     }
 
     pub(crate) fn url(self, endpoint: &str) -> String {
@@ -65,14 +81,11 @@ impl Pretrained {
 
 impl fmt::Display for Pretrained {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Dinov2Small => "dinov2-small",
-            Self::Resnet18 => "resnet18",
-        })
+        f.pad(self.source().name)
     }
 }
 
-/// Reads `dinov2-small` or `resnet18`, or the name of either's repository.
+/// Reads a name such as `dinov2-small`, or that of its repository.
 impl FromStr for Pretrained {
     type Err = Error;
 

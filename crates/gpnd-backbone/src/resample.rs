@@ -23,12 +23,15 @@ impl Axis {
         Self((0..to).map(taps).collect())
     }
 
-    /// Averages `from` units, of which the `i`th is centred on pixel `i * stride`, around the
-    /// middles of `to` cells of `cell` pixels. Weights fall linearly, to zero at `reach` pixels.
-    pub fn tent(from: usize, stride: usize, to: usize, cell: usize, reach: usize) -> Self {
+    /// Averages `from` positions, `stride` pixels apart, around the middles of `to` cells of `cell`
+    /// pixels. Weights fall linearly, to zero at one cell or one stride, whichever is longer.
+    ///
+    /// A strided, padded convolution centres its output `i` on pixel `i * stride`, not on the middle
+    /// of the pixels that it stands for. Plain upsampling would shift a heat map by half a stride.
+    pub fn tent(from: usize, stride: usize, to: usize, cell: usize) -> Self {
         let taps = |index: usize| {
             let centre = (index * cell) as f32 + (cell - 1) as f32 / 2.0;
-            let weight = |unit| reach.max(stride) as f32 - ((unit * stride) as f32 - centre).abs();
+            let weight = |unit| cell.max(stride) as f32 - ((unit * stride) as f32 - centre).abs();
             let taps = (0..from)
                 .map(|unit| (unit, weight(unit)))
                 .filter(|tap| tap.1 > 0.0);

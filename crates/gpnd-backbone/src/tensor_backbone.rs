@@ -1,8 +1,10 @@
-//! Features of a batch, in stock candle operations.
+//! Features of a batch, on any candle device.
 
-use crate::{Family, Result, Weights, dinov2, image, resnet};
+use crate::network::TensorNetwork;
+use crate::{Family, Result, Weights, image};
 use candle_core::{Device, Tensor};
 use gpnd_kernels::Grid;
+use std::fmt;
 
 /// The [`Features`](crate::Features) of a batch.
 #[derive(Clone, Debug)]
@@ -16,18 +18,11 @@ pub struct TensorFeatures {
 
 /// A pretrained network on any candle device. On a CPU, [`Backbone`](crate::Backbone) is faster.
 ///
-/// Features agree with that one's up to rounding, which here may depend on the batch's size.
-#[derive(Debug)]
+/// The two agree up to rounding, which here may depend on the batch's size.
 pub struct TensorBackbone {
-    network: Network,
+    network: TensorNetwork,
     family: Family,
     device: Device,
-}
-
-#[derive(Debug)]
-enum Network {
-    Dinov2(dinov2::Stock),
-    Resnet(resnet::Stock),
 }
 
 impl TensorBackbone {
@@ -36,13 +31,10 @@ impl TensorBackbone {
     /// # Errors
     /// If a tensor is missing or misshapen, or the device fails.
     pub fn new(weights: &Weights, device: &Device) -> Result<Self> {
-        let network = match weights.family() {
-            Family::Dinov2 => Network::Dinov2(dinov2::Stock::new(weights, device)?),
-            Family::Resnet => Network::Resnet(resnet::Stock::new(weights, device)?),
-        };
+        let family = weights.family();
         Ok(Self {
-            network,
-            family: weights.family(),
+            network: TensorNetwork::new(family.network(weights)?, family.cell(), device)?,
+            family,
             device: device.clone(),
         })
     }
@@ -60,14 +52,20 @@ impl TensorBackbone {
             width,
             channels,
         };
-        let counts = image::patch_counts(self.family, grid)?;
+        image::patch_counts(self.family, grid)?;
         if count == 0 {
             return Err(image::invalid(grid, "the batch is empty".into()));
         }
         let planes = image::standardised_planes(&images.to_device(&self.device)?)?;
-        Ok(match &self.network {
-            Network::Dinov2(network) => network.run(&planes, counts)?,
-            Network::Resnet(network) => network.run(&planes, counts)?,
-        })
+        Ok(self.network.run(planes)?)
+    }
+}
+
+impl fmt::Debug for TensorBackbone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TensorBackbone")
+            .field("family", &self.family)
+            .field("device", &self.device)
+            .finish_non_exhaustive()
     }
 }

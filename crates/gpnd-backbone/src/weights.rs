@@ -1,37 +1,15 @@
 //! A file of weights, with its checksum.
 
+use crate::error::listed;
 use crate::pretrained::WEIGHTS_FILE;
-use crate::{Error, Result};
+use crate::{Error, Family, Result};
 use candle_core::safetensors::Load;
 use candle_core::{DType, Device, Tensor};
-use candle_nn::VarBuilder;
 use safetensors::SafeTensors;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 use std::path::Path;
 use std::{fmt, fs};
-
-/// The design of a network. Its widths and depth are read from its weights.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Family {
-    /// A DINOv2 vision transformer without registers, named as in `transformers`.
-    Dinov2,
-    /// A ResNet of basic blocks, named as in `timm` and `torchvision`.
-    Resnet,
-}
-
-impl Family {
-    /// Pixels along the square that a patch stands for. An image's sides are multiples of this.
-    pub const fn cell(self) -> usize {
-        match self {
-            Self::Dinov2 => crate::dinov2::CELL,
-            Self::Resnet => crate::resnet::CELL,
-        }
-    }
-}
 
 /// A network's weights as they were published. Drop them once a backbone is built from them.
 pub struct Weights {
@@ -76,7 +54,7 @@ impl Weights {
             ));
         }
         let file = SafeTensors::deserialize(bytes)
-            .map_err(|cause| invalid(format!("it is no whole safetensors file ({cause})")))?;
+            .map_err(|cause| invalid(format!("it is not a complete safetensors file ({cause})")))?;
         let mut tensors = HashMap::new();
         for (name, view) in file.iter() {
             let tensor = view.load(&Device::Cpu).and_then(|t| t.to_dtype(DType::F32));
@@ -87,14 +65,12 @@ impl Weights {
             }
             tensors.insert(name.to_owned(), tensor);
         }
-        let has = |name| tensors.contains_key(name);
-        let family = if has("embeddings.cls_token") && !has("embeddings.register_tokens") {
-            Family::Dinov2
-        } else if has("layer1.0.conv2.weight") && !has("layer1.0.conv3.weight") {
-            Family::Resnet
-        } else {
-            return Err(invalid("its tensors are those of another network".into()));
-        };
+        let family = Family::recognise(&|name| tensors.contains_key(name)).ok_or_else(|| {
+            let known = listed(Family::ALL);
+            invalid(format!(
+                "it holds another network; the supported families are {known}"
+            ))
+        })?;
         Ok(Self {
             origin,
             checksum: format!("{:x}", Sha256::digest(bytes)),
@@ -108,7 +84,7 @@ impl Weights {
         &self.checksum
     }
 
-    /// The network's design.
+    /// The network's architecture.
     pub fn family(&self) -> Family {
         self.family
     }
@@ -148,10 +124,6 @@ impl Weights {
         }
     }
 
-    pub(crate) fn builder(&self, device: &Device) -> VarBuilder<'static> {
-        VarBuilder::from_tensors(self.tensors.clone(), DType::F32, device)
-    }
-
     pub(crate) fn invalid(&self, reason: impl Into<String>) -> Error {
         Error::InvalidWeights {
             origin: self.origin.clone(),
@@ -176,12 +148,4 @@ impl fmt::Debug for Weights {
 
 fn flat(tensor: &Tensor) -> Result<Vec<f32>> {
     Ok(tensor.flatten_all()?.to_vec1()?)
-}
-
-/// Multiplies each of `values`' equal rows by its factor.
-pub(crate) fn scale_rows(values: &mut [f32], factors: &[f32]) {
-    let len = values.len() / factors.len();
-    for (row, factor) in values.chunks_exact_mut(len).zip(factors) {
-        row.iter_mut().for_each(|value| *value *= factor);
-    }
 }

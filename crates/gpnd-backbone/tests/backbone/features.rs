@@ -6,7 +6,7 @@ use gpnd_backbone::{Backbone, Result, TensorBackbone, Wanted};
 use rayon::prelude::*;
 
 #[test]
-fn the_fast_networks_match_stock_candle() -> Result<()> {
+fn the_cpu_kernels_match_candles_operations() -> Result<()> {
     for weights in [Tensors::dinov2().weights(), Tensors::resnet().weights()] {
         let (fast, stock) = (
             Backbone::new(&weights)?,

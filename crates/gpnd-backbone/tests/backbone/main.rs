@@ -2,5 +2,6 @@
 
 mod features;
 mod published;
+mod reference;
 mod refusals;
 mod small;

@@ -2,7 +2,7 @@
 
 use crate::small::{Tensors, grid, waves};
 use candle_core::{DType, Device, Tensor};
-use gpnd_backbone::{Backbone, Family, Pretrained, Result, TensorBackbone, Weights};
+use gpnd_backbone::{Backbone, Pretrained, Result, TensorBackbone, Weights};
 use std::fs;
 
 #[track_caller]
@@ -19,8 +19,8 @@ fn a_folder_is_read_and_other_weights_are_refused() -> Result<()> {
     fs::write(folder.path().join("model.safetensors"), tensors.bytes()).unwrap();
     let checksum = tensors.weights().checksum().to_owned();
     assert_eq!(
-        Weights::open(&folder)?.verified(&checksum)?.family(),
-        Family::Resnet
+        Weights::open(&folder)?.verified(&checksum)?.family().name(),
+        "ResNet"
     );
 
     tensors.0.get_mut("bn1.bias").unwrap().1[0] += 1.0;
@@ -32,7 +32,10 @@ fn a_folder_is_read_and_other_weights_are_refused() -> Result<()> {
 fn damaged_files_are_refused() {
     let bytes = Tensors::resnet().bytes();
     for len in [0, 7, 100, bytes.len() - 1] {
-        assert_fails(Weights::from_bytes(&bytes[..len]), "no whole safetensors");
+        assert_fails(
+            Weights::from_bytes(&bytes[..len]),
+            "not a complete safetensors",
+        );
     }
     assert_fails(
         Weights::from_bytes(b"version https://git-lfs.github.com"),
@@ -40,7 +43,7 @@ fn damaged_files_are_refused() {
     );
     assert_fails(
         Weights::from_bytes(&Tensors::default().bytes()),
-        "another network",
+        "the supported families are DINOv2 and ResNet",
     );
     let mut tensors = Tensors::resnet();
     tensors.add("bn1.running_var", &[16], -1.0);

@@ -1,7 +1,7 @@
 //! Which backbone a fit uses, and how a saved model finds it again.
 
 use crate::{Config, Error, Method, Preset, Result};
-use gpnd_backbone::{Download, Family, Hub, Pretrained, Weights};
+use gpnd_backbone::{Download, Hub, Pretrained, Weights};
 use gpnd_data::{Dataset, ImageSize, Preprocessing, Shape};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
@@ -195,11 +195,7 @@ impl BackboneChoice {
             Self::Pretrained(model) => (Hub::from_env().weights(*model, observer)?, None),
             Self::Auto | Self::None => return Err(Error::UnsuitableBackbone("none was chosen")),
         };
-        let side = if weights.family() == Family::Dinov2 {
-            224
-        } else {
-            128
-        };
+        let side = weights.family().image_side();
         let record = BackboneRecord {
             checksum: weights.checksum().to_owned(),
             folder,

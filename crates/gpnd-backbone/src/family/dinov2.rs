@@ -1,0 +1,119 @@
+//! DINOv2: Oquab and others, "DINOv2: Learning Robust Visual Features without Supervision".
+
+use super::Architecture;
+use crate::network::{
+    Affine, Conv, Layer, LayerNorm, Network, PatchEmbedding, Patches, Stage, TransformerBlock,
+};
+use crate::{Result, Weights};
+use gpnd_kernels::frozen::Window;
+
+const PATCH_SIDE: usize = 14;
+const HEAD_WIDTH: usize = 64;
+const EPSILON: f64 = 1e-6;
+
+/// A DINOv2 vision transformer without registers, with the tensor names of `transformers`.
+pub(super) struct Dinov2;
+
+impl Architecture for Dinov2 {
+    fn name(&self) -> &'static str {
+        "DINOv2"
+    }
+
+    fn cell(&self) -> usize {
+        PATCH_SIDE
+    }
+
+    fn image_side(&self) -> usize {
+        224
+    }
+
+    fn recognises(&self, has_tensor: &dyn Fn(&str) -> bool) -> bool {
+        has_tensor("embeddings.cls_token") && !has_tensor("embeddings.register_tokens")
+    }
+
+    fn network(&self, weights: &Weights) -> Result<Network> {
+        let [_, tokens, width] = weights.dims("embeddings.position_embeddings")?;
+        if tokens < 2 || !width.is_multiple_of(HEAD_WIDTH) {
+            return Err(weights.invalid(format!(
+                "it has {tokens} position embeddings of width {width}, but needs at least 2, of a width that is a multiple of {HEAD_WIDTH}"
+            )));
+        }
+        let has_block = |index: &usize| weights.has(&format!("encoder.layer.{index}.norm1.weight"));
+        let depth = 1 + (1..).take_while(has_block).count();
+
+        let mut layers = vec![embedding(weights, (tokens - 1).isqrt(), width)?];
+        for index in 0..depth {
+            layers.push(block(weights, index, width)?);
+        }
+        // Patch features are taken two thirds of the way up. Earlier tokens describe little but
+        // colour and edges, and later ones the whole scene, so both find defects less well.
+        let mut head = layers.split_off(1 + (2 * depth).div_ceil(3));
+        head.push(Layer::ClassToken);
+        head.push(Layer::Norm(layer_norm(weights, "layernorm", width)?));
+        Ok(Network {
+            stages: vec![Stage {
+                layers,
+                channels: width,
+                patches: Patches::Tokens,
+            }],
+            head,
+            whole_len: width,
+        })
+    }
+}
+
+fn embedding(weights: &Weights, side: usize, width: usize) -> Result<Layer> {
+    let read = |name: &str, dims: &[usize]| weights.values(&format!("embeddings.{name}"), dims);
+    let mut class_token = read("cls_token", &[1, 1, width])?;
+    let mut class_position = read("position_embeddings", &[1, 1 + side * side, width])?;
+    let positions = class_position.split_off(width);
+    for (value, position) in class_token.iter_mut().zip(class_position) {
+        *value += position;
+    }
+    let projection = Conv {
+        filters: Affine::read(
+            weights,
+            "embeddings.patch_embeddings.projection",
+            &[width, 3, PATCH_SIDE, PATCH_SIDE],
+        )?,
+        window: Window {
+            side: PATCH_SIDE,
+            stride: PATCH_SIDE,
+            padding: 0,
+        },
+    };
+    Ok(Layer::PatchEmbedding(PatchEmbedding {
+        projection,
+        class_token,
+        positions,
+        side,
+    }))
+}
+
+fn block(weights: &Weights, index: usize, width: usize) -> Result<Layer> {
+    let name = |part: &str| format!("encoder.layer.{index}.{part}");
+    let linear = |part: &str, dims: [usize; 2]| Affine::read(weights, &name(part), &dims);
+    let layer_scale = |part: &str| weights.values(&name(part), &[width]);
+    let [hidden, _] = weights.dims(&name("mlp.fc1.weight"))?;
+    let qkv = linear("attention.attention.query", [width, width])?
+        .stacked(linear("attention.attention.key", [width, width])?)
+        .stacked(linear("attention.attention.value", [width, width])?);
+    Ok(Layer::Transformer(Box::new(TransformerBlock {
+        attention_norm: layer_norm(weights, &name("norm1"), width)?,
+        qkv,
+        heads: width / HEAD_WIDTH,
+        attention_output: linear("attention.output.dense", [width, width])?
+            .scaled(&layer_scale("layer_scale1.lambda1")?),
+        mlp_norm: layer_norm(weights, &name("norm2"), width)?,
+        mlp_hidden: linear("mlp.fc1", [hidden, width])?,
+        mlp_output: linear("mlp.fc2", [width, hidden])?
+            .scaled(&layer_scale("layer_scale2.lambda1")?),
+    })))
+}
+
+fn layer_norm(weights: &Weights, name: &str, width: usize) -> Result<LayerNorm> {
+    Ok(LayerNorm {
+        affine: Affine::read(weights, name, &[width])?,
+        epsilon: EPSILON,
+    })
+}

@@ -1,0 +1,242 @@
+//! Runs a [`Network`] on the packed CPU kernels.
+
+use super::{
+    Affine, Conv, Layer, LayerNorm, Network, PatchEmbedding, Patches, ResidualBlock,
+    TransformerBlock,
+};
+use crate::resample::{Axis, resample};
+use crate::{Features, Result, Wanted};
+use gpnd_kernels::Grid;
+use gpnd_kernels::frozen::{self, Values, Workspace, gelu, max_pool, relu, self_attention};
+use std::borrow::Cow;
+
+/// Tokens that go through a block's MLP together, so that its hidden layer stays in cache.
+const TOKEN_BLOCK: usize = 96;
+
+pub(crate) struct CpuNetwork {
+    stages: Vec<Stage>,
+    head: Vec<Step>,
+    cell: usize,
+    workspace: Workspace,
+    pub whole_len: usize,
+    pub patch_len: usize,
+    pub is_transformer: bool,
+}
+
+struct Stage {
+    steps: Vec<Step>,
+    patches: Patches,
+}
+
+/// A layer with its weights packed.
+type Step = Box<dyn Fn(Batch, &Workspace) -> Result<Batch> + Send + Sync>;
+
+/// A channels-last map for each image, one after another. Tokens are a map of one row.
+type Batch = (Values, Grid);
+
+impl CpuNetwork {
+    pub fn new(network: Network, cell: usize) -> Result<Self> {
+        let mut layers = network.stages.iter().flat_map(|stage| &stage.layers);
+        let is_transformer = layers.any(|layer| matches!(layer, Layer::Transformer(_)));
+        let patch_len = network.stages.iter().map(|stage| stage.channels).sum();
+        let stages = network.stages.into_iter().map(|stage| {
+            Ok(Stage {
+                steps: steps(stage.layers)?,
+                patches: stage.patches,
+            })
+        });
+        Ok(Self {
+            stages: stages.collect::<Result<_>>()?,
+            head: steps(network.head)?,
+            cell,
+            workspace: Workspace::default(),
+            whole_len: network.whole_len,
+            patch_len,
+            is_transformer,
+        })
+    }
+
+    /// The features of standardised `images`, each of shape `grid`.
+    pub fn run(&self, images: &[Vec<f32>], grid: Grid, wanted: Wanted) -> Result<Vec<Features>> {
+        let cells = [grid.height / self.cell, grid.width / self.cell];
+        let mut values = self.workspace.take(images.len() * grid.size());
+        for (values, image) in values.chunks_exact_mut(grid.size()).zip(images) {
+            values.copy_from_slice(image);
+        }
+        let blank = Features {
+            whole: Vec::new(),
+            patches: vec![0.0; cells[0] * cells[1] * self.patch_len],
+        };
+        let mut all = vec![blank; images.len()];
+
+        let (mut batch, mut filled) = ((values, grid), 0);
+        for stage in &self.stages {
+            batch = run(&stage.steps, batch, &self.workspace)?;
+            let (values, grid) = (&batch.0, batch.1);
+            for (features, output) in all.iter_mut().zip(values.chunks_exact(grid.size())) {
+                let parts = match stage.patches {
+                    Patches::Tokens => Cow::Borrowed(&output[grid.channels..]),
+                    Patches::Map { stride } => {
+                        let axes = [(grid.height, cells[0]), (grid.width, cells[1])]
+                            .map(|(from, to)| Axis::tent(from, stride, to, self.cell));
+                        Cow::Owned(resample(output, grid, &axes))
+                    }
+                };
+                let patches = features.patches.chunks_exact_mut(self.patch_len);
+                for (patch, part) in patches.zip(parts.chunks_exact(grid.channels)) {
+                    patch[filled..][..grid.channels].copy_from_slice(part);
+                }
+            }
+            filled += grid.channels;
+        }
+
+        if wanted == Wanted::Both {
+            let (values, _) = run(&self.head, batch, &self.workspace)?;
+            for (features, whole) in all.iter_mut().zip(values.chunks_exact(self.whole_len)) {
+                features.whole = whole.to_vec();
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn run(steps: &[Step], batch: Batch, workspace: &Workspace) -> Result<Batch> {
+    let mut steps = steps.iter();
+    steps.try_fold(batch, |batch, step| step(batch, workspace))
+}
+
+fn steps(layers: Vec<Layer>) -> Result<Vec<Step>> {
+    let (mut layers, mut steps) = (layers.into_iter().peekable(), Vec::<Step>::new());
+    while let Some(layer) = layers.next() {
+        steps.push(match layer {
+            Layer::Conv(layer) => {
+                let conv = conv(layer)?;
+                Box::new(move |(values, grid), workspace| {
+                    Ok(conv.forward(&values, grid, workspace)?)
+                })
+            }
+            Layer::Relu => Box::new(|(mut values, grid), _| {
+                relu(&mut values);
+                Ok((values, grid))
+            }),
+            Layer::MaxPool(window) => Box::new(move |(values, grid), workspace| {
+                Ok(max_pool(&values, grid, window, workspace)?)
+            }),
+            Layer::Residual(block) => residual(*block)?,
+            Layer::GlobalAveragePool => reduction(|map, grid, channel| {
+                map[channel..].iter().step_by(grid.channels).sum::<f32>() / grid.pixels() as f32
+            }),
+            Layer::PatchEmbedding(embedding) => patch_embedding(embedding)?,
+            Layer::Transformer(block) => {
+                transformer(*block, matches!(layers.peek(), Some(Layer::ClassToken)))?
+            }
+            Layer::ClassToken => reduction(|tokens, _, channel| tokens[channel]),
+            Layer::Norm(layer) => {
+                let norm = layer_norm(layer)?;
+                Box::new(move |(values, grid), workspace| {
+                    Ok((norm.forward(&values, workspace)?, grid))
+                })
+            }
+        });
+    }
+    Ok(steps)
+}
+
+fn residual(block: ResidualBlock) -> Result<Step> {
+    let (first, middle, last) = (conv(block.first)?, steps(block.middle)?, conv(block.last)?);
+    let shortcut = block.shortcut.map(conv).transpose()?;
+    Ok(Box::new(move |(input, grid), workspace| {
+        let hidden = first.forward(&input, grid, workspace)?;
+        let (hidden, hidden_grid) = run(&middle, hidden, workspace)?;
+        let (mut sum, grid) = match &shortcut {
+            Some(shortcut) => shortcut.forward(&input, grid, workspace)?,
+            None => (input, grid),
+        };
+        last.add_to(&hidden, hidden_grid, &mut sum, workspace)?;
+        Ok((sum, grid))
+    }))
+}
+
+/// Reduces each image's map to a vector, with `value(map, grid, channel)` in each channel.
+fn reduction(value: fn(&[f32], Grid, usize) -> f32) -> Step {
+    Box::new(move |(maps, grid), workspace| {
+        let mut vectors = workspace.take(maps.len() / grid.pixels());
+        let maps = maps.chunks_exact(grid.size());
+        for (vector, map) in vectors.chunks_exact_mut(grid.channels).zip(maps) {
+            for (channel, output) in vector.iter_mut().enumerate() {
+                *output = value(map, grid, channel);
+            }
+        }
+        Ok((vectors, Grid::vector(grid.channels)))
+    })
+}
+
+fn patch_embedding(embedding: PatchEmbedding) -> Result<Step> {
+    let (width, stride) = (
+        embedding.class_token.len(),
+        embedding.projection.window.stride,
+    );
+    let projection = conv(embedding.projection)?;
+    let learned = Grid {
+        height: embedding.side,
+        width: embedding.side,
+        channels: width,
+    };
+    Ok(Box::new(move |(maps, grid), workspace| {
+        let axes = [grid.height, grid.width].map(|len| Axis::bicubic(embedding.side, len / stride));
+        let positions = resample(&embedding.positions, learned, &axes);
+        let sequence = Grid {
+            height: 1,
+            width: 1 + positions.len() / width,
+            channels: width,
+        };
+        let maps = maps.chunks_exact(grid.size());
+        let mut sequences = workspace.take(maps.len() * sequence.size());
+        for (tokens, map) in sequences.chunks_exact_mut(sequence.size()).zip(maps) {
+            let (class_token, patches) = tokens.split_at_mut(width);
+            class_token.copy_from_slice(&embedding.class_token);
+            patches.copy_from_slice(&positions);
+            projection.add_to(map, grid, patches, workspace)?;
+        }
+        Ok((sequences, sequence))
+    }))
+}
+
+/// With `only_class_token`, the patch tokens are not updated, since no later layer reads them.
+fn transformer(block: TransformerBlock, only_class_token: bool) -> Result<Step> {
+    let attention_norm = layer_norm(block.attention_norm)?;
+    let (qkv, attention_output) = (linear(block.qkv)?, linear(block.attention_output)?);
+    let mlp_norm = layer_norm(block.mlp_norm)?;
+    let (mlp_hidden, mlp_output) = (linear(block.mlp_hidden)?, linear(block.mlp_output)?);
+    Ok(Box::new(move |(mut sequences, grid), workspace| {
+        let width = grid.channels;
+        let updated = if only_class_token { width } else { grid.size() };
+        for tokens in sequences.chunks_exact_mut(grid.size()) {
+            let projected = qkv.forward(&attention_norm.forward(tokens, workspace)?, workspace)?;
+            let attended = self_attention(&projected, width, block.heads, workspace)?;
+            drop(projected);
+            let chunks = tokens[..updated].chunks_mut(TOKEN_BLOCK * width);
+            for (tokens, attended) in chunks.zip(attended[..updated].chunks(TOKEN_BLOCK * width)) {
+                attention_output.add_to(attended, tokens)?;
+                let normalised = mlp_norm.forward(tokens, workspace)?;
+                let mut hidden = mlp_hidden.forward(&normalised, workspace)?;
+                gelu(&mut hidden);
+                mlp_output.add_to(&hidden, tokens)?;
+            }
+        }
+        Ok((sequences, grid))
+    }))
+}
+
+fn conv(Conv { filters, window }: Conv) -> Result<frozen::Conv> {
+    Ok(frozen::Conv::new(&filters.weight, &filters.bias, window)?)
+}
+
+fn linear(Affine { weight, bias }: Affine) -> Result<frozen::Linear> {
+    Ok(frozen::Linear::new(&weight, &bias)?)
+}
+
+fn layer_norm(LayerNorm { affine, epsilon }: LayerNorm) -> Result<frozen::LayerNorm> {
+    let Affine { weight, bias } = affine;
+    Ok(frozen::LayerNorm::new(&weight, &bias, epsilon as f32)?)
+}

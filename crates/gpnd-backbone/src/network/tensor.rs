@@ -1,0 +1,182 @@
+//! Runs a [`Network`] in candle's own operations, on any device.
+
+use super::{
+    Affine, Conv, Layer, LayerNorm, Network, PatchEmbedding, Patches, ResidualBlock,
+    TransformerBlock,
+};
+use crate::TensorFeatures;
+use crate::resample::{Axis, resample_planes};
+use candle_core::{Device, IndexOp, Result, Tensor};
+use candle_nn::ops::softmax_last_dim;
+use candle_nn::{Conv2d, Conv2dConfig, Linear};
+use gpnd_kernels::frozen::Window;
+
+pub(crate) struct TensorNetwork {
+    stages: Vec<Stage>,
+    head: Vec<Step>,
+    cell: usize,
+}
+
+struct Stage {
+    steps: Vec<Step>,
+    patches: Patches,
+}
+
+/// A layer with its weights on the device. Maps are `[N, C, H, W]`, and tokens `[N, T, C]`.
+type Step = Box<dyn Fn(&Tensor) -> Result<Tensor> + Send + Sync>;
+
+impl TensorNetwork {
+    pub fn new(network: Network, cell: usize, device: &Device) -> Result<Self> {
+        let stages = network.stages.into_iter().map(|stage| {
+            Ok(Stage {
+                steps: steps(stage.layers, device)?,
+                patches: stage.patches,
+            })
+        });
+        Ok(Self {
+            stages: stages.collect::<Result<_>>()?,
+            head: steps(network.head, device)?,
+            cell,
+        })
+    }
+
+    /// The features of standardised `[N, 3, H, W]` images.
+    pub fn run(&self, images: Tensor) -> Result<TensorFeatures> {
+        let (count, _, height, width) = images.dims4()?;
+        let (rows, columns) = (height / self.cell, width / self.cell);
+        let (mut output, mut parts) = (images, Vec::new());
+        for stage in &self.stages {
+            output = run(&stage.steps, output)?;
+            parts.push(match stage.patches {
+                Patches::Tokens => output.i((.., 1..))?.reshape((count, rows, columns, ()))?,
+                Patches::Map { stride } => {
+                    let axes = [(output.dim(2)?, rows), (output.dim(3)?, columns)]
+                        .map(|(from, to)| Axis::tent(from, stride, to, self.cell));
+                    resample_planes(&output, &axes)?.permute((0, 2, 3, 1))?
+                }
+            });
+        }
+        Ok(TensorFeatures {
+            whole: run(&self.head, output)?,
+            patches: Tensor::cat(&parts, 3)?.contiguous()?,
+        })
+    }
+}
+
+fn run(steps: &[Step], input: Tensor) -> Result<Tensor> {
+    steps.iter().try_fold(input, |input, step| step(&input))
+}
+
+fn steps(layers: Vec<Layer>, device: &Device) -> Result<Vec<Step>> {
+    let steps = layers.into_iter().map(|layer| step(layer, device));
+    steps.collect()
+}
+
+fn step(layer: Layer, device: &Device) -> Result<Step> {
+    Ok(match layer {
+        Layer::Conv(layer) => {
+            let conv = conv(layer, device)?;
+            Box::new(move |maps| maps.apply(&conv))
+        }
+        Layer::Relu => Box::new(Tensor::relu),
+        Layer::MaxPool(window) => Box::new(move |maps| max_pool(maps, window)),
+        Layer::Residual(block) => residual(*block, device)?,
+        Layer::GlobalAveragePool => Box::new(|maps| maps.flatten_from(2)?.mean(2)),
+        Layer::PatchEmbedding(embedding) => patch_embedding(embedding, device)?,
+        Layer::Transformer(block) => transformer(*block, device)?,
+        Layer::ClassToken => Box::new(|tokens| tokens.i((.., 0))?.contiguous()),
+        Layer::Norm(layer) => {
+            let norm = layer_norm(layer, device)?;
+            Box::new(move |tokens| tokens.apply(&norm))
+        }
+    })
+}
+
+/// Candle's pooling has no padding of its own.
+fn max_pool(maps: &Tensor, window: Window) -> Result<Tensor> {
+    let mut padded = maps.clone();
+    for axis in [2, 3].into_iter().filter(|_| window.padding > 0) {
+        let mut dims = padded.dims().to_vec();
+        dims[axis] = window.padding;
+        let border = Tensor::full(f32::NEG_INFINITY, dims, maps.device())?;
+        padded = Tensor::cat(&[&border, &padded, &border], axis)?;
+    }
+    padded.max_pool2d_with_stride(window.side, window.stride)
+}
+
+fn residual(block: ResidualBlock, device: &Device) -> Result<Step> {
+    let (first, last) = (conv(block.first, device)?, conv(block.last, device)?);
+    let middle = steps(block.middle, device)?;
+    let shortcut = block
+        .shortcut
+        .map(|layer| conv(layer, device))
+        .transpose()?;
+    Ok(Box::new(move |maps| {
+        run(&middle, maps.apply(&first)?)?.apply(&last)? + maps.apply(&shortcut.as_ref())?
+    }))
+}
+
+fn patch_embedding(embedding: PatchEmbedding, device: &Device) -> Result<Step> {
+    let (width, side) = (embedding.class_token.len(), embedding.side);
+    let projection = conv(embedding.projection, device)?;
+    let class_token = Tensor::from_vec(embedding.class_token, (1, 1, width), device)?;
+    let learned = Tensor::from_vec(embedding.positions, (1, side, side, width), device)?;
+    let learned = learned.permute((0, 3, 1, 2))?.contiguous()?;
+    Ok(Box::new(move |maps| {
+        let patches = maps.apply(&projection)?;
+        let (count, _, rows, columns) = patches.dims4()?;
+        let axes = [rows, columns].map(|len| Axis::bicubic(side, len));
+        let patches = patches.broadcast_add(&resample_planes(&learned, &axes)?)?;
+        let class_tokens = class_token.broadcast_as((count, 1, width))?;
+        Tensor::cat(&[class_tokens, patches.flatten_from(2)?.t()?], 1)?.contiguous()
+    }))
+}
+
+fn transformer(block: TransformerBlock, device: &Device) -> Result<Step> {
+    let attention_norm = layer_norm(block.attention_norm, device)?;
+    let qkv = linear(block.qkv, device)?;
+    let attention_output = linear(block.attention_output, device)?;
+    let mlp_norm = layer_norm(block.mlp_norm, device)?;
+    let mlp_hidden = linear(block.mlp_hidden, device)?;
+    let mlp_output = linear(block.mlp_output, device)?;
+    Ok(Box::new(move |tokens| {
+        let attended = self_attention(&tokens.apply(&attention_norm)?.apply(&qkv)?, block.heads)?;
+        let tokens = (tokens + attended.apply(&attention_output)?)?;
+        let hidden = tokens.apply(&mlp_norm)?.apply(&mlp_hidden)?.gelu_erf()?;
+        tokens + hidden.apply(&mlp_output)?
+    }))
+}
+
+/// `softmax(Q K^T / sqrt(d)) V` for each head, from each token's query, key and value side by side.
+fn self_attention(projected: &Tensor, heads: usize) -> Result<Tensor> {
+    let (count, tokens, _) = projected.dims3()?;
+    let parts = projected.reshape((count, tokens, 3, heads, ()))?;
+    let part = |index: usize| parts.i((.., .., index))?.transpose(1, 2)?.contiguous();
+    let (queries, keys, values) = (part(0)?, part(1)?, part(2)?);
+    let logits = (queries / (keys.dim(3)? as f64).sqrt())?.matmul(&keys.t()?)?;
+    let attended = softmax_last_dim(&logits)?.matmul(&values)?;
+    attended.transpose(1, 2)?.reshape((count, tokens, ()))
+}
+
+fn conv(Conv { filters, window }: Conv, device: &Device) -> Result<Conv2d> {
+    let shape = (filters.outputs(), (), window.side, window.side);
+    let config = Conv2dConfig {
+        stride: window.stride,
+        padding: window.padding,
+        ..Default::default()
+    };
+    let weight = Tensor::from_vec(filters.weight, shape, device)?;
+    let bias = Tensor::new(filters.bias, device)?;
+    Ok(Conv2d::new(weight, Some(bias), config))
+}
+
+fn linear(Affine { weight, bias }: Affine, device: &Device) -> Result<Linear> {
+    let weight = Tensor::from_vec(weight, (bias.len(), ()), device)?;
+    Ok(Linear::new(weight, Some(Tensor::new(bias, device)?)))
+}
+
+fn layer_norm(layer: LayerNorm, device: &Device) -> Result<candle_nn::LayerNorm> {
+    let weight = Tensor::new(layer.affine.weight, device)?;
+    let bias = Tensor::new(layer.affine.bias, device)?;
+    Ok(candle_nn::LayerNorm::new(weight, bias, layer.epsilon))
+}
