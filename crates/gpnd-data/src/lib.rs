@@ -3,7 +3,8 @@
 //! [`open`] gives a [`Dataset`] without loading it. [`Dataset::screen`] sets glitches aside and finds
 //! near-duplicates. [`Preprocessing`] is fitted on the training data and stored with the model.
 //! Training holds its samples in a [`TrainingSet`]; scoring streams
-//! [`Batch`]es through a [`Reader`], where a bad sample fails alone.
+//! [`Batch`]es through a [`Reader`], where a bad sample fails alone. [`Preprocessing::apply`] takes
+//! one borrowed [`Sample`], such as a camera [`Frame`].
 //!
 //! ```
 //! use gpnd_data::{Dataset, ImageSize, Preprocessing};
@@ -29,6 +30,7 @@ mod element;
 mod error;
 mod fingerprints;
 mod formats;
+mod frame;
 mod groups;
 mod hash;
 mod labels;
@@ -38,6 +40,7 @@ mod matching;
 mod preprocess;
 mod printable;
 mod relatives;
+mod sample;
 mod scenes;
 mod screening;
 mod shape;
@@ -50,10 +53,12 @@ pub use element::Element;
 pub use error::{Error, Fault, Result};
 pub use fingerprints::{Fingerprints, Overlap};
 pub use formats::{file_of, open};
+pub use frame::{Frame, PixelFormat};
 pub use labels::Labels;
 pub use masks::{Mask, Masks};
 pub use preprocess::{ImageSize, Preprocessing, Reader, Scaling, Window};
 pub use printable::printable;
+pub use sample::Sample;
 pub use screening::Screened;
 pub use shape::Shape;
 pub use training_set::TrainingSet;

@@ -207,18 +207,24 @@ impl ImageSteps {
         self.size.with_channels(self.channels)
     }
 
-    fn original_shape(&self) -> Shape {
+    pub fn original_shape(&self) -> Shape {
         self.original.with_channels(self.channels)
+    }
+
+    /// The shapes that an array's images may have.
+    pub fn array_shapes(&self) -> [Shape; 2] {
+        [self.original_shape(), self.shape()]
+    }
+
+    /// Decoded images are grey or colour, so they cannot fill another number of channels.
+    pub fn takes_decoded_images(&self) -> bool {
+        matches!(self.channels, 1 | 3)
     }
 
     pub fn check(&self, dataset: &Dataset) -> Result<()> {
         match &dataset.source.storage {
-            Storage::Array { shape, .. }
-                if [self.shape(), self.original_shape()].contains(shape) =>
-            {
-                Ok(())
-            }
-            Storage::ImageFiles(_) | Storage::Images(_) if matches!(self.channels, 1 | 3) => {
+            Storage::Array { shape, .. } if self.array_shapes().contains(shape) => Ok(()),
+            Storage::ImageFiles(_) | Storage::Images(_) if self.takes_decoded_images() => {
                 if self.range.accepts_pictures() || !holds_only_pictures(dataset) {
                     return Ok(());
                 }
@@ -233,38 +239,53 @@ impl ImageSteps {
     }
 
     pub fn apply(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<(), Fault> {
-        self.convert(batch, index, out)?;
-        if let Some(window) = self.window {
-            window.stretch(out);
-        }
-        Ok(())
-    }
-
-    fn convert(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<(), Fault> {
         match &batch.dataset.source.storage {
-            Storage::Array { shape, number, .. } if *shape == self.shape() => {
-                self.scale(*number, batch.bytes(index), out)
-            }
-            Storage::Array { shape, number, .. } => {
-                let mut values = vec![0.0; shape.len()];
-                self.scale(*number, batch.bytes(index), &mut values)?;
-                let plane = |channel: usize| {
-                    values
-                        .chunks_exact(self.channels)
-                        .map(|pixel| pixel[channel])
-                        .collect()
-                };
-                planes::assemble(self.original, self.size, self.filter, out, plane);
-                Ok(())
+            &Storage::Array { shape, number, .. } => {
+                self.apply_to_array(shape, number, batch.bytes(index), out)
             }
             Storage::Images(images) => {
-                self.convert_image(Cow::Borrowed(&images[batch.row(index)]), self.size, out)
+                self.apply_to_image(Cow::Borrowed(&images[batch.row(index)]), out)
             }
             Storage::ImageFiles(paths) => {
                 let image = image_file::decode(&paths[batch.row(index)])?;
-                self.convert_image(Cow::Owned(image), self.size, out)
+                self.apply_to_image(Cow::Owned(image), out)
             }
             Storage::Table(_) => unreachable!("`check` refuses tables"),
+        }
+    }
+
+    /// `shape` is one of the [`array_shapes`](Self::array_shapes).
+    pub fn apply_to_array(
+        &self,
+        shape: Shape,
+        number: Number,
+        bytes: &[u8],
+        out: &mut [f32],
+    ) -> Result<(), Fault> {
+        if shape == self.shape() {
+            self.scale(number, bytes, out)?;
+        } else {
+            let mut values = vec![0.0; shape.len()];
+            self.scale(number, bytes, &mut values)?;
+            let plane = |channel: usize| {
+                values
+                    .chunks_exact(self.channels)
+                    .map(|pixel| pixel[channel])
+                    .collect()
+            };
+            planes::assemble(self.original, self.size, self.filter, out, plane);
+        }
+        self.stretch(out);
+        Ok(())
+    }
+
+    pub fn apply_to_image(&self, image: Cow<DynamicImage>, out: &mut [f32]) -> Result<(), Fault> {
+        self.convert_image(image, self.size, out)
+    }
+
+    fn stretch(&self, values: &mut [f32]) {
+        if let Some(window) = self.window {
+            window.stretch(values);
         }
     }
 
@@ -277,7 +298,7 @@ impl ImageSteps {
         readings::scale(self.range, self.gaps.as_ref(), out, false)
     }
 
-    /// Fills `out` with an image at `size`, with black at 0 and white at 1.
+    /// Fills `out` with an image at `size`, with the model's black at 0 and white at 1.
     pub fn convert_image(
         &self,
         mut image: Cow<DynamicImage>,
@@ -302,6 +323,7 @@ impl ImageSteps {
             Depth::Bits16 => return Err(not_readings(65535.0)),
         }
         planes::from_image(&image, size, self.filter, out);
+        self.stretch(out);
         Ok(())
     }
 }

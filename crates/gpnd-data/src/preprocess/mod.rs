@@ -7,6 +7,7 @@ mod pixel_range;
 mod planes;
 mod reader;
 mod readings;
+mod single;
 mod vectors;
 mod viewing;
 mod window;
@@ -116,6 +117,15 @@ impl Preprocessing {
     /// Checks that `dataset` suits the model, and returns what reads its samples.
     pub fn reader(&self, dataset: &Dataset) -> Result<Reader> {
         Reader::new(self, dataset)
+    }
+
+    fn check_output(&self, out: &[f32]) -> Result<()> {
+        let (found, needed) = (out.len(), self.shape().len());
+        if found == needed {
+            return Ok(());
+        }
+        let rule = format!("it holds {found} values, but a sample has {needed}");
+        Err(Error::invalid("output", rule))
     }
 }
 

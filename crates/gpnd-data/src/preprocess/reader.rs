@@ -49,16 +49,7 @@ impl Reader {
                 format!("{index} is beyond a batch of {}", batch.len()),
             ));
         }
-        if out.len() != self.shape().len() {
-            return Err(Error::invalid(
-                "output",
-                format!(
-                    "it holds {} values, but a sample has {}",
-                    out.len(),
-                    self.shape().len()
-                ),
-            ));
-        }
+        self.preprocessing.check_output(out)?;
         match &self.preprocessing.0 {
             Steps::Images(steps) => steps.apply(batch, index, out),
             Steps::Vectors(steps) => steps.apply(batch, index, &self.columns, out),

@@ -117,8 +117,19 @@ impl VectorSteps {
     ) -> Result<(), Fault> {
         let mut values = vec![0.0; out.len()];
         read_raw(batch, index, columns, Some(&self.centre), &mut values)?;
+        self.standardise(&values, out)
+    }
+
+    /// `values` has one for each column.
+    pub fn apply_to_values(&self, values: &[f32], out: &mut [f32]) -> Result<(), Fault> {
+        let values: Vec<f64> = values.iter().map(|&value| value.into()).collect();
+        check_finite(&values, |column| Some(&self.names()?[column]))?;
+        self.standardise(&values, out)
+    }
+
+    fn standardise(&self, values: &[f64], out: &mut [f32]) -> Result<(), Fault> {
         if let Some(pixels) = self.pixels.filter(|_| may_name_pixels(self.names())) {
-            pixels.check(&values)?;
+            pixels.check(values)?;
         }
         for (((out, value), centre), scale) in out
             .iter_mut()
@@ -150,15 +161,27 @@ fn read_raw(
             unreachable!("`find_columns` refuses images")
         }
     }
-    if let Some(column) = out.iter().position(|value| !value.is_finite()) {
-        return Err(Fault::NotFinite {
-            at: format!("column {column}"),
-            value: out[column],
-        });
-    }
+    check_finite(out, |_| None)?;
     out.iter_mut()
         .for_each(|value| *value = value.clamp(-MAX_RAW, MAX_RAW));
     Ok(())
+}
+
+/// `name` gives the name of the column at a position in `values`, if it has one.
+fn check_finite<'a>(
+    values: &[f64],
+    name: impl Fn(usize) -> Option<&'a String>,
+) -> Result<(), Fault> {
+    let Some(column) = values.iter().position(|value| !value.is_finite()) else {
+        return Ok(());
+    };
+    Err(Fault::NotFinite {
+        at: match name(column) {
+            Some(name) => format!("column {name:?}"),
+            None => format!("column {column}"),
+        },
+        value: values[column],
+    })
 }
 
 /// Reads vectors as they stand in their file.

@@ -31,9 +31,6 @@ impl Preprocessing {
         steps
             .convert_image(Cow::Owned(image), size, &mut values)
             .map_err(|fault| Error::invalid("image", fault.to_string()))?;
-        if let Some(window) = steps.window {
-            window.stretch(&mut values);
-        }
         let bytes = values.iter().map(|value| (value * 255.0).round() as u8);
         Ok(
             RgbImage::from_raw(width, height, bytes.collect())

@@ -19,6 +19,7 @@ mod pixel_ranges;
 #[cfg(feature = "codecs")]
 mod readings;
 mod relatives;
+mod samples;
 mod scenes;
 mod screening;
 #[cfg(feature = "codecs")]
