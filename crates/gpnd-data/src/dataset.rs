@@ -25,6 +25,8 @@ pub struct Dataset {
     pub(crate) groups: Option<Labels>,
     /// The table's column that holds those groups, and so is not a measurement.
     pub(crate) group_column: Option<usize>,
+    /// The names of an array's columns, if the user gave them.
+    pub(crate) column_names: Option<Arc<[String]>>,
     notes: Arc<[String]>,
 }
 
@@ -37,6 +39,7 @@ impl Dataset {
             labels: None,
             groups: None,
             group_column: None,
+            column_names: None,
         }
     }
 

@@ -56,7 +56,7 @@ pub enum Error {
         expected: Shape,
     },
 
-    /// A table lacks a column that the model was fitted on.
+    /// The data lacks a column that the model was fitted on.
     #[error("{origin} has no column {name:?}, which the model needs; its columns are {}", listed(.found))]
     MissingColumn {
         origin: String,

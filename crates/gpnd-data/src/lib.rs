@@ -25,6 +25,7 @@
 //! The default `codecs` feature decodes PNG, JPEG, TIFF, BMP and WebP files.
 
 mod batch;
+mod columns;
 mod dataset;
 mod element;
 mod error;

@@ -98,7 +98,7 @@ impl Preprocessing {
         }
     }
 
-    /// The names of the vectors' columns, if they came from a table with a header.
+    /// The names of the vectors' columns, from a table's header or [`Dataset::with_columns`].
     pub fn columns(&self) -> Option<&[String]> {
         match &self.0 {
             Steps::Images(_) => None,

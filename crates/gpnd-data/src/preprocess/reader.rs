@@ -11,7 +11,7 @@ use crate::{Batch, Dataset, Error, Preprocessing, Result, Shape};
 pub struct Reader {
     preprocessing: Preprocessing,
     dataset: Dataset,
-    /// For a table, where each of the model's columns is.
+    /// Where each of the model's columns is. Empty for an array that is read in order.
     columns: Vec<usize>,
 }
 

@@ -6,7 +6,7 @@ use super::flat_pixels::{FlatPixels, may_name_pixels};
 use super::moments::Moments;
 use super::{Preprocessing, Steps, wrong_shape};
 use crate::source::Storage;
-use crate::{Batch, Dataset, Error, Fault, Result, Shape};
+use crate::{Batch, Dataset, Error, Fault, Result, Shape, columns};
 
 /// Standardised values stop here, so that their squares stay finite in `f32`.
 const MAX_STANDARDISED: f64 = 1e6;
@@ -96,10 +96,16 @@ impl VectorSteps {
         self.names.as_deref()
     }
 
-    /// Where a table has each column: by name if both sides have names, otherwise in order.
+    /// Where the data has each column: by name if both sides have names, otherwise in order. The
+    /// result is empty for an array that is read in order.
     pub fn find_columns(&self, dataset: &Dataset) -> Result<Vec<usize>> {
+        if let (Some(names), Some(wanted)) = (&dataset.column_names, self.names()) {
+            return columns::find(dataset.origin(), names, wanted);
+        }
         match (&dataset.source.storage, self.names()) {
-            (Storage::Table(table), Some(names)) if table.has_names() => table.find_columns(names),
+            (Storage::Table(table), Some(wanted)) if table.has_names() => {
+                columns::find(dataset.origin(), &table.names(), wanted)
+            }
             (Storage::Table(table), _) if table.features.len() == self.centre.len() => {
                 Ok(table.features.clone())
             }
@@ -156,12 +162,21 @@ fn read_raw(
             table.parse(batch.table_row(index), columns, out)?;
             table.refuse_thousands(batch.table_row(index), columns, usual)?;
         }
-        Storage::Array { number, .. } => number.to_f64(batch.bytes(index), out),
+        Storage::Array { number, .. } if columns.is_empty() => {
+            number.to_f64(batch.bytes(index), out)
+        }
+        Storage::Array { number, .. } => {
+            let bytes = batch.bytes(index);
+            for (out, column) in out.chunks_mut(1).zip(columns) {
+                number.to_f64(&bytes[column * number.size()..], out);
+            }
+        }
         Storage::ImageFiles(_) | Storage::Images(_) => {
             unreachable!("`find_columns` refuses images")
         }
     }
-    check_finite(out, |_| None)?;
+    let names = batch.dataset.column_names.as_deref();
+    check_finite(out, |at| Some(&names?[*columns.get(at).unwrap_or(&at)]))?;
     out.iter_mut()
         .for_each(|value| *value = value.clamp(-MAX_RAW, MAX_RAW));
     Ok(())
@@ -184,11 +199,11 @@ fn check_finite<'a>(
     })
 }
 
-/// Reads vectors as they stand in their file.
+/// Reads vectors without standardising them.
 pub(crate) struct RawRows {
     pub len: usize,
     pub names: Option<Vec<String>>,
-    /// Where a table has each value.
+    /// As [`VectorSteps::find_columns`] gives them.
     columns: Vec<usize>,
     /// Each column's centre, if there is a model.
     usual: Option<Vec<f64>>,
@@ -211,7 +226,10 @@ impl RawRows {
                 let names = table.has_names().then(|| names.collect());
                 (columns.len(), names, columns)
             }
-            (None, Storage::Array { shape, .. }) => (shape.len(), None, Vec::new()),
+            (None, Storage::Array { shape, .. }) => {
+                let names = dataset.column_names.as_deref().map(Vec::from);
+                (shape.len(), names, Vec::new())
+            }
             (None, _) => (0, None, Vec::new()),
         };
         if len == 0 {

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod cells;
+mod columns;
 mod damage;
 mod fingerprints;
 #[cfg(feature = "codecs")]

@@ -9,7 +9,6 @@ mod quotes;
 mod rows;
 mod survey;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use self::cell::DecimalMark;
@@ -20,7 +19,6 @@ pub(super) use self::label_file::open_labels;
 use self::rows::Layout;
 pub(crate) use self::rows::{Row, Rows};
 use self::survey::Survey;
-use crate::labels::plain_spelling;
 use crate::matching::{Column, MAX_ID_COLUMNS};
 use crate::source::{Source, Storage};
 use crate::{Dataset, Error, Fault, Labels, Result};
@@ -115,6 +113,10 @@ impl Table {
         name.map_or_else(|| format!("#{}", column + 1), String::from)
     }
 
+    pub fn names(&self) -> Vec<String> {
+        Vec::from_iter((0..self.header.width).map(|column| self.name(column)))
+    }
+
     pub fn note_on_skipping(&self, column: usize, contents: &str) -> String {
         let name = self.name(column);
         format!("column {name:?} holds {contents}, so it is not fitted on")
@@ -160,44 +162,6 @@ impl Table {
 
     fn has_shrunk(&self) -> Error {
         Error::format(&self.path, "the file has lost rows since it was opened")
-    }
-
-    /// The position of each named column.
-    pub fn find_columns(&self, wanted: &[String]) -> Result<Vec<usize>> {
-        let names: Vec<_> = (0..self.header.width)
-            .map(|column| self.name(column))
-            .collect();
-        let mut by_folded_name = HashMap::<_, Vec<_>>::new();
-        for (column, name) in names.iter().enumerate() {
-            by_folded_name
-                .entry(plain_spelling(name))
-                .or_default()
-                .push(column);
-        }
-        let find = |name: &String| {
-            let Some(similar) = by_folded_name.get(&plain_spelling(name)) else {
-                let origin = self.path.display().to_string();
-                return Err(Error::MissingColumn {
-                    origin,
-                    name: name.clone(),
-                    found: names.clone(),
-                });
-            };
-            // Letter case only counts where it tells columns apart, as with t and T.
-            let exact: Vec<_> = similar
-                .iter()
-                .copied()
-                .filter(|&column| names[column] == *name)
-                .collect();
-            match (&similar[..], &exact[..]) {
-                (&[column], _) | (_, &[column]) => Ok(column),
-                _ => Err(Error::format(
-                    &self.path,
-                    format!("more than one column is named {name:?}; rename one"),
-                )),
-            }
-        };
-        wanted.iter().map(find).collect()
     }
 
     /// Reads rows, going on from where `open` stands if it can. `wanted` holds each sample's row in
