@@ -4,11 +4,19 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::formats::source::{ArrayValues, Storage};
 use crate::formats::stream::Stream;
 use crate::formats::table::{Row, Rows};
 use crate::limits::MAX_BATCH_BYTES;
-use crate::source::{ArrayValues, Storage};
 use crate::{Dataset, Error, Fault, Result};
+
+impl Dataset {
+    /// The samples in order, in batches of at most `max_len` (at least one) and at most
+    /// [`MAX_BATCH_BYTES`]. An error ends the iteration.
+    pub fn batches(&self, max_len: usize) -> Batches {
+        Batches::new(self.clone(), max_len)
+    }
+}
 
 /// Consecutive samples of a dataset, not yet decoded. A [`Reader`](crate::Reader) decodes them.
 #[derive(Clone)]
@@ -98,7 +106,7 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub(crate) fn new(dataset: Dataset, max_len: usize) -> Self {
+    fn new(dataset: Dataset, max_len: usize) -> Self {
         let fitting = (MAX_BATCH_BYTES / dataset.source.sample_bytes()).max(1);
         let batch_len = max_len.clamp(1, fitting);
         // Scattered samples cost a pass over the file for each read, so read far ahead for them.

@@ -8,9 +8,9 @@ use image::DynamicImage;
 use ndarray::{ArrayBase, Data, Dimension};
 
 use crate::element::Number;
-use crate::formats::{Meaning, image_file};
-use crate::source::{ArrayValues, IN_MEMORY, Source, Storage};
-use crate::{Batches, Element, Error, Labels, Result, Shape, limits, matching};
+use crate::formats::image_file;
+use crate::formats::source::{ArrayValues, IN_MEMORY, Source, Storage};
+use crate::{Element, Error, Labels, Result, Shape, dimensions, limits};
 
 /// An ordered set of samples, from [`open`](crate::open) or from memory.
 ///
@@ -20,7 +20,7 @@ pub struct Dataset {
     pub(crate) source: Arc<Source>,
     /// The source's rows that are kept, if not all.
     pub(crate) selection: Option<Arc<[usize]>>,
-    labels: Option<Labels>,
+    pub(crate) labels: Option<Labels>,
     /// The part or lot of each sample, if the user named them.
     pub(crate) groups: Option<Labels>,
     /// The table's column that holds those groups, and so is not a measurement.
@@ -34,9 +34,9 @@ impl Dataset {
     pub(crate) fn new(source: Source) -> Self {
         Self {
             notes: source.notes.clone().into(),
+            labels: source.labels.clone(),
             source: Arc::new(source),
             selection: None,
-            labels: None,
             groups: None,
             group_column: None,
             column_names: None,
@@ -48,6 +48,7 @@ impl Dataset {
             origin: IN_MEMORY.into(),
             len,
             storage,
+            labels: None,
             notes: Vec::new(),
         })
     }
@@ -56,7 +57,7 @@ impl Dataset {
     /// `[N, H, W]` for grey images or `[N, H, W, C]`.
     pub fn from_vec<T: Element>(values: Vec<T>, dims: impl AsRef<[usize]>) -> Result<Self> {
         let dims = dims.as_ref();
-        let (len, shape) = Shape::of_array(IN_MEMORY, dims)?;
+        let (len, shape) = dimensions::split(IN_MEMORY, dims)?;
         let needed = limits::product(dims);
         if needed != values.len() as u128 {
             let rule = format!("those need {needed} values and there are {}", values.len());
@@ -97,10 +98,7 @@ impl Dataset {
     /// Takes decoded images of any sizes and colour types. They are treated as image files are.
     pub fn from_images(images: Vec<DynamicImage>) -> Result<Self> {
         for image in &images {
-            Shape::of_array(
-                IN_MEMORY,
-                &[1, image.height() as usize, image.width() as usize],
-            )?;
+            dimensions::check_image(IN_MEMORY, image.height() as usize, image.width() as usize)?;
         }
         Ok(Self::in_memory(images.len(), Storage::Images(images)))
     }
@@ -190,26 +188,6 @@ impl Dataset {
         self.labels.as_ref()
     }
 
-    /// The same samples with these labels. Those from a table with ids are matched by them: to the
-    /// names of image files, to a table's own ids, or to row numbers. Others are taken in order.
-    ///
-    /// # Errors
-    /// If a sample has no label, or several.
-    pub fn with_labels(&self, labels: Labels) -> Result<Self> {
-        let (labels, note) = matching::in_sample_order(self, &labels, Meaning::Class)?;
-        if labels.len() != self.len() {
-            return Err(Error::LabelCount {
-                origin: self.origin().into(),
-                samples: self.len(),
-                labels: labels.len(),
-            });
-        }
-        Ok(Self {
-            labels: Some(labels),
-            ..self.with_notes(note)
-        })
-    }
-
     /// The samples at `indices`, in that order. Ascending order reads files fastest.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         if let Some(index) = indices.iter().find(|&&index| index >= self.len()) {
@@ -239,12 +217,6 @@ impl Dataset {
                 .filter(|&index| kept[index])
                 .collect::<Vec<_>>(),
         )
-    }
-
-    /// The samples in order, in batches of at most `max_len` (at least one) and at most
-    /// [`MAX_BATCH_BYTES`](limits::MAX_BATCH_BYTES). An error ends the iteration.
-    pub fn batches(&self, max_len: usize) -> Batches {
-        Batches::new(self.clone(), max_len)
     }
 
     pub(crate) fn with_notes(&self, more: impl IntoIterator<Item = String>) -> Self {

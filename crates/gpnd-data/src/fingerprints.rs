@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::hash::{mix, uniform};
-use crate::screening::Sketches;
+use crate::sketch::Sketches;
 use crate::{Error, Preprocessing, Result, Screened, relatives};
 
 /// A sample's key is the hash of its cell in a grid along this many random directions.

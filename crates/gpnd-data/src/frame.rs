@@ -4,7 +4,7 @@ use std::fmt;
 
 use image::{DynamicImage, ImageBuffer, Luma, Pixel, Rgb, Rgba};
 
-use crate::{Error, Result, Shape};
+use crate::{Error, Result, dimensions};
 
 /// The layout of one pixel of a [`Frame`].
 ///
@@ -77,7 +77,7 @@ impl<'a> Frame<'a> {
             let rule = format!("it is {width} x {height} pixels, but must be at least 1 x 1");
             return Err(Error::invalid("frame", rule));
         }
-        Shape::of_array("the frame", &[1, height, width])?;
+        dimensions::check_image("the frame", height, width)?;
         let row = width * format.bytes_per_pixel();
         if stride < row {
             let rule = format!(

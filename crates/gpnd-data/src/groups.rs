@@ -4,9 +4,9 @@ use std::path::Path;
 
 use regex::Regex;
 
+use crate::formats::source::Storage;
 use crate::formats::{self, Meaning};
 use crate::printable::path_text;
-use crate::source::Storage;
 use crate::{Dataset, Error, Labels, Result, matching};
 
 /// Text that ends in one of these was meant as a file, even if there is none.

@@ -1,10 +1,10 @@
 //! Arrays of fixed-size values in a file, whatever header described them.
 
+use super::source::{ArrayValues, Source, Storage};
 use super::stream::{Location, Stream};
 use crate::element::Number;
 use crate::limits::{self, MAX_SAMPLES};
-use crate::source::{ArrayValues, Source, Storage};
-use crate::{Dataset, Error, Labels, Result, Shape};
+use crate::{Error, Labels, Result, dimensions};
 
 /// What one element of an array is.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ impl ArrayFile {
         self.order == Order::ColumnMajor
     }
 
-    pub fn into_dataset(self) -> Result<Dataset> {
+    pub fn into_source(self) -> Result<Source> {
         let Item::Number(number) = self.item else {
             return Err(Error::format(
                 &self.location.path,
@@ -52,19 +52,20 @@ impl ArrayFile {
             ));
         };
         let origin = self.location.path.display().to_string();
-        let (len, shape) = Shape::of_array(&origin, &self.dims)?;
+        let (len, shape) = dimensions::split(&origin, &self.dims)?;
         self.location.check_len(self.claimed_len())?;
         let storage = Storage::Array {
             shape,
             number,
             values: ArrayValues::File(self),
         };
-        Ok(Dataset::new(Source {
+        Ok(Source {
             origin,
             len,
             storage,
+            labels: None,
             notes: Vec::new(),
-        }))
+        })
     }
 
     pub fn into_labels(self) -> Result<Labels> {

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::array::{ArrayFile, Item, Order};
+use super::source::Source;
 use super::stream::{Container, Location};
 use crate::element::Number;
-use crate::{Dataset, Error, Labels, Result};
+use crate::{Error, Labels, Result};
 
 const SIDE: usize = 32;
 const IMAGE_BYTES: usize = 3 * SIDE * SIDE;
@@ -21,7 +22,7 @@ pub(super) fn training_files(folder: &Path) -> Option<Vec<PathBuf>> {
     files[0].is_file().then_some(files)
 }
 
-pub(super) fn open(path: &Path, files: Vec<PathBuf>) -> Result<Dataset> {
+pub(super) fn open(path: &Path, files: Vec<PathBuf>) -> Result<Source> {
     let parts = files
         .iter()
         .map(|file| Location::plain(file))
@@ -50,7 +51,10 @@ pub(super) fn open(path: &Path, files: Vec<PathBuf>) -> Result<Dataset> {
                 label_bytes: class_counts.len(),
             },
         };
-        return array.into_dataset()?.with_labels(Labels::new(labels));
+        return Ok(Source {
+            labels: Some(Labels::new(labels)),
+            ..array.into_source()?
+        });
     }
     let rule = "this is not whole CIFAR data, which is records of 3073 bytes that start with a class below 10, \
                 or of 3074 bytes that start with classes below 20 and 100";

@@ -7,9 +7,9 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::extension;
 use super::image_file::has_image_extension;
-use crate::masks::strays;
-use crate::source::{Source, Storage};
-use crate::{Dataset, Error, Labels, Result};
+use super::mask_file::strays;
+use super::source::{Source, Storage};
+use crate::{Error, Labels, Result};
 
 /// The label of images that lie beside the subfolders.
 const TOP_LEVEL: &str = ".";
@@ -22,11 +22,11 @@ const OTHER_IMAGES: [&str; 12] = [
     "gif", "heic", "heif", "avif", "jxl", "jp2", "pgm", "ppm", "dcm", "dng", "cr2", "nef",
 ];
 
-pub(super) fn of_one_image(path: &Path) -> Dataset {
-    of_files(path, vec![path.into()], Vec::new())
+pub(super) fn of_one_image(path: &Path) -> Source {
+    of_files(path, vec![path.into()])
 }
 
-pub(super) fn open(root: &Path) -> Result<Dataset> {
+pub(super) fn open(root: &Path) -> Result<Source> {
     let (mut files, note) = image_files(root)?;
     let mut is_mask = strays::find(root, &files).into_iter();
     let masks: Vec<_> = files
@@ -40,12 +40,11 @@ pub(super) fn open(root: &Path) -> Result<Dataset> {
         )
     });
     let labels = Labels::new(files.iter().map(|file| subfolder(root, file)));
-    let dataset = of_files(root, files, note.into_iter().chain(on_masks).collect());
-    if labels.classes() == [TOP_LEVEL] {
-        Ok(dataset)
-    } else {
-        dataset.with_labels(labels)
-    }
+    Ok(Source {
+        labels: (labels.classes() != [TOP_LEVEL]).then_some(labels),
+        notes: note.into_iter().chain(on_masks).collect(),
+        ..of_files(root, files)
+    })
 }
 
 /// Every image in a folder of masks, or the one mask at `path`.
@@ -82,13 +81,14 @@ fn image_files(root: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
     Ok((files, note))
 }
 
-fn of_files(origin: &Path, files: Vec<PathBuf>, notes: Vec<String>) -> Dataset {
-    Dataset::new(Source {
+fn of_files(origin: &Path, files: Vec<PathBuf>) -> Source {
+    Source {
         origin: origin.display().to_string(),
         len: files.len(),
         storage: Storage::ImageFiles(files),
-        notes,
-    })
+        labels: None,
+        notes: Vec::new(),
+    }
 }
 
 /// Every visible file under `root`, in name order. A folder that links reach twice is listed once.

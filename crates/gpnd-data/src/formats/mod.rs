@@ -5,8 +5,10 @@ mod cifar;
 pub(crate) mod folder;
 mod idx;
 pub(crate) mod image_file;
+pub(crate) mod mask_file;
 mod npy;
 mod npz;
+pub(crate) mod source;
 pub(crate) mod stream;
 pub(crate) mod table;
 
@@ -14,17 +16,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use self::source::Source;
 use self::stream::Location;
-use crate::{Dataset, Error, Labels, Result};
+use crate::{Error, Labels, Result};
 
-/// Opens an image, a folder of images, or a `.npy`, `.npz`, IDX, CIFAR or CSV file.
-///
-/// Arrays are `(N, D)` vectors, `(N, H, W)` grey images or `(N, H, W, C)` images. `file.npz:name`
-/// chooses one array of an archive. Labels come from subfolder names or from the file itself.
-///
-/// Only headers, listings and labels are kept. [`Dataset::batches`] reads the values.
-pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
-    let path = path.as_ref();
+pub(crate) fn open(path: &Path) -> Result<Source> {
     if let Some((archive, array)) = npz::split_array_name(path) {
         return npz::open(archive, Some(array));
     }
@@ -36,8 +32,8 @@ pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
     }
     match recognise(path)? {
         Format::Image => Ok(folder::of_one_image(path)),
-        Format::Npy(location) => npy::header(location)?.into_dataset(),
-        Format::Idx(location) => idx::header(location)?.into_dataset(),
+        Format::Npy(location) => npy::header(location)?.into_source(),
+        Format::Idx(location) => idx::header(location)?.into_source(),
         Format::Npz => npz::open(path, None),
         Format::Cifar => cifar::open(path, vec![path.into()]),
         Format::Table => table::open(path),

@@ -7,10 +7,11 @@ use std::path::Path;
 use zip::result::ZipResult;
 use zip::{CompressionMethod, ZipArchive};
 
+use super::source::Source;
 use super::stream::{Container, Location};
 use super::{extension, npy};
 use crate::error::listed;
-use crate::{Dataset, Error, Labels, Result};
+use crate::{Error, Labels, Result};
 
 const SAMPLE_NAMES: [&str; 5] = ["x", "data", "images", "features", "embeddings"];
 const LABEL_NAMES: [&str; 7] = [
@@ -43,12 +44,12 @@ pub(super) fn split_array_name(path: &Path) -> Option<(&Path, &str)> {
     (extension(archive) == "npz" && !path.exists()).then_some((archive, name))
 }
 
-pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Dataset> {
+pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Source> {
     let members = members(path)?;
     let samples = choose(path, &members, name, &SAMPLE_NAMES, |dims| {
         matches!(dims, [_, (2..)] | [_, _, _, ..])
     })?;
-    let dataset = npy::header(samples.location.clone())?.into_dataset()?;
+    let mut source = npy::header(samples.location.clone())?.into_source()?;
 
     // x_train goes with y_train, and test_images with test_labels.
     let name = samples.name.to_lowercase();
@@ -63,16 +64,16 @@ pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Dataset> {
             },
         );
     // An array of another length, such as a list of the class names, is not this one's labels.
-    let has_one_per_sample = |member: &&Member| matches!(member.dims().as_deref(), Some(&[len] | &[len, 1]) if len == dataset.len());
+    let has_one_per_sample = |member: &&Member| matches!(member.dims().as_deref(), Some(&[len] | &[len, 1]) if len == source.len);
     let named = label_names.iter().flat_map(|name| {
         members
             .iter()
             .filter(move |member| member.is_one_of(&[name]))
     });
-    match { named }.find(has_one_per_sample) {
-        Some(labels) => dataset.with_labels(npy::header(labels.location.clone())?.into_labels()?),
-        None => Ok(dataset),
+    if let Some(labels) = { named }.find(has_one_per_sample) {
+        source.labels = Some(npy::header(labels.location.clone())?.into_labels()?);
     }
+    Ok(source)
 }
 
 pub(super) fn open_labels(path: &Path, name: Option<&str>) -> Result<Labels> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::names;
+use crate::formats::mask_file::names;
 use crate::labels::fold;
 
 /// The ranks of a mask with its image's very name and of a folder of that name, after all words'.

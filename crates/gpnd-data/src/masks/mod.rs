@@ -1,15 +1,12 @@
 //! Images that mark where the defects are.
 
 mod finder;
-mod levels;
-mod names;
-pub(crate) mod strays;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use self::finder::Finder;
-use self::levels::Levels;
+use crate::formats::mask_file::levels::Levels;
 use crate::formats::{folder, image_file};
 use crate::{Dataset, Error, Result, Shape};
 

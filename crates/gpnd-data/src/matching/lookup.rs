@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::column::Column;
 use crate::formats::image_file::has_image_extension;
-use crate::labels::plain_spelling;
+use crate::labels::{Column, plain_spelling};
 use crate::printable::path_text;
 use crate::{Dataset, Labels, printable};
 

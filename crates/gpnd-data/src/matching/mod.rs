@@ -1,29 +1,37 @@
 //! Gives each sample its row of a table of labels or groups, by the ids that the two share.
 
-mod column;
 mod lookup;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::path::PathBuf;
 
-pub(crate) use self::column::{Column, MAX_ID_COLUMNS, Role};
 use self::lookup::Found;
 use crate::formats::Meaning;
+use crate::formats::source::Storage;
 use crate::formats::table::{Table, same_heading};
-use crate::labels::plain_spelling;
+use crate::labels::{Column, LabelTable, Role, plain_spelling};
 use crate::printable::path_text;
-use crate::source::Storage;
 use crate::{Dataset, Error, Labels, Result};
 
-/// What a table of labels holds beside them.
-#[derive(Debug)]
-pub(crate) struct LabelTable {
-    pub path: PathBuf,
-    /// That of the labels' own column.
-    pub heading: Option<String>,
-    /// The other columns, the likeliest ids first.
-    pub columns: Vec<Column>,
+impl Dataset {
+    /// The same samples with these labels. Those from a table with ids are matched by them: to the
+    /// names of image files, to a table's own ids, or to row numbers. Others are taken in order.
+    ///
+    /// # Errors
+    /// If a sample has no label, or several.
+    pub fn with_labels(&self, labels: Labels) -> Result<Self> {
+        let (labels, note) = in_sample_order(self, &labels, Meaning::Class)?;
+        if labels.len() != self.len() {
+            return Err(Error::LabelCount {
+                origin: self.origin().into(),
+                samples: self.len(),
+                labels: labels.len(),
+            });
+        }
+        let mut labelled = self.with_notes(note);
+        labelled.labels = Some(labels);
+        Ok(labelled)
+    }
 }
 
 /// Puts `labels` in the order of `samples`. The note tells of ids that there was no use for.

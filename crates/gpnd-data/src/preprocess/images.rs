@@ -14,8 +14,8 @@ use super::readings::{self, Extremes, Gaps};
 use super::wrong_shape;
 use crate::element::Number;
 use crate::formats::image_file::{self, Depth, ImageHeader};
-use crate::source::Storage;
-use crate::{Batch, Dataset, Error, Fault, Result, Shape};
+use crate::formats::source::Storage;
+use crate::{Batch, Dataset, Error, Fault, Result, Shape, dimensions};
 
 /// The size that images are brought to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,7 +193,7 @@ impl ImageSteps {
                 "image sizes and channels must be at least 1",
             ));
         }
-        self.shape().check_limit("the model's input")?;
+        dimensions::check_limits("the model's input", self.shape())?;
         if self.window.is_some_and(|window| !window.is_valid()) {
             return Err(Error::invalid(
                 "pixel window",

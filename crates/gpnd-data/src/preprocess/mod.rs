@@ -20,7 +20,7 @@ pub use self::reader::Reader;
 pub(crate) use self::vectors::RawRows;
 use self::vectors::VectorSteps;
 pub use self::window::Window;
-use crate::source::Storage;
+use crate::formats::source::Storage;
 use crate::{Dataset, Error, Result, Shape};
 
 /// How raw samples become model input.

@@ -6,7 +6,7 @@ use image::DynamicImage;
 
 use super::Steps;
 use crate::element::Number;
-use crate::{Error, Fault, Preprocessing, Result, Sample, Shape};
+use crate::{Error, Fault, Preprocessing, Result, Sample, dimensions};
 
 /// What messages call a sample that is in no dataset.
 const ORIGIN: &str = "the sample";
@@ -56,10 +56,7 @@ impl Preprocessing {
     }
 
     fn apply_to_image(&self, image: Cow<DynamicImage>, out: &mut [f32]) -> Result<()> {
-        Shape::of_array(
-            ORIGIN,
-            &[1, image.height() as usize, image.width() as usize],
-        )?;
+        dimensions::check_image(ORIGIN, image.height() as usize, image.width() as usize)?;
         match &self.0 {
             Steps::Images(steps) if steps.takes_decoded_images() => {
                 steps.apply_to_image(image, out).map_err(sample_error)

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::flat_pixels::{FlatPixels, may_name_pixels};
 use super::moments::Moments;
 use super::{Preprocessing, Steps, wrong_shape};
-use crate::source::Storage;
-use crate::{Batch, Dataset, Error, Fault, Result, Shape, columns};
+use crate::formats::source::Storage;
+use crate::{Batch, Dataset, Error, Fault, Result, Shape, columns, dimensions};
 
 /// Standardised values stop here, so that their squares stay finite in `f32`.
 const MAX_STANDARDISED: f64 = 1e6;
@@ -66,7 +66,7 @@ impl VectorSteps {
 
     pub fn validate(&self) -> Result<()> {
         let len = self.centre.len();
-        self.shape().check_limit("the model's input")?;
+        dimensions::check_limits("the model's input", self.shape())?;
         let rule = if len == 0
             || self.scale.len() != len
             || self.names().is_some_and(|names| names.len() != len)

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::dendrogram::ROUNDING;
-use crate::screening::Sketches;
+use crate::sketch::Sketches;
 
 /// Values that are held to know the columns' distributions.
 const VALUES_HELD: usize = 1 << 22;

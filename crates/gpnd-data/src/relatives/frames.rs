@@ -4,7 +4,7 @@
 use super::dendrogram::ROUNDING;
 use super::disjoint_sets::DisjointSets;
 use super::spanning_tree::Edge;
-use crate::screening::Sketches;
+use crate::sketch::Sketches;
 
 /// A video without cuts is divided into this many stretches, as far as their length allows.
 const STRETCHES: usize = 40;

@@ -21,7 +21,7 @@ use disjoint_sets::DisjointSets;
 use modes::Modes;
 use spanning_tree::spanning_tree;
 
-use crate::screening::Sketches;
+use crate::sketch::Sketches;
 
 /// The least [gap](Cluster::gap) around relatives.
 const LEAST_GAP: f64 = 1.3;

@@ -3,7 +3,7 @@
 
 use super::chance::intrinsic_dimension;
 use super::dendrogram::{Cluster, Dendrogram};
-use crate::screening::Sketches;
+use crate::sketch::Sketches;
 
 /// Fewer clusters than this are modes.
 const FEWEST_PARTS: usize = 12;

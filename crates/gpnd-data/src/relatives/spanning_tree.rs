@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::disjoint_sets::DisjointSets;
 use crate::hash::{mix, uniform};
-use crate::screening::Sketches;
+use crate::sketch::Sketches;
 
 /// Two close samples are parted by one division now and then, but seldom by all.
 const DIVISIONS: u64 = 5;

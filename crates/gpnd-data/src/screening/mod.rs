@@ -1,12 +1,11 @@
 //! A first look at normal samples: which to leave out, and which belong together.
 
-mod sketch;
 mod wild;
 
-pub(crate) use sketch::Sketches;
 use wild::WildRows;
 
 use crate::preprocess::RawRows;
+use crate::sketch::Sketches;
 use crate::{Dataset, Error, Fault, ImageSize, Preprocessing, Result, relatives};
 
 /// Values held at once to find each column's range.

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::cell::is_number;
 use crate::formats::image_file::has_image_extension;
-use crate::labels::fold;
-use crate::matching::Role;
+use crate::labels::{Role, fold};
 
 /// Headings of a column of groups, the most explicit first.
 const GROUP_NAMES: [&str; 5] = ["group", "part", "lot", "batch", "serial"];

@@ -9,7 +9,7 @@ use super::rows::{self, Row, Rows};
 use super::survey::refuse_totals;
 use crate::formats::Meaning;
 use crate::formats::image_file::has_image_extension;
-use crate::matching::{Column, LabelTable, MAX_ID_COLUMNS};
+use crate::labels::{Column, LabelTable, MAX_ID_COLUMNS};
 use crate::{Error, Labels, Result};
 
 pub(in crate::formats) fn open_labels(path: &Path, meaning: Meaning) -> Result<Labels> {

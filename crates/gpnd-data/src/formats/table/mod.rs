@@ -19,9 +19,9 @@ pub(super) use self::label_file::open_labels;
 use self::rows::Layout;
 pub(crate) use self::rows::{Row, Rows};
 use self::survey::Survey;
-use crate::matching::{Column, MAX_ID_COLUMNS};
-use crate::source::{Source, Storage};
-use crate::{Dataset, Error, Fault, Labels, Result};
+use crate::formats::source::{Source, Storage};
+use crate::labels::{Column, MAX_ID_COLUMNS};
+use crate::{Error, Fault, Labels, Result};
 
 pub(crate) struct Table {
     pub path: PathBuf,
@@ -37,7 +37,7 @@ pub(crate) struct Table {
     pub row_bytes: usize,
 }
 
-pub(super) fn open(path: &Path) -> Result<Dataset> {
+pub(super) fn open(path: &Path) -> Result<Source> {
     let (layout, first_rows) = rows::sniff(path)?;
     let header = Header::find(path, &first_rows)?;
     let names = header.names.as_deref();
@@ -86,16 +86,14 @@ pub(super) fn open(path: &Path) -> Result<Dataset> {
     if table.mark_is_assumed && layout.separator == b'\t' {
         notes.push("the points in numbers such as 1.005 are taken as decimal points".into());
     }
-    let dataset = Dataset::new(Source {
+    let has_labels = label_columns.iter().any(|&column| !survey.is_blank(column));
+    Ok(Source {
         origin: path.display().to_string(),
         len: survey.len,
         storage: Storage::Table(table),
+        labels: has_labels.then(|| Labels::new(labels)),
         notes,
-    });
-    match label_columns.first() {
-        Some(&column) if !survey.is_blank(column) => dataset.with_labels(Labels::new(labels)),
-        _ => Ok(dataset),
-    }
+    })
 }
 
 impl Table {

@@ -1,11 +1,22 @@
-//! A table's column that may tell its rows apart.
+//! The other columns of a table of labels, which may hold the samples' ids.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use csv::StringRecord;
 
 /// How many columns of one table are considered as ids.
 pub(crate) const MAX_ID_COLUMNS: usize = 8;
+
+/// A table of labels, without the labels themselves.
+#[derive(Debug)]
+pub(crate) struct LabelTable {
+    pub path: PathBuf,
+    /// The heading of the labels' column.
+    pub heading: Option<String>,
+    /// The other columns, the likeliest ids first.
+    pub columns: Vec<Column>,
+}
 
 /// What a column holds, from the best id to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

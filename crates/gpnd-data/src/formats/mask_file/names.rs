@@ -29,7 +29,7 @@ const IMAGE_WORDS: [&str; 2] = ["image", "img"];
 const SEPARATORS: [char; 4] = ['_', '-', '.', ' '];
 
 /// A name, split into a mask word and the rest.
-pub(super) struct Marked {
+pub(crate) struct Marked {
     /// The word's place in [`MASK_WORDS`].
     pub rank: usize,
     /// The name of the image that a mask of this name belongs to.
@@ -43,24 +43,24 @@ impl Marked {
 }
 
 /// Each way to read `name` as a mask's.
-pub(super) fn as_mask(name: &str) -> impl Iterator<Item = Marked> {
+pub(crate) fn as_mask(name: &str) -> impl Iterator<Item = Marked> {
     let words = MASK_WORDS.into_iter().enumerate();
     words.filter_map(move |(rank, word)| without(word, name).map(|image| Marked { rank, image }))
 }
 
-pub(super) fn without_image_word(name: &str) -> Option<String> {
+pub(crate) fn without_image_word(name: &str) -> Option<String> {
     IMAGE_WORDS.into_iter().find_map(|word| without(word, name))
 }
 
 /// Whether a folder is named for masks or for images, and for nothing else.
-pub(super) fn is_only_a_word(name: &str) -> bool {
+pub(crate) fn is_only_a_word(name: &str) -> bool {
     let rests = as_mask(name).map(|marked| marked.image);
     rests
         .chain(without_image_word(name))
         .any(|rest| rest.is_empty())
 }
 
-pub(super) fn stem(file: &Path) -> String {
+pub(crate) fn stem(file: &Path) -> String {
     file.file_stem()
         .unwrap_or_default()
         .to_string_lossy()

@@ -1,15 +1,15 @@
-//! Where a dataset's samples live.
+//! Where samples are stored: in a file of one of the formats, or in memory.
 
 use std::path::PathBuf;
 use std::slice;
 
 use image::DynamicImage;
 
+use super::array::ArrayFile;
+use super::table::Table;
 use crate::element::{Number, Values};
-use crate::formats::array::ArrayFile;
-use crate::formats::table::Table;
 use crate::printable::path_text;
-use crate::{Error, Fault, Shape, printable};
+use crate::{Error, Fault, Labels, Shape, printable};
 
 pub(crate) const IN_MEMORY: &str = "data in memory";
 
@@ -19,6 +19,8 @@ pub(crate) struct Source {
     pub origin: String,
     pub len: usize,
     pub storage: Storage,
+    /// The labels that came with the data, one for each row.
+    pub labels: Option<Labels>,
     pub notes: Vec<String>,
 }
 

@@ -1,13 +1,14 @@
 //! The class of each sample.
 
+mod table;
+
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::matching::LabelTable;
-use crate::{Error, Result, formats};
+pub(crate) use self::table::{Column, LabelTable, MAX_ID_COLUMNS, Role};
+use crate::{Error, Result};
 
 /// One class per sample, as a number or a name.
 ///
@@ -37,11 +38,6 @@ impl PartialEq for Labels {
 impl Eq for Labels {}
 
 impl Labels {
-    /// Reads labels from a `.npy`, `.npz`, IDX or CSV file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        formats::open_labels(path.as_ref(), formats::Meaning::Class)
-    }
-
     /// Takes one label per sample.
     pub fn new(labels: impl IntoIterator<Item = impl ToString>) -> Self {
         let mut classes = Vec::new();

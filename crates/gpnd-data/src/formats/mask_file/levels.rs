@@ -8,7 +8,7 @@ use image::{DynamicImage, ImageBuffer, Rgba};
 const DARKEST_WHITE: u16 = 32 << 8;
 
 /// Each pixel's brightest channel. Transparent pixels are black.
-pub(super) struct Levels {
+pub(crate) struct Levels {
     pub height: usize,
     pub width: usize,
     values: Vec<u16>,

@@ -21,11 +21,11 @@ pub(crate) struct Sketches {
 }
 
 /// What the sketch of an image leaves out: its brightness, and the logarithm of its contrast.
-pub(super) type Exposure = [f64; 2];
+pub(crate) type Exposure = [f64; 2];
 
 impl Sketches {
     /// The sketches of the readable images, and each image's exposure or error.
-    pub(super) fn of_images(images: &Dataset) -> Result<(Self, Vec<Result<Exposure>>)> {
+    pub fn of_images(images: &Dataset) -> Result<(Self, Vec<Result<Exposure>>)> {
         let thumbnails = Preprocessing::fit(images, ImageSize::Square(THUMBNAIL_SIDE))?;
         Self::read(images, &thumbnails, THUMBNAIL_SIDE.pow(2), thumbnail)
     }
