@@ -21,7 +21,7 @@ pub struct Dataset {
     /// The source's rows that are kept, if not all.
     pub(crate) selection: Option<Arc<[usize]>>,
     pub(crate) labels: Option<Labels>,
-    /// The part or lot of each sample, if the user named them.
+    /// The group of each sample, such as its part or lot, if the user named them.
     pub(crate) groups: Option<Labels>,
     /// The table's column that holds those groups, and so is not a measurement.
     pub(crate) group_column: Option<usize>,

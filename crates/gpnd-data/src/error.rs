@@ -68,7 +68,7 @@ pub enum Error {
     #[error("{place}: {fault}")]
     Sample { place: String, fault: Fault },
 
-    /// So many samples cannot be used that the others may not be a fair part of the data.
+    /// So many samples are unreadable that the rest may not represent the data.
     #[error("{count} of the {samples} samples of {origin} cannot be read, and at most {allowed} may be left out:\n  {}", .first.join("\n  "))]
     ManyUnreadable {
         origin: String,

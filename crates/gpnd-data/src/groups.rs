@@ -1,4 +1,4 @@
-//! The part or lot that each sample is of.
+//! Groups of samples that a split must keep together, such as those of one part or lot.
 
 use std::path::Path;
 
@@ -35,7 +35,7 @@ impl Dataset {
             });
         }
         if let Some(index) = (0..self.len()).find(|&index| groups.get(index).is_empty()) {
-            let rule = format!("that of sample {} is blank", self.id(index));
+            let rule = format!("the group of sample {} is blank", self.id(index));
             return Err(Error::invalid("groups", rule));
         }
         let mut grouped = self.with_notes(note.into_iter().chain(left_out));

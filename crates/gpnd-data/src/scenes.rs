@@ -7,8 +7,8 @@ use crate::{Dataset, ImageSize, Preprocessing, Result, Shape};
 const IMAGES_SEEN: usize = 256;
 /// Smaller pictures have no room for a scene.
 const SMALLEST_SIDE: usize = 16;
-/// A scene's stillest pixels vary at least this much beside its liveliest. It is under 0.2 for
-/// MNIST and Fashion-MNIST, and over 0.6 for CIFAR-10.
+/// The least [`background`] ratio of scenes. It is under 0.2 for MNIST and Fashion-MNIST, and
+/// over 0.6 for CIFAR-10.
 const LEAST_BACKGROUND: f32 = 0.4;
 /// At least this share of a scene's contrast is in a layout that the other pictures do not share.
 const LEAST_LAYOUT: f32 = 0.35;
@@ -78,7 +78,7 @@ impl Dataset {
     }
 }
 
-/// How much the stillest twentieth of the pixels vary between pictures, beside the liveliest tenth.
+/// The 5th percentile of the pixels' standard deviations across pictures, over the 90th.
 fn background(images: &Array3<f32>) -> f32 {
     let mut deviations = Vec::from_iter(images.std_axis(Axis(0), 0.0));
     deviations.sort_unstable_by(f32::total_cmp);

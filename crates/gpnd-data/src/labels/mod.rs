@@ -192,7 +192,7 @@ pub(crate) fn plain_spelling(name: &str) -> String {
     fold(&tidy(name))
 }
 
-/// A name without the differences that people do not see or mean.
+/// A name with its Unicode form, letter case and spacing normalised.
 pub(crate) fn fold(name: &str) -> String {
     let name = name.nfkc().collect::<String>().to_lowercase();
     name.split_whitespace().collect::<Vec<_>>().join(" ")

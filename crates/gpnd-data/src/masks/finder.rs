@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::formats::mask_file::names;
 use crate::labels::fold;
 
-/// The ranks of a mask with its image's very name and of a folder of that name, after all words'.
+/// A file named as its image, and then a folder so named, rank after every mask word.
 const SAME_NAME: usize = usize::MAX - 1;
 const FOLDER: usize = usize::MAX;
 
@@ -19,7 +19,7 @@ pub(super) struct Entry {
     rank: usize,
     /// The folders that the image must be in, such as its class's.
     folders: Vec<OsString>,
-    /// The same, but for those that only tell masks from images.
+    /// Those folders, without any that are only called `masks`, `images` or the like.
     classes: Vec<OsString>,
 }
 

@@ -34,7 +34,7 @@ impl Dataset {
     }
 }
 
-/// Puts `labels` in the order of `samples`. The note tells of ids that there was no use for.
+/// Puts `labels` in the order of `samples`. The note warns of ids that could not be used.
 pub(crate) fn in_sample_order(
     samples: &Dataset,
     labels: &Labels,
@@ -167,7 +167,7 @@ impl Matcher<'_> {
             return Ok(None);
         };
         if ids.counts_up() && self.labels.len() == self.samples.len() && self.samples.len() < len {
-            return Ok(None); // They count a selection.
+            return Ok(None); // The numbers are positions in the selection, not in the source.
         }
         let own = Column {
             position: 0,
@@ -225,7 +225,7 @@ impl Matcher<'_> {
                 },
                 Found::Conflict => format!("names it several times, with different {what}"),
                 Found::Nothing => format!(
-                    "lacks it; that names {} of the {} samples, and starts with {:?}",
+                    "lacks it; the column names {} of the {} samples, and starts with {:?}",
                     lookup::count(found),
                     found.len(),
                     ids.cells.get(0).unwrap_or_default()

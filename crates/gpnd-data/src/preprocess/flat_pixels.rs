@@ -63,7 +63,7 @@ impl FlatPixels {
     }
 }
 
-/// Columns with names of their own are measurements. `pixel0` or `1x1` is no such name.
+/// Whether the columns could be pixels: unnamed, or named like `pixel0` or `1x1`.
 pub(super) fn may_name_pixels(names: Option<&[String]>) -> bool {
     names.and_then(<[_]>::last).is_none_or(|name| {
         let letters = name

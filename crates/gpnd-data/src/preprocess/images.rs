@@ -166,7 +166,7 @@ impl ImageSteps {
             1
         };
         let count = |depth| readable().filter(|header| header.depth == depth).count();
-        let (range, gaps) = if 2 * count(Depth::Readings) > readable().count() {
+        let (range, gaps) = if 2 * count(Depth::Float) > readable().count() {
             let extremes = (0..dataset.len()).into_par_iter();
             let extremes = extremes.filter_map(|index| Extremes::of(&dataset.image(index).ok()??));
             readings::fit(&extremes.collect::<Vec<_>>())
@@ -307,20 +307,20 @@ impl ImageSteps {
     ) -> Result<(), Fault> {
         let scale =
             |values, has_alpha| readings::scale(self.range, self.gaps.as_ref(), values, has_alpha);
-        let not_readings = |max| Fault::PixelRange {
+        let not_floats = |max| Fault::PixelRange {
             min: 0.0,
             max,
             fitted: format!("floats or signed or wide integers of {}", self.range),
         };
         match ImageHeader::of(&image).depth {
-            Depth::Readings => match image.to_mut() {
+            Depth::Float => match image.to_mut() {
                 DynamicImage::ImageRgb32F(floats) => scale(floats, false)?,
                 DynamicImage::ImageRgba32F(floats) => scale(floats, true)?,
                 _ => {}
             },
             _ if self.range.accepts_pictures() => {}
-            Depth::Bits8 => return Err(not_readings(255.0)),
-            Depth::Bits16 => return Err(not_readings(65535.0)),
+            Depth::Bits8 => return Err(not_floats(255.0)),
+            Depth::Bits16 => return Err(not_floats(65535.0)),
         }
         planes::from_image(&image, size, self.filter, out);
         self.stretch(out);
@@ -330,7 +330,7 @@ impl ImageSteps {
 
 /// Whether all the images that were opened, before any selection, have 8 or 16 bits.
 fn holds_only_pictures(dataset: &Dataset) -> bool {
-    let is_picture = |header: ImageHeader| header.depth != Depth::Readings;
+    let is_picture = |header: ImageHeader| header.depth != Depth::Float;
     match &dataset.source.storage {
         Storage::Images(images) => images.iter().map(ImageHeader::of).all(is_picture),
         Storage::ImageFiles(paths) => paths

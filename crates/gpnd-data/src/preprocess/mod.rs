@@ -106,7 +106,7 @@ impl Preprocessing {
         }
     }
 
-    /// The sliver of their scale that images are stretched from, if they are.
+    /// The narrow range of brightness that is stretched to 0 to 1, if the model has one.
     pub fn window(&self) -> Option<Window> {
         match &self.0 {
             Steps::Images(steps) => steps.window,

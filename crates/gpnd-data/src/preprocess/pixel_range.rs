@@ -182,7 +182,7 @@ impl fmt::Display for PixelRange {
     }
 }
 
-/// The least and greatest of the images' own, but for wild ones.
+/// The range that covers each image's own range, leaving out extreme outliers.
 pub(super) fn usual_range(images: impl Iterator<Item = (f32, f32)>) -> (f32, f32) {
     let (mut lows, mut highs): (Vec<_>, Vec<_>) = images.unzip();
     lows.sort_by(f32::total_cmp);

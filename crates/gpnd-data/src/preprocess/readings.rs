@@ -9,13 +9,13 @@ use crate::element::Number;
 
 /// No instrument measures this much. Cameras write the greatest float for "nothing".
 const HUGE: f32 = 1e30;
-/// How far black lies below the least reading, as a share of their span, where it stands for a gap.
+/// Gaps become black, so black is set this share of the readings' span below the least of them.
 const ROOM_FOR_GAPS: f32 = 0.125;
-/// A gap, to a model that has seen none.
-const UNHEARD_OF_GAP: f32 = -1.0;
-/// Readings that span less of 0 to 1 or 0 to 255 than this are no picture on that scale.
+/// The value of a pixel with no reading, if the training images had no such pixels.
+const UNEXPECTED_GAP: f32 = -1.0;
+/// Readings that span less than this share of 0 to 1, or of 0 to 255, get a range of their own.
 const LEAST_PICTURE_SHARE: f32 = 0.25;
-/// Far values in at most this share of an image are a hot spot or a spike. More show another unit.
+/// Up to this share of an image may be out of range, as a hot spot is. More suggests a wrong unit.
 const MOST_FAR_SHARE: f32 = 0.2;
 
 /// Present if training images had pixels with no reading. Those are black.
@@ -106,7 +106,7 @@ pub(super) fn fit(images: &[Extremes]) -> (PixelRange, Option<Gaps>) {
     (PixelRange::Other { low, high }, Some(Gaps { markers }))
 }
 
-/// Brings readings to black at 0 and white at 1. With `has_alpha`, every fourth value is that.
+/// Brings readings to black at 0 and white at 1. With `has_alpha`, every fourth value is alpha.
 pub(super) fn scale(
     range: PixelRange,
     gaps: Option<&Gaps>,
@@ -134,7 +134,7 @@ pub(super) fn scale(
         .black_and_white(Number::F32, min, max, has_fractions)
         .ok_or_else(wrong_range)?;
 
-    let (gap, tolerated) = (gaps.map_or(UNHEARD_OF_GAP, |_| 0.0), range.tolerated());
+    let (gap, tolerated) = (gaps.map_or(UNEXPECTED_GAP, |_| 0.0), range.tolerated());
     let (mut count, mut far) = (0, 0);
     for (index, value) in values.iter_mut().enumerate() {
         *value = if is_alpha(index) {

@@ -20,8 +20,8 @@ pub struct Window {
 }
 
 impl Window {
-    /// Ordinary images show at once that they need none, so this seldom reads far. Samples that
-    /// cannot be read are reported when they are loaded.
+    /// Stops as soon as the images span too much, which is usually in the first batch. Samples
+    /// that cannot be read are reported when they are loaded.
     pub(super) fn fit(dataset: &Dataset, steps: &ImageSteps) -> Option<Self> {
         let nothing = Self {
             low: f32::MAX,

@@ -37,7 +37,7 @@ pub(crate) enum Depth {
     Bits16,
     /// Numbers with no black or white of their own, such as distances. They decode to RGB floats,
     /// with NaN where there is no reading.
-    Readings,
+    Float,
 }
 
 /// What is known of an image without decoding its pixels.
@@ -58,7 +58,7 @@ impl ImageHeader {
             depth: match colour.bytes_per_pixel() / colour.channel_count() {
                 1 => Depth::Bits8,
                 2 => Depth::Bits16,
-                _ => Depth::Readings,
+                _ => Depth::Float,
             },
         }
     }

@@ -1,4 +1,4 @@
-//! Holds what a header promises against what its file can deliver, before memory is set aside.
+//! Checks the size that a header claims against the file's length, before memory is allocated.
 
 use std::fs::File;
 use std::hint::black_box;
@@ -39,7 +39,7 @@ pub(super) fn check_file(path: &Path, format: ImageFormat, size: (u32, u32)) -> 
             png.set_ignore_iccp_chunk(true);
             let png = png.read_info()?;
             let info = png.info();
-            // The image that viewers of stills show need not be a frame of the animation.
+            // An animation's default image may be separate from its frames.
             let frames = info.animation_control.map_or(1, |animation| {
                 u64::from(animation.num_frames) + u64::from(info.frame_control.is_none())
             });
@@ -70,7 +70,7 @@ pub(super) fn check_file(path: &Path, format: ImageFormat, size: (u32, u32)) -> 
     Ok(())
 }
 
-/// Makes an image that memory cannot hold fail alone, where its decoder would end the process.
+/// Refuses an image that does not fit in memory, since its decoder would abort the process.
 pub(super) fn check_memory((width, height): (u32, u32), decoded_bytes: u64) -> Decoding<()> {
     // Beside the decoded image lies a decoder's own copy or, later, a plane of floats.
     let bytes = decoded_bytes + 4 * u64::from(width) * u64::from(height);

@@ -58,7 +58,7 @@ impl Levels {
         dimmest.map_or(brightest, |(&level, _)| level) / 2
     }
 
-    /// Of every level but black.
+    /// A tally for every level but black.
     fn tallies(&self) -> BTreeMap<u16, Tally> {
         let mut tallies = BTreeMap::<_, Tally>::new();
         let around = |at: usize, len: usize| at.saturating_sub(1)..len.min(at + 2);

@@ -23,7 +23,7 @@ const MASK_WORDS: [&str; 13] = [
 ];
 const FIRST_AMBIGUOUS: usize = 6;
 
-/// Words that a mask's name has another in place of: `img_7` has `mask_7`.
+/// Words in an image's name that its mask's name replaces: `img_7` has `mask_7`.
 const IMAGE_WORDS: [&str; 2] = ["image", "img"];
 
 const SEPARATORS: [char; 4] = ['_', '-', '.', ' '];

@@ -14,7 +14,7 @@ use super::names::{self, Marked};
 use crate::formats::image_file;
 use crate::labels::fold;
 
-/// This many files of a kind show whether it is one of masks.
+/// How many files of each kind are decoded to decide whether they are masks.
 const LOOKED_AT: usize = 15;
 
 /// Files that are named alike: their folder, their extension, and the ranks of their mask words.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::cell::{is_missing, is_number, is_quantity};
 use super::headings::{is_id_name, is_label_name};
-use super::numeric_header::{Reading, Signs};
+use super::numeric_header::{RowKind, Signs};
 use super::rows::{Row, commonest};
 use crate::{Error, Result};
 
@@ -53,9 +53,9 @@ impl Header {
             (is_label_name(name) || is_id_name(name))
                 && below.iter().all(|row| row.cell(column) != name)
         };
-        let reading = Signs::of(first, below, &numeric).reading();
+        let kind = Signs::of(first, below, &numeric).kind();
         let is_header = numeric.is_empty()
-            || reading == Reading::Names
+            || kind == RowKind::Names
             || 2 * words_in(first) > numeric.len()
             || first.cells.iter().enumerate().any(names_a_role)
             || numbers_the_columns(first, below);
@@ -67,7 +67,7 @@ impl Header {
                     "mixes words and numbers, so it is neither a header nor data; name every column",
                 );
             }
-            if reading == Reading::Unclear {
+            if kind == RowKind::Unclear {
                 return refuse(
                     first,
                     "may be a header of numbers or a sample; start each name with a letter, or add a header above the sample",

@@ -6,15 +6,15 @@
 use super::cell::number;
 use super::rows::Row;
 
-/// So many numbers are not evenly spaced by chance.
+/// This many evenly spaced numbers are unlikely to be chance.
 const SURELY_EVEN: usize = 6;
-/// So many are not in order by chance.
+/// This many sorted numbers are unlikely to be chance.
 const SURELY_ORDERED: usize = 10;
 /// Fewer rows say little about the range or the digits of a column.
 const ENOUGH_ROWS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reading {
+pub(super) enum RowKind {
     Sample,
     Names,
     Unclear,
@@ -87,10 +87,10 @@ impl Signs {
 
     /// Below a header a row is most likely a sample, so it takes more to say that it is not.
     pub fn is_surely_a_header(&self) -> bool {
-        self.apart && self.len >= SURELY_EVEN && self.reading() == Reading::Names
+        self.apart && self.len >= SURELY_EVEN && self.kind() == RowKind::Names
     }
 
-    pub fn reading(&self) -> Reading {
+    pub fn kind(&self) -> RowKind {
         let enough_rows = self.rows_below >= ENOUGH_ROWS;
         let long_axis = (self.even && self.len >= SURELY_EVEN)
             || (self.ordered && self.unordered_below && self.len >= SURELY_ORDERED);
@@ -101,15 +101,15 @@ impl Signs {
             || (regular && (self.apart || self.has_corner))
             || (self.even && self.only_whole_row && enough_rows)
         {
-            Reading::Names
+            RowKind::Names
         } else if long_axis
             || (self.apart && (self.ordered || self.only_whole_row || (self.whole && enough_rows)))
             || (self.even && self.unseen && self.len > 3 && enough_rows)
             || (self.ordered && self.only_whole_row && self.len > 3 && enough_rows)
         {
-            Reading::Unclear
+            RowKind::Unclear
         } else {
-            Reading::Sample
+            RowKind::Sample
         }
     }
 }

@@ -98,7 +98,7 @@ impl Survey {
     /// `1.005`, and none that settles what the point is for.
     pub fn decimal_mark(&self, features: &[usize]) -> (DecimalMark, bool) {
         let any = |test: fn(&Contents) -> bool| features.iter().any(|&at| test(&self.columns[at]));
-        // A column that jumps from 990 to 1.005 goes on counting.
+        // In a column that goes from 990 to 1.005, the point separates thousands.
         let jumps = |column: &Contents| {
             (column.least_doubtful).is_some_and(|least| column.greatest_whole >= 10.0 * least)
         };

@@ -47,7 +47,7 @@ impl PixelFormat {
             (colours @ (Colours::Negative | Colours::Palette(_) | Colours::Cmyk), Number::U16) => {
                 colours
             }
-            // Readings have no white to be taken from.
+            // Floats and wide integers have no white level to invert against.
             (Colours::Negative, _) => Colours::Grey,
             _ => {
                 let reason = "samples can be read only as grey or RGB";
@@ -76,14 +76,14 @@ impl PixelFormat {
         match self.number {
             Number::U8 => Depth::Bits8,
             Number::U16 => Depth::Bits16,
-            _ => Depth::Readings,
+            _ => Depth::Float,
         }
     }
 
     /// The memory that a pixel takes as stored and as converted, together.
     pub fn bytes(&self) -> usize {
         let converted = match self.depth() {
-            Depth::Readings => 4 * (3 + usize::from(self.has_alpha())),
+            Depth::Float => 4 * (3 + usize::from(self.has_alpha())),
             _ => self.channels() * self.number.size(),
         };
         self.bands() * self.number.size() + converted
@@ -104,7 +104,7 @@ impl PixelFormat {
 
     /// Of the converted image. There is no type of image for grey floats.
     fn channels(&self) -> usize {
-        let is_grey = self.colours.is_grey() && self.depth() != Depth::Readings;
+        let is_grey = self.colours.is_grey() && self.depth() != Depth::Float;
         usize::from(self.has_alpha()) + if is_grey { 1 } else { 3 }
     }
 
@@ -156,7 +156,7 @@ impl PixelFormat {
                     _ => ImageRgba16(buffer(size, values)),
                 }
             }
-            Depth::Readings => {
+            Depth::Float => {
                 let values = self.convert(&rows, size, to_reading)?;
                 match self.channels() {
                     3 => ImageRgb32F(buffer(size, values)),
