@@ -56,7 +56,7 @@ pub enum Error {
         expected: Shape,
     },
 
-    /// A table lacks a column that the model was fitted on.
+    /// The data lacks a column that the model was fitted on.
     #[error("{origin} has no column {name:?}, which the model needs; its columns are {}", listed(.found))]
     MissingColumn {
         origin: String,
@@ -68,7 +68,7 @@ pub enum Error {
     #[error("{place}: {fault}")]
     Sample { place: String, fault: Fault },
 
-    /// So many samples cannot be used that the others may not be a fair part of the data.
+    /// So many samples are unreadable that the rest may not represent the data.
     #[error("{count} of the {samples} samples of {origin} cannot be read, and at most {allowed} may be left out:\n  {}", .first.join("\n  "))]
     ManyUnreadable {
         origin: String,

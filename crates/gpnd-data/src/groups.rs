@@ -1,12 +1,12 @@
-//! The part or lot that each sample is of.
+//! Groups of samples that a split must keep together, such as those of one part or lot.
 
 use std::path::Path;
 
 use regex::Regex;
 
+use crate::formats::source::Storage;
 use crate::formats::{self, Meaning};
 use crate::printable::path_text;
-use crate::source::Storage;
 use crate::{Dataset, Error, Labels, Result, matching};
 
 /// Text that ends in one of these was meant as a file, even if there is none.
@@ -35,7 +35,7 @@ impl Dataset {
             });
         }
         if let Some(index) = (0..self.len()).find(|&index| groups.get(index).is_empty()) {
-            let rule = format!("that of sample {} is blank", self.id(index));
+            let rule = format!("the group of sample {} is blank", self.id(index));
             return Err(Error::invalid("groups", rule));
         }
         let mut grouped = self.with_notes(note.into_iter().chain(left_out));

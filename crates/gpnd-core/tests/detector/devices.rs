@@ -17,6 +17,7 @@ fn tiny(config: Config) -> Config {
         latent: Some(3),
         batch_size: Some(12),
         false_alarm_rate: 0.1,
+        cross_fit: Some(false),
         ..config
     }
 }

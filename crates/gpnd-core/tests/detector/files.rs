@@ -51,7 +51,7 @@ fn a_reloaded_detector_gives_the_same_verdicts_and_the_same_file() {
             (circles(60, 1), circles(40, 2)),
             (ring(60, 1.0, 1), ring(40, 1.1, 2)),
         ] {
-            let fitted = Detector::fit(&normal, &config).unwrap();
+            let fitted = Detector::fit(&normal, &suited_to(&normal, &config)).unwrap();
             for detector in [fitted.with_threshold(0.1).unwrap(), fitted] {
                 let reloaded = load(&saved_bytes(&detector)).unwrap();
                 assert_eq!(reloaded.score(&new).unwrap(), detector.score(&new).unwrap());

@@ -14,8 +14,8 @@ use super::readings::{self, Extremes, Gaps};
 use super::wrong_shape;
 use crate::element::Number;
 use crate::formats::image_file::{self, Depth, ImageHeader};
-use crate::source::Storage;
-use crate::{Batch, Dataset, Error, Fault, Result, Shape};
+use crate::formats::source::Storage;
+use crate::{Batch, Dataset, Error, Fault, Result, Shape, dimensions};
 
 /// The size that images are brought to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -166,7 +166,7 @@ impl ImageSteps {
             1
         };
         let count = |depth| readable().filter(|header| header.depth == depth).count();
-        let (range, gaps) = if 2 * count(Depth::Readings) > readable().count() {
+        let (range, gaps) = if 2 * count(Depth::Float) > readable().count() {
             let extremes = (0..dataset.len()).into_par_iter();
             let extremes = extremes.filter_map(|index| Extremes::of(&dataset.image(index).ok()??));
             readings::fit(&extremes.collect::<Vec<_>>())
@@ -193,7 +193,7 @@ impl ImageSteps {
                 "image sizes and channels must be at least 1",
             ));
         }
-        self.shape().check_limit("the model's input")?;
+        dimensions::check_limits("the model's input", self.shape())?;
         if self.window.is_some_and(|window| !window.is_valid()) {
             return Err(Error::invalid(
                 "pixel window",
@@ -207,18 +207,24 @@ impl ImageSteps {
         self.size.with_channels(self.channels)
     }
 
-    fn original_shape(&self) -> Shape {
+    pub fn original_shape(&self) -> Shape {
         self.original.with_channels(self.channels)
+    }
+
+    /// The shapes that an array's images may have.
+    pub fn array_shapes(&self) -> [Shape; 2] {
+        [self.original_shape(), self.shape()]
+    }
+
+    /// Decoded images are grey or colour, so they cannot fill another number of channels.
+    pub fn takes_decoded_images(&self) -> bool {
+        matches!(self.channels, 1 | 3)
     }
 
     pub fn check(&self, dataset: &Dataset) -> Result<()> {
         match &dataset.source.storage {
-            Storage::Array { shape, .. }
-                if [self.shape(), self.original_shape()].contains(shape) =>
-            {
-                Ok(())
-            }
-            Storage::ImageFiles(_) | Storage::Images(_) if matches!(self.channels, 1 | 3) => {
+            Storage::Array { shape, .. } if self.array_shapes().contains(shape) => Ok(()),
+            Storage::ImageFiles(_) | Storage::Images(_) if self.takes_decoded_images() => {
                 if self.range.accepts_pictures() || !holds_only_pictures(dataset) {
                     return Ok(());
                 }
@@ -233,38 +239,53 @@ impl ImageSteps {
     }
 
     pub fn apply(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<(), Fault> {
-        self.convert(batch, index, out)?;
-        if let Some(window) = self.window {
-            window.stretch(out);
-        }
-        Ok(())
-    }
-
-    fn convert(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<(), Fault> {
         match &batch.dataset.source.storage {
-            Storage::Array { shape, number, .. } if *shape == self.shape() => {
-                self.scale(*number, batch.bytes(index), out)
-            }
-            Storage::Array { shape, number, .. } => {
-                let mut values = vec![0.0; shape.len()];
-                self.scale(*number, batch.bytes(index), &mut values)?;
-                let plane = |channel: usize| {
-                    values
-                        .chunks_exact(self.channels)
-                        .map(|pixel| pixel[channel])
-                        .collect()
-                };
-                planes::assemble(self.original, self.size, self.filter, out, plane);
-                Ok(())
+            &Storage::Array { shape, number, .. } => {
+                self.apply_to_array(shape, number, batch.bytes(index), out)
             }
             Storage::Images(images) => {
-                self.convert_image(Cow::Borrowed(&images[batch.row(index)]), self.size, out)
+                self.apply_to_image(Cow::Borrowed(&images[batch.row(index)]), out)
             }
             Storage::ImageFiles(paths) => {
                 let image = image_file::decode(&paths[batch.row(index)])?;
-                self.convert_image(Cow::Owned(image), self.size, out)
+                self.apply_to_image(Cow::Owned(image), out)
             }
             Storage::Table(_) => unreachable!("`check` refuses tables"),
+        }
+    }
+
+    /// `shape` is one of the [`array_shapes`](Self::array_shapes).
+    pub fn apply_to_array(
+        &self,
+        shape: Shape,
+        number: Number,
+        bytes: &[u8],
+        out: &mut [f32],
+    ) -> Result<(), Fault> {
+        if shape == self.shape() {
+            self.scale(number, bytes, out)?;
+        } else {
+            let mut values = vec![0.0; shape.len()];
+            self.scale(number, bytes, &mut values)?;
+            let plane = |channel: usize| {
+                values
+                    .chunks_exact(self.channels)
+                    .map(|pixel| pixel[channel])
+                    .collect()
+            };
+            planes::assemble(self.original, self.size, self.filter, out, plane);
+        }
+        self.stretch(out);
+        Ok(())
+    }
+
+    pub fn apply_to_image(&self, image: Cow<DynamicImage>, out: &mut [f32]) -> Result<(), Fault> {
+        self.convert_image(image, self.size, out)
+    }
+
+    fn stretch(&self, values: &mut [f32]) {
+        if let Some(window) = self.window {
+            window.stretch(values);
         }
     }
 
@@ -277,7 +298,7 @@ impl ImageSteps {
         readings::scale(self.range, self.gaps.as_ref(), out, false)
     }
 
-    /// Fills `out` with an image at `size`, with black at 0 and white at 1.
+    /// Fills `out` with an image at `size`, with the model's black at 0 and white at 1.
     pub fn convert_image(
         &self,
         mut image: Cow<DynamicImage>,
@@ -286,29 +307,30 @@ impl ImageSteps {
     ) -> Result<(), Fault> {
         let scale =
             |values, has_alpha| readings::scale(self.range, self.gaps.as_ref(), values, has_alpha);
-        let not_readings = |max| Fault::PixelRange {
+        let not_floats = |max| Fault::PixelRange {
             min: 0.0,
             max,
             fitted: format!("floats or signed or wide integers of {}", self.range),
         };
         match ImageHeader::of(&image).depth {
-            Depth::Readings => match image.to_mut() {
+            Depth::Float => match image.to_mut() {
                 DynamicImage::ImageRgb32F(floats) => scale(floats, false)?,
                 DynamicImage::ImageRgba32F(floats) => scale(floats, true)?,
                 _ => {}
             },
             _ if self.range.accepts_pictures() => {}
-            Depth::Bits8 => return Err(not_readings(255.0)),
-            Depth::Bits16 => return Err(not_readings(65535.0)),
+            Depth::Bits8 => return Err(not_floats(255.0)),
+            Depth::Bits16 => return Err(not_floats(65535.0)),
         }
         planes::from_image(&image, size, self.filter, out);
+        self.stretch(out);
         Ok(())
     }
 }
 
 /// Whether all the images that were opened, before any selection, have 8 or 16 bits.
 fn holds_only_pictures(dataset: &Dataset) -> bool {
-    let is_picture = |header: ImageHeader| header.depth != Depth::Readings;
+    let is_picture = |header: ImageHeader| header.depth != Depth::Float;
     match &dataset.source.storage {
         Storage::Images(images) => images.iter().map(ImageHeader::of).all(is_picture),
         Storage::ImageFiles(paths) => paths

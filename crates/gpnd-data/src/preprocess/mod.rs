@@ -7,6 +7,7 @@ mod pixel_range;
 mod planes;
 mod reader;
 mod readings;
+mod single;
 mod vectors;
 mod viewing;
 mod window;
@@ -19,7 +20,7 @@ pub use self::reader::Reader;
 pub(crate) use self::vectors::RawRows;
 use self::vectors::VectorSteps;
 pub use self::window::Window;
-use crate::source::Storage;
+use crate::formats::source::Storage;
 use crate::{Dataset, Error, Result, Shape};
 
 /// How raw samples become model input.
@@ -97,7 +98,7 @@ impl Preprocessing {
         }
     }
 
-    /// The names of the vectors' columns, if they came from a table with a header.
+    /// The names of the vectors' columns, from a table's header or [`Dataset::with_columns`].
     pub fn columns(&self) -> Option<&[String]> {
         match &self.0 {
             Steps::Images(_) => None,
@@ -105,7 +106,7 @@ impl Preprocessing {
         }
     }
 
-    /// The sliver of their scale that images are stretched from, if they are.
+    /// The narrow range of brightness that is stretched to 0 to 1, if the model has one.
     pub fn window(&self) -> Option<Window> {
         match &self.0 {
             Steps::Images(steps) => steps.window,
@@ -116,6 +117,15 @@ impl Preprocessing {
     /// Checks that `dataset` suits the model, and returns what reads its samples.
     pub fn reader(&self, dataset: &Dataset) -> Result<Reader> {
         Reader::new(self, dataset)
+    }
+
+    fn check_output(&self, out: &[f32]) -> Result<()> {
+        let (found, needed) = (out.len(), self.shape().len());
+        if found == needed {
+            return Ok(());
+        }
+        let rule = format!("it holds {found} values, but a sample has {needed}");
+        Err(Error::invalid("output", rule))
     }
 }
 

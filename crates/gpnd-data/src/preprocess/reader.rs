@@ -11,7 +11,7 @@ use crate::{Batch, Dataset, Error, Preprocessing, Result, Shape};
 pub struct Reader {
     preprocessing: Preprocessing,
     dataset: Dataset,
-    /// For a table, where each of the model's columns is.
+    /// Where each of the model's columns is. Empty for an array that is read in order.
     columns: Vec<usize>,
 }
 
@@ -49,16 +49,7 @@ impl Reader {
                 format!("{index} is beyond a batch of {}", batch.len()),
             ));
         }
-        if out.len() != self.shape().len() {
-            return Err(Error::invalid(
-                "output",
-                format!(
-                    "it holds {} values, but a sample has {}",
-                    out.len(),
-                    self.shape().len()
-                ),
-            ));
-        }
+        self.preprocessing.check_output(out)?;
         match &self.preprocessing.0 {
             Steps::Images(steps) => steps.apply(batch, index, out),
             Steps::Vectors(steps) => steps.apply(batch, index, &self.columns, out),

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod cells;
+mod columns;
 mod damage;
 mod fingerprints;
 #[cfg(feature = "codecs")]
@@ -19,6 +20,7 @@ mod pixel_ranges;
 #[cfg(feature = "codecs")]
 mod readings;
 mod relatives;
+mod samples;
 mod scenes;
 mod screening;
 mod splits;

@@ -9,7 +9,6 @@ mod quotes;
 mod rows;
 mod survey;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use self::cell::DecimalMark;
@@ -20,10 +19,9 @@ pub(super) use self::label_file::open_labels;
 use self::rows::Layout;
 pub(crate) use self::rows::{Row, Rows};
 use self::survey::Survey;
-use crate::labels::plain_spelling;
-use crate::matching::{Column, MAX_ID_COLUMNS};
-use crate::source::{Source, Storage};
-use crate::{Dataset, Error, Fault, Labels, Result};
+use crate::formats::source::{Source, Storage};
+use crate::labels::{Column, MAX_ID_COLUMNS};
+use crate::{Error, Fault, Labels, Result};
 
 pub(crate) struct Table {
     pub path: PathBuf,
@@ -39,7 +37,7 @@ pub(crate) struct Table {
     pub row_bytes: usize,
 }
 
-pub(super) fn open(path: &Path) -> Result<Dataset> {
+pub(super) fn open(path: &Path) -> Result<Source> {
     let (layout, first_rows) = rows::sniff(path)?;
     let header = Header::find(path, &first_rows)?;
     let names = header.names.as_deref();
@@ -88,16 +86,14 @@ pub(super) fn open(path: &Path) -> Result<Dataset> {
     if table.mark_is_assumed && layout.separator == b'\t' {
         notes.push("the points in numbers such as 1.005 are taken as decimal points".into());
     }
-    let dataset = Dataset::new(Source {
+    let has_labels = label_columns.iter().any(|&column| !survey.is_blank(column));
+    Ok(Source {
         origin: path.display().to_string(),
         len: survey.len,
         storage: Storage::Table(table),
+        labels: has_labels.then(|| Labels::new(labels)),
         notes,
-    });
-    match label_columns.first() {
-        Some(&column) if !survey.is_blank(column) => dataset.with_labels(Labels::new(labels)),
-        _ => Ok(dataset),
-    }
+    })
 }
 
 impl Table {
@@ -113,6 +109,10 @@ impl Table {
     pub fn name(&self, column: usize) -> String {
         let name = self.heading(column).filter(|name| !name.is_empty());
         name.map_or_else(|| format!("#{}", column + 1), String::from)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        Vec::from_iter((0..self.header.width).map(|column| self.name(column)))
     }
 
     pub fn note_on_skipping(&self, column: usize, contents: &str) -> String {
@@ -160,44 +160,6 @@ impl Table {
 
     fn has_shrunk(&self) -> Error {
         Error::format(&self.path, "the file has lost rows since it was opened")
-    }
-
-    /// The position of each named column.
-    pub fn find_columns(&self, wanted: &[String]) -> Result<Vec<usize>> {
-        let names: Vec<_> = (0..self.header.width)
-            .map(|column| self.name(column))
-            .collect();
-        let mut by_folded_name = HashMap::<_, Vec<_>>::new();
-        for (column, name) in names.iter().enumerate() {
-            by_folded_name
-                .entry(plain_spelling(name))
-                .or_default()
-                .push(column);
-        }
-        let find = |name: &String| {
-            let Some(similar) = by_folded_name.get(&plain_spelling(name)) else {
-                let origin = self.path.display().to_string();
-                return Err(Error::MissingColumn {
-                    origin,
-                    name: name.clone(),
-                    found: names.clone(),
-                });
-            };
-            // Letter case only counts where it tells columns apart, as with t and T.
-            let exact: Vec<_> = similar
-                .iter()
-                .copied()
-                .filter(|&column| names[column] == *name)
-                .collect();
-            match (&similar[..], &exact[..]) {
-                (&[column], _) | (_, &[column]) => Ok(column),
-                _ => Err(Error::format(
-                    &self.path,
-                    format!("more than one column is named {name:?}; rename one"),
-                )),
-            }
-        };
-        wanted.iter().map(find).collect()
     }
 
     /// Reads rows, going on from where `open` stands if it can. `wanted` holds each sample's row in

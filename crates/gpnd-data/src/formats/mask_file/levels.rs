@@ -8,7 +8,7 @@ use image::{DynamicImage, ImageBuffer, Rgba};
 const DARKEST_WHITE: u16 = 32 << 8;
 
 /// Each pixel's brightest channel. Transparent pixels are black.
-pub(super) struct Levels {
+pub(crate) struct Levels {
     pub height: usize,
     pub width: usize,
     values: Vec<u16>,
@@ -58,7 +58,7 @@ impl Levels {
         dimmest.map_or(brightest, |(&level, _)| level) / 2
     }
 
-    /// Of every level but black.
+    /// A tally for every level but black.
     fn tallies(&self) -> BTreeMap<u16, Tally> {
         let mut tallies = BTreeMap::<_, Tally>::new();
         let around = |at: usize, len: usize| at.saturating_sub(1)..len.min(at + 2);

@@ -1,13 +1,14 @@
 //! The class of each sample.
 
+mod table;
+
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::matching::LabelTable;
-use crate::{Error, Result, formats};
+pub(crate) use self::table::{Column, LabelTable, MAX_ID_COLUMNS, Role};
+use crate::{Error, Result};
 
 /// One class per sample, as a number or a name.
 ///
@@ -37,11 +38,6 @@ impl PartialEq for Labels {
 impl Eq for Labels {}
 
 impl Labels {
-    /// Reads labels from a `.npy`, `.npz`, IDX or CSV file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        formats::open_labels(path.as_ref(), formats::Meaning::Class)
-    }
-
     /// Takes one label per sample.
     pub fn new(labels: impl IntoIterator<Item = impl ToString>) -> Self {
         let mut classes = Vec::new();
@@ -196,7 +192,7 @@ pub(crate) fn plain_spelling(name: &str) -> String {
     fold(&tidy(name))
 }
 
-/// A name without the differences that people do not see or mean.
+/// A name with its Unicode form, letter case and spacing normalised.
 pub(crate) fn fold(name: &str) -> String {
     let name = name.nfkc().collect::<String>().to_lowercase();
     name.split_whitespace().collect::<Vec<_>>().join(" ")
