@@ -14,8 +14,13 @@ const BATCH: usize = 50;
 
 fn main() -> support::Result<()> {
     let sneakers = support::sneakers()?;
-    let detector = Fit::new(&sneakers, &Config::default()).networks(train).run()?;
-    println!("{}", Evaluation::new(&detector, &support::clothing()?, &["sneaker"])?);
+    let detector = Fit::new(&sneakers, &Config::default())
+        .networks(train)
+        .run()?;
+    println!(
+        "{}",
+        Evaluation::new(&detector, &support::clothing()?, &["sneaker"])?
+    );
     Ok(())
 }
 
@@ -23,7 +28,11 @@ struct Perceptrons([Linear; 4]);
 
 impl Manifold for Perceptrons {
     fn encode(&self, images: &Tensor) -> candle::Result<Tensor> {
-        images.flatten_from(1)?.apply(&self.0[0])?.silu()?.apply(&self.0[1])
+        images
+            .flatten_from(1)?
+            .apply(&self.0[0])?
+            .silu()?
+            .apply(&self.0[1])
     }
 
     fn decode(&self, codes: &Tensor) -> candle::Result<Tensor> {
@@ -36,7 +45,12 @@ fn train(images: &Tensor) -> candle::Result<Perceptrons> {
     let weights = VarMap::new();
     let builder = VarBuilder::from_varmap(&weights, DType::F32, images.device());
     let layer = |from, to| candle_nn::linear(from, to, builder.pp(format!("{from}-{to}")));
-    let networks = Perceptrons([layer(PIXELS, 64)?, layer(64, LATENT)?, layer(LATENT, 64)?, layer(64, PIXELS)?]);
+    let networks = Perceptrons([
+        layer(PIXELS, 64)?,
+        layer(64, LATENT)?,
+        layer(LATENT, 64)?,
+        layer(64, PIXELS)?,
+    ]);
     let mut optimiser = AdamW::new_lr(weights.all_vars(), 0.003)?;
     for step in 0..600 {
         let batch = images.narrow(0, step % (images.dim(0)? / BATCH) * BATCH, BATCH)?;

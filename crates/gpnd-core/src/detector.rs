@@ -224,7 +224,9 @@ impl Detector {
     /// # Errors
     /// If the device has no room.
     pub fn networks(&self) -> Result<Option<Trained>> {
-        let trained = self.manifold_model().and_then(|it| it.measurer().networks().trained());
+        let trained = self
+            .manifold_model()
+            .and_then(|it| it.measurer().networks().trained());
         Ok(trained.map(|it| it.to_device(self.device())).transpose()?)
     }
 

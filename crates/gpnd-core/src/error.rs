@@ -67,7 +67,9 @@ pub enum Error {
     UnusedSetting { name: &'static str, subject: String },
 
     /// A gradient was asked of a score that has none here.
-    #[error("a score with a Jacobian term, a backbone or networks of your own has no gradient here")]
+    #[error(
+        "a score with a Jacobian term, a backbone or networks of your own has no gradient here"
+    )]
     NotDifferentiable,
 
     /// The function that trains your own networks failed.
@@ -211,7 +213,10 @@ impl Error {
     }
 
     pub(crate) fn unused(name: &'static str, subject: impl Into<String>) -> Self {
-        Self::UnusedSetting { name, subject: subject.into() }
+        Self::UnusedSetting {
+            name,
+            subject: subject.into(),
+        }
     }
 
     pub(crate) fn io(action: &'static str, path: &Path) -> impl Fn(std::io::Error) -> Self {

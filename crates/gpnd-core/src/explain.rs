@@ -51,10 +51,14 @@ impl Detector {
                         angle: true,
                         ..model.scorer().wanted()
                     };
-                    (model.measurer()).measure(wanted, batch.len(), load, |it| of_measurement(model, it))?
+                    (model.measurer())
+                        .measure(wanted, batch.len(), load, |it| of_measurement(model, it))?
                 }
-                Engine::Photos(photos) => (photos.extractor()?)
-                    .extract(batch.len(), load, |image, it| of_features(photos, image, &it))?,
+                Engine::Photos(photos) => {
+                    (photos.extractor()?).extract(batch.len(), load, |image, it| {
+                        of_features(photos, image, &it)
+                    })?
+                }
             });
         }
         explanations.into_iter().collect()
@@ -74,13 +78,18 @@ impl Detector {
     /// # Errors
     /// As [`ManifoldModel::differentiate`], and if the model has a backbone.
     pub fn differentiate(&self, batch: &Tensor) -> Result<Loss> {
-        Ok(self.manifold_model().ok_or(Error::NotDifferentiable)?.differentiate(batch)?)
+        Ok(self
+            .manifold_model()
+            .ok_or(Error::NotDifferentiable)?
+            .differentiate(batch)?)
     }
 }
 
 fn of_measurement(model: &ManifoldModel, measurement: Measurement) -> Explanation {
     Explanation {
-        terms: model.scorer().terms(&measurement, model.measurer().jacobian().is_some()),
+        terms: model
+            .scorer()
+            .terms(&measurement, model.measurer().jacobian().is_some()),
         heat: model.heat(&measurement),
         code: measurement.code.iter().map(|&value| value as f32).collect(),
         angle: Some(measurement.angle),
@@ -90,17 +99,27 @@ fn of_measurement(model: &ManifoldModel, measurement: Measurement) -> Explanatio
 }
 
 fn of_features(photos: &Photos, image: &[f32], features: &ImageFeatures) -> Result<Explanation> {
-    let (score, kinds) = (photos.model.score(features.view())?, photos.backbone.features);
-    let heat = photos.model.heat(&score).map(|heat| heat.resized(photos.grid.height, photos.grid.width));
+    let (score, kinds) = (
+        photos.model.score(features.view())?,
+        photos.backbone.features,
+    );
+    let heat = photos
+        .model
+        .heat(&score)
+        .map(|heat| heat.resized(photos.grid.height, photos.grid.width));
     let terms = [
-        kinds.has_whole_image().then_some(("whole image", score.whole_term)),
+        kinds
+            .has_whole_image()
+            .then_some(("whole image", score.whole_term)),
         kinds.has_patches().then_some(("patches", score.patch_term)),
     ];
     Ok(Explanation {
         sample: image.to_vec(),
         code: features.view().whole.to_vec(),
         reconstruction: Vec::new(),
-        heat: heat.transpose()?.map_or(Vec::new(), |heat| heat.values().to_vec()),
+        heat: heat
+            .transpose()?
+            .map_or(Vec::new(), |heat| heat.values().to_vec()),
         terms: terms.into_iter().flatten().collect(),
         angle: None,
     })

@@ -106,7 +106,13 @@ const OPEN_SET: Definition = Definition {
 
 impl Method {
     /// Every method.
-    pub const ALL: [Self; 5] = [Self::Gpndi, Self::Gpnd, Self::Robust, Self::Oaae, Self::OpenSet];
+    pub const ALL: [Self; 5] = [
+        Self::Gpndi,
+        Self::Gpnd,
+        Self::Robust,
+        Self::Oaae,
+        Self::OpenSet,
+    ];
 
     pub(crate) fn definition(self) -> Definition {
         match self {

@@ -46,24 +46,37 @@ impl Engine {
         let all = match self {
             Self::Autoencoder(model) => {
                 let scorer = model.scorer();
-                model.measurer().measure(scorer.wanted(), count, load, |measurement| {
-                    (scorer.score(&measurement), measurement.class.map(|(class, _)| class))
-                })?
+                model
+                    .measurer()
+                    .measure(scorer.wanted(), count, load, |measurement| {
+                        (
+                            scorer.score(&measurement),
+                            measurement.class.map(|(class, _)| class),
+                        )
+                    })?
             }
             Self::Photos(photos) => photos.extractor()?.extract(count, load, |_, features| {
                 let score = photos.model.score(features.view())?;
                 Ok((score.score, score.class))
             })?,
         };
-        let finite = all.into_iter().enumerate().map(|(index, scored)| match scored? {
-            (score, class) if score.is_finite() => Ok((score, class)),
-            _ => Err(Error::Overflow { id: id(index) }),
-        });
+        let finite = all
+            .into_iter()
+            .enumerate()
+            .map(|(index, scored)| match scored? {
+                (score, class) if score.is_finite() => Ok((score, class)),
+                _ => Err(Error::Overflow { id: id(index) }),
+            });
         Ok(finite.collect())
     }
 
     /// For a `batch` of the `samples`, which `reader` reads.
-    pub(crate) fn score_batch(&self, reader: &Reader, samples: &Dataset, batch: &Batch) -> Result<Vec<Result<Scored>>> {
+    pub(crate) fn score_batch(
+        &self,
+        reader: &Reader,
+        samples: &Dataset,
+        batch: &Batch,
+    ) -> Result<Vec<Result<Scored>>> {
         let load = |index, sample: &mut [f32]| Ok(reader.read(batch, index, sample)?);
         self.score(batch.len(), load, |index| samples.id(batch.start() + index))
     }
@@ -86,7 +99,9 @@ impl Engine {
     pub(crate) fn to_device(&self, device: &Device) -> Result<Self> {
         Ok(match self {
             Self::Autoencoder(model) => Self::Autoencoder(model.to_device(device)?.into()),
-            Self::Photos(photos) => Self::Photos(photos.moved(photos.backbone.clone(), device).into()),
+            Self::Photos(photos) => {
+                Self::Photos(photos.moved(photos.backbone.clone(), device).into())
+            }
         })
     }
 }

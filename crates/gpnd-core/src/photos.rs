@@ -32,12 +32,16 @@ impl Photos {
         self.prepare(&mut |_| ControlFlow::Continue(()))
     }
 
-    pub(crate) fn prepare(&self, observer: &mut dyn FnMut(Download) -> ControlFlow<()>) -> Result<&FeatureExtractor> {
+    pub(crate) fn prepare(
+        &self,
+        observer: &mut dyn FnMut(Download) -> ControlFlow<()>,
+    ) -> Result<&FeatureExtractor> {
         if let Some(ready) = self.extractor.get() {
             return Ok(ready);
         }
         let weights = self.backbone.weights(observer)?;
-        let extractor = FeatureExtractor::new(&weights, self.grid, self.backbone.features, &self.device)?;
+        let extractor =
+            FeatureExtractor::new(&weights, self.grid, self.backbone.features, &self.device)?;
         Ok(self.extractor.get_or_init(|| extractor.into()))
     }
 }

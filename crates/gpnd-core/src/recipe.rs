@@ -52,7 +52,8 @@ impl Recipe {
             Preset::Default => default_preset(config, shape, samples),
         };
         if config.critic == Some(true) && !preset.critic {
-            let others = "this fit: only the default preset on unlabelled images of 8 px or more has one";
+            let others =
+                "this fit: only the default preset on unlabelled images of 8 px or more has one";
             return Err(Error::unused("critic", others));
         }
         let mut training = Settings {

@@ -38,7 +38,11 @@ impl Detector {
     pub fn score_one<'a>(&self, sample: impl Into<Sample<'a>>) -> Result<Verdict> {
         let sample = sample.into();
         let load = |_, values: &mut [f32]| Ok(self.preprocessing().apply(sample, values)?);
-        let scored = self.model.engine.score(1, load, |index| index.to_string())?.remove(0)?;
+        let scored = self
+            .model
+            .engine
+            .score(1, load, |index| index.to_string())?
+            .remove(0)?;
         Ok(self.verdict(scored))
     }
 
@@ -94,22 +98,11 @@ impl Verdicts {
 
     fn score(&self, batch: &Batch) -> Result<Vec<Result<Verdict>>> {
         let all = (self.detector.model.engine).score_batch(&self.reader, &self.samples, batch)?;
-        Ok(all.into_iter().map(|scored| Ok(self.detector.verdict(scored?))).collect())
+        Ok(all
+            .into_iter()
+            .map(|scored| Ok(self.detector.verdict(scored?)))
+            .collect())
     }
-}
-
-impl Iterator<Item = Result<Judged>>> {
-    let all = model.engine.judge(batch.len(), &|index, sample| {
-        Ok(reader.read(batch, index, sample)?)
-    })?;
-    Ok((batch.start()..)
-        .zip(all)
-        .map(|(index, judged)| match judged? {
-            (score, class) if score.is_finite() => Ok((score, class)),
-            _ => Err(Error::Overflow {
-                id: samples.id(index),
-            }),
-        }))
 }
 
 impl Iterator for Verdicts {

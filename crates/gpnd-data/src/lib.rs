@@ -47,8 +47,8 @@ mod sample;
 mod scenes;
 mod screening;
 mod shape;
-mod split;
 mod sketch;
+mod split;
 mod training_set;
 
 pub use batch::{Batch, Batches};

@@ -48,7 +48,12 @@ impl Split {
     ///
     /// # Panics
     /// If a member is beyond the `classes`.
-    pub fn once(groups: &[Group], classes: Option<&Labels>, calibrating: usize, rng: &mut impl Rng) -> Option<Self> {
+    pub fn once(
+        groups: &[Group],
+        classes: Option<&Labels>,
+        calibrating: usize,
+        rng: &mut impl Rng,
+    ) -> Option<Self> {
         let mut groups = shuffled(groups, rng);
         let (mut spare, mut wanted) = (Spare::new(classes, &groups), 0..calibrating);
         let calibration = Vec::from_iter(groups.extract_if(.., |group| {
@@ -82,7 +87,11 @@ impl Split {
     ///
     /// # Panics
     /// If a member is beyond the `classes`.
-    pub fn into_folds(groups: &[Group], classes: Option<&Labels>, rng: &mut impl Rng) -> Option<Self> {
+    pub fn into_folds(
+        groups: &[Group],
+        classes: Option<&Labels>,
+        rng: &mut impl Rng,
+    ) -> Option<Self> {
         let mut groups = shuffled(groups, rng);
         groups.sort_by_key(|group| (class_of(classes, group[0]), Reverse(group.len())));
         let mut folds = vec![(Vec::new(), Spare::new(classes, &groups)); FOLDS];
@@ -192,4 +201,3 @@ fn count_classes<'a>(
     }
     counts
 }
-

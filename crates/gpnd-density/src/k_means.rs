@@ -16,7 +16,9 @@ pub(crate) fn partition<T: Copy + Into<f64>>(
         let seed = &samples[seed * dim..][..dim];
         samples.chunks_exact(dim).map(move |sample| {
             let differences = sample.iter().zip(seed).map(|(&a, &b)| a.into() - b.into());
-            differences.map(|difference| difference.powi(2)).sum::<f64>()
+            differences
+                .map(|difference| difference.powi(2))
+                .sum::<f64>()
         })
     };
     let mut labels = vec![0; samples.len() / dim];

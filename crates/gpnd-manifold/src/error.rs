@@ -47,7 +47,9 @@ pub enum Error {
     )]
     Collapsed,
     /// A gradient was asked of a score that has none here.
-    #[error("a score with a Jacobian term, a backbone or networks of your own has no gradient here")]
+    #[error(
+        "a score with a Jacobian term, a backbone or networks of your own has no gradient here"
+    )]
     NotDifferentiable,
     /// Something was asked that only the library's networks can do.
     #[error("networks of your own cannot {0}")]

@@ -50,7 +50,10 @@ pub trait Manifold {
     ///
     /// # Errors
     /// The decoder's.
-    fn isometry_loss(&self, codes: &Tensor, rng: &mut impl Rng) -> Result<Tensor> where Self: Sized {
+    fn isometry_loss(&self, codes: &Tensor, rng: &mut impl Rng) -> Result<Tensor>
+    where
+        Self: Sized,
+    {
         let (count, latent) = codes.dims2()?;
         let directions = Tensor::from_vec(
             unit_directions(count, latent, rng),

@@ -93,10 +93,7 @@ impl FeatureExtractor {
                 .cached_or_computed(&Vec::from_iter(images.iter().flatten().map(Vec::as_slice)))?
                 .into_iter();
             Ok(Vec::from_iter(images.into_iter().map(|image| {
-                convert(
-                    &image?,
-                    all.next().expect("each loaded image has features"),
-                )
+                convert(&image?, all.next().expect("each loaded image has features"))
             })))
         });
         Ok(groups

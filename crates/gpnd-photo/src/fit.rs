@@ -59,7 +59,13 @@ pub fn fit<E: From<Error>>(
     for fold in &split.folds {
         let refit = refits.next().map(|refit| refit.finish(rng));
         let refit = refit.transpose().map_err(Error::from)?;
-        for (index, score, peak) in score(extractor, images, &kept, fold, refit.as_ref().unwrap_or(&model))? {
+        for (index, score, peak) in score(
+            extractor,
+            images,
+            &kept,
+            fold,
+            refit.as_ref().unwrap_or(&model),
+        )? {
             scores.insert(index, score);
             peaks.push(peak);
             observer()?;
@@ -100,8 +106,11 @@ fn score(
         let score = model.score(features.view())?;
         Ok((index, score.score, score.peak()))
     };
-    let (at_hand, others): (Vec<usize>, Vec<_>) = indices.iter().partition(|index| kept.contains_key(index));
-    let scores = at_hand.into_par_iter().map(|index| score(index, &kept[&index]));
+    let (at_hand, others): (Vec<usize>, Vec<_>) =
+        indices.iter().partition(|index| kept.contains_key(index));
+    let scores = at_hand
+        .into_par_iter()
+        .map(|index| score(index, &kept[&index]));
     let mut scores = scores.collect::<Result<Vec<_>>>()?;
     for_each(extractor, images, &others, |index, features| {
         score(index, &features).map(|it| scores.push(it))

@@ -7,7 +7,9 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use gpnd_core::candle::Device;
 use gpnd_core::data::Dataset;
 use gpnd_core::manifold::Progress;
-use gpnd_core::{AtomicFile, BackboneChoice, Config, Detector, Error, Features, Method, Preset, manifold};
+use gpnd_core::{
+    AtomicFile, BackboneChoice, Config, Detector, Error, Features, Method, Preset, manifold,
+};
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};

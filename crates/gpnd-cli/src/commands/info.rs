@@ -52,7 +52,11 @@ impl Info {
             (_, Some(_)) => "linear manifolds on a backbone's features",
             _ => "derived from the published method",
         };
-        writeln!(out, "Method       {}, {preset} preset: {kind}", summary.method)?;
+        writeln!(
+            out,
+            "Method       {}, {preset} preset: {kind}",
+            summary.method
+        )?;
         writeln!(out, "Input        {}", detector.input_shape())?;
         if let Some(columns) = detector.preprocessing().columns() {
             writeln!(out, "Columns      {}", printable(&columns.join(", ")))?;

@@ -20,7 +20,9 @@ impl Config {
         if self.backbone == BackboneChoice::None || (is_open && needs_pixels) {
             return match self.features {
                 None => Ok(None),
-                Some(_) => refuse("patch or whole-image features were asked for, but the backbone is none"),
+                Some(_) => {
+                    refuse("patch or whole-image features were asked for, but the backbone is none")
+                }
             };
         }
         let side = longer_side(normal)?;
@@ -33,7 +35,11 @@ impl Config {
                 return Ok(None);
             }
         }
-        let usual = if is_large { Features::Both } else { Features::WholeImage };
+        let usual = if is_large {
+            Features::Both
+        } else {
+            Features::WholeImage
+        };
         let features = self.features.unwrap_or(usual);
         match &self.backbone {
             _ if side.is_none() => refuse("it takes only grey or RGB images"),
@@ -45,7 +51,10 @@ impl Config {
                 name,
                 "a model with a backbone; leave it out, or set the backbone to none",
             )),
-            BackboneChoice::Auto => Ok(Some((BackboneChoice::Pretrained(Pretrained::Dinov2Small), features))),
+            BackboneChoice::Auto => Ok(Some((
+                BackboneChoice::Pretrained(Pretrained::Dinov2Small),
+                features,
+            ))),
             chosen => Ok(Some((chosen.clone(), features))),
         }
     }
@@ -58,7 +67,11 @@ fn longer_side(samples: &Dataset) -> Result<Option<usize>> {
     }
     let size = ImageSize::AtMost(LARGEST_SMALL_SIDE + 1);
     Ok(match Preprocessing::fit(samples, size)?.shape() {
-        Shape::Image { channels: 1 | 3, height, width } => Some(height.max(width)),
+        Shape::Image {
+            channels: 1 | 3,
+            height,
+            width,
+        } => Some(height.max(width)),
         _ => None,
     })
 }

@@ -35,7 +35,12 @@ fn key(kind: &str) -> String {
 /// What messages call a file that is only bytes.
 pub(super) const IN_MEMORY: &str = "the model in memory";
 
-pub(crate) fn write(path: &Path, kind: &str, content: &impl Serialize, tensors: Vec<(String, Tensor)>) -> Result<()> {
+pub(crate) fn write(
+    path: &Path,
+    kind: &str,
+    content: &impl Serialize,
+    tensors: Vec<(String, Tensor)>,
+) -> Result<()> {
     write_bytes(path, &to_bytes(kind, content, tensors)?)
 }
 
@@ -45,7 +50,11 @@ pub(super) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     file.commit()
 }
 
-pub(super) fn to_bytes(kind: &str, content: &impl Serialize, mut tensors: Vec<(String, Tensor)>) -> Result<Vec<u8>> {
+pub(super) fn to_bytes(
+    kind: &str,
+    content: &impl Serialize,
+    mut tensors: Vec<(String, Tensor)>,
+) -> Result<Vec<u8>> {
     let failed = Error::io("write", Path::new(IN_MEMORY));
     let description = serde_json::to_string(&Versioned {
         format_version: FORMAT_VERSION,
@@ -68,7 +77,11 @@ pub(crate) fn read<T: DeserializeOwned>(
     path: &Path,
     kind: &'static str,
 ) -> Result<(T, HashMap<String, Tensor>)> {
-    read_from(File::open(path).map_err(Error::io("read", path))?, path, kind)
+    read_from(
+        File::open(path).map_err(Error::io("read", path))?,
+        path,
+        kind,
+    )
 }
 
 /// `path` is for messages.

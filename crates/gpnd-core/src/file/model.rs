@@ -89,7 +89,9 @@ impl Detector {
         match &model.engine {
             Engine::Autoencoder(model) => {
                 let trained = model.measurer().networks().trained();
-                let trained = trained.ok_or(gpnd_manifold::Error::OwnNetworks("be saved with a detector"))?;
+                let trained = trained.ok_or(gpnd_manifold::Error::OwnNetworks(
+                    "be saved with a detector",
+                ))?;
                 let places = [
                     &mut description.encoder,
                     &mut description.decoder,
@@ -104,10 +106,8 @@ impl Detector {
                             .map(|(name, tensor)| (format!("{role}.{name}"), tensor)),
                     );
                 }
-                (description.classifier, description.scorer) = (
-                    trained.classifier.clone(),
-                    Some(model.scorer().clone()),
-                );
+                (description.classifier, description.scorer) =
+                    (trained.classifier.clone(), Some(model.scorer().clone()));
                 description.usual_peak = model.heat_unit().into();
             }
             Engine::Photos(photos) => {
@@ -253,7 +253,12 @@ fn autoencoder(
         critic,
         classifier: classifier.clone(),
     };
-    Ok(ManifoldModel::new(trained.into(), recipe.jacobian, scorer, description.usual_peak as f32)?)
+    Ok(ManifoldModel::new(
+        trained.into(),
+        recipe.jacobian,
+        scorer,
+        description.usual_peak as f32,
+    )?)
 }
 
 fn photos(description: &Description, mut tensors: Tensors) -> Result<Photos, Damage> {

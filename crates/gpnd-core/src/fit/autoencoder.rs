@@ -1,6 +1,6 @@
 //! Trains the library's own autoencoder.
 
-use super::checkpoint::{Checkpoint, RunState, Identity};
+use super::checkpoint::{Checkpoint, Identity, RunState};
 use super::history::History;
 use super::manifold::{Learned, check_length, fit_score, load_training_set, training_sets};
 use super::{Fit, Fitted};
@@ -89,20 +89,21 @@ impl Fit<'_> {
 
         let (mut last_data, mut history) = (Some(data), History::default());
         let settings = last.recipe.score_settings();
-        let (model, preprocessing, held_out) = fit_score(samples, split, settings, rng, |number| {
-            let run = &runs[number];
-            let data = match last_data.take_if(|_| number + 1 == runs.len()) {
-                Some(data) => data,
-                None => self.load(run, classes)?,
-            };
-            let trained;
-            (trained, history) = self.train(run, &data, &mut sequence)?;
-            Ok(Learned {
-                networks: trained.into(),
-                preprocessing: run.preprocessing.clone(),
-                training: data.training,
-            })
-        })?;
+        let (model, preprocessing, held_out) =
+            fit_score(samples, split, settings, rng, |number| {
+                let run = &runs[number];
+                let data = match last_data.take_if(|_| number + 1 == runs.len()) {
+                    Some(data) => data,
+                    None => self.load(run, classes)?,
+                };
+                let trained;
+                (trained, history) = self.train(run, &data, &mut sequence)?;
+                Ok(Learned {
+                    networks: trained.into(),
+                    preprocessing: run.preprocessing.clone(),
+                    training: data.training,
+                })
+            })?;
 
         let mut summary = Summary {
             recipe: Some(last.recipe.clone()),
@@ -113,7 +114,9 @@ impl Fit<'_> {
         if let Some(trained) = model.measurer().networks().trained() {
             let some = LoadedSamples::new(&samples.select(&split.folds[0])?, &preprocessing)?;
             summary.stretch = Some(trained.autoencoder.stretch(&some, rng)?);
-            trained.networks().for_each(|(_, network)| network.release_working_memory());
+            trained
+                .networks()
+                .for_each(|(_, network)| network.release_working_memory());
         }
         Ok(Fitted {
             preprocessing,
@@ -129,10 +132,20 @@ impl Fit<'_> {
         for training in training_sets.into_iter().rev() {
             let preprocessing = self.preprocessing(&training, self.config.image_size()?)?;
             check_length(&training, &preprocessing)?;
-            let config = Config { latent, ..self.config.clone() };
+            let config = Config {
+                latent,
+                ..self.config.clone()
+            };
             let recipe = Recipe::new(&config, preprocessing.shape(), training.len(), classes)?;
             latent = Some(recipe.latent);
-            runs.insert(0, Run { training, preprocessing, recipe });
+            runs.insert(
+                0,
+                Run {
+                    training,
+                    preprocessing,
+                    recipe,
+                },
+            );
         }
         Ok(runs)
     }

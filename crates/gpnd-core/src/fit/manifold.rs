@@ -16,7 +16,10 @@ pub(super) struct Learned {
 
 /// The training samples of each run: one for each fold of a cross-fit, and then the model's own.
 pub(super) fn training_sets(samples: &Dataset, split: &Split) -> Result<Vec<Dataset>> {
-    let of_folds = split.refits().iter().map(|fold| split.training_without(fold));
+    let of_folds = split
+        .refits()
+        .iter()
+        .map(|fold| split.training_without(fold));
     let all = of_folds.chain([split.training.clone()]);
     all.map(|indices| Ok(samples.select(&indices)?)).collect()
 }
@@ -31,7 +34,10 @@ pub(super) fn check_length(samples: &Dataset, preprocessing: &Preprocessing) -> 
     }
 }
 
-pub(super) fn load_training_set(training: &Dataset, preprocessing: &Preprocessing) -> Result<LoadedSamples> {
+pub(super) fn load_training_set(
+    training: &Dataset,
+    preprocessing: &Preprocessing,
+) -> Result<LoadedSamples> {
     check_length(training, preprocessing)?;
     let loaded = LoadedSamples::new(training, preprocessing)?;
     match loaded.are_identical() {
@@ -51,11 +57,17 @@ pub(super) fn fit_score(
 ) -> Result<(ManifoldModel, Preprocessing, Scores)> {
     let mut held_out = Vec::new();
     let mut run = |number: usize| -> Result<_> {
-        let Learned { networks, preprocessing, training } = learn(number)?;
+        let Learned {
+            networks,
+            preprocessing,
+            training,
+        } = learn(number)?;
         let model = UnweightedModel::fit(networks, settings, &training, rng)?;
         // The last run of a cross-fit has no fold.
         if let Some(fold) = split.folds.get(number) {
-            held_out.extend(model.measure(&LoadedSamples::new(&samples.select(fold)?, &preprocessing)?)?);
+            held_out.extend(
+                model.measure(&LoadedSamples::new(&samples.select(fold)?, &preprocessing)?)?,
+            );
         }
         Ok((model, preprocessing))
     };
@@ -64,5 +76,9 @@ pub(super) fn fit_score(
     }
     let (model, preprocessing) = run(split.refits().len())?;
     let (model, scores) = model.weigh(held_out)?;
-    Ok((model, preprocessing, split.folds.concat().into_iter().zip(scores).collect()))
+    Ok((
+        model,
+        preprocessing,
+        split.folds.concat().into_iter().zip(scores).collect(),
+    ))
 }

@@ -162,7 +162,11 @@ impl<'a> Fit<'a> {
         E: Into<AnyError>,
     {
         let train = move |samples: &Tensor, grid| {
-            Ok(Networks::own(train(samples).map_err(Into::into)?, grid, samples.device()))
+            Ok(Networks::own(
+                train(samples).map_err(Into::into)?,
+                grid,
+                samples.device(),
+            ))
         };
         Self {
             train_own: Some(Box::new(train)),
@@ -238,6 +242,9 @@ impl<'a> Fit<'a> {
 impl fmt::Debug for Fit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Fit");
-        fields.field("normal", &self.normal).field("config", &self.config).finish_non_exhaustive()
+        fields
+            .field("normal", &self.normal)
+            .field("config", &self.config)
+            .finish_non_exhaustive()
     }
 }

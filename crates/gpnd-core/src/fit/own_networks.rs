@@ -18,7 +18,9 @@ impl Config {
             ("backbone", has_backbone),
             ("features", self.features.is_some()),
         ];
-        let other = others.into_iter().find_map(|(name, is_set)| is_set.then_some(name));
+        let other = others
+            .into_iter()
+            .find_map(|(name, is_set)| is_set.then_some(name));
         match other.or(self.first_network_setting()) {
             Some(name) => Err(Error::unused(name, "networks of your own")),
             None => Ok(()),
@@ -35,19 +37,20 @@ impl Fit<'_> {
         rng: &mut impl Rng,
     ) -> Result<Fitted> {
         let sets = training_sets(samples, split)?;
-        let (model, preprocessing, held_out) = fit_score(samples, split, ScoreSettings::default(), rng, |run| {
-            let preprocessing = self.preprocessing(&sets[run], self.config.image_size()?)?;
-            let training = load_training_set(&sets[run], &preprocessing)?;
-            let (grid, mut batch) = (training.grid(), training.to_tensor(&self.device)?);
-            if grid.pixels() == 1 {
-                batch = batch.flatten_from(1)?;
-            }
-            Ok(Learned {
-                networks: train(&batch, grid).map_err(Error::OwnTraining)?,
-                preprocessing,
-                training,
-            })
-        })?;
+        let (model, preprocessing, held_out) =
+            fit_score(samples, split, ScoreSettings::default(), rng, |run| {
+                let preprocessing = self.preprocessing(&sets[run], self.config.image_size()?)?;
+                let training = load_training_set(&sets[run], &preprocessing)?;
+                let (grid, mut batch) = (training.grid(), training.to_tensor(&self.device)?);
+                if grid.pixels() == 1 {
+                    batch = batch.flatten_from(1)?;
+                }
+                Ok(Learned {
+                    networks: train(&batch, grid).map_err(Error::OwnTraining)?,
+                    preprocessing,
+                    training,
+                })
+            })?;
         Ok(Fitted {
             preprocessing,
             summary: self.summary(split),

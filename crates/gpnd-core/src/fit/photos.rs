@@ -29,7 +29,8 @@ impl Fit<'_> {
         };
         let preprocessing = self.preprocessing(&training, size)?;
         let grid = layout(preprocessing.shape()).0;
-        let extractor = FeatureExtractor::new(&weights, grid, features, &self.device)?.with_cache(self.cache.clone());
+        let extractor = FeatureExtractor::new(&weights, grid, features, &self.device)?
+            .with_cache(self.cache.clone());
         drop(weights);
 
         let summary = Summary {

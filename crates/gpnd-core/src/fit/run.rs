@@ -55,9 +55,16 @@ impl Fit<'_> {
         }
 
         let samples = normal.samples();
-        let Fitted { preprocessing, mut summary, engine, held_out } = match (self.train_own.take(), backbone) {
+        let Fitted {
+            preprocessing,
+            mut summary,
+            engine,
+            held_out,
+        } = match (self.train_own.take(), backbone) {
             (Some(train), _) => self.fit_own_networks(train, samples, &split, &mut rng)?,
-            (_, Some(backbone)) => self.fit_photos(backbone, samples, &split, &classes, &mut rng)?,
+            (_, Some(backbone)) => {
+                self.fit_photos(backbone, samples, &split, &classes, &mut rng)?
+            }
             _ => self.fit_autoencoder(samples, &split, &classes, &mut rng)?,
         };
         summary.samples.calibration = groups.iter().map(Vec::len).sum();
@@ -78,14 +85,21 @@ impl Fit<'_> {
         let mut out_of_fold_scores =
             Vec::from_iter(out_of_fold.map(|(at, score)| (normal.screened.indices()[at], score)));
         out_of_fold_scores.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let findings = Findings { notes, out_of_fold_scores };
+        let findings = Findings {
+            notes,
+            out_of_fold_scores,
+        };
         Detector::new(model.into(), calibration.into(), rule, findings.into())
     }
 
     fn split(&self, normal: &Normal, has_backbone: bool, rng: &mut ChaCha8Rng) -> Result<Split> {
         let (origin, found) = (normal.samples().origin().to_owned(), normal.samples().len());
         if found < FEWEST_SAMPLES {
-            return Err(Error::TooFewToLearn { origin, needed: FEWEST_SAMPLES, found });
+            return Err(Error::TooFewToLearn {
+                origin,
+                needed: FEWEST_SAMPLES,
+                found,
+            });
         }
         let (config, groups) = (&self.config, normal.groups.len());
         let needed = Calibration::samples_needed(config.false_alarm_rate)?;
@@ -93,7 +107,8 @@ impl Fit<'_> {
         let ample = needed.saturating_mul(2).saturating_add(1);
         let is_narrow = |scaling: &Preprocessing| scaling.shape().len() <= LONGEST_CHEAP_VECTOR;
         let is_usual = config.preset == Preset::Default && self.train_own.is_none();
-        let is_cheap = has_backbone || (is_usual && normal.screened.scaling().is_some_and(is_narrow));
+        let is_cheap =
+            has_backbone || (is_usual && normal.screened.scaling().is_some_and(is_narrow));
         let is_worth_it = (is_cheap && groups <= MOST_TO_CROSS_FIT) || ample > groups / 3;
         let means_to_split = self.calibration.is_some() || config.has_calibration_share();
 

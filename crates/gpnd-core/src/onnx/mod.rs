@@ -100,19 +100,27 @@ fn scores<'a>(trained: &Trained, scorer: &Scorer, samples: Value<'a>) -> Result<
     let codes = network::forward(autoencoder.encoder(), samples)?;
     let mut reconstruction = network::forward(autoencoder.decoder(), codes)?;
     if let Some(sigmoid) = autoencoder.domain().sigmoid() {
-        reconstruction = (reconstruction * samples.graph.floats(vec![sigmoid.gain], &[])).apply("Sigmoid");
+        reconstruction =
+            (reconstruction * samples.graph.floats(vec![sigmoid.gain], &[])).apply("Sigmoid");
     }
     Ok(match scorer {
         Scorer::Paper { latent, residual } => {
             (density::latent(latent, codes.rows())
                 + density::residual(
                     residual,
-                    (samples - reconstruction).rows().squared_length().apply("Sqrt"),
+                    (samples - reconstruction)
+                        .rows()
+                        .squared_length()
+                        .apply("Sqrt"),
                 ))
                 * -1.0
         }
         Scorer::Angle => {
-            let [a, b] = [codes, network::forward(autoencoder.encoder(), reconstruction)?].map(|codes| {
+            let [a, b] = [
+                codes,
+                network::forward(autoencoder.encoder(), reconstruction)?,
+            ]
+            .map(|codes| {
                 codes.rows()
                     / codes
                         .rows()
@@ -130,7 +138,11 @@ fn scores<'a>(trained: &Trained, scorer: &Scorer, samples: Value<'a>) -> Result<
         Scorer::Weighted { latent, terms } => {
             let along = density::latent(latent, codes.rows()) * -1.0;
             terms.iter().try_fold(along, |sum, term| {
-                let values = measure(trained, term.measure(), [samples, codes, samples - reconstruction])?;
+                let values = measure(
+                    trained,
+                    term.measure(),
+                    [samples, codes, samples - reconstruction],
+                )?;
                 Ok::<_, Error>(sum + penalty(term, values) * term.weight())
             })?
         }
@@ -174,38 +186,44 @@ fn measure<'a>(
         )
     };
     Ok(match (measure, &trained.critic, &trained.classifier) {
-            (Measure::Residual, ..) => residuals.rows().squared_length(),
-            (Measure::CoarseResidual, ..) => {
-                halve(halve(residuals, channels), channels).rows().squared_length() / contrast()
-            }
-            (Measure::PeakResidual, ..) => {
-                halve(residuals.squared_length(), 1).rows().reduce("ReduceMax", 1) / contrast()
-            }
-            (Measure::Critic, Some(critic), _) => {
-                let logits = network::forward(critic.network(), samples)?.rows();
-                let part = |from: i64, to: i64| {
-                    logits.op(
-                        "Slice",
-                        &[from, to, 1].map(|bound| graph.ints(&[bound])),
-                        &[],
-                    )
-                };
-                part(1, Critic::WARPS as i64).log_sum_exp() - part(0, 1)
-            }
-            (Measure::Classifier, _, Some(classifier)) => {
-                let (rows, dim) = (classifier.weights(), classifier.latent());
-                let weights = graph.doubles(
-                    (0..dim).flat_map(|axis| rows.iter().map(move |row| row[axis])),
-                    &[dim, rows.len()],
-                );
-                let values = codes.rows().op("MatMul", &[weights], &[])
-                    + graph.doubles(rows.iter().map(|row| row[dim]), &[rows.len()]);
-                values.reduce("ReduceMax", 1) * -1.0
-            }
-            _ => {
-                return Err(Error::NotExportable(
-                    "its score needs a network that it lacks",
-                ));
-            }
-        })
+        (Measure::Residual, ..) => residuals.rows().squared_length(),
+        (Measure::CoarseResidual, ..) => {
+            halve(halve(residuals, channels), channels)
+                .rows()
+                .squared_length()
+                / contrast()
+        }
+        (Measure::PeakResidual, ..) => {
+            halve(residuals.squared_length(), 1)
+                .rows()
+                .reduce("ReduceMax", 1)
+                / contrast()
+        }
+        (Measure::Critic, Some(critic), _) => {
+            let logits = network::forward(critic.network(), samples)?.rows();
+            let part = |from: i64, to: i64| {
+                logits.op(
+                    "Slice",
+                    &[from, to, 1].map(|bound| graph.ints(&[bound])),
+                    &[],
+                )
+            };
+            part(1, Critic::WARPS as i64).log_sum_exp() - part(0, 1)
+        }
+        (Measure::Classifier, _, Some(classifier)) => {
+            let (rows, dim) = (classifier.weights(), classifier.latent());
+            let weights = graph.doubles(
+                (0..dim).flat_map(|axis| rows.iter().map(move |row| row[axis])),
+                &[dim, rows.len()],
+            );
+            let values = codes.rows().op("MatMul", &[weights], &[])
+                + graph.doubles(rows.iter().map(|row| row[dim]), &[rows.len()]);
+            values.reduce("ReduceMax", 1) * -1.0
+        }
+        _ => {
+            return Err(Error::NotExportable(
+                "its score needs a network that it lacks",
+            ));
+        }
+    })
 }

@@ -47,11 +47,25 @@ fn networks_of_your_own_get_the_default_score_and_a_calibration() {
 
 #[test]
 fn faults_of_networks_of_your_own_are_named() {
-    let fit = |normal, config| Fit::new(&normal, &config).networks(|_| candle::Result::Ok(Diagonal)).run();
-    assert_refused(fit(ring(200, 1.0, 1), Config::default()), "the decoder the samples' shape");
-    let with_epochs = Config { epochs: Some(3), ..Config::default() };
-    assert_refused(fit(near_diagonal(200, 1), with_epochs), "epochs does not apply");
-    let failing = Fit::new(&near_diagonal(200, 1), &Config::default()).networks(|_| Err::<Diagonal, _>("no room"));
+    let fit = |normal, config| {
+        Fit::new(&normal, &config)
+            .networks(|_| candle::Result::Ok(Diagonal))
+            .run()
+    };
+    assert_refused(
+        fit(ring(200, 1.0, 1), Config::default()),
+        "the decoder the samples' shape",
+    );
+    let with_epochs = Config {
+        epochs: Some(3),
+        ..Config::default()
+    };
+    assert_refused(
+        fit(near_diagonal(200, 1), with_epochs),
+        "epochs does not apply",
+    );
+    let failing = Fit::new(&near_diagonal(200, 1), &Config::default())
+        .networks(|_| Err::<Diagonal, _>("no room"));
     assert_refused(failing.run(), "could not be trained: no room");
 }
 
@@ -61,9 +75,15 @@ fn bytes_hold_the_same_model_as_a_file() {
     let bytes = detector.to_bytes().unwrap();
     assert!(bytes == saved_bytes(&detector));
     let new = circles(5, 2);
-    assert_eq!(Detector::from_bytes(&bytes).unwrap().score(&new).unwrap(), detector.score(&new).unwrap());
+    assert_eq!(
+        Detector::from_bytes(&bytes).unwrap().score(&new).unwrap(),
+        detector.score(&new).unwrap()
+    );
     assert_refused(Detector::from_bytes(&bytes[..bytes.len() - 1]), "truncated");
-    assert_refused(Detector::from_bytes(b"some other thing"), "not a gpnd model");
+    assert_refused(
+        Detector::from_bytes(b"some other thing"),
+        "not a gpnd model",
+    );
 }
 
 #[test]
@@ -73,7 +93,8 @@ fn one_sample_gets_the_verdict_of_a_batch_from_any_thread() {
     let expected = detector.score(&images(pixels.clone())).unwrap();
     std::thread::scope(|scope| {
         for (image, expected) in pixels.chunks(SIDE * SIDE).zip(&expected) {
-            scope.spawn(|| assert_eq!(detector.score_one(image).unwrap(), *expected));
+            let detector = &detector;
+            scope.spawn(move || assert_eq!(detector.score_one(image).unwrap(), *expected));
         }
     });
     let picture = DynamicImage::from(GrayImage::from_fn(30, 30, |x, y| [(x * y) as u8].into()));
@@ -89,15 +110,33 @@ fn one_sample_gets_the_verdict_of_a_batch_from_any_thread() {
 fn a_preprocessed_tensor_is_a_dataset_again() {
     let detector = Detector::fit(&circles(200, 1), &brief_configs()[0]).unwrap();
     let batch = detector.preprocess(&circles(5, 2)).unwrap();
-    assert_eq!(scores(&detector, &dataset_from_tensor(&batch).unwrap()), scores(&detector, &circles(5, 2)));
+    assert_eq!(
+        scores(&detector, &dataset_from_tensor(&batch).unwrap()),
+        scores(&detector, &circles(5, 2))
+    );
     assert!(dataset_from_tensor(&batch.permute((0, 3, 1, 2)).unwrap()).is_err());
 }
 
 #[test]
 fn each_named_value_parses_from_its_name() {
-    assert_eq!(Method::ALL.map(|it| it.to_string().parse()), Method::ALL.map(Ok));
+    assert_eq!(
+        Method::ALL.map(|it| it.to_string().parse()),
+        Method::ALL.map(Ok)
+    );
     assert_eq!(["default", "paper"].map(str::parse), Preset::ALL.map(Ok));
-    assert_eq!(["both", "whole-image", "patches"].map(str::parse), Features::ALL.map(Ok));
-    assert_eq!(["decoder", "encoder"].map(str::parse), JacobianOf::ALL.map(Ok));
-    assert!("gpdn".parse::<Method>().unwrap_err().to_string().contains("`open-set`"));
+    assert_eq!(
+        ["both", "whole-image", "patches"].map(str::parse),
+        Features::ALL.map(Ok)
+    );
+    assert_eq!(
+        ["decoder", "encoder"].map(str::parse),
+        JacobianOf::ALL.map(Ok)
+    );
+    assert!(
+        "gpdn"
+            .parse::<Method>()
+            .unwrap_err()
+            .to_string()
+            .contains("`open-set`")
+    );
 }

@@ -213,7 +213,10 @@ fn a_scores_gradient_matches_finite_differences() {
         let found = detector.differentiate(&batch).unwrap();
         let values = found.value.to_vec1::<f32>().unwrap();
         for (value, score) in values.into_iter().zip(scores(&detector, &new)) {
-            assert!((f64::from(value) - score).abs() < 1e-3 * (score.abs() + 1.0), "{config:?}");
+            assert!(
+                (f64::from(value) - score).abs() < 1e-3 * (score.abs() + 1.0),
+                "{config:?}"
+            );
         }
 
         // A random direction sees a twelfth of a gradient of 144 values, so the errors are pooled.
@@ -228,7 +231,8 @@ fn a_scores_gradient_matches_finite_differences() {
             };
             let measured = (moved(2e-4) - moved(-2e-4)).unwrap() / 4e-4;
             let predicted = (&found.gradient * &direction).unwrap().sum((1, 2, 3));
-            let [measured, predicted] = [measured, predicted].map(|it| it.unwrap().to_vec1::<f32>().unwrap());
+            let [measured, predicted] =
+                [measured, predicted].map(|it| it.unwrap().to_vec1::<f32>().unwrap());
             for (measured, predicted) in measured.into_iter().zip(predicted) {
                 error += (measured - predicted).powi(2);
                 size += measured.powi(2);

@@ -171,13 +171,52 @@ fn a_setting_that_would_have_no_effect_is_refused() {
     let (rows, photos) = (ring(60, 1.0, 1), backbones::fabric(4, false, false, 1));
     let (usual, with_backbone) = (Config::default, backbones::config(folder.path()));
     for (normal, config, name) in [
-        (&rows, Config { size: Some(8), ..usual() }, "size"),
-        (&rows, Config { critic: Some(true), ..usual() }, "critic"),
-        (&rows, Config { calibration_share: 0.3, cross_fit: Some(true), ..usual() }, "calibration_share"),
-        (&photos, Config { input_noise: Some(0.1), ..with_backbone }, "input_noise"),
-        (&photos, Config { epochs: Some(1), ..usual() }, "epochs"),
+        (
+            &rows,
+            Config {
+                size: Some(8),
+                ..usual()
+            },
+            "size",
+        ),
+        (
+            &rows,
+            Config {
+                critic: Some(true),
+                ..usual()
+            },
+            "critic",
+        ),
+        (
+            &rows,
+            Config {
+                calibration_share: 0.3,
+                cross_fit: Some(true),
+                ..usual()
+            },
+            "calibration_share",
+        ),
+        (
+            &photos,
+            Config {
+                input_noise: Some(0.1),
+                ..with_backbone
+            },
+            "input_noise",
+        ),
+        (
+            &photos,
+            Config {
+                epochs: Some(1),
+                ..usual()
+            },
+            "epochs",
+        ),
     ] {
-        assert_refused(Detector::fit(normal, &config), &format!("{name} does not apply"));
+        assert_refused(
+            Detector::fit(normal, &config),
+            &format!("{name} does not apply"),
+        );
     }
 }
 
@@ -194,7 +233,10 @@ fn a_wild_learning_rate_is_reported_even_if_the_run_is_one_step() {
                 epochs: Some(epochs),
                 ..config.clone()
             };
-            assert_refused(Detector::fit(&data, &suited_to(&data, &config)), "lower the learning rate");
+            assert_refused(
+                Detector::fit(&data, &suited_to(&data, &config)),
+                "lower the learning rate",
+            );
         }
     }
 }

@@ -109,7 +109,13 @@ fn record_missing_models() {
             .into_iter()
             .find(|method| kind.starts_with(&format!("{method}-")))
             .unwrap();
-        let mut preset = Config { method, width: Some(4), latent: Some(2), epochs: Some(20), ..preset };
+        let mut preset = Config {
+            method,
+            width: Some(4),
+            latent: Some(2),
+            epochs: Some(20),
+            ..preset
+        };
         // The file records this folder, which must say nothing of the machine.
         let folder = std::env::temp_dir().join("tiny-backbone");
         if kind.contains("backbone") {

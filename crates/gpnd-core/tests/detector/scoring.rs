@@ -77,7 +77,7 @@ fn vectors_inside_and_outside_a_ring_are_novel() {
 fn far_samples_keep_finite_scores_in_their_order() {
     for config in brief_configs() {
         let normal = ring(60, 1.0, 1);
-let detector = Detector::fit(&normal, &suited_to(&normal, &config)).unwrap();
+        let detector = Detector::fit(&normal, &suited_to(&normal, &config)).unwrap();
         let far: Vec<f64> = [1e4, 1e5, 1e6, 1e7, 1e300]
             .iter()
             .flat_map(|&x| [x, 0.0, 7.0])

@@ -11,7 +11,9 @@ fn rng(seed: u64) -> ChaCha8Rng {
 
 /// 300 rows, in groups of those that are equal modulo 50.
 fn fifty_groups() -> Vec<Vec<usize>> {
-    (0..50).map(|first| (first..300).step_by(50).collect()).collect()
+    (0..50)
+        .map(|first| (first..300).step_by(50).collect())
+        .collect()
 }
 
 /// Asserts that the parts hold each row once, and that no two share one of the 50 groups.
@@ -29,7 +31,11 @@ fn assert_whole_groups(parts: &[Vec<usize>]) {
 fn a_split_keeps_each_group_in_one_part() {
     let split = Split::once(&fifty_groups(), None, 19, &mut rng(1)).unwrap();
     assert_eq!((split.calibration.len(), split.folds[0].len()), (19, 18));
-    assert_whole_groups(&[split.training, split.folds.concat(), split.calibration.concat()]);
+    assert_whole_groups(&[
+        split.training,
+        split.folds.concat(),
+        split.calibration.concat(),
+    ]);
 }
 
 #[test]
@@ -45,7 +51,13 @@ fn one_group_cannot_calibrate_but_can_train() {
     let one = [Vec::from_iter(0..300)];
     assert_eq!(Split::once(&one, None, 19, &mut rng(1)), None);
     assert_eq!(Split::into_folds(&one, None, &mut rng(1)), None);
-    assert_eq!(Split::once(&one, None, 0, &mut rng(1)).unwrap().training.len(), 270);
+    assert_eq!(
+        Split::once(&one, None, 0, &mut rng(1))
+            .unwrap()
+            .training
+            .len(),
+        270
+    );
 }
 
 #[test]
@@ -58,7 +70,14 @@ fn a_large_group_and_a_class_that_is_one_group_stay_in_training() {
         let crossed = Split::into_folds(&groups, Some(&classes), &mut rng(seed)).unwrap();
         for (split, calibrating) in [(once, 45), (crossed, 85)] {
             assert_eq!(split.calibration.len(), calibrating);
-            assert!(split.folds.iter().chain(&split.calibration).flatten().all(|&row| row >= 215));
+            assert!(
+                split
+                    .folds
+                    .iter()
+                    .chain(&split.calibration)
+                    .flatten()
+                    .all(|&row| row >= 215)
+            );
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rand::{Rng, seq::index};
 
-use super::{Component, MixtureOptions, seeding, softmax};
+use super::{Component, MixtureOptions, softmax};
 use crate::matrix::{add_scaled, dot, whitening};
 use crate::{MIN_SCALE, Result};
 
@@ -60,8 +60,13 @@ struct Em<'a> {
 
 impl Em<'_> {
     fn start(&self, rng: &mut impl Rng) -> Result<Vec<Component>> {
-        let (labels, seeds) =
-            crate::k_means::partition(self.samples, self.dim, self.options.components, DRAWS_PER_SEED, rng);
+        let (labels, seeds) = crate::k_means::partition(
+            self.samples,
+            self.dim,
+            self.options.components,
+            DRAWS_PER_SEED,
+            rng,
+        );
         self.maximize(seeds, |seed| {
             labels.iter().map(move |&label| f64::from(label == seed))
         })

@@ -117,7 +117,11 @@ impl Measure {
                 want: |wanted| wanted.profile = true,
                 // A small spot is just what an attack adds.
                 share: |model| {
-                    (model.images && !model.robust).then_some(if model.classifier { 0.1 } else { 0.25 })
+                    (model.images && !model.robust).then_some(if model.classifier {
+                        0.1
+                    } else {
+                        0.25
+                    })
                 },
             },
             Self::Critic => Definition {

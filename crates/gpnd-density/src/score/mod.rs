@@ -44,7 +44,11 @@ impl Scorer {
     ///
     /// # Errors
     /// As [`ResidualDensity::fit`].
-    pub fn paper(latent: LatentDensity, sample_len: usize, held_out: &[Measurement]) -> Result<Self> {
+    pub fn paper(
+        latent: LatentDensity,
+        sample_len: usize,
+        held_out: &[Measurement],
+    ) -> Result<Self> {
         let radii = Vec::from_iter(held_out.iter().map(|it| it.squared_residual.sqrt()));
         let dim = sample_len.saturating_sub(latent.dim()) as f64;
         let residual = ResidualDensity::fit(&radii, HISTOGRAM_BINS, dim)?;
@@ -68,7 +72,8 @@ impl Scorer {
     pub fn weighted(latent: LatentDensity, model: ModelTraits, held_out: &[Measurement]) -> Self {
         let penalties = held_out.iter().map(|it| -it.log_density);
         let unit = spread(penalties.collect(), 4.0 * (latent.dim() as f64).sqrt());
-        let fit = |measure: Measure| Some(Term::fit(measure, held_out, measure.share(model)? * unit));
+        let fit =
+            |measure: Measure| Some(Term::fit(measure, held_out, measure.share(model)? * unit));
         Self::Weighted {
             latent,
             terms: Measure::ALL.into_iter().filter_map(fit).collect(),
@@ -102,7 +107,10 @@ impl Scorer {
 
     /// The sum of the terms.
     pub fn score(&self, measurement: &Measurement) -> f64 {
-        self.terms(measurement, true).into_iter().map(|(_, term)| term).sum()
+        self.terms(measurement, true)
+            .into_iter()
+            .map(|(_, term)| term)
+            .sum()
     }
 
     /// The named terms. The papers' score lists the Jacobian's only if the model `has_jacobian`.

@@ -59,7 +59,9 @@ impl CpuMeasurer {
             let loads = indices.zip(samples.chunks_mut(size));
             let loads = Vec::from_iter(loads.map(|(index, sample)| load(index, sample)));
             let measurements = loads.into_iter().zip(self.measure_group(&samples, wanted)?);
-            Ok(measurements.map(|(loaded, it)| loaded.map(|()| convert(it))).collect())
+            Ok(measurements
+                .map(|(loaded, it)| loaded.map(|()| convert(it)))
+                .collect())
         };
         if count <= 1 {
             return run(0..count);
@@ -118,7 +120,8 @@ impl CpuMeasurer {
                 } else {
                     (sample, None)
                 };
-                add_tangent(&mut measurement,
+                add_tangent(
+                    &mut measurement,
                     &ops::tangent_gram(&jacobian.at(at)?, sample, reconstruction, sigmoid),
                     *of,
                 );

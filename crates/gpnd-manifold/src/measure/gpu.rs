@@ -3,9 +3,9 @@
 use super::{add_tangent, widen};
 use crate::{Critic, JacobianOf, Result, Trained};
 use candle_core::{Tensor, WithDType};
+use gpnd_density::{Measurement, Wanted};
 use gpnd_kernels::density::Latent;
 use gpnd_kernels::{Replay, ops};
-use gpnd_density::{Measurement, Wanted};
 use rayon::prelude::*;
 use std::sync::{Mutex, PoisonError};
 
@@ -113,7 +113,8 @@ impl GpuMeasurer {
                 take(critic.is_some())?,
                 take(wanted.angle)?,
             );
-            let (samples, reconstruction) = (take(wanted.reconstruction)?, take(wanted.reconstruction)?);
+            let (samples, reconstruction) =
+                (take(wanted.reconstruction)?, take(wanted.reconstruction)?);
             let grams = Rows::<f64>::take(results, jacobian.is_some())?;
             let measurement = |row: usize| {
                 let number = |rows: &Rows<f32>| rows.get(row).map_or(0.0, |value| value[0].into());
@@ -140,9 +141,7 @@ impl GpuMeasurer {
                 .into_par_iter()
                 .with_min_len(SAMPLES_PER_TASK)
                 .enumerate();
-            all.par_extend(
-                loads.map(|(row, loaded)| loaded.map(|()| convert(measurement(row)))),
-            );
+            all.par_extend(loads.map(|(row, loaded)| loaded.map(|()| convert(measurement(row)))));
         }
         idle().push(replay);
         Ok(all)
@@ -159,7 +158,10 @@ impl GpuMeasurer {
     ) -> Result<Vec<Tensor>> {
         let autoencoder = &self.trained.autoencoder;
         let [codes, reconstruction] = autoencoder.project(batch)?;
-        let mut results = vec![codes.clone(), ops::squared_distances(batch, &reconstruction)?];
+        let mut results = vec![
+            codes.clone(),
+            ops::squared_distances(batch, &reconstruction)?,
+        ];
         results.extend(
             latent
                 .map(|latent| latent.log_density(&codes))
@@ -190,7 +192,12 @@ impl GpuMeasurer {
             Some(JacobianOf::Encoder) => (autoencoder.encoder().jacobians(batch)?, None),
             None => return Ok(results),
         };
-        results.push(ops::tangent_grams(&jacobians, batch, &reconstruction, sigmoid)?);
+        results.push(ops::tangent_grams(
+            &jacobians,
+            batch,
+            &reconstruction,
+            sigmoid,
+        )?);
         Ok(results)
     }
 }

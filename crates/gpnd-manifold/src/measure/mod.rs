@@ -61,7 +61,11 @@ impl From<Trained> for Networks {
 impl Networks {
     /// Candle networks on `device`, for samples of the shape `input`. They are given `(N, D)`
     /// vectors or `(N, H, W, C)` images.
-    pub fn own(networks: impl Manifold + Send + Sync + 'static, input: Grid, device: &Device) -> Self {
+    pub fn own(
+        networks: impl Manifold + Send + Sync + 'static,
+        input: Grid,
+        device: &Device,
+    ) -> Self {
         Self::Own(OwnNetworks {
             networks: Arc::new(networks),
             input,
@@ -115,21 +119,29 @@ impl Measurer {
     ///
     /// # Errors
     /// If the device has no room, or a Jacobian is asked of networks of your own.
-    pub fn new(networks: Networks, jacobian: Option<JacobianOf>, latent: Option<&LatentDensity>) -> Result<Self> {
+    pub fn new(
+        networks: Networks,
+        jacobian: Option<JacobianOf>,
+        latent: Option<&LatentDensity>,
+    ) -> Result<Self> {
         let (backend, device) = match &networks {
             Networks::Own(_) if jacobian.is_some() => {
                 return Err(Error::OwnNetworks("be scored with a Jacobian"));
             }
             Networks::Own(own) => (Backend::Own(own.clone()), &Device::Cpu),
-            Networks::Trained(trained) if networks.device().is_cpu() => {
-                (Backend::Cpu(cpu::CpuMeasurer::new(trained, jacobian)?.into()), &Device::Cpu)
-            }
-            Networks::Trained(trained) => {
-                (Backend::Gpu(gpu::GpuMeasurer::new(trained, jacobian).into()), networks.device())
-            }
+            Networks::Trained(trained) if networks.device().is_cpu() => (
+                Backend::Cpu(cpu::CpuMeasurer::new(trained, jacobian)?.into()),
+                &Device::Cpu,
+            ),
+            Networks::Trained(trained) => (
+                Backend::Gpu(gpu::GpuMeasurer::new(trained, jacobian).into()),
+                networks.device(),
+            ),
         };
         Ok(Self {
-            latent: latent.map(|density| Latent::new(density, device)).transpose()?,
+            latent: latent
+                .map(|density| Latent::new(density, device))
+                .transpose()?,
             networks,
             jacobian,
             backend,
@@ -168,10 +180,16 @@ impl Measurer {
         convert: impl Fn(Measurement) -> T + Sync,
     ) -> Result<Vec<Result<T, E>>> {
         let wanted = (wanted, self.latent.as_ref().filter(|_| wanted.latent));
-        let classifier = self.networks.trained().and_then(|it| it.classifier.as_ref());
+        let classifier = self
+            .networks
+            .trained()
+            .and_then(|it| it.classifier.as_ref());
         let convert = |measurement: Measurement| {
             let class = classifier.map(|classifier| classifier.classify(&measurement.code));
-            convert(Measurement { class, ..measurement })
+            convert(Measurement {
+                class,
+                ..measurement
+            })
         };
         match &self.backend {
             Backend::Cpu(cpu) => cpu.measure(wanted, count, load, convert),
@@ -196,7 +214,9 @@ impl Measurer {
             samples.copy(index * step, sample);
             Ok(())
         };
-        self.measure(wanted, samples.count().div_ceil(step), load, convert)?.into_iter().collect()
+        self.measure(wanted, samples.count().div_ceil(step), load, convert)?
+            .into_iter()
+            .collect()
     }
 }
 
@@ -212,13 +232,17 @@ fn measure_projection(
         ..Measurement::default()
     };
     if let Some(latent) = latent {
-        measurement.log_density = latent.density().log_density(&measurement.code).unwrap_or(f64::NAN);
+        measurement.log_density = latent
+            .density()
+            .log_density(&measurement.code)
+            .unwrap_or(f64::NAN);
     }
     if wanted.profile {
         measurement.profile = ops::residual_profile(sample, reconstruction, grid);
     }
     if wanted.reconstruction {
-        (measurement.sample, measurement.reconstruction) = (sample.to_vec(), reconstruction.to_vec());
+        (measurement.sample, measurement.reconstruction) =
+            (sample.to_vec(), reconstruction.to_vec());
     }
     measurement
 }
@@ -230,7 +254,10 @@ fn add_tangent(measurement: &mut Measurement, gram: &[f64], of: JacobianOf) {
     let among_vectors = Vec::from_iter(rows.flat_map(|row| &row[..dim]).copied());
     let with_residual = &gram[dim * (dim + 1)..];
     let parts = Tangent::from_gram(&among_vectors).and_then(|tangent| {
-        Ok((tangent.log_volume(), tangent.squared_length_along(&with_residual[..dim])?))
+        Ok((
+            tangent.log_volume(),
+            tangent.squared_length_along(&with_residual[..dim])?,
+        ))
     });
     let (log_volume, along) = parts.unwrap_or((f64::NAN, 0.0));
     measurement.log_volume = match of {

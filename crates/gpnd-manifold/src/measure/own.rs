@@ -38,7 +38,11 @@ impl OwnNetworks {
         Ok(all)
     }
 
-    fn measure_batch(&self, samples: &[f32], wanted: (Wanted, Option<&Latent>)) -> Result<Vec<Measurement>> {
+    fn measure_batch(
+        &self,
+        samples: &[f32],
+        wanted: (Wanted, Option<&Latent>),
+    ) -> Result<Vec<Measurement>> {
         let (size, count) = (self.input.size(), samples.len() / self.input.size());
         let batch = match self.input.pixels() {
             1 => Tensor::from_slice(samples, (count, size), &self.device)?,
@@ -46,25 +50,39 @@ impl OwnNetworks {
         };
         let codes = self.networks.encode(&batch)?;
         let decoded = self.networks.decode(&codes)?;
-        if decoded.dims() != batch.dims() || !matches!(codes.dims(), &[rows, 1..] if rows == count) {
+        if decoded.dims() != batch.dims()
+            || !matches!(codes.dims(), &[rows, latent] if rows == count && latent > 0)
+        {
             return Err(Error::Mismatched(
                 "the encoder must give (N, latent) codes, and the decoder the samples' shape",
             ));
         }
-        let rows = |values: &Tensor| values.flatten_from(1)?.to_dtype(DType::F32)?.to_vec2::<f32>();
+        let rows = |values: &Tensor| {
+            values
+                .flatten_from(1)?
+                .to_dtype(DType::F32)?
+                .to_vec2::<f32>()
+        };
         let projections = rows(&codes)?.into_iter().zip(rows(&decoded)?);
-        let second_codes = wanted.0.angle.then(|| rows(&self.networks.encode(&decoded)?));
+        let second_codes = wanted
+            .0
+            .angle
+            .then(|| rows(&self.networks.encode(&decoded)?));
         let second_codes = second_codes.transpose()?;
         let measurements = projections.zip(samples.chunks(size)).enumerate();
-        Ok(Vec::from_iter(measurements.map(|(row, ((code, reconstruction), sample))| Measurement {
-            angle: (second_codes.as_ref()).map_or(0.0, |all| ops::angle(&code, &all[row])),
-            ..measure_projection([sample, &code, &reconstruction], self.input, wanted)
-        })))
+        Ok(Vec::from_iter(measurements.map(
+            |(row, ((code, reconstruction), sample))| Measurement {
+                angle: (second_codes.as_ref()).map_or(0.0, |all| ops::angle(&code, &all[row])),
+                ..measure_projection([sample, &code, &reconstruction], self.input, wanted)
+            },
+        )))
     }
 }
 
 impl fmt::Debug for OwnNetworks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("OwnNetworks").field("input", &self.input).finish_non_exhaustive()
+        f.debug_struct("OwnNetworks")
+            .field("input", &self.input)
+            .finish_non_exhaustive()
     }
 }

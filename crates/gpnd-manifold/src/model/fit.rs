@@ -80,7 +80,12 @@ impl UnweightedModel {
     /// # Errors
     /// If the samples are too few or have another size, the networks give them all one
     /// reconstruction, or the settings do not suit the networks.
-    pub fn fit(networks: Networks, settings: ScoreSettings, training: &dyn Samples, rng: &mut impl Rng) -> Result<Self> {
+    pub fn fit(
+        networks: Networks,
+        settings: ScoreSettings,
+        training: &dyn Samples,
+        rng: &mut impl Rng,
+    ) -> Result<Self> {
         if training.count() < 2 {
             return Err(Error::TooFewSamples(training.count()));
         }
@@ -91,18 +96,30 @@ impl UnweightedModel {
         let (dim, codes) = (codes[0].len(), codes.concat());
         if let Some(count) = settings.svm_classes {
             let trained = measurer.networks().trained();
-            let mut trained = trained.ok_or(Error::OwnNetworks("be given an SVM"))?.clone();
-            let classes = (0..training.count()).step_by(step).map(|index| training.class(index));
-            trained.classifier = Some(Classifier::fit_svm(&codes, &Vec::from_iter(classes), count, SVM_COST)?);
+            let mut trained = trained
+                .ok_or(Error::OwnNetworks("be given an SVM"))?
+                .clone();
+            let classes = (0..training.count())
+                .step_by(step)
+                .map(|index| training.class(index));
+            trained.classifier = Some(Classifier::fit_svm(
+                &codes,
+                &Vec::from_iter(classes),
+                count,
+                SVM_COST,
+            )?);
             measurer = Measurer::new(trained.into(), settings.jacobian, None)?;
         }
         let latent = match settings.form {
             ScoreForm::Weighted => Some(LatentDensity::fit_mixture(&codes, dim, rng)?),
-            ScoreForm::Paper => Some(LatentDensity::Independent(GeneralizedGaussian::fit(&codes, dim)?)),
+            ScoreForm::Paper => Some(LatentDensity::Independent(GeneralizedGaussian::fit(
+                &codes, dim,
+            )?)),
             ScoreForm::Angle => None,
         };
         let some_codes = codes.chunks(dim).step_by(codes.len().div_ceil(1 << 16));
-        let mut log_densities = Vec::from_iter(some_codes.map(|code| log_density(latent.as_ref(), code)));
+        let mut log_densities =
+            Vec::from_iter(some_codes.map(|code| log_density(latent.as_ref(), code)));
         log_densities.sort_by(f64::total_cmp);
         Ok(Self {
             usual_log_density: log_densities[log_densities.len() / 2],
@@ -131,16 +148,20 @@ impl UnweightedModel {
             angle: self.settings.form == ScoreForm::Angle,
             reconstruction: true,
         };
-        self.measurer.measure_every(1, held_out, wanted, |measurement| HeldOut {
-            peak: local_residuals(&measurement, grid).into_iter().fold(0.0, f32::max),
-            measurement: Measurement {
-                log_density: log_density(self.latent.as_ref(), &measurement.code) - self.usual_log_density,
-                code: Vec::new(),
-                sample: Vec::new(),
-                reconstruction: Vec::new(),
-                ..measurement
-            },
-        })
+        self.measurer
+            .measure_every(1, held_out, wanted, |measurement| HeldOut {
+                peak: local_residuals(&measurement, grid)
+                    .into_iter()
+                    .fold(0.0, f32::max),
+                measurement: Measurement {
+                    log_density: log_density(self.latent.as_ref(), &measurement.code)
+                        - self.usual_log_density,
+                    code: Vec::new(),
+                    sample: Vec::new(),
+                    reconstruction: Vec::new(),
+                    ..measurement
+                },
+            })
     }
 
     /// Gives the finished model, and the score of each `held_out` sample. This model may have
@@ -151,22 +172,31 @@ impl UnweightedModel {
     pub fn weigh(self, held_out: Vec<HeldOut>) -> Result<(ManifoldModel, Vec<f64>)> {
         let mut peaks = Vec::from_iter(held_out.iter().map(|sample| sample.peak));
         peaks.sort_by(f32::total_cmp);
-        let heat_unit = peaks.get(peaks.len() * 9 / 10).map_or(1.0, |peak| peak.max(1e-6));
-        let measurements = Vec::from_iter(held_out.into_iter().map(|HeldOut { measurement, .. }| Measurement {
-            log_density: measurement.log_density + self.usual_log_density,
-            ..measurement
-        }));
+        let heat_unit = peaks
+            .get(peaks.len() * 9 / 10)
+            .map_or(1.0, |peak| peak.max(1e-6));
+        let measurements = Vec::from_iter(held_out.into_iter().map(
+            |HeldOut { measurement, .. }| Measurement {
+                log_density: measurement.log_density + self.usual_log_density,
+                ..measurement
+            },
+        ));
         let (networks, traits) = (self.networks().clone(), self.traits());
         let scorer = match (self.latent, self.settings.form) {
             (None, _) => Scorer::Angle,
-            (Some(latent), ScoreForm::Paper) => Scorer::paper(latent, networks.input().size(), &measurements)?,
+            (Some(latent), ScoreForm::Paper) => {
+                Scorer::paper(latent, networks.input().size(), &measurements)?
+            }
             (Some(latent), _) => Scorer::weighted(latent, traits, &measurements),
         };
         for (_, network) in networks.trained().iter().flat_map(|it| it.networks()) {
             network.release_working_memory();
         }
         let scores = measurements.iter().map(|it| scorer.score(it)).collect();
-        Ok((ManifoldModel::new(networks, self.settings.jacobian, scorer, heat_unit)?, scores))
+        Ok((
+            ManifoldModel::new(networks, self.settings.jacobian, scorer, heat_unit)?,
+            scores,
+        ))
     }
 
     fn traits(&self) -> ModelTraits {
@@ -193,7 +223,11 @@ fn check_for_collapse(measurer: &Measurer, training: &dyn Samples) -> Result<()>
     };
     let some = measurer.measure_every(training.count().div_ceil(64), training, wanted, |it| it)?;
     let differ = some.iter().any(|it| it.sample != some[0].sample);
-    match differ && some.iter().all(|it| it.reconstruction == some[0].reconstruction) {
+    match differ
+        && some
+            .iter()
+            .all(|it| it.reconstruction == some[0].reconstruction)
+    {
         true => Err(Error::Collapsed),
         false => Ok(()),
     }

@@ -24,7 +24,8 @@ impl ManifoldModel {
             .decoder()
             .forward(encoded.output(), Mode::Eval)?;
         let reconstruction = autoencoder.domain().squashed(decoded.output())?;
-        let criticised = trained.critic
+        let criticised = trained
+            .critic
             .as_ref()
             .map(|critic| critic.network().forward(batch, Mode::Eval))
             .transpose()?;
@@ -64,11 +65,18 @@ impl ManifoldModel {
         }
         let of_codes = add(
             &of(&outputs.codes)?,
-            &decoded.input_gradient(&autoencoder.domain().times_slope(&reconstruction, &of_reconstruction)?)?,
+            &decoded.input_gradient(
+                &autoencoder
+                    .domain()
+                    .times_slope(&reconstruction, &of_reconstruction)?,
+            )?,
         )?;
         let mut gradient = add(&of(&outputs.samples)?, &encoded.input_gradient(&of_codes)?)?;
         if let Some(criticised) = criticised {
-            gradient = add(&gradient, &criticised.input_gradient(&of(&outputs.logits)?)?)?;
+            gradient = add(
+                &gradient,
+                &criticised.input_gradient(&of(&outputs.logits)?)?,
+            )?;
         }
         Ok(Loss {
             value: to_device(&scores, networks.device())?,
@@ -143,7 +151,8 @@ impl Outputs {
             Measure::Classifier => {
                 let rows = classifier.map_or(&[][..], Classifier::weights);
                 let weights = rows.iter().flatten().map(|&value| value as f32);
-                let weights = Tensor::from_iter(weights, &Device::Cpu)?.reshape((rows.len(), ()))?;
+                let weights =
+                    Tensor::from_iter(weights, &Device::Cpu)?.reshape((rows.len(), ()))?;
                 let ones = Tensor::ones((self.codes.dim(0)?, 1), weights.dtype(), &Device::Cpu)?;
                 let codes = Tensor::cat(&[self.codes.flatten_from(1)?, ones], 1)?;
                 codes.matmul(&weights.t()?)?.max(1)?.neg()?

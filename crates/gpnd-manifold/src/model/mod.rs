@@ -41,7 +41,12 @@ impl ManifoldModel {
     ///
     /// # Errors
     /// If the parts do not belong together, or the device has no room.
-    pub fn new(networks: Networks, jacobian: Option<JacobianOf>, scorer: Scorer, heat_unit: f32) -> Result<Self> {
+    pub fn new(
+        networks: Networks,
+        jacobian: Option<JacobianOf>,
+        scorer: Scorer,
+        heat_unit: f32,
+    ) -> Result<Self> {
         let trained = networks.trained();
         if let Scorer::Weighted { terms, .. } = &scorer
             && terms.iter().any(|term| match term.measure() {
@@ -51,7 +56,9 @@ impl ManifoldModel {
                 _ => false,
             })
         {
-            return Err(Error::Mismatched("the score has a term that they cannot measure"));
+            return Err(Error::Mismatched(
+                "the score has a term that they cannot measure",
+            ));
         }
         if !(heat_unit.is_normal() && heat_unit > 0.0) {
             return Err(Error::InvalidSetting {
@@ -99,20 +106,25 @@ impl ManifoldModel {
     /// If the samples have another size, or the device fails.
     pub fn scores(&self, samples: &dyn Samples) -> Result<Vec<f64>> {
         let score = |measurement| self.scorer.score(&measurement);
-        self.measurer.measure_every(1, samples, self.scorer.wanted(), score)
+        self.measurer
+            .measure_every(1, samples, self.scorer.wanted(), score)
     }
 
     /// How unusual each pixel's surroundings are, for a measurement that has the
     /// [reconstruction](gpnd_density::Wanted::reconstruction). It is empty for any other.
     pub fn heat(&self, measurement: &Measurement) -> Vec<f32> {
         let residuals = local_residuals(measurement, self.measurer.networks().input());
-        residuals.iter().map(|residual| residual / self.heat_unit).collect()
+        residuals
+            .iter()
+            .map(|residual| residual / self.heat_unit)
+            .collect()
     }
 }
 
 /// The root mean square of the residual in the 3 x 3 window around each pixel.
 fn local_residuals(measurement: &Measurement, grid: Grid) -> Vec<f32> {
-    let pixels = (measurement.sample.chunks(grid.channels)).zip(measurement.reconstruction.chunks(grid.channels));
+    let pixels = (measurement.sample.chunks(grid.channels))
+        .zip(measurement.reconstruction.chunks(grid.channels));
     let squares: Vec<f32> = pixels
         .map(|(a, b)| a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum())
         .collect();
@@ -124,7 +136,9 @@ fn local_residuals(measurement: &Measurement, grid: Grid) -> Vec<f32> {
         let rows = around(pixel / grid.width, grid.height);
         let columns = around(pixel % grid.width, grid.width);
         let count = rows.len() * columns.len() * grid.channels;
-        let sum: f32 = rows.flat_map(|row| &squares[row * grid.width..][columns.clone()]).sum();
+        let sum: f32 = rows
+            .flat_map(|row| &squares[row * grid.width..][columns.clone()])
+            .sum();
         (sum / count as f32).sqrt()
     });
     windows.collect()
