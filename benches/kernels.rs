@@ -98,13 +98,16 @@ fn adam(criterion: &mut Criterion) -> Result<()> {
         Adam::new(&parameters, [0.9, 0.999]).unwrap(),
         Gradient::zeros_like(&parameters).unwrap(),
     );
-    let pace = gpnd_core::candle::Tensor::new(&[1e-6f32, 1.0], parameters.device())?;
+    let rate_and_step = gpnd_core::candle::Tensor::new(&[1e-6f32, 1.0], parameters.device())?;
     let mut group = criterion.benchmark_group("adam");
     group.bench_function("candle", |bencher| {
         bencher.iter(|| stock.step(&gradients).unwrap())
     });
     group.bench_function("gpnd", |bencher| {
-        bencher.iter(|| ours.step(&parameters, &mut gradient, &pace).unwrap())
+        bencher.iter(|| {
+            ours.step(&parameters, &mut gradient, &rate_and_step)
+                .unwrap()
+        })
     });
     Ok(())
 }

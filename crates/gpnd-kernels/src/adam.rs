@@ -73,20 +73,35 @@ impl Adam {
         Ok(())
     }
 
-    /// Updates `parameters` in place and sets `gradient` to zero. `pace` holds the learning rate
-    /// and this step's number, from 1. It is a tensor so that a [replayed](crate::Replay) step can vary it.
+    /// Updates `parameters` in place and sets `gradient` to zero. `rate_and_step` holds the
+    /// learning rate and this step's number, from 1. It is a tensor so that a
+    /// [replayed](crate::Replay) step can vary it.
     ///
     /// # Errors
     /// If the lengths differ, or the tensors are not all `f32` on one device.
-    pub fn step(&mut self, parameters: &Var, gradient: &mut Gradient, pace: &Tensor) -> Result<()> {
+    pub fn step(
+        &mut self,
+        parameters: &Var,
+        gradient: &mut Gradient,
+        rate_and_step: &Tensor,
+    ) -> Result<()> {
         let count = self.moments.dim(1)?;
         Error::check_shape("the parameters", &[count], &[parameters.elem_count()])?;
         Error::check_shape("the gradient", &[count], gradient.0.dims())?;
-        Error::check_shape("the pace", &[2], pace.dims())?;
-        if let Some(gpu) = gpu_of([parameters.as_tensor(), &gradient.0, &self.moments, pace])? {
+        Error::check_shape(
+            "the learning rate and step number",
+            &[2],
+            rate_and_step.dims(),
+        )?;
+        if let Some(gpu) = gpu_of([
+            parameters.as_tensor(),
+            &gradient.0,
+            &self.moments,
+            rate_and_step,
+        ])? {
             let [beta1, beta2] = self.betas.map(Float);
             let args = [
-                In(pace),
+                In(rate_and_step),
                 beta1,
                 beta2,
                 Float(EPSILON),
@@ -97,13 +112,13 @@ impl Adam {
             ];
             return gpu.launch("adam", Blocks::for_values(count), &args);
         }
-        let pace = slices::fetch(pace)?;
+        let rate_and_step = slices::fetch(rate_and_step)?;
         let [mean_bias, square_bias] = self
             .betas
-            .map(|beta| 1.0 - f64::from(beta).powi(pace[1] as i32));
+            .map(|beta| 1.0 - f64::from(beta).powi(rate_and_step[1] as i32));
         let step = Step {
             betas: self.betas,
-            rate: pace[0] / mean_bias as f32,
+            rate: rate_and_step[0] / mean_bias as f32,
             unbias: square_bias.recip() as f32,
         };
         let (isa, part) = (Isa::best(), part_len(count, 16));

@@ -180,13 +180,14 @@ impl Residual {
         Ok(Loss { value, gradient })
     }
 
-    /// Moves each sample along its residual, to the signed distance `a * boundary + b` from its row
-    /// of `nearest`, where `(a, b)` is its row of `placements`. At the boundary, its `latent` log
-    /// density and the residual's add up to `threshold`. Gives the new samples and the boundaries.
+    /// Rescales each residual `sample - nearest` to the signed length `a * boundary + b`, where
+    /// `(a, b)` is that row of `placements`, and adds it to `nearest` again. The boundary is the
+    /// length at which the residual's log density plus the row's `latent` one equals `threshold`.
+    /// Returns the moved samples and the boundaries.
     ///
     /// # Errors
     /// If the shapes do not fit together, or the tensors are not `f32` on the density's device.
-    pub fn synthesise(
+    pub fn rescale_residuals(
         &self,
         [samples, nearest]: [&Tensor; 2],
         latent: &Tensor,
@@ -205,7 +206,7 @@ impl Residual {
             inputs,
             &constants,
             [samples.dims(), &[rows]],
-            |[sample, nearest, latent, placement], [made, own]| {
+            |[sample, nearest, latent, placement], [moved, own]| {
                 let boundary = self.density.boundary(threshold - f64::from(latent[0]));
                 own[0] = boundary as f32;
                 let distance = f64::from(placement[0]) * boundary + f64::from(placement[1]);
@@ -214,11 +215,12 @@ impl Residual {
                     nearest,
                     squared_distance(sample, nearest).sqrt(),
                     distance,
-                    made,
+                    moved,
                 );
-                made.iter_mut()
+                moved
+                    .iter_mut()
                     .zip(nearest)
-                    .for_each(|(made, nearest)| *made += nearest);
+                    .for_each(|(moved, nearest)| *moved += nearest);
             },
         )
     }
@@ -279,7 +281,7 @@ mod tests {
             }
         }
 
-        fn residual_densities_and_synthesis_match_their_reference(device) {
+        fn residual_densities_and_rescaling_match_their_reference(device) {
             let radii: Vec<f64> = values(&noise_tensor(&[500], 1)).iter().map(|noise| 4.0 + noise).collect();
             let density = ResidualDensity::fit(&radii, 30, 20.0).unwrap();
             let residual = Residual::new(&density, device).unwrap();
@@ -295,13 +297,13 @@ mod tests {
 
             let latent = [0.0, -9.0, 3.0, 90.0, -1e4];
             let placements = tensor(device, &[[-0.5, -0.1]; 5].concat()).reshape((5, 2)).unwrap();
-            let [made, boundaries] = residual.synthesise(pair, &tensor(device, &latent), -28.0, &placements).unwrap();
+            let [moved, boundaries] = residual.rescale_residuals(pair, &tensor(device, &latent), -28.0, &placements).unwrap();
             let expected = latent.map(|latent| density.boundary(-28.0 - f64::from(latent)));
             assert!(expected[3] > 5.0 && expected[4] == 0.0);
             assert_close(&values(&boundaries), &expected, 1e-6, "boundary");
             let mut distances = expected.map(|boundary| -0.5 * boundary as f32 - 0.1);
             distances[0] = 0.0;
-            assert_tensors_close(&made, &at(&distances), 1e-5, "samples");
+            assert_tensors_close(&moved, &at(&distances), 1e-5, "samples");
         }
     }
 }

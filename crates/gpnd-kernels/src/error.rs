@@ -5,7 +5,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A list of layers describes no network.
+    /// A layer is invalid, or does not fit the one before it.
     #[error("layer {index} is invalid: {rule}")]
     InvalidLayer {
         /// The layer's position, from zero.
@@ -23,7 +23,7 @@ pub enum Error {
         /// The dimensions that it has.
         found: Vec<usize>,
     },
-    /// A stored tensor is absent or holds values that no network can have.
+    /// A stored tensor is absent or holds invalid values.
     #[error("tensor {name} {fault}")]
     InvalidTensor {
         /// The tensor's name.
@@ -37,7 +37,7 @@ pub enum Error {
     /// A tensor is not `f32`, or not on the same device as the others.
     #[error("these kernels take f32 tensors that are all on the CPU or all on one CUDA device")]
     UnsupportedTensor,
-    /// A name stands for no device.
+    /// A device's name is not understood.
     #[error("there is no device called {0:?}: a device is cpu or cuda:N")]
     UnknownDevice(String),
     /// A GPU was asked of a build that has no CUDA code.

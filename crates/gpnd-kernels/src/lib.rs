@@ -12,7 +12,7 @@
 //! - [`Network`] runs a whole list of layers as one operation, channels-last, for training.
 //! - [`Plan`] is a frozen network for inference on the CPU, and [`Replay`] repeats a step on a GPU.
 //!
-//! [`Loss`], [`ops`] and [`density`] have what goes between the networks.
+//! [`Loss`], [`ops`] and [`density`] have the losses and the smaller operations.
 //!
 //! ```
 //! use candle_core::{Device, Module, Tensor};

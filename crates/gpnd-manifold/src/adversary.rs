@@ -1,68 +1,70 @@
-//! The discriminators `Dz` and `Dx`.
+//! The adversarial losses with explicit gradients, in operations that a GPU can replay.
 
 use crate::learner::Learner;
 use crate::{Domain, Result};
 use candle_core::Tensor;
-use gpnd_kernels::{Loss, Mode, Sigmoid, Target, ops};
+use gpnd_kernels::{Loss, Mode, Network, Sigmoid, Target, ops};
 
-/// Tells real values from made ones, with one logit for each sample.
-pub(crate) struct Discriminator(pub Learner);
-
-impl Discriminator {
-    /// One update that maximises `log D(real) + log(1 - D(made))`. Returns the negative of that.
-    pub(crate) fn learn(&mut self, real: &Tensor, made: &Tensor, pace: &Tensor) -> Result<Tensor> {
-        let mut judge = |batch, label| -> Result<Tensor> {
-            let pass = self.0.network.forward(batch, Mode::TRAIN)?;
-            let loss = Sigmoid::LOGISTIC.cross_entropy(pass.output(), Target::All(label), 1.0)?;
-            pass.parameter_gradient(&loss.gradient, &mut self.0.gradient)?;
-            Ok(loss.value)
-        };
-        let loss = ops::add_scaled(&judge(real, 1.0)?, 1.0, &judge(made, 0.0)?)?;
-        self.0.step(pace)?;
-        Ok(loss)
-    }
-
-    /// The maker's loss, `-log D(made)`, with its gradient with respect to `made`. Unlike
-    /// `log(1 - D(made))`, it does not vanish when the discriminator is winning.
-    pub(crate) fn fool(&self, made: &Tensor, weight: f32) -> Result<Loss> {
-        let pass = self.0.network.forward(made, Mode::TRAIN)?;
-        let loss = Sigmoid::LOGISTIC.cross_entropy(pass.output(), Target::All(1.0), weight)?;
-        Ok(Loss {
-            gradient: pass.input_gradient(&loss.gradient)?,
-            ..loss
-        })
-    }
+/// One update that minimises `-log D(real) - log(1 - D(fake))`, which it returns.
+pub(crate) fn update_discriminator(
+    discriminator: &mut Learner,
+    real: &Tensor,
+    fake: &Tensor,
+    rate_and_step: &Tensor,
+) -> Result<Tensor> {
+    let mut backpropagate = |batch, label| -> Result<Tensor> {
+        let pass = discriminator.network.forward(batch, Mode::TRAIN)?;
+        let loss = Sigmoid::LOGISTIC.cross_entropy(pass.output(), Target::All(label), 1.0)?;
+        pass.parameter_gradient(&loss.gradient, &mut discriminator.gradient)?;
+        Ok(loss.value)
+    };
+    let loss = ops::add_scaled(&backpropagate(real, 1.0)?, 1.0, &backpropagate(fake, 0.0)?)?;
+    discriminator.step(rate_and_step)?;
+    Ok(loss)
 }
 
-/// `Dx` against the decoder.
-pub(crate) struct SampleContest {
-    pub discriminator: Discriminator,
+/// `-log D(fake)`, with its gradient with respect to `fake`.
+pub(crate) fn generator_loss(discriminator: &Network, fake: &Tensor, weight: f32) -> Result<Loss> {
+    let pass = discriminator.forward(fake, Mode::TRAIN)?;
+    let loss = Sigmoid::LOGISTIC.cross_entropy(pass.output(), Target::All(1.0), weight)?;
+    Ok(Loss {
+        gradient: pass.input_gradient(&loss.gradient)?,
+        ..loss
+    })
+}
+
+/// `Dx` and the decoder as a GAN.
+pub(crate) struct SampleGan {
+    pub discriminator: Learner,
     /// The decoder with a second optimiser, since this loss's gradients have a scale of their own.
     pub generator: Learner,
     pub domain: Domain,
 }
 
-impl SampleContest {
-    /// Updates `Dx`, then the decoder at `codes` if it has a pace. Returns their losses in that order.
-    pub(crate) fn play(
+impl SampleGan {
+    /// Updates `Dx` on `real` and the decoded `codes`, and then the decoder if it has a
+    /// `generator_step`. Returns their losses in that order.
+    pub(crate) fn update(
         &mut self,
         real: &Tensor,
         codes: &Tensor,
         weight: f32,
-        (own_pace, pace): (&Tensor, Option<&Tensor>),
+        discriminator_step: &Tensor,
+        generator_step: Option<&Tensor>,
     ) -> Result<[Option<Tensor>; 2]> {
         let decoded = self.generator.network.forward(codes, Mode::TRAIN)?;
-        let made = self.domain.squashed(decoded.output())?;
-        let own = Some(self.discriminator.learn(real, &made, own_pace)?);
-        let Some(pace) = pace else {
-            return Ok([own, None]);
+        let fake = self.domain.squashed(decoded.output())?;
+        let discriminator_loss =
+            update_discriminator(&mut self.discriminator, real, &fake, discriminator_step)?;
+        let Some(generator_step) = generator_step else {
+            return Ok([Some(discriminator_loss), None]);
         };
-        let loss = self.discriminator.fool(&made, weight)?;
+        let loss = generator_loss(&self.discriminator.network, &fake, weight)?;
         decoded.parameter_gradient(
-            &self.domain.times_slope(&made, &loss.gradient)?,
+            &self.domain.times_slope(&fake, &loss.gradient)?,
             &mut self.generator.gradient,
         )?;
-        self.generator.step(pace)?;
-        Ok([own, Some(loss.value)])
+        self.generator.step(generator_step)?;
+        Ok([Some(discriminator_loss), Some(loss.value)])
     }
 }

@@ -5,7 +5,7 @@ use candle_core::{Device, Tensor};
 use gpnd_kernels::{Grid, Loss, Network, Plan, Sigmoid, Target};
 use serde::{Deserialize, Serialize};
 
-/// The range of a sample's values, which settles the decoder's last step and the loss.
+/// The range of a sample's values, which decides the decoder's output activation and the loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Domain {
@@ -16,12 +16,12 @@ pub enum Domain {
 }
 
 impl Domain {
-    /// The decoder's last step, if it has one.
+    /// The decoder's output activation, if it has one.
     pub fn sigmoid(self) -> Option<Sigmoid> {
         (self == Self::Unit).then_some(Sigmoid::TANH)
     }
 
-    /// Turns the decoder's outputs into samples.
+    /// Applies the output activation, which turns the decoder's outputs into samples.
     ///
     /// # Errors
     /// If they are not `f32`.
@@ -91,7 +91,7 @@ impl Autoencoder {
         &self.encoder
     }
 
-    /// The decoder, up to [`Domain::squashed`].
+    /// The decoder, without the output activation of [`Domain::squashed`].
     pub fn decoder(&self) -> &Network {
         &self.decoder
     }

@@ -13,7 +13,7 @@ const LEAKY: Activation = Activation::LeakyRelu(0.2);
 /// Images are halved until their longer side is at most this.
 const SMALLEST_SIDE: usize = 5;
 
-/// The sizes from which every network follows.
+/// The sizes that define the architecture of every network.
 ///
 /// For 32 x 32 images these are the networks of the dissertation. Other images take as many
 /// halving layers as they need, and vectors, or images too small to halve, take dense layers.
@@ -52,17 +52,17 @@ impl Blueprint {
     /// # Errors
     /// This and the other networks fail if a size is outside its range.
     pub fn encoder(&self) -> Result<Architecture> {
-        self.reducer(self.width, self.deeper, self.latent)
+        self.downsampler(self.width, self.deeper, self.latent)
     }
 
     /// `Dx`, from a sample to the logit that it is real.
     pub fn sample_discriminator(&self) -> Result<Architecture> {
-        self.reducer(self.width.div_ceil(2), false, 1)
+        self.downsampler(self.width.div_ceil(2), false, 1)
     }
 
     /// The [`Critic`], from an image to a logit for each warp.
     pub fn critic(&self) -> Result<Architecture> {
-        self.reducer(self.width, false, Critic::WARPS)
+        self.downsampler(self.width, false, Critic::WARPS)
     }
 
     /// From a latent code to a logit for each class.
@@ -78,10 +78,7 @@ impl Blueprint {
     /// `Dz`, from a latent code to the logit that it came from the prior.
     pub fn latent_discriminator(&self) -> Result<Architecture> {
         self.validate()?;
-        Ok(Architecture::new(
-            Grid::vector(self.latent),
-            vec![dense(128), dense(128), last(Map::Dense, 1)],
-        )?)
+        latent_discriminator(self.latent)
     }
 
     /// The decoder `f`, from a latent code to a sample, before the [`Domain`]'s squashing.
@@ -109,7 +106,12 @@ impl Blueprint {
         Ok(Architecture::new(Grid::vector(self.latent), layers)?)
     }
 
-    fn reducer(&self, first_channels: usize, deeper: bool, outputs: usize) -> Result<Architecture> {
+    fn downsampler(
+        &self,
+        first_channels: usize,
+        deeper: bool,
+        outputs: usize,
+    ) -> Result<Architecture> {
         self.validate()?;
         let mut layers: Vec<Layer> = (0..self.sizes().len() - 1)
             .map(|level| Layer {
@@ -153,6 +155,13 @@ impl Blueprint {
         check("width", self.width as f64, 1.0..=1024.0)?;
         check("latent", self.latent as f64, 1.0..=(size - 1.0).min(1024.0))
     }
+}
+
+/// `Dz`, which depends only on the length of a code.
+pub(crate) fn latent_discriminator(latent: usize) -> Result<Architecture> {
+    check("latent", latent as f64, 1.0..=1024.0)?;
+    let layers = vec![dense(128), dense(128), last(Map::Dense, 1)];
+    Ok(Architecture::new(Grid::vector(latent), layers)?)
 }
 
 fn dense(channels: usize) -> Layer {

@@ -1,4 +1,4 @@
-//! Names a latent code's class.
+//! Linear classifiers of latent codes.
 
 use crate::error::check;
 use crate::{Error, Result};
@@ -7,7 +7,7 @@ use gpnd_kernels::Network;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-const MOST_NEWTON_STEPS: usize = 50;
+const MAX_NEWTON_STEPS: usize = 50;
 
 /// A linear function of the code for each class. The highest wins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,10 +19,10 @@ impl TryFrom<Vec<Vec<f64>>> for Classifier {
 
     /// From each class's weights, followed by its bias.
     fn try_from(rows: Vec<Vec<f64>>) -> Result<Self> {
-        let is_sound = |row: &Vec<f64>| {
+        let is_valid = |row: &Vec<f64>| {
             row.len() == rows[0].len() && row.len() > 1 && row.iter().all(|value| value.is_finite())
         };
-        if rows.len() < 2 || !rows.iter().all(is_sound) {
+        if rows.len() < 2 || !rows.iter().all(is_valid) {
             return Err(Error::Mismatched(
                 "a classifier needs two or more equally long rows of finite weights",
             ));
@@ -50,7 +50,7 @@ impl Classifier {
             || codes.len() != dim * classes.len()
             || !codes.iter().all(|value| value.is_finite())
         {
-            return Err(Error::Mismatched(
+            return Err(Error::InvalidInput(
                 "an SVM needs one finite code for each label",
             ));
         }
@@ -63,13 +63,13 @@ impl Classifier {
                 .iter()
                 .map(|&class| if class == own { 1.0 } else { -1.0 })
                 .collect();
-            separate(&rows, &signs, cost)
+            fit_one_against_rest(&rows, &signs, cost)
         });
         machines.collect::<Result<Vec<_>>>()?.try_into()
     }
 
     /// From a network of one dense layer.
-    pub(crate) fn of_network(network: &Network) -> Result<Self> {
+    pub(crate) fn from_network(network: &Network) -> Result<Self> {
         let classes = network.architecture().output().size();
         let values = network.parameters().to_vec1::<f32>()?;
         Vec::from_iter((0..classes).map(|class| {
@@ -109,7 +109,7 @@ impl Classifier {
 }
 
 /// Newton's method, which ends in a few steps since the objective is piecewise quadratic.
-fn separate(rows: &[Vec<f64>], signs: &[f64], cost: f64) -> Result<Vec<f64>> {
+fn fit_one_against_rest(rows: &[Vec<f64>], signs: &[f64], cost: f64) -> Result<Vec<f64>> {
     let dim = rows[0].len();
     let slack =
         |weights: &[f64], index: usize| (1.0 - signs[index] * dot(weights, &rows[index])).max(0.0);
@@ -121,7 +121,7 @@ fn separate(rows: &[Vec<f64>], signs: &[f64], cost: f64) -> Result<Vec<f64>> {
                     .sum::<f64>()
     };
     let mut weights = vec![0.0; dim];
-    for _ in 0..MOST_NEWTON_STEPS {
+    for _ in 0..MAX_NEWTON_STEPS {
         let (mut gradient, mut hessian) = (weights.clone(), vec![0.0; dim * dim]);
         hessian
             .iter_mut()

@@ -1,11 +1,11 @@
-//! A second opinion on images: how much one looks like a warped normal image.
+//! A self-supervised classifier that tells which geometric warp was applied to an image.
 //!
 //! An autoencoder reconstructs a slightly taller, wider or leaning shape as well as a normal one.
 //! A network that must tell which warp was applied learns exactly those proportions. The idea is
 //! from Golan and El-Yaniv, "Deep Anomaly Detection Using Geometric Transformations"; here the
 //! test image is not warped, so that scoring takes one pass.
 
-use crate::draws::{Drawn, Draws, Item};
+use crate::draws::{DeviceDraws, Draws, Item};
 use crate::learner::Learner;
 use crate::{Error, Result};
 use candle_core::Tensor;
@@ -19,7 +19,7 @@ const SHIFT: f32 = 0.14;
 const ZOOM: f32 = 0.74;
 const SHEAR: f32 = 0.39;
 
-/// Nothing, four shifts, four stretches, four shears and three turns.
+/// The identity, four shifts, four stretches, four shears and three rotations.
 const WARPS: [[f32; 6]; 16] = [
     [1.0, 0.0, 0.0, 1.0, 0.0, 0.0],
     [1.0, 0.0, 0.0, 1.0, SHIFT, 0.0],
@@ -100,29 +100,29 @@ impl CriticLearner {
 
     /// Gives `count` images the warps in turn, starting at `first`.
     pub(crate) fn draw(count: usize, first: usize, draws: &mut Draws) {
-        draws.push_whole(
+        draws.push_integers(
             Item::Warps,
             (first..first + count).map(|index| index % WARPS.len()),
         );
     }
 
-    pub(crate) fn warped(&self, batch: &Tensor, drawn: Drawn) -> Result<Tensor> {
+    pub(crate) fn warped(&self, batch: &Tensor, drawn: DeviceDraws) -> Result<Tensor> {
         Ok(self.warps.apply(batch, &drawn.get(Item::Warps)?)?)
     }
 
-    /// One update of the softmax cross-entropy, whose value it returns. With a radius, it also learns
-    /// from the images moved that far up the loss's gradient.
-    pub(crate) fn learn(
+    /// One update on the softmax cross-entropy, which it returns. With an `attack_radius`, it also
+    /// trains on adversarial images: one step of that length along the loss's gradient.
+    pub(crate) fn update(
         &mut self,
         batch: &Tensor,
-        drawn: Drawn,
+        drawn: DeviceDraws,
         attack_radius: f32,
     ) -> Result<Tensor> {
         let (mut images, targets) = (self.warped(batch, drawn)?, drawn.get(Item::Warps)?);
         let Learner {
             network, gradient, ..
         } = &mut self.learner;
-        let judge = |images: &Tensor| -> Result<_> {
+        let forward = |images: &Tensor| -> Result<_> {
             let pass = network.forward(images, Mode::TRAIN)?;
             Ok((
                 Loss::softmax_cross_entropy(pass.output(), &targets, LABEL_SMOOTHING, 1.0)?,
@@ -130,13 +130,13 @@ impl CriticLearner {
             ))
         };
         if attack_radius > 0.0 {
-            let (loss, pass) = judge(&images)?;
-            let [uphill, _] = ops::unit_rows(&pass.backward(&loss.gradient, gradient)?)?;
-            images = ops::add_scaled(&images, attack_radius, &uphill)?;
+            let (loss, pass) = forward(&images)?;
+            let [ascent, _] = ops::unit_rows(&pass.backward(&loss.gradient, gradient)?)?;
+            images = ops::add_scaled(&images, attack_radius, &ascent)?;
         }
-        let (loss, pass) = judge(&images)?;
+        let (loss, pass) = forward(&images)?;
         pass.parameter_gradient(&loss.gradient, gradient)?;
-        self.learner.step(&drawn.get(Item::AdversaryPace)?)?;
+        self.learner.step(&drawn.get(Item::AdversaryRateAndStep)?)?;
         Ok(loss.value)
     }
 }

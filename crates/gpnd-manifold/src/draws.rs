@@ -1,34 +1,41 @@
-//! All that varies from one iteration to the next, as one flat input that a GPU gets in one copy.
+//! An iteration's random numbers and other varying inputs, packed so that a GPU gets them in one copy.
 
 use crate::Result;
 use candle_core::Tensor;
 
+/// Names one of the packed tensors.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Item {
     /// The learning rate and step number of the discriminators and the critic.
-    AdversaryPace,
-    /// Those of the other networks. It is absent when they sit an iteration out.
-    Pace,
+    AdversaryRateAndStep,
+    /// Those of the other networks. It is absent when they are not updated in this iteration.
+    AutoencoderRateAndStep,
     Indices,
     Classes,
     Noise,
-    DecoderPrior,
-    LatentPrior,
-    PushedDirections,
-    PulledDirections,
+    /// Draws from `N(0, I)`, which the decoder turns into `Dx`'s fake samples.
+    CodesToDecode,
+    /// Draws from `N(0, I)`, which `Dz` sees as real.
+    RealCodes,
+    /// Unit vectors for the isometry loss.
+    DecoderDirections,
+    /// Unit vectors for the pseudo-inverse loss.
+    EncoderDirections,
     Warps,
-    ForPrior,
+    /// What [`Prior::draw`](crate::Prior::draw) gave.
+    PriorDraws,
 }
 
+/// The packed values on the host, with each item's offset and shape.
 #[derive(Default)]
 pub(crate) struct Draws {
     pub values: Vec<f32>,
-    places: Vec<(Item, usize, Vec<usize>)>,
+    layout: Vec<(Item, usize, Vec<usize>)>,
 }
 
 /// [`Draws`] on the device.
 #[derive(Clone, Copy)]
-pub(crate) struct Drawn<'a>(pub &'a Draws, pub &'a Tensor);
+pub(crate) struct DeviceDraws<'a>(pub &'a Draws, pub &'a Tensor);
 
 impl Draws {
     pub(crate) fn push(
@@ -37,22 +44,26 @@ impl Draws {
         dims: &[usize],
         values: impl IntoIterator<Item = f32>,
     ) {
-        self.places.push((item, self.values.len(), dims.to_vec()));
+        self.layout.push((item, self.values.len(), dims.to_vec()));
         self.values.extend(values);
         // Aligned operands load faster.
         self.values
             .resize(self.values.len().next_multiple_of(4), 0.0);
     }
 
-    pub(crate) fn push_whole(&mut self, item: Item, numbers: impl ExactSizeIterator<Item = usize>) {
+    pub(crate) fn push_integers(
+        &mut self,
+        item: Item,
+        numbers: impl ExactSizeIterator<Item = usize>,
+    ) {
         self.push(item, &[numbers.len()], numbers.map(|number| number as f32));
     }
 }
 
-impl Drawn<'_> {
+impl DeviceDraws<'_> {
     pub(crate) fn find(self, wanted: Item) -> Result<Option<Tensor>> {
-        let place = self.0.places.iter().find(|(item, ..)| *item == wanted);
-        let view = place.map(|(_, start, dims)| {
+        let entry = self.0.layout.iter().find(|(item, ..)| *item == wanted);
+        let view = entry.map(|(_, start, dims)| {
             self.1
                 .narrow(0, *start, dims.iter().product())?
                 .reshape(dims.as_slice())

@@ -29,6 +29,12 @@ pub enum Error {
     /// A network's shapes do not suit its role.
     #[error("the networks do not fit together: {0}")]
     Mismatched(&'static str),
+    /// The samples, labels or variables are unusable.
+    #[error("{0}")]
+    InvalidInput(&'static str),
+    /// A setting needs the built-in networks.
+    #[error("{0} is not supported with networks of your own; turn it off")]
+    Unsupported(&'static str),
     /// A loss became NaN, infinite or absurdly large.
     #[error(
         "training diverged at iteration {iteration} (the {loss} loss is {value:.3e}); lower the learning rate"

@@ -8,7 +8,7 @@ use rand::Rng;
 
 const MOMENTS: &str = "moments";
 
-/// Gathers gradients for one network, and applies them.
+/// Accumulates gradients for one network, and applies them.
 pub(crate) struct Learner {
     pub network: Network,
     pub gradient: Gradient,
@@ -55,9 +55,9 @@ impl Learner {
         Ok(self.network.restore(find)?)
     }
 
-    pub(crate) fn step(&mut self, pace: &Tensor) -> Result<()> {
+    pub(crate) fn step(&mut self, rate_and_step: &Tensor) -> Result<()> {
         Ok(self
             .adam
-            .step(self.network.parameters(), &mut self.gradient, pace)?)
+            .step(self.network.parameters(), &mut self.gradient, rate_and_step)?)
     }
 }

@@ -4,6 +4,9 @@
 //! Detection", and of OAAE. A [`Blueprint`] describes the networks, a [`Trainer`] fits them, and a
 //! [`Projector`] then splits a sample into a latent code and a residual.
 //!
+//! For candle networks of your own, implement [`Manifold`] and call [`train_manifold`], or write
+//! the loop yourself with [`Discriminator`] and [`ole_loss`].
+//!
 //! ```
 //! use gpnd_kernels::Grid;
 //! use gpnd_manifold::{Blueprint, Domain, Settings, Trainer};
@@ -26,15 +29,19 @@
 
 mod adversary;
 mod autoencoder;
+mod batches;
 mod blueprint;
 mod classifier;
 mod critic;
+mod discriminator;
 mod draws;
 mod error;
 mod isometry;
 mod learner;
 mod losses;
+mod ole;
 mod own;
+mod own_training;
 mod random;
 mod samples;
 mod settings;
@@ -46,10 +53,13 @@ pub use autoencoder::{Autoencoder, Domain, Projector};
 pub use blueprint::Blueprint;
 pub use classifier::Classifier;
 pub use critic::Critic;
+pub use discriminator::Discriminator;
 pub use error::{Error, Result};
 pub use isometry::{IsometryScale, Stretch};
 pub use losses::Losses;
+pub use ole::ole_loss;
 pub use own::Manifold;
+pub use own_training::train_manifold;
 pub use samples::{Samples, TrainingData};
 pub use settings::{Schedule, Settings, Weights};
 pub use step::{LossTerm, Prior};

@@ -1,6 +1,11 @@
 //! What an iteration reports.
 
+use crate::{Error, Result};
+use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
+
+/// No healthy run comes near this, for samples of about unit scale.
+const DIVERGED_LOSS: f64 = 1e12;
 
 /// One iteration's losses, not weighted. One that is turned off is zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +51,26 @@ impl<T> Losses<T> {
             ("prior", &mut self.prior),
             ("added", &mut self.added),
         ]
+    }
+}
+
+impl Losses<Option<Tensor>> {
+    /// Copies the losses of `iteration` from their device, and fails if one has diverged.
+    pub(crate) fn read(mut self, iteration: usize) -> Result<Losses> {
+        let mut losses = Losses::default();
+        for ((loss, value), (_, scalar)) in losses.each().into_iter().zip(self.each()) {
+            if let Some(scalar) = scalar {
+                *value = f64::from(scalar.to_scalar::<f32>()?);
+            }
+            if value.is_nan() || value.abs() > DIVERGED_LOSS {
+                return Err(Error::Diverged {
+                    iteration,
+                    loss,
+                    value: *value,
+                });
+            }
+        }
+        Ok(losses)
     }
 }
 

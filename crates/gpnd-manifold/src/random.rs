@@ -1,5 +1,6 @@
 //! Random numbers, all from the caller's seed: candle's own generator cannot be seeded.
 
+use crate::Settings;
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -26,6 +27,28 @@ impl Stream {
 
 pub(crate) fn normal(rng: &mut impl Rng) -> f32 {
     rng.sample(StandardNormal)
+}
+
+/// The noise to add to `count` samples of `size` values, if the settings ask for any.
+pub(crate) fn input_noise(
+    settings: &Settings,
+    count: usize,
+    size: usize,
+    rng: &mut impl Rng,
+) -> Option<Vec<f32>> {
+    (settings.input_noise > 0.0).then(|| {
+        let mut noise = Vec::with_capacity(count * size);
+        for _ in 0..count {
+            let share = if settings.fixed_noise {
+                1.0
+            } else {
+                rng.random()
+            };
+            let deviation = settings.input_noise * share;
+            noise.extend((0..size).map(|_| deviation * normal(rng)));
+        }
+        noise
+    })
 }
 
 /// `count` vectors of `dim` values, drawn uniformly from the unit sphere.

@@ -5,7 +5,7 @@ use candle_core::{Device, Tensor};
 use gpnd_kernels::{Grid, to_device};
 
 /// A GPU picks samples by `f32` indices, which are exact up to here.
-const MOST_ON_GPU: usize = 1 << 24;
+const MAX_ON_GPU: usize = 1 << 24;
 
 /// Samples of one size, channels-last, that can be read in any order.
 pub trait Samples: Sync {
@@ -91,7 +91,7 @@ impl<'a> TrainingData<'a> {
             crate::error::check(
                 "the number of samples on a GPU",
                 count as f64,
-                2.0..=MOST_ON_GPU as f64,
+                2.0..=MAX_ON_GPU as f64,
             )?;
             samples.gather(&Vec::from_iter(0..count), grid, device)
         });

@@ -38,7 +38,7 @@ pub enum Schedule {
 
 impl Schedule {
     /// The factor on the learning rate in `epoch`, when `done` of the run, from 0 to 1, is over.
-    pub(crate) fn factor(self, epoch: usize, done: f64) -> f32 {
+    fn factor(self, epoch: usize, done: f64) -> f32 {
         match self {
             Self::Constant => 1.0,
             Self::Steps => 0.25f32.powi((epoch / 30).min(60) as i32),
@@ -49,7 +49,7 @@ impl Schedule {
     }
 }
 
-/// Everything that steers training, but the seed.
+/// The hyperparameters of training, except for the seed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -69,8 +69,8 @@ pub struct Settings {
     pub weights: Weights,
     /// The stretch that the isometry losses ask of the decoder.
     pub isometry_scale: IsometryScale,
-    /// The encoder and the critic see each sample with Gaussian noise, of a standard deviation drawn from zero
-    /// to this, and must undo it. That teaches it to project onto the manifold from afar.
+    /// Denoising: the encoder and the critic see each sample with Gaussian noise, whose standard
+    /// deviation is drawn from zero to this. The encoder so learns to project distant samples too.
     pub input_noise: f32,
     /// Whether a [`Critic`](crate::Critic) trains alongside.
     pub critic: bool,
@@ -165,11 +165,18 @@ impl Settings {
 
     /// Batches in one pass over `samples`.
     pub fn batches_per_epoch(&self, samples: usize) -> usize {
-        // Batch normalisation has nothing to measure in a batch of one.
+        // Batch normalisation needs at least two samples in a batch.
         samples
             .div_ceil(self.batch_size.max(1))
             .min(samples / 2)
             .max(1)
+    }
+
+    /// The scheduled learning rate at `iteration`, from zero, of a run on this many `samples`.
+    pub(crate) fn learning_rate_at(&self, iteration: usize, samples: usize) -> f32 {
+        let batches = self.batches_per_epoch(samples);
+        let done = (iteration as f64 + 0.5) / (batches * self.epochs) as f64;
+        self.learning_rate * self.schedule.factor(iteration / batches, done)
     }
 
     /// Checks every setting against its range.

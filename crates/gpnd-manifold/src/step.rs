@@ -1,17 +1,16 @@
 //! One training iteration: the four alternating updates of section 4.3.6, with OAAE's two losses.
 
-use crate::adversary::{Discriminator, SampleContest};
-use crate::draws::{Drawn, Draws, Item};
+use crate::adversary::{SampleGan, generator_loss, update_discriminator};
+use crate::draws::{DeviceDraws, Draws, Item};
+use crate::isometry::ISOMETRY_SAMPLES;
 use crate::learner::Learner;
 use crate::losses::Losses;
+use crate::ole::ole_with_gradient;
 use crate::random::{normal, unit_directions};
 use crate::{Autoencoder, Blueprint, Result, Settings};
 use candle_core::{Device, Tensor, Var};
 use gpnd_kernels::{Gradient, Grid, Loss, Mode, Pass, Target, ops};
 use rand::Rng;
-
-/// Samples of each batch at which the Jacobians are probed. More change little.
-const ISOMETRY_SAMPLES: usize = 16;
 
 /// A loss of your own, in candle operations. It takes the batch `(N, H, W, C)`, its codes
 /// `(N, 1, 1, latent)` and the decoder's outputs before squashing, and gives an `f32` scalar.
@@ -20,12 +19,12 @@ pub type LossTerm =
 
 /// A loss on samples that it makes itself, as the robust prior of section 4.4 is.
 pub trait Prior: Send + Sync {
-    /// The random numbers for a batch of `samples`, always equally many for equally many samples.
+    /// The random numbers for a batch of `samples`. Their count may depend only on `samples`.
     fn draw(&self, samples: usize, rng: &mut dyn Rng) -> Vec<f32>;
 
-    /// Adds to the encoder's and the decoder's gradient, by passes in [`Mode::Eval`]. Gives the loss, and the samples that `Dx`
-    /// and `Dz` see in place of `batch`. A GPU [replays](gpnd_kernels::Replay::run) this, so it may
-    /// only use the operations of `gpnd_kernels`.
+    /// Adds to the encoder's and the decoder's gradient, by passes in [`Mode::Eval`]. Returns the
+    /// loss, and the samples that `Dx` and `Dz` see in place of `batch`. A GPU
+    /// [replays](gpnd_kernels::Replay::run) this, so it may only use the operations of `gpnd_kernels`.
     fn apply(
         &self,
         autoencoder: &Autoencoder,
@@ -36,19 +35,19 @@ pub trait Prior: Send + Sync {
 }
 
 /// The autoencoder and its adversaries, with their optimisers.
-pub(crate) struct Players {
+pub(crate) struct AdversarialAutoencoder {
     pub autoencoder: Autoencoder,
     pub terms: Vec<LossTerm>,
     pub prior: Option<Box<dyn Prior>>,
     pub classifier: Option<Learner>,
     encoder: Learner,
     decoder: Learner,
-    latent_discriminator: Option<Discriminator>,
-    sample_contest: Option<SampleContest>,
+    latent_discriminator: Option<Learner>,
+    sample_gan: Option<SampleGan>,
     classes: usize,
 }
 
-/// Runs both side by side. A GPU's work stays on this thread, and its graph finds what can overlap.
+/// Runs both in parallel on the CPU. For a GPU it runs them in turn: the CUDA graph overlaps them.
 pub(crate) fn join<A: Send, B: Send>(
     device: &Device,
     a: impl FnOnce() -> A + Send,
@@ -61,7 +60,7 @@ pub(crate) fn join<A: Send, B: Send>(
     }
 }
 
-impl Players {
+impl AdversarialAutoencoder {
     pub(crate) fn new(
         blueprint: &Blueprint,
         settings: &Settings,
@@ -77,19 +76,19 @@ impl Players {
         let latent_discriminator = (weights.latent_adversary > 0.0)
             .then(|| learner(blueprint.latent_discriminator()?))
             .transpose()?;
-        let sample_contest = (weights.sample_adversary > 0.0).then(|| -> Result<_> {
-            Ok(SampleContest {
-                discriminator: Discriminator(learner(blueprint.sample_discriminator()?)?),
+        let sample_gan = (weights.sample_adversary > 0.0).then(|| -> Result<_> {
+            Ok(SampleGan {
+                discriminator: learner(blueprint.sample_discriminator()?)?,
                 generator: Learner::new(decoder.network.clone(), settings.betas)?,
                 domain: blueprint.domain,
             })
         });
         Ok(Self {
-            sample_contest: sample_contest.transpose()?,
+            sample_gan: sample_gan.transpose()?,
             classifier: (weights.classification > 0.0)
                 .then(|| learner(blueprint.classifier()?))
                 .transpose()?,
-            latent_discriminator: latent_discriminator.map(Discriminator),
+            latent_discriminator,
             autoencoder: Autoencoder::new(
                 encoder.network.clone(),
                 decoder.network.clone(),
@@ -117,23 +116,23 @@ impl Players {
         learners.extend(
             self.latent_discriminator
                 .as_mut()
-                .map(|it| ("latent_discriminator", &mut it.0)),
+                .map(|learner| ("latent_discriminator", learner)),
         );
-        if let Some(SampleContest {
+        if let Some(SampleGan {
             discriminator,
             generator,
             ..
-        }) = &mut self.sample_contest
+        }) = &mut self.sample_gan
         {
             learners.extend([
-                ("sample_discriminator", &mut discriminator.0),
+                ("sample_discriminator", discriminator),
                 ("generator", generator),
             ]);
         }
         learners
     }
 
-    /// The random numbers that [`Self::step`] needs, but for the noise.
+    /// The random numbers that [`Self::step`] needs, except for the input noise.
     pub(crate) fn draw(
         &self,
         samples: usize,
@@ -143,8 +142,8 @@ impl Players {
     ) {
         let latent = Grid::vector(self.autoencoder.latent());
         for (item, wanted) in [
-            (Item::DecoderPrior, self.sample_contest.is_some()),
-            (Item::LatentPrior, self.latent_discriminator.is_some()),
+            (Item::CodesToDecode, self.sample_gan.is_some()),
+            (Item::RealCodes, self.latent_discriminator.is_some()),
         ] {
             if wanted {
                 draws.push(
@@ -156,7 +155,7 @@ impl Players {
         }
         if settings.weights.isometry > 0.0 {
             let count = ISOMETRY_SAMPLES.min(samples);
-            for item in [Item::PushedDirections, Item::PulledDirections] {
+            for item in [Item::DecoderDirections, Item::EncoderDirections] {
                 draws.push(
                     item,
                     &latent.batch(count),
@@ -166,7 +165,7 @@ impl Players {
         }
         if let Some(prior) = &self.prior {
             let values = prior.draw(samples, rng);
-            draws.push(Item::ForPrior, &[values.len()], values);
+            draws.push(Item::PriorDraws, &[values.len()], values);
         }
     }
 
@@ -175,101 +174,104 @@ impl Players {
         &mut self,
         batch: &Tensor,
         input: &Tensor,
-        drawn: Drawn,
+        drawn: DeviceDraws,
         settings: &Settings,
     ) -> Result<Losses<Option<Tensor>>> {
         let (weights, mut losses) = (settings.weights, Losses::default());
-        let (own_pace, pace) = (drawn.get(Item::AdversaryPace)?, drawn.find(Item::Pace)?);
+        let adversary_step = drawn.get(Item::AdversaryRateAndStep)?;
+        let autoencoder_step = drawn.find(Item::AutoencoderRateAndStep)?;
         let mut inliers = None;
-        if let (Some(prior), Some(_)) = (&self.prior, &pace) {
+        if let (Some(prior), Some(_)) = (&self.prior, &autoencoder_step) {
             let gradients = [&mut self.encoder.gradient, &mut self.decoder.gradient];
-            let (loss, made) = prior.apply(
+            let (loss, synthetic) = prior.apply(
                 &self.autoencoder,
                 batch,
-                &drawn.get(Item::ForPrior)?,
+                &drawn.get(Item::PriorDraws)?,
                 gradients,
             )?;
-            (losses.prior, inliers) = (Some(loss), Some(made));
+            (losses.prior, inliers) = (Some(loss), Some(synthetic));
         }
 
-        // The two contests share no network, and each fills the other's pauses.
-        let (sample_contest, latent_contest) = join(
+        // Dx with the decoder and Dz with the encoder share no network, so they run in parallel.
+        let (sample_side, latent_side) = join(
             batch.device(),
-            || match &mut self.sample_contest {
-                Some(contest) => contest.play(
+            || match &mut self.sample_gan {
+                Some(gan) => gan.update(
                     inliers.as_ref().unwrap_or(batch),
-                    &drawn.get(Item::DecoderPrior)?,
+                    &drawn.get(Item::CodesToDecode)?,
                     weights.sample_adversary,
-                    (&own_pace, pace.as_ref()),
+                    &adversary_step,
+                    autoencoder_step.as_ref(),
                 ),
                 None => Ok([None, None]),
             },
             || -> Result<_> {
-                let encoded = self.encoder.network.forward(input, Mode::TRAIN)?;
-                let Some(discriminator) = &mut self.latent_discriminator else {
-                    return Ok((encoded, None));
+                let encoder = &self.encoder.network;
+                let encoded = encoder.forward(input, Mode::TRAIN)?;
+                let Some(dz) = &mut self.latent_discriminator else {
+                    return Ok((encoded, None, None));
                 };
-                let of_inliers = inliers
+                let encoded_inliers = inliers
                     .as_ref()
-                    .map(|inliers| {
-                        self.encoder
-                            .network
-                            .forward(inliers, Mode::Train { momentum: 0.0 })
-                    })
+                    .map(|inliers| encoder.forward(inliers, Mode::Train { momentum: 0.0 }))
                     .transpose()?;
-                let codes = of_inliers.as_ref().unwrap_or(&encoded).output();
+                let real = drawn.get(Item::RealCodes)?;
+                let fake = encoded_inliers.as_ref().unwrap_or(&encoded).output();
                 losses.latent_discriminator =
-                    Some(discriminator.learn(&drawn.get(Item::LatentPrior)?, codes, &own_pace)?);
-                let fooled = pace
-                    .as_ref()
-                    .map(|_| discriminator.fool(codes, weights.latent_adversary))
+                    Some(update_discriminator(dz, &real, fake, &adversary_step)?);
+                let encoder_loss = autoencoder_step
+                    .is_some()
+                    .then(|| generator_loss(&dz.network, fake, weights.latent_adversary))
                     .transpose()?;
-                Ok((encoded, fooled.map(|loss| (loss, of_inliers))))
+                Ok((encoded, encoded_inliers, encoder_loss))
             },
         );
-        [losses.sample_discriminator, losses.decoder] = sample_contest?;
-        let (encoded, fooled) = latent_contest?;
-        let Some(pace) = pace else { return Ok(losses) };
+        [losses.sample_discriminator, losses.decoder] = sample_side?;
+        let (encoded, encoded_inliers, encoder_loss) = latent_side?;
+        let Some(autoencoder_step) = autoencoder_step else {
+            return Ok(losses);
+        };
 
         if weights.isometry > 0.0 {
             losses.isometry =
                 Some(self.add_isometry_gradients(input, encoded.output(), drawn, settings)?);
         }
-        let mut of_codes = Vec::new();
-        if let Some((loss, None)) = &fooled {
-            of_codes.push(loss.gradient.clone());
+        let mut code_gradients = Vec::new();
+        if let (Some(loss), None) = (&encoder_loss, &encoded_inliers) {
+            code_gradients.push(loss.gradient.clone());
         }
-        self.separate_classes(
+        self.add_class_losses(
             encoded.output(),
             drawn,
             settings,
-            &mut of_codes,
+            &mut code_gradients,
             &mut losses,
         )?;
-        self.reconstruct(batch, encoded, settings, of_codes, &mut losses)?;
-        if let Some((loss, Some(of_inliers))) = &fooled {
-            of_inliers.parameter_gradient(&loss.gradient, &mut self.encoder.gradient)?;
+        self.reconstruct(batch, encoded, settings, code_gradients, &mut losses)?;
+        if let (Some(loss), Some(pass)) = (&encoder_loss, &encoded_inliers) {
+            pass.parameter_gradient(&loss.gradient, &mut self.encoder.gradient)?;
         }
-        losses.encoder = fooled.map(|(loss, _)| loss.value);
+        losses.encoder = encoder_loss.map(|loss| loss.value);
         [&mut self.encoder, &mut self.decoder]
             .into_iter()
             .chain(&mut self.classifier)
-            .try_for_each(|learner| learner.step(&pace))?;
+            .try_for_each(|learner| learner.step(&autoencoder_step))?;
         Ok(losses)
     }
 
-    fn separate_classes(
+    /// OLE and the classifier's cross-entropy.
+    fn add_class_losses(
         &mut self,
         codes: &Tensor,
-        drawn: Drawn,
+        drawn: DeviceDraws,
         settings: &Settings,
-        of_codes: &mut Vec<Tensor>,
+        code_gradients: &mut Vec<Tensor>,
         losses: &mut Losses<Option<Tensor>>,
     ) -> Result<()> {
         let (weights, classes) = (settings.weights, drawn.get(Item::Classes)?);
         if weights.orthogonality > 0.0 {
-            let loss = Loss::ole(codes, &classes, self.classes, weights.orthogonality)?;
-            of_codes.push(loss.gradient);
+            let loss = ole_with_gradient(codes, &classes, self.classes, weights.orthogonality)?;
+            code_gradients.push(loss.gradient);
             losses.orthogonality = Some(loss.value);
         }
         if let Some(classifier) = &mut self.classifier {
@@ -280,24 +282,23 @@ impl Players {
                 settings.label_smoothing,
                 weights.classification,
             )?;
-            of_codes.push(pass.backward(&loss.gradient, &mut classifier.gradient)?);
+            code_gradients.push(pass.backward(&loss.gradient, &mut classifier.gradient)?);
             losses.classification = Some(loss.value);
         }
         Ok(())
     }
 
-    /// Takes the reconstruction loss, the added terms and the gradients `of_codes` back through both networks.
+    /// Backpropagates the reconstruction loss, the added terms and `code_gradients`.
     fn reconstruct(
         &mut self,
         batch: &Tensor,
         encoded: Pass,
         settings: &Settings,
-        mut of_codes: Vec<Tensor>,
+        mut code_gradients: Vec<Tensor>,
         losses: &mut Losses<Option<Tensor>>,
     ) -> Result<()> {
         let (domain, weight) = (self.autoencoder.domain, settings.weights.reconstruction);
-        // The isometry losses and the prior have used the running statistics.
-        let lends = settings.weights.isometry > 0.0 || self.prior.is_some();
+        let used_running_statistics = settings.weights.isometry > 0.0 || self.prior.is_some();
         let [decoded, encoded] = [
             self.decoder
                 .network
@@ -305,8 +306,8 @@ impl Players {
             encoded,
         ]
         .map(|pass| {
-            if lends {
-                pass.lending_statistics()
+            if used_running_statistics {
+                pass.with_running_statistics_gradient()
             } else {
                 pass
             }
@@ -322,7 +323,7 @@ impl Players {
             domain.reconstruction_loss(decoded.output(), batch, weight)?
         };
         losses.reconstruction = Some(loss.value);
-        let (mut of_outputs, mut added) = (vec![loss.gradient], Vec::new());
+        let (mut output_gradients, mut added) = (vec![loss.gradient], Vec::new());
         for term in &self.terms {
             let (codes, outputs) = (
                 Var::from_tensor(encoded.output())?,
@@ -330,8 +331,8 @@ impl Players {
             );
             let value = term(batch, &codes, &outputs)?;
             let gradients = value.backward()?;
-            of_codes.extend(gradients.get(&codes).map(Tensor::detach));
-            of_outputs.extend(gradients.get(&outputs).map(Tensor::detach));
+            code_gradients.extend(gradients.get(&codes).map(Tensor::detach));
+            output_gradients.extend(gradients.get(&outputs).map(Tensor::detach));
             added.push(value.detach().reshape(())?);
         }
         losses.added = added
@@ -339,11 +340,11 @@ impl Players {
             .map(|(first, rest)| sum(first, rest))
             .transpose()?;
         let through_decoder = decoded.backward(
-            &sum(&of_outputs[0], &of_outputs[1..])?,
+            &sum(&output_gradients[0], &output_gradients[1..])?,
             &mut self.decoder.gradient,
         )?;
         Ok(encoded.parameter_gradient(
-            &sum(&through_decoder, &of_codes)?,
+            &sum(&through_decoder, &code_gradients)?,
             &mut self.encoder.gradient,
         )?)
     }
@@ -352,29 +353,29 @@ impl Players {
         &mut self,
         input: &Tensor,
         codes: &Tensor,
-        drawn: Drawn,
+        drawn: DeviceDraws,
         settings: &Settings,
     ) -> Result<Tensor> {
-        let (pushed, pulled) = (
-            drawn.get(Item::PushedDirections)?,
-            drawn.get(Item::PulledDirections)?,
+        let (decoder_directions, encoder_directions) = (
+            drawn.get(Item::DecoderDirections)?,
+            drawn.get(Item::EncoderDirections)?,
         );
         let (input, codes) = (
-            input.narrow(0, 0, pushed.dim(0)?)?,
-            codes.narrow(0, 0, pushed.dim(0)?)?,
+            input.narrow(0, 0, decoder_directions.dim(0)?)?,
+            codes.narrow(0, 0, decoder_directions.dim(0)?)?,
         );
         let (autoencoder, weight) = (
             &self.autoencoder,
             settings.weights.reconstruction * settings.weights.isometry,
         );
         let (isometry, scale) = autoencoder.isometry_loss(
-            (&codes, &pushed),
+            (&codes, &decoder_directions),
             settings.isometry_scale,
             weight,
             &mut self.decoder.gradient,
         )?;
         let pseudo_inverse = autoencoder.pseudo_inverse_loss(
-            (&input, &pulled),
+            (&input, &encoder_directions),
             scale.as_ref(),
             weight,
             &mut self.encoder.gradient,

@@ -1,4 +1,4 @@
-//! What training hands over.
+//! The result of training.
 
 use crate::{Autoencoder, Classifier, Critic, Result};
 use candle_core::Device;

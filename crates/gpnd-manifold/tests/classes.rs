@@ -1,8 +1,8 @@
 //! What labels add: OAAE's networks, schedule and losses, and the SVM.
 
-use candle_core::Device;
+use candle_core::{Device, Tensor, Var};
 use gpnd_kernels::{Grid, Network, ops};
-use gpnd_manifold::{Blueprint, Classifier, Domain, Result, Samples, Settings, Trainer};
+use gpnd_manifold::{Blueprint, Classifier, Domain, Result, Samples, Settings, Trainer, ole_loss};
 
 const BLUEPRINT: Blueprint = Blueprint {
     classes: 3,
@@ -57,6 +57,20 @@ fn the_svm_matches_scikit_learn() -> Result<()> {
         Classifier::fit_svm(&codes[1..], &classes, 3, 0.7).is_err()
             && Classifier::fit_svm(&codes, &classes, 1, 0.7).is_err()
     );
+    Ok(())
+}
+
+#[test]
+fn ole_has_its_closed_form_value_and_gradient() -> Result<()> {
+    // Parallel classes of norms 3 and 4 have the norm 5 together. Each class's subgradient is its
+    // unit vector, and the whole matrix's is the matrix over 5.
+    let codes = Var::new(&[[3f32, 0.0], [4.0, 0.0]], &Device::Cpu)?;
+    let loss = ole_loss(&codes, &[0, 7])?;
+    assert!((loss.to_scalar::<f32>()? - (3.0 + 4.0 - 5.0) / 2.0).abs() < 1e-6);
+    let expected = Tensor::new(&[[0.2f32, 0.0], [0.1, 0.0]], &Device::Cpu)?;
+    let error = (loss.backward()?.remove(&codes).unwrap() - expected)?;
+    assert!(error.abs()?.max_all()?.to_scalar::<f32>()? < 1e-6);
+    assert!(ole_loss(&codes, &[0]).is_err() && ole_loss(&codes, &[0, usize::MAX]).is_err());
     Ok(())
 }
 

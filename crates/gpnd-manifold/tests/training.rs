@@ -199,6 +199,33 @@ fn reconstruction_finds_the_manifold_and_the_isometry_losses_bring_it_nearer_an_
 }
 
 #[test]
+fn the_isometry_losses_make_the_decoder_stretch_every_direction_alike() {
+    // A piece of a cylinder, which has an exact isometry.
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let point = |_| {
+        let [angle, height] = [(); 2].map(|()| rng.random_range(-1f32..1.0));
+        [2.0 * angle.sin(), 2.0 * angle.cos() - 1.7, 0.4 * height]
+    };
+    let points: Vec<[f32; 3]> = (0..256).map(point).collect();
+    let spread = |weight, seed| {
+        let mut settings = Settings::plain(150);
+        settings.weights.isometry = weight;
+        let blueprint = Blueprint::new(Grid::vector(3), Domain::Real, 8, 2);
+        let mut trainer = trainer(&blueprint, settings, seed).unwrap();
+        let data = trainer.load(&points).unwrap();
+        while trainer.advance(&data).unwrap().is_some() {}
+        let autoencoder = trainer.finish(&data).unwrap().autoencoder;
+        let stretch = autoencoder.stretch(&points, &mut ChaCha8Rng::seed_from_u64(0));
+        stretch.unwrap().spread
+    };
+    // Other rounding changes a run at most as another seed does. Single seeds give 0.14 to 0.39
+    // without the losses, and 0.05 to 0.11 with them.
+    let [plain, isometric] =
+        [0.0, 1.0].map(|weight| (0..3).map(|seed| spread(weight, seed)).sum::<f64>() / 3.0);
+    assert!(isometric < 0.12 && plain > 0.12, "{isometric}, {plain}");
+}
+
+#[test]
 fn the_latent_adversary_draws_the_codes_toward_the_prior() {
     let [plain, adversarial] = [0.0, 0.3].map(|weight| {
         let codes = codes_and_projections(&train(|weights| weights.latent_adversary = weight)).0;

@@ -16,7 +16,7 @@ pub enum Norm {
     Maximum,
 }
 
-/// Searches near each sample for the one that a score judges most wrongly.
+/// Projected gradient descent (PGD): finds the perturbation of each sample that most misleads a score.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Attack {
     /// How perturbations are measured.
@@ -65,10 +65,10 @@ impl Attack {
             }
         };
         require(is_novel.len() == count, "a label")?;
-        let (mut current, mut worst, mut harms) =
+        let (mut current, mut worst, mut worst_losses) =
             (start.clone(), start.clone(), vec![f32::NEG_INFINITY; count]);
         for _ in 0..=self.steps {
-            let Loss { value, gradient } = score(&like(samples, &current)?)?;
+            let Loss { value, gradient } = score(&tensor_like(samples, &current)?)?;
             let (scores, mut gradient) = (values(&value)?, values(&gradient)?);
             require(
                 scores.len() == count && gradient.len() == start.len(),
@@ -80,12 +80,12 @@ impl Attack {
                     if is_novel[row] { -1.0 } else { 1.0 },
                 );
                 let (sample, slopes) = (&mut current[place.clone()], &mut gradient[place.clone()]);
-                if sign * scores[row] > harms[row] {
-                    harms[row] = sign * scores[row];
+                if sign * scores[row] > worst_losses[row] {
+                    worst_losses[row] = sign * scores[row];
                     worst[place.clone()].copy_from_slice(sample);
                 }
                 for (slope, &value) in slopes.iter_mut().zip(&*sample) {
-                    // A step that the range would undo is wasted length.
+                    // Clipping would undo a step out of the range, so the other values get it.
                     let is_blocked = if sign * *slope > 0.0 {
                         value >= self.range[1]
                     } else {
@@ -105,7 +105,7 @@ impl Attack {
                 );
             }
         }
-        Ok(like(samples, &worst)?)
+        Ok(tensor_like(samples, &worst)?)
     }
 
     /// The samples with random perturbations of the full radius, to compare an attack with.
@@ -126,7 +126,7 @@ impl Attack {
                 });
             self.shift(sample, &direction.collect::<Vec<_>>(), self.radius, start);
         }
-        like(samples, &noisy)
+        tensor_like(samples, &noisy)
     }
 
     /// Moves `sample` by `length` toward `direction`, then back into the ball around `start` and the range.
@@ -187,9 +187,9 @@ fn values(tensor: &Tensor) -> Result<Vec<f32>> {
     Ok(tensor.flatten_all()?.to_vec1()?)
 }
 
-fn like(model: &Tensor, values: &[f32]) -> Result<Tensor> {
+fn tensor_like(template: &Tensor, values: &[f32]) -> Result<Tensor> {
     Ok(to_device(
-        &Tensor::from_slice(values, model.shape(), &Device::Cpu)?,
-        model.device(),
+        &Tensor::from_slice(values, template.shape(), &Device::Cpu)?,
+        template.device(),
     )?)
 }

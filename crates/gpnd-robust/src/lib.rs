@@ -5,6 +5,9 @@
 //! makes samples on either side of it, and [`RobustTraining`] learns from them. An [`Attack`] tests
 //! any differentiable score.
 //!
+//! For candle networks of your own there are [`Likelihood::fit_manifold`],
+//! [`Synthesiser::synthesise_around`] and [`RobustPrior::loss`].
+//!
 //! ```
 //! use candle_core::Device;
 //! use gpnd_kernels::Grid;
@@ -31,6 +34,7 @@ mod attack;
 mod error;
 mod likelihood;
 mod prior;
+mod projected;
 mod settings;
 mod synthesis;
 mod training;

@@ -1,31 +1,27 @@
 //! The density of equation 4.44, with its threshold.
 
+use crate::error::check;
+use crate::projected::Projected;
 use crate::{Result, RobustSettings};
+use candle_core::Tensor;
 use gpnd_density::{GeneralizedGaussian, LatentDensity, ResidualDensity};
-use gpnd_kernels::ops;
-use gpnd_manifold::{Autoencoder, Samples};
+use gpnd_manifold::{Autoencoder, Manifold, Samples};
 use gpnd_metrics::{Class, Ranking};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-/// Evenly spaced samples that stand for more. Training refits the likelihood several times.
-const MOST_SAMPLES: usize = 4096;
-const BATCH: usize = 256;
 const BINS: usize = 30;
 
 /// The density `p(z) p(x_perp)` of one autoencoder, and the level `gamma` below which a sample is an outlier.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Likelihood {
-    /// The density along the manifold.
+    /// The density of the codes.
     pub latent: LatentDensity,
-    /// The density off it.
+    /// The density of the residuals.
     pub residual: ResidualDensity,
     /// `log gamma`.
     pub threshold: f64,
 }
-
-/// The codes of some samples, row by row, and the lengths of their residuals.
-struct Projected(Vec<f64>, Vec<f64>);
 
 impl Likelihood {
     /// Fits both densities to `normal` samples. With labelled `outliers` the threshold is the one of
@@ -40,24 +36,56 @@ impl Likelihood {
         settings: &RobustSettings,
         rng: &mut impl Rng,
     ) -> Result<Self> {
+        let outliers = outliers.map(|outliers| Projected::by_autoencoder(autoencoder, outliers));
+        let normal = Projected::by_autoencoder(autoencoder, normal)?;
+        Self::fit_projected(&normal, outliers.transpose()?, settings, rng)
+    }
+
+    /// As [`Self::fit`], for networks of your own and `f32` samples in their layout.
+    ///
+    /// # Errors
+    /// As [`Self::fit`], and those of the networks.
+    pub fn fit_manifold(
+        manifold: &impl Manifold,
+        normal: &Tensor,
+        outliers: Option<&Tensor>,
+        settings: &RobustSettings,
+        rng: &mut impl Rng,
+    ) -> Result<Self> {
+        let outliers = outliers.map(|outliers| Projected::by_manifold(manifold, outliers));
+        let normal = Projected::by_manifold(manifold, normal)?;
+        Self::fit_projected(&normal, outliers.transpose()?, settings, rng)
+    }
+
+    fn fit_projected(
+        normal: &Projected,
+        outliers: Option<Projected>,
+        settings: &RobustSettings,
+        rng: &mut impl Rng,
+    ) -> Result<Self> {
         settings.validate()?;
-        let (normal, dim) = (project(autoencoder, normal)?, autoencoder.latent());
+        check(
+            "the number of normal samples",
+            normal.radii.len() as f64,
+            [2.0, f64::INFINITY],
+        )?;
+        let dim = normal.codes.len() / normal.radii.len();
         let latent = match settings.mixture {
-            true => LatentDensity::fit_mixture(&normal.0, dim, rng)?,
-            false => LatentDensity::Independent(GeneralizedGaussian::fit(&normal.0, dim)?),
+            true => LatentDensity::fit_mixture(&normal.codes, dim, rng)?,
+            false => LatentDensity::Independent(GeneralizedGaussian::fit(&normal.codes, dim)?),
         };
-        let dimension = autoencoder.input().size().saturating_sub(dim).max(1) as f64;
+        let dimension = normal.sample_size.saturating_sub(dim).max(1) as f64;
         let fitted = Self {
             latent,
-            residual: ResidualDensity::fit(&normal.1, BINS, dimension)?,
+            residual: ResidualDensity::fit(&normal.radii, BINS, dimension)?,
             threshold: 0.0,
         };
 
-        let mut scores = fitted.scores(&normal)?;
+        let mut scores = fitted.scores(normal)?;
         let count = scores.len();
         let highest_normal = match outliers {
             Some(outliers) => {
-                scores.extend(fitted.scores(&project(autoencoder, outliers)?)?);
+                scores.extend(fitted.scores(&outliers)?);
                 let is_novel: Vec<bool> = (0..scores.len()).map(|index| index >= count).collect();
                 Ranking::new(&scores, &is_novel)?
                     .best_f1(Class::Normal)
@@ -93,36 +121,11 @@ impl Likelihood {
             .boundary(self.threshold - self.latent.log_density(code)?))
     }
 
-    fn scores(&self, Projected(codes, radii): &Projected) -> Result<Vec<f64>> {
+    fn scores(&self, Projected { codes, radii, .. }: &Projected) -> Result<Vec<f64>> {
         codes
             .chunks(self.latent.dim())
             .zip(radii)
             .map(|(code, &radius)| Ok(-self.log_density(code, radius)?))
             .collect()
     }
-}
-
-fn project(autoencoder: &Autoencoder, samples: &dyn Samples) -> Result<Projected> {
-    let indices: Vec<usize> = (0..samples.count())
-        .step_by(samples.count().div_ceil(MOST_SAMPLES).max(1))
-        .collect();
-    let (mut all_codes, mut radii) = (Vec::new(), Vec::new());
-    for indices in indices.chunks(BATCH) {
-        let batch = samples.gather(indices, autoencoder.input(), autoencoder.device())?;
-        let [codes, nearest] = autoencoder.project(&batch)?;
-        all_codes.extend(
-            codes
-                .flatten_all()?
-                .to_vec1::<f32>()?
-                .into_iter()
-                .map(f64::from),
-        );
-        radii.extend(
-            ops::squared_distances(&batch, &nearest)?
-                .to_vec1::<f32>()?
-                .into_iter()
-                .map(|square| f64::from(square).sqrt()),
-        );
-    }
-    Ok(Projected(all_codes, radii))
 }

@@ -1,15 +1,15 @@
 //! The robust priors, as a loss for the training loop.
 
-use crate::{Objective, Synthesiser};
+use crate::{Objective, Synthesiser, Synthetic};
 use candle_core::Tensor;
 use gpnd_kernels::{Gradient, Loss, Mode, Side, ops};
-use gpnd_manifold::{Autoencoder, Prior, Result};
+use gpnd_manifold::{Autoencoder, Manifold, Prior, Result};
 use rand::Rng;
 
-/// The inliers, and the outliers, of each batch that the prior learns from.
+/// How many inliers, and how many outliers, of each batch the [`Prior`] trains on.
 const SAMPLES: usize = 32;
-/// One step does less harm than a search, so it goes this many radii.
-const ONE_STEP_REACH: f32 = 1.5;
+/// The training attack's one step, in radii. It is long because one step is weaker than many.
+const ATTACK_STEP: f32 = 1.5;
 
 /// Raises the density of synthetic inliers and lowers that of synthetic outliers. The samples and
 /// the densities' parameters count as constants.
@@ -17,69 +17,106 @@ const ONE_STEP_REACH: f32 = 1.5;
 pub struct RobustPrior(pub Synthesiser);
 
 impl RobustPrior {
-    /// Adds the gradient of the loss that wants the log density of `samples` on `side` of the threshold.
-    fn learn(
+    /// The weighted prior of `synthetic` samples under networks of your own, as a scalar in candle's
+    /// graph. Add it to the autoencoder's loss.
+    ///
+    /// # Errors
+    /// If the samples, the networks and the likelihood differ in shape or device, or the settings
+    /// have an `attack_weight`, which needs the built-in networks.
+    pub fn loss(&self, manifold: &impl Manifold, synthetic: &Synthetic) -> crate::Result<Tensor> {
+        if self.0.settings.attack_weight > 0.0 {
+            return Err(gpnd_manifold::Error::Unsupported("attack_weight").into());
+        }
+        let Synthesiser {
+            latent, residual, ..
+        } = &self.0;
+        let loss = |samples: &Tensor, side| -> crate::Result<Tensor> {
+            let codes = manifold.encode(samples)?;
+            let nearest = manifold.decode(&codes)?;
+            let log_densities = (latent.differentiate(&codes)?.tracked(&codes)?
+                + residual
+                    .differentiate(&nearest, samples)?
+                    .tracked(&nearest)?)?;
+            Ok(self
+                .violation(&log_densities, side, 1.0)?
+                .tracked(&log_densities)?)
+        };
+        let inlier_loss = loss(&synthetic.inliers, Side::Above)?;
+        let outlier_loss = loss(&synthetic.outliers, Side::Below)?;
+        Ok(((inlier_loss + outlier_loss)? * f64::from(self.weight()))?)
+    }
+
+    /// The settings' weight, divided by the hypersphere's exponent.
+    fn weight(&self) -> f32 {
+        self.0.settings.weight / (self.0.residual.density().dimension() as f32 - 1.0).max(1.0)
+    }
+
+    /// The objective for `log_densities` that should be on `side` of the threshold.
+    fn violation(&self, log_densities: &Tensor, side: Side, weight: f32) -> Result<Loss> {
+        Ok(Loss::threshold_violation(
+            log_densities,
+            (side, self.0.threshold as f32),
+            self.0.settings.objective == Objective::Hinge,
+            weight,
+        )?)
+    }
+
+    /// Backpropagates the objective for `samples` that should be on `side` of the threshold.
+    fn add_density_gradients(
         &self,
         autoencoder: &Autoencoder,
         samples: &Tensor,
         side: Side,
-        [of_encoder, of_decoder]: &mut [&mut Gradient; 2],
+        [encoder_gradient, decoder_gradient]: &mut [&mut Gradient; 2],
     ) -> Result<Tensor> {
         let (
             Synthesiser {
-                latent,
-                residual,
-                threshold,
-                settings,
+                latent, residual, ..
             },
             domain,
         ) = (&self.0, autoencoder.domain());
-        // These samples are not like a real batch, and the densities were fitted in this mode.
+        // Synthetic samples would skew the batch statistics, and the densities were fitted in Eval.
         let encoded = autoencoder.encoder().forward(samples, Mode::Eval)?;
         let decoded = autoencoder
             .decoder()
             .forward(encoded.output(), Mode::Eval)?;
         let nearest = domain.squashed(decoded.output())?;
-        let (along, off) = (
+        let (latent_term, residual_term) = (
             latent.differentiate(encoded.output())?,
             residual.differentiate(&nearest, samples)?,
         );
 
-        let log_densities = ops::add_scaled(&along.value, 1.0, &off.value)?;
-        let weight = settings.weight / (residual.density().dimension() as f32 - 1.0).max(1.0);
-        let loss = Loss::shortfall(
-            &log_densities,
-            (side, *threshold as f32),
-            settings.objective == Objective::Hinge,
-            weight,
+        let log_densities = ops::add_scaled(&latent_term.value, 1.0, &residual_term.value)?;
+        let loss = self.violation(&log_densities, side, self.weight())?;
+        let output_gradient = domain.times_slope(
+            &nearest,
+            &ops::scale_rows(&residual_term.gradient, &loss.gradient)?,
         )?;
-        let of_outputs =
-            domain.times_slope(&nearest, &ops::scale_rows(&off.gradient, &loss.gradient)?)?;
-        let of_codes = ops::add_scaled(
-            &decoded.backward(&of_outputs, of_decoder)?,
+        let code_gradient = ops::add_scaled(
+            &decoded.backward(&output_gradient, decoder_gradient)?,
             1.0,
-            &ops::scale_rows(&along.gradient, &loss.gradient)?,
+            &ops::scale_rows(&latent_term.gradient, &loss.gradient)?,
         )?;
-        encoded.parameter_gradient(&of_codes, of_encoder)?;
+        encoded.parameter_gradient(&code_gradient, encoder_gradient)?;
         Ok(loss.value)
     }
 
     /// The synthetic samples move along residuals, as equation 4.58 assumes that an attack does. A
     /// real one mostly moves the code, so this takes one step of equation 4.42 against the code's
-    /// density, and asks for the clean sample back.
-    fn withstand_attack(
+    /// density, and trains to reconstruct the clean sample.
+    fn add_attack_gradients(
         &self,
         autoencoder: &Autoencoder,
         samples: &Tensor,
-        [of_encoder, of_decoder]: [&mut Gradient; 2],
+        [encoder_gradient, decoder_gradient]: [&mut Gradient; 2],
     ) -> Result<()> {
         let (encoder, settings) = (autoencoder.encoder(), &self.0.settings);
         let clean = encoder.forward(samples, Mode::Eval)?;
-        let [uphill, _] = ops::unit_rows(
+        let [ascent, _] = ops::unit_rows(
             &clean.input_gradient(&self.0.latent.differentiate(clean.output())?.gradient)?,
         )?;
         let attacked = encoder.forward(
-            &ops::add_scaled(samples, -ONE_STEP_REACH * settings.radius, &uphill)?,
+            &ops::add_scaled(samples, -ATTACK_STEP * settings.radius, &ascent)?,
             Mode::Eval,
         )?;
         let decoded = autoencoder
@@ -90,8 +127,10 @@ impl RobustPrior {
             samples,
             settings.attack_weight,
         )?;
-        Ok(attacked
-            .parameter_gradient(&decoded.backward(&loss.gradient, of_decoder)?, of_encoder)?)
+        Ok(attacked.parameter_gradient(
+            &decoded.backward(&loss.gradient, decoder_gradient)?,
+            encoder_gradient,
+        )?)
     }
 }
 
@@ -107,28 +146,28 @@ impl Prior for RobustPrior {
         draws: &Tensor,
         mut gradients: [&mut Gradient; 2],
     ) -> Result<(Tensor, Tensor)> {
-        let (made, count) = (
+        let (synthetic, count) = (
             self.0.place(autoencoder, batch, draws)?,
             SAMPLES.min(batch.dim(0)?),
         );
-        let of_inliers = self.learn(
+        let inlier_loss = self.add_density_gradients(
             autoencoder,
-            &made.inliers.narrow(0, 0, count)?,
+            &synthetic.inliers.narrow(0, 0, count)?,
             Side::Above,
             &mut gradients,
         )?;
-        let of_outliers = self.learn(
+        let outlier_loss = self.add_density_gradients(
             autoencoder,
-            &made.outliers.narrow(0, 0, count)?,
+            &synthetic.outliers.narrow(0, 0, count)?,
             Side::Below,
             &mut gradients,
         )?;
         if self.0.settings.attack_weight > 0.0 {
-            self.withstand_attack(autoencoder, &batch.narrow(0, 0, count)?, gradients)?;
+            self.add_attack_gradients(autoencoder, &batch.narrow(0, 0, count)?, gradients)?;
         }
         Ok((
-            ops::add_scaled(&of_inliers, 1.0, &of_outliers)?,
-            made.inliers,
+            ops::add_scaled(&inlier_loss, 1.0, &outlier_loss)?,
+            synthetic.inliers,
         ))
     }
 }

@@ -29,9 +29,9 @@ pub struct RobustSettings {
     pub weight: f32,
     /// The weight of reconstructing real samples from attacked ones, which the dissertation does not do.
     pub attack_weight: f32,
-    /// The last share of the run, from 0 to 1, that has the prior.
+    /// The prior is on for this last share of the run, from 0 to 1.
     pub share: f32,
-    /// The share of normal samples below the threshold, unless outliers set that. From 0 to 1.
+    /// The share of normal samples below the threshold, if no labelled outliers are given. From 0 to 1.
     pub false_alarm_rate: f64,
     /// Whether the codes' density is a Gaussian mixture, and not the dissertation's.
     pub mixture: bool,

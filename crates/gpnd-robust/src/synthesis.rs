@@ -5,11 +5,19 @@ use candle_core::{Device, Tensor};
 use gpnd_density::LatentDensity;
 use gpnd_kernels::density::{Latent, Residual};
 use gpnd_kernels::{Grid, to_device};
-use gpnd_manifold::Autoencoder;
+use gpnd_manifold::{Autoencoder, Manifold};
 use rand::{Rng, RngExt};
 use rand_distr::Exp1;
 
-/// Moves real samples along their residuals, to either side of the manifold.
+/// Makes inliers and outliers by moving real samples along their residuals.
+///
+/// For a sample `x` with the projection `p = f(g(x))`, let `d` be the unit vector along `x - p`, and
+/// `nu_0` the [boundary](Likelihood::boundary) at its code. With a random sign each:
+///
+/// ```text
+/// inlier  = p +- (u nu_0 + radius) d      u is uniform from 0 to 1
+/// outlier = p +- (nu_0 + e - radius) d    e is exponential, with mean 1 / rate
+/// ```
 #[derive(Clone, Debug)]
 pub struct Synthesiser {
     pub(crate) latent: Latent,
@@ -30,7 +38,7 @@ pub struct Synthetic {
 }
 
 impl Synthesiser {
-    /// For an autoencoder on `device` that has this `likelihood`.
+    /// For networks on `device` that have this `likelihood`.
     ///
     /// # Errors
     /// If a setting is outside its range, or the device fails.
@@ -59,11 +67,31 @@ impl Synthesiser {
         batch: &Tensor,
         rng: &mut impl Rng,
     ) -> Result<Synthetic> {
-        let draws = Tensor::new(self.draw(batch.dim(0)?, rng), &Device::Cpu)?;
-        Ok(self.place(autoencoder, batch, &to_device(&draws, batch.device())?)?)
+        Ok(self.place(autoencoder, batch, &self.draw_for(batch, rng)?)?)
     }
 
-    /// For each inlier and then each outlier, the factor on the boundary and the distance added.
+    /// As [`Self::synthesise`], for networks of your own and a batch in their layout. The results
+    /// are outside candle's graph.
+    ///
+    /// # Errors
+    /// If the batch, the networks and the likelihood differ in shape or device.
+    pub fn synthesise_around(
+        &self,
+        manifold: &impl Manifold,
+        batch: &Tensor,
+        rng: &mut impl Rng,
+    ) -> Result<Synthetic> {
+        let codes = manifold.encode(batch)?;
+        let nearest = manifold.decode(&codes)?;
+        Ok(self.place_projected(batch, [codes, nearest], &self.draw_for(batch, rng)?)?)
+    }
+
+    fn draw_for(&self, batch: &Tensor, rng: &mut impl Rng) -> Result<Tensor> {
+        let draws = Tensor::new(self.draw(batch.dim(0)?, rng), &Device::Cpu)?;
+        Ok(to_device(&draws, batch.device())?)
+    }
+
+    /// For each inlier and then each outlier, the `(a, b)` of its signed distance `a nu_0 + b`.
     pub(crate) fn draw(&self, samples: usize, rng: &mut (impl Rng + ?Sized)) -> Vec<f32> {
         let RobustSettings { radius, rate, .. } = self.settings;
         let placements = (0..2 * samples).flat_map(|index| {
@@ -84,11 +112,19 @@ impl Synthesiser {
         batch: &Tensor,
         draws: &Tensor,
     ) -> gpnd_manifold::Result<Synthetic> {
-        let [codes, nearest] = autoencoder.project(batch)?;
+        self.place_projected(batch, autoencoder.project(batch)?, draws)
+    }
+
+    fn place_projected(
+        &self,
+        batch: &Tensor,
+        [codes, nearest]: [Tensor; 2],
+        draws: &Tensor,
+    ) -> gpnd_manifold::Result<Synthetic> {
         let (latent, placements) = (self.latent.log_density(&codes)?, draws.reshape((2, (), 2))?);
         let place = |placements| {
             self.residual
-                .synthesise([batch, &nearest], &latent, self.threshold, placements)
+                .rescale_residuals([batch, &nearest], &latent, self.threshold, placements)
         };
         let (within, beyond) = (placements.get(0)?, placements.get(1)?);
         let ([inliers, boundaries], [outliers, _]) = (place(&within)?, place(&beyond)?);

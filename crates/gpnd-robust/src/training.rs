@@ -1,11 +1,11 @@
-//! Algorithm 1.
+//! The dissertation's Algorithm 1: training with the robust prior.
 
 use crate::{Likelihood, Result, RobustPrior, RobustSettings, Synthesiser};
 use gpnd_manifold::{Progress, Samples, Trainer, TrainingData};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
-/// How often the likelihood is fitted to the networks, which move away from it.
+/// How many times the likelihood is fitted, since it goes stale as the networks train.
 const FITS: usize = 6;
 
 /// Drives a [`Trainer`]: as usual at first, and then with a [`RobustPrior`].
@@ -41,7 +41,7 @@ impl<'a> RobustTraining<'a> {
         self.likelihood.as_ref()
     }
 
-    /// Gives `trainer` the prior of this `likelihood`, as when going on from a checkpoint.
+    /// Gives `trainer` the prior of this `likelihood`, as when resuming from a checkpoint.
     ///
     /// # Errors
     /// If the device fails.
@@ -64,11 +64,11 @@ impl<'a> RobustTraining<'a> {
         let (iteration, iterations) = (trainer.iteration(), trainer.iterations(data));
         let length =
             ((iterations as f64 * f64::from(self.settings.share)).ceil() as usize).min(iterations);
-        if let Some(into) = iteration.checked_sub(iterations - length)
+        if let Some(elapsed) = iteration.checked_sub(iterations - length)
             && iteration < iterations
-            && into.is_multiple_of(length.div_ceil(FITS))
+            && elapsed.is_multiple_of(length.div_ceil(FITS))
         {
-            trainer.settle(data)?;
+            trainer.recompute_batch_norm(data)?;
             let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
             rng.set_stream(u64::MAX - iteration as u64);
             let likelihood = Likelihood::fit(

@@ -1,8 +1,8 @@
 //! Attacks on scores whose worst case is known, and the synthesiser and the priors on a small model.
 
-use candle_core::{Device, Tensor};
+use candle_core::{Device, ModuleT, Tensor};
 use gpnd_kernels::{Gradient, Grid, Loss};
-use gpnd_manifold::{Autoencoder, Blueprint, Domain, Prior, Samples, Settings, Trainer};
+use gpnd_manifold::{Autoencoder, Blueprint, Domain, Manifold, Prior, Samples, Settings, Trainer};
 use gpnd_robust::{
     Attack, Error, Likelihood, Norm, Objective, RobustPrior, RobustSettings, Synthesiser, generate,
 };
@@ -241,5 +241,65 @@ fn each_prior_has_the_value_and_gradient_of_its_definition() -> Result {
             );
         }
     }
+    Ok(())
+}
+
+/// The built-in networks as a user's own: in candle's graph, on `(N, 6)` samples.
+struct Own(Autoencoder);
+
+impl Manifold for Own {
+    fn encode(&self, samples: &Tensor) -> candle_core::Result<Tensor> {
+        let samples = samples.reshape(((), 1, 1, 6))?;
+        self.0.encoder().forward_t(&samples, false)?.flatten_from(1)
+    }
+
+    fn decode(&self, codes: &Tensor) -> candle_core::Result<Tensor> {
+        let codes = codes.reshape(((), 1, 1, 1))?;
+        self.0.decoder().forward_t(&codes, false)?.flatten_from(1)
+    }
+}
+
+#[test]
+fn own_networks_get_the_likelihood_samples_and_prior_of_the_built_in_ones() -> Result {
+    let (autoencoder, points) = (autoencoder()?, points(600, 1.0));
+    let (own, settings) = (Own(autoencoder.clone()), RobustSettings::paper());
+    let samples = Tensor::from_slice(points.as_flattened(), (600, 6), &Device::Cpu)?;
+    let fit =
+        |samples: &Tensor| Likelihood::fit_manifold(&own, samples, None, &settings, &mut rng());
+    let likelihood = fit(&samples)?;
+    assert_eq!(
+        likelihood,
+        Likelihood::fit(&autoencoder, &points, None, &settings, &mut rng())?
+    );
+    assert!(fit(&samples.narrow(0, 0, 0)?).is_err());
+
+    let mut prior = RobustPrior(Synthesiser::new(&likelihood, &settings, &Device::Cpu)?);
+    let batch = points.gather(&Vec::from_iter(0..20), GRID, &Device::Cpu)?;
+    let synthetic = prior
+        .0
+        .synthesise_around(&own, &batch.flatten_from(1)?, &mut rng())?;
+    let built_in = prior.0.synthesise(&autoencoder, &batch, &mut rng())?;
+    assert_eq!(rows(&synthetic.outliers), rows(&built_in.outliers));
+
+    let networks = [autoencoder.encoder(), autoencoder.decoder()];
+    let mut expected = networks.map(|network| Gradient::zeros_like(network.parameters()).unwrap());
+    let draws = Tensor::new(prior.draw(20, &mut rng()), &Device::Cpu)?;
+    prior.apply(&autoencoder, &batch, &draws, expected.each_mut())?;
+    let gradients = prior.loss(&own, &synthetic)?.backward()?;
+    for (network, expected) in networks.into_iter().zip(expected) {
+        let found = gradients
+            .get(network.parameters())
+            .unwrap()
+            .to_vec1::<f32>()?;
+        let length = distance(&found, &vec![0.0; found.len()]);
+        assert!(distance(&found, &expected.values()?) < 1e-3 * length);
+    }
+
+    let attacking = RobustSettings {
+        attack_weight: 1.0,
+        ..settings
+    };
+    prior.0 = Synthesiser::new(&likelihood, &attacking, &Device::Cpu)?;
+    assert!(prior.loss(&own, &synthetic).is_err());
     Ok(())
 }

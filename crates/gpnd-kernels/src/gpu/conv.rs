@@ -175,13 +175,13 @@ impl Gpu {
         &self,
         (geometry, direction): (Geometry, Direction),
         source: &Tensor,
-        outer: &Tensor,
+        upstream: &Tensor,
         gradient: &Tensor,
     ) -> Result<()> {
         let operands = if direction == Direction::Down {
-            [source, outer]
+            [source, upstream]
         } else {
-            [outer, source]
+            [upstream, source]
         };
         let (geometry, samples) = (
             simplified(geometry),

@@ -109,13 +109,14 @@ impl Gpu {
     }
 
     /// Takes the gradient of a layer's outputs back to its linear map's, and adds to the gradients
-    /// of the bias and the scale that are given. If it `lends` its statistics, all of those flow through them.
+    /// of the bias and the scale that are given. With `running_statistics_gradient`, their
+    /// earlier sums flow through the batch's statistics too.
     pub(crate) fn unfinish(
         &self,
         layer: &Finished,
-        outer: &Tensor,
+        upstream: &Tensor,
         [of_bias, of_scale]: [Option<&Tensor>; 2],
-        lends: bool,
+        running_statistics_gradient: bool,
     ) -> Result<Tensor> {
         let (sheet, finish) = (Sheet::new(&layer.output), &layer.finish);
         let gates = (finish.slope != 1.0).then(|| finish.gates.as_ref().unwrap_or(&layer.output));
@@ -123,7 +124,7 @@ impl Gpu {
             [&layer.linear, &finish.mean, &finish.variance, &finish.scale]
                 .map(|tensor| Arg::maybe_in(tensor.as_ref()));
         let fields = [
-            In(outer),
+            In(upstream),
             Arg::maybe_in(gates),
             linear,
             mean,
@@ -151,11 +152,12 @@ impl Gpu {
             )?;
         }
         if gates.is_none() && layer.linear.is_none() {
-            return Ok(outer.clone());
+            return Ok(upstream.clone());
         }
         let of_linear = self.empty(layer.output.shape())?;
-        let [all_bias, all_scale] = [of_bias, of_scale]
-            .map(|total| Arg::maybe_in(total.filter(|_| lends && layer.of_batch)));
+        let [all_bias, all_scale] = [of_bias, of_scale].map(|total| {
+            Arg::maybe_in(total.filter(|_| running_statistics_gradient && layer.of_batch))
+        });
         let args = [
             Fields(&sheet.fields),
             Fields(&fields),

@@ -1,7 +1,6 @@
 //! Losses that give their value and their gradient in one pass, on either device.
 //! Each fails if the shapes do not fit together, or the tensors are not all `f32` on one device.
 
-mod ole;
 mod pointwise;
 #[cfg(test)]
 mod tests;
@@ -25,7 +24,7 @@ pub struct Loss {
     pub gradient: Tensor,
 }
 
-/// The side of a level on which values are wanted.
+/// The side of a threshold on which values should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     /// Higher is better.
@@ -54,10 +53,10 @@ impl Loss {
         record(
             [input, &unused, &unused],
             &self.value,
-            move |[input, ..], outer| {
-                let rows = self.gradient.reshape((outer.elem_count(), ()))?;
+            move |[input, ..], upstream| {
+                let rows = self.gradient.reshape((upstream.elem_count(), ()))?;
                 Ok([
-                    Some(ops::scale_rows(&rows, &outer.flatten_all()?)?.reshape(input.shape())?),
+                    Some(ops::scale_rows(&rows, &upstream.flatten_all()?)?.reshape(input.shape())?),
                     None,
                     None,
                 ])
@@ -65,8 +64,8 @@ impl Loss {
         )
     }
 
-    /// The mean cross-entropy of each row's softmax and its one of `classes`, which are whole
-    /// numbers. A share `smoothing` of each target is spread over all classes.
+    /// The mean softmax cross-entropy of `logits`, with label `smoothing`. `classes` has each
+    /// row's class, as an integer in `f32`.
     pub fn softmax_cross_entropy(
         logits: &Tensor,
         classes: &Tensor,
@@ -129,11 +128,11 @@ impl Loss {
         })
     }
 
-    /// The mean distance by which `values` are on the wrong side of `level`. If `hinged`, those on
+    /// The mean distance by which `values` are on the wrong side of `threshold`. If `hinged`, those on
     /// the right side count as zero, and otherwise as negative.
-    pub fn shortfall(
+    pub fn threshold_violation(
         values: &Tensor,
-        (side, level): (Side, f32),
+        (side, threshold): (Side, f32),
         hinged: bool,
         weight: f32,
     ) -> Result<Self> {
@@ -141,10 +140,10 @@ impl Loss {
         mean_of(
             "hinge_loss",
             values,
-            &[Float(level), Float(sign), Int(hinged.into())],
+            &[Float(threshold), Float(sign), Int(hinged.into())],
             weight,
             |value| {
-                let excess = sign * (value - level);
+                let excess = sign * (value - threshold);
                 if hinged && excess <= 0.0 {
                     [0.0; 2]
                 } else {

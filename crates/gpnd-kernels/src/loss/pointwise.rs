@@ -60,18 +60,19 @@ impl Sigmoid {
         )
     }
 
-    /// The gradient of the logits, given `outer`, that of the `tangents` that [`Self::times_slope`] gave.
-    pub fn through_slope(
+    /// Backpropagates through [`Self::times_slope`] to the logits. `tangents` is what it returned,
+    /// and `upstream` is the loss's gradient with respect to that.
+    pub fn slope_gradient(
         self,
         squashed: &Tensor,
         tangents: &Tensor,
-        outer: &Tensor,
+        upstream: &Tensor,
     ) -> Result<Tensor> {
         pointwise(
             "sigmoid_bend",
-            [squashed, tangents, outer],
+            [squashed, tangents, upstream],
             self.gain,
-            |[squashed, tangent, outer]| outer * tangent * self.gain * (1.0 - 2.0 * squashed),
+            |[squashed, tangent, upstream]| upstream * tangent * self.gain * (1.0 - 2.0 * squashed),
         )
     }
 

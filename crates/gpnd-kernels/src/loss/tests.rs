@@ -40,13 +40,13 @@ on_every_device! {
     }
 
     fn the_sigmoid_and_its_two_derivatives_match_their_closed_forms(device) {
-        let [x, u, outer] = [1, 2, 3].map(|seed| on(device, &noise_tensor(&[300], seed)));
+        let [x, u, upstream] = [1, 2, 3].map(|seed| on(device, &noise_tensor(&[300], seed)));
         let squashed = Sigmoid::TANH.of(&x).unwrap();
         assert_close(&values(&squashed), &values(&precise(&x).tanh().unwrap().affine(0.5, 0.5).unwrap()), 1e-6, "value");
         let exact = |x: &Tensor| (x.tanh().unwrap().sqr().unwrap().affine(-0.5, 0.5).unwrap() * precise(&u)).unwrap();
         let tangents = Sigmoid::TANH.times_slope(&squashed, &u).unwrap();
         assert_tensors_close(&tangents, &exact(&precise(&x)), 1e-6, "slope");
-        assert_gradient(&Sigmoid::TANH.through_slope(&squashed, &tangents, &outer).unwrap(), &x, |x| dot(&exact(x), &outer), "bend");
+        assert_gradient(&Sigmoid::TANH.slope_gradient(&squashed, &tangents, &upstream).unwrap(), &x, |x| dot(&exact(x), &upstream), "bend");
     }
 
     fn the_softmax_length_and_hinge_losses_match_their_definitions(device) {
@@ -62,28 +62,7 @@ on_every_device! {
         for (unit, power, scale) in [(None, 1, 1.0), (Some(&unit), 1, 2.0), (Some(&unit), -1, 0.5)] {
             assert_loss(Loss::length_error(&x, unit, power, 30.0).unwrap(), &x, |x| mean(x.iter().map(|x| (x * scale - 1.0).powi(2))));
         }
-        assert_loss(Loss::shortfall(&x, (Side::Above, 0.5), true, 30.0).unwrap(), &x, |x| mean(x.iter().map(|x| (0.5 - x).max(0.0))));
-        assert_loss(Loss::shortfall(&x, (Side::Below, 0.5), false, 30.0).unwrap(), &x, |x| mean(x.iter().map(|x| x - 0.5)));
-    }
-
-    fn ole_is_zero_for_orthogonal_classes_and_has_the_gradient_of_its_definition(device) {
-        let ole = |codes: &Tensor, classes: &[f32]| Loss::ole(&on(device, codes), &tensor(device, classes), 4, 30.0).unwrap();
-        let rows = |values: &[f32]| tensor(&candle_core::Device::Cpu, values).reshape(((), 2)).unwrap();
-        assert!(values(&ole(&rows(&[3.0, 0.0, 4.0, 0.0, 0.0, 2.0]), &[0.0, 0.0, 1.0]).value)[0].abs() < 1e-6);
-        // Parallel classes of norms 3 and 4 have the norm 5 together. A small class counts as 1.
-        assert_close(&values(&ole(&rows(&[3.0, 0.0, 4.0, 0.0]), &[0.0, 1.0]).value), &[1.0], 1e-6, "parallel");
-        let clamped = ole(&rows(&[3.0, 0.0, 0.0, 0.5]), &[0.0, 1.0]);
-        assert_close(&values(&clamped.value), &[0.25], 1e-6, "clamped");
-        assert_close(&values(&clamped.gradient), &[0.0, 0.0, 0.0, -15.0], 1e-6, "clamped");
-
-        for (count, dim) in [(40, 7), (9, 34)] {
-            let (codes, classes) = (noise_tensor(&[count, dim], 1), Vec::from_iter((0..count).map(|row| (row % 3) as f32)));
-            let norm = |rows: Vec<&[f64]>| gpnd_density::Svd::of(&rows.concat(), dim).unwrap().values.iter().sum::<f64>();
-            assert_loss(ole(&codes, &classes), &codes, |codes| {
-                let within: f64 = (0..3).map(|class| norm(codes.chunks(dim).skip(class).step_by(3).collect())).sum();
-                (within - norm(codes.chunks(dim).collect())) / count as f64
-            });
-        }
-        assert!(values(&ole(&rows(&[f32::NAN, 0.0, 1.0, 1.0]), &[0.0, 1.0]).value)[0].is_nan());
+        assert_loss(Loss::threshold_violation(&x, (Side::Above, 0.5), true, 30.0).unwrap(), &x, |x| mean(x.iter().map(|x| (0.5 - x).max(0.0))));
+        assert_loss(Loss::threshold_violation(&x, (Side::Below, 0.5), false, 30.0).unwrap(), &x, |x| mean(x.iter().map(|x| x - 0.5)));
     }
 }

@@ -122,9 +122,9 @@ impl BatchNorm {
             [input, scale, shift],
             storage(values),
             input.dims(),
-            move |[input, ..], outer| {
+            move |[input, ..], upstream| {
                 in_pool(|| {
-                    let mut gradient = channels_last(outer, &pool)?;
+                    let mut gradient = channels_last(upstream, &pool)?;
                     let of = statistics.backward(
                         isa,
                         &mut gradient,

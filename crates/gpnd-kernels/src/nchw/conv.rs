@@ -205,7 +205,7 @@ fn apply(
         [input, weight, bias],
         storage(values),
         &dims,
-        move |inputs, outer| in_pool(|| saved.backward(inputs, outer)),
+        move |inputs, upstream| in_pool(|| saved.backward(inputs, upstream)),
     )
 }
 
@@ -222,14 +222,14 @@ impl Saved {
     fn backward(
         &self,
         [input, weight, bias]: [&Tensor; 3],
-        outer: &Tensor,
+        upstream: &Tensor,
     ) -> Result<InputGradients> {
         let (geometry, pool) = (self.conv.geometry, &self.pool);
-        let outer = channels_last(outer, pool)?;
+        let upstream = channels_last(upstream, pool)?;
         let mut of_weights = weight.track_op().then(|| pool.zeros(geometry.weight_len()));
         let of_source = self.conv.backward(
             self.direction,
-            &outer,
+            &upstream,
             input.track_op().then_some(&self.weights),
             of_weights
                 .as_deref_mut()
@@ -252,7 +252,7 @@ impl Saved {
         });
         let of_bias = bias
             .track_op()
-            .then(|| sum_channels(self.conv.isa, &outer, bias.elem_count()));
+            .then(|| sum_channels(self.conv.isa, &upstream, bias.elem_count()));
         let shaped = |values: Option<Vec<f32>>, like: &Tensor| {
             values
                 .map(|values| slices::tensor(values, like.dims()))

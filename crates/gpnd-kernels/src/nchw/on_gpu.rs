@@ -64,15 +64,15 @@ pub(super) fn convolve(
 
     Ok((
         result,
-        move |[input, weight, bias]: [&Tensor; 3], outer: &Tensor| {
-            gpu_of([input, outer])?;
+        move |[input, weight, bias]: [&Tensor; 3], upstream: &Tensor| {
+            gpu_of([input, upstream])?;
             let of_bias = bias
                 .track_op()
                 .then(|| gpu.zeros(bias.shape()))
                 .transpose()?;
-            let outer = gpu.unfinish(
+            let upstream = gpu.unfinish(
                 &layer,
-                &channels_last(&gpu, outer)?,
+                &channels_last(&gpu, upstream)?,
                 [of_bias.as_ref(), None],
                 false,
             )?;
@@ -80,12 +80,12 @@ pub(super) fn convolve(
                 let back = (geometry, direction.reversed());
                 channels_first(
                     &gpu,
-                    &gpu.convolve(back, &outer, &weights, &Finish::none(), Rounding::Free)?,
+                    &gpu.convolve(back, &upstream, &weights, &Finish::none(), Rounding::Free)?,
                 )
             });
             let of_weight = weight.track_op().then(|| {
                 let gradient = gpu.zeros(weights.shape())?;
-                gpu.learn((geometry, direction), &source, &outer, &gradient)?;
+                gpu.learn((geometry, direction), &source, &upstream, &gradient)?;
                 channels_first(
                     &gpu,
                     &gpu.transpose(
@@ -110,12 +110,12 @@ pub(super) fn normalise(
     let layer = gpu.normalise(channels_last(&gpu, input)?, finish, momentum)?;
     Ok((
         channels_first(&gpu, &layer.output)?,
-        move |[input, scale, shift]: [&Tensor; 3], outer: &Tensor| {
-            gpu_of([input, outer])?;
+        move |[input, scale, shift]: [&Tensor; 3], upstream: &Tensor| {
+            gpu_of([input, upstream])?;
             let (of_scale, of_shift) = (gpu.zeros(scale.shape())?, gpu.zeros(shift.shape())?);
             let of_input = gpu.unfinish(
                 &layer,
-                &channels_last(&gpu, outer)?,
+                &channels_last(&gpu, upstream)?,
                 [Some(&of_shift), Some(&of_scale)],
                 false,
             )?;

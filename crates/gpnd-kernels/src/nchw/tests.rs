@@ -22,17 +22,17 @@ fn check(
     let output = op(&operands).unwrap();
     assert_tensors_close(&output, &op(&precise).unwrap(), 2e-5, "output");
 
-    let outer = noise_tensor(output.dims(), 9);
+    let upstream = noise_tensor(output.dims(), 9);
     let loss = match device {
         // The transposition hands the op a strided gradient.
-        Device::Cpu => (output.t().unwrap() * outer.t().unwrap())
+        Device::Cpu => (output.t().unwrap() * upstream.t().unwrap())
             .unwrap()
             .sum_all()
             .unwrap(),
         // The emulated GPU has few of candle's own kernels.
         _ => Loss {
             value: tensor(device, &[0.0]),
-            gradient: on(device, &outer),
+            gradient: on(device, &upstream),
         }
         .tracked(&output)
         .unwrap(),
@@ -42,7 +42,7 @@ fn check(
         let loss = |moved: &Tensor| {
             let mut operands = precise.clone();
             operands[index] = moved.clone();
-            dot(&op(&operands).unwrap(), &outer)
+            dot(&op(&operands).unwrap(), &upstream)
         };
         assert_gradient(
             gradients.get(operand).unwrap(),

@@ -245,7 +245,7 @@ impl Layer {
         };
         let geometry = window.over(fine, channels).ok_or(GEOMETRY_RULE)?;
         if geometry.ends(direction).0 != input {
-            return Err("its output size must be one that convolution takes back to its input's");
+            return Err("the matching convolution must map its output size back to its input size");
         }
         Ok((geometry, direction))
     }

@@ -15,24 +15,26 @@ impl CpuTrace {
     pub(super) fn propagate(
         &self,
         network: &Network,
-        outer: &Tensor,
+        upstream: &Tensor,
         gradient: Option<&mut Gradient>,
         backward: Backward,
     ) -> Result<Option<Tensor>> {
-        let outer = slices::read(outer, |outer| network.pool.copy(outer))?;
+        let upstream = slices::read(upstream, |upstream| network.pool.copy(upstream))?;
         let run = |mut gradient: Option<&mut [f32]>| {
             slices::read(&network.parameters, |parameters| {
                 in_pool(|| {
-                    (0..self.steps.len()).rev().try_fold(outer, |outer, index| {
-                        self.step_back(
-                            network,
-                            index,
-                            outer,
-                            parameters,
-                            gradient.as_deref_mut(),
-                            backward,
-                        )
-                    })
+                    (0..self.steps.len())
+                        .rev()
+                        .try_fold(upstream, |upstream, index| {
+                            self.step_back(
+                                network,
+                                index,
+                                upstream,
+                                parameters,
+                                gradient.as_deref_mut(),
+                                backward,
+                            )
+                        })
                 })
             })
         };
@@ -54,7 +56,7 @@ impl CpuTrace {
         &self,
         network: &Network,
         index: usize,
-        mut outer: Buffer,
+        mut upstream: Buffer,
         parameters: &[f32],
         mut gradient: Option<&mut [f32]>,
         backward: Backward,
@@ -64,12 +66,14 @@ impl CpuTrace {
         let of_bias = match (&stage.norm, &self.steps[index].normalised) {
             (Some(norm), Some((statistics, linear))) => {
                 let scale = &parameters[norm.scale.clone()];
-                let earlier = gradient.as_deref().filter(|_| backward.lends_statistics);
+                let earlier = gradient
+                    .as_deref()
+                    .filter(|_| backward.running_statistics_gradient);
                 let borrowed =
                     earlier.map(|all| [&all[norm.scale.clone()], &all[stage.bias.clone()]]);
                 let of = statistics.backward(
                     network.isa,
-                    &mut outer,
+                    &mut upstream,
                     (gates, stage.slope),
                     linear,
                     scale,
@@ -82,7 +86,7 @@ impl CpuTrace {
                 let zeros = vec![0.0; stage.bias.len()];
                 let sums = gate(
                     network.isa,
-                    &mut outer,
+                    &mut upstream,
                     (gates, stage.slope),
                     (gates, &zeros),
                 );
@@ -98,7 +102,7 @@ impl CpuTrace {
             .map_or(&self.input, |before| &self.steps[before].output);
         Conv::for_batch(stage.geometry, network.isa, self.samples).backward(
             stage.direction,
-            &outer,
+            &upstream,
             (backward.to_input || index > 0).then(|| &parameters[stage.weights.clone()]),
             gradient.map(|gradient| (&**source, &mut gradient[stage.weights.clone()])),
             &network.pool,

@@ -1,4 +1,4 @@
-//! Exact Jacobians, in as many passes as the network's smaller end has values.
+//! Exact Jacobians, in one pass for each input or for each output, whichever are fewer.
 
 use super::{Network, Plan};
 use crate::cpu::conv::{Algorithm, Conv, Packed};
@@ -11,15 +11,15 @@ use candle_core::Tensor;
 /// number of threads can share it.
 pub struct Jacobian {
     plan: Plan,
-    /// Each layer's transpose, if the output is the smaller end.
+    /// Each layer's transpose, if there are fewer outputs than inputs.
     reversed: Option<Vec<Packed>>,
     isa: Isa,
 }
 
 impl Network {
-    /// Each sample's Jacobian in [`Mode::Eval`](super::Mode::Eval), as `(N, smaller, larger)`: one
-    /// vector for each value of the smaller end. These are the Jacobian's columns if that is the
-    /// input, and otherwise its rows. A sample's result does not depend on its batch.
+    /// Each sample's Jacobian in [`Mode::Eval`](super::Mode::Eval), as `(N, smaller, larger)`,
+    /// where these are the sizes of the input and the output. So it holds the Jacobian's columns if
+    /// the input is the smaller, and otherwise its rows. A sample's result does not depend on its batch.
     ///
     /// # Errors
     /// As [`Self::forward`].

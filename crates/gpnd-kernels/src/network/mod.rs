@@ -126,12 +126,12 @@ impl ModuleT for Network {
         let pass = self.forward(input, if train { Mode::TRAIN } else { Mode::Eval })?;
         let output = pass.output().clone();
         let inputs = [input, self.parameters.as_tensor(), &self.statistics];
-        let recorded = record(inputs, &output, move |[input, parameters, _], outer| {
+        let recorded = record(inputs, &output, move |[input, parameters, _], upstream| {
             let mut gradient = Gradient::zeros_like(parameters)?;
             let of_input = if input.track_op() {
-                Some(pass.backward(outer, &mut gradient)?)
+                Some(pass.backward(upstream, &mut gradient)?)
             } else {
-                pass.parameter_gradient(outer, &mut gradient)?;
+                pass.parameter_gradient(upstream, &mut gradient)?;
                 None
             };
             Ok([of_input, Some(gradient.0), None])

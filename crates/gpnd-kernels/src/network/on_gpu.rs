@@ -65,13 +65,13 @@ impl Network {
         &self,
         gpu: &Gpu,
         stage: &Stage,
-        outer: &Tensor,
+        upstream: &Tensor,
         finish: &Finish,
         rounding: Rounding,
     ) -> Result<Tensor> {
         gpu.convolve(
             (stage.geometry, stage.direction.reversed()),
-            outer,
+            upstream,
             &part(&self.parameters, &stage.weights)?,
             finish,
             rounding,
@@ -208,11 +208,11 @@ impl GpuTrace {
     pub(super) fn propagate(
         &self,
         network: &Network,
-        outer: &Tensor,
+        upstream: &Tensor,
         gradient: Option<&mut Gradient>,
         Backward {
             to_input,
-            lends_statistics,
+            running_statistics_gradient,
         }: Backward,
     ) -> Result<Option<Tensor>> {
         let of = |place: Option<&Range<usize>>| {
@@ -222,7 +222,7 @@ impl GpuTrace {
                 .map(|(all, place)| part(&all.0, place))
                 .transpose()
         };
-        let mut outer = outer.detach().contiguous()?;
+        let mut upstream = upstream.detach().contiguous()?;
         for (index, (stage, layer)) in network
             .architecture
             .stages()
@@ -233,11 +233,11 @@ impl GpuTrace {
         {
             let of_bias = of(layer.finish.bias.as_ref().map(|_| &stage.bias))?;
             let of_scale = of(stage.norm.as_ref().map(|norm| &norm.scale))?;
-            outer = self.gpu.unfinish(
+            upstream = self.gpu.unfinish(
                 layer,
-                &outer,
+                &upstream,
                 [of_bias.as_ref(), of_scale.as_ref()],
-                lends_statistics,
+                running_statistics_gradient,
             )?;
             if let Some(of_weights) = of(Some(&stage.weights))? {
                 let source = index
@@ -246,15 +246,20 @@ impl GpuTrace {
                 self.gpu.learn(
                     (stage.geometry, stage.direction),
                     source,
-                    &outer,
+                    &upstream,
                     &of_weights,
                 )?;
             }
             if index > 0 || to_input {
-                outer =
-                    network.send_back(&self.gpu, stage, &outer, &Finish::none(), Rounding::Free)?;
+                upstream = network.send_back(
+                    &self.gpu,
+                    stage,
+                    &upstream,
+                    &Finish::none(),
+                    Rounding::Free,
+                )?;
             }
         }
-        Ok(to_input.then_some(outer))
+        Ok(to_input.then_some(upstream))
     }
 }

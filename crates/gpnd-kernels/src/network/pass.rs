@@ -28,21 +28,21 @@ impl Mode {
 
 /// A finished forward pass. Take its gradients before the network's parameters change.
 ///
-/// Each gradient method takes `outer`, the gradient of some loss with respect to [`Pass::output`].
+/// Each gradient method takes `upstream`, the gradient of some loss with respect to [`Pass::output`].
 /// Every method fails if a shape is wrong, or a tensor is not `f32` on the network's device.
 #[derive(Clone)]
 pub struct Pass {
     network: Network,
     trace: Trace,
     output: Tensor,
-    lends_statistics: bool,
+    running_statistics_gradient: bool,
 }
 
 /// What a backward pass is to do.
 #[derive(Clone, Copy)]
 pub(super) struct Backward {
     pub to_input: bool,
-    pub lends_statistics: bool,
+    pub running_statistics_gradient: bool,
 }
 
 #[derive(Clone)]
@@ -97,7 +97,7 @@ impl Pass {
             network: network.clone(),
             trace,
             output,
-            lends_statistics: false,
+            running_statistics_gradient: false,
         })
     }
 
@@ -126,43 +126,43 @@ impl Pass {
         Self::new(network, trace)
     }
 
-    /// The same [`Mode::Train`] pass, whose backward pass also completes the gradient that it is
-    /// given. That must so far be from [`Mode::Eval`] passes only, and this batch's statistics then
-    /// stand in for the running ones that they used.
+    /// Makes this [`Mode::Train`] pass also backpropagate through the running statistics, on behalf
+    /// of earlier [`Mode::Eval`] passes, which treated them as constants. This batch's statistics
+    /// stand in for the running ones. The [`Gradient`] must so far hold only those passes' sums.
     ///
     /// Without this, a loss in [`Mode::Eval`] mostly rescales the weights before a normalisation,
     /// which the running statistics soon undo.
-    pub fn lending_statistics(self) -> Self {
+    pub fn with_running_statistics_gradient(self) -> Self {
         Self {
-            lends_statistics: true,
+            running_statistics_gradient: true,
             ..self
         }
     }
 
     /// Adds the parameters' gradient to `gradient`, and returns the input's.
-    pub fn backward(&self, outer: &Tensor, gradient: &mut Gradient) -> Result<Tensor> {
-        self.propagate(outer, Some(gradient), true)?
+    pub fn backward(&self, upstream: &Tensor, gradient: &mut Gradient) -> Result<Tensor> {
+        self.propagate(upstream, Some(gradient), true)?
             .ok_or(Error::UnsupportedTensor)
     }
 
     /// Only adds the parameters' gradient to `gradient`.
-    pub fn parameter_gradient(&self, outer: &Tensor, gradient: &mut Gradient) -> Result<()> {
-        self.propagate(outer, Some(gradient), false).map(drop)
+    pub fn parameter_gradient(&self, upstream: &Tensor, gradient: &mut Gradient) -> Result<()> {
+        self.propagate(upstream, Some(gradient), false).map(drop)
     }
 
     /// Only returns the input's gradient.
-    pub fn input_gradient(&self, outer: &Tensor) -> Result<Tensor> {
-        self.propagate(outer, None, true)?
+    pub fn input_gradient(&self, upstream: &Tensor) -> Result<Tensor> {
+        self.propagate(upstream, None, true)?
             .ok_or(Error::UnsupportedTensor)
     }
 
     fn propagate(
         &self,
-        outer: &Tensor,
+        upstream: &Tensor,
         gradient: Option<&mut Gradient>,
         to_input: bool,
     ) -> Result<Option<Tensor>> {
-        Error::check_shape("the output's gradient", self.output.dims(), outer.dims())?;
+        Error::check_shape("the output's gradient", self.output.dims(), upstream.dims())?;
         if let Some(gradient) = &gradient {
             Error::check_shape(
                 "the gradient",
@@ -171,17 +171,17 @@ impl Pass {
             )?;
         }
         gpu_of(
-            [outer, &self.output]
+            [upstream, &self.output]
                 .into_iter()
                 .chain(gradient.as_ref().map(|gradient| &gradient.0)),
         )?;
         let backward = Backward {
             to_input,
-            lends_statistics: self.lends_statistics && gradient.is_some(),
+            running_statistics_gradient: self.running_statistics_gradient && gradient.is_some(),
         };
         match &self.trace {
-            Trace::Cpu(trace) => trace.propagate(&self.network, outer, gradient, backward),
-            Trace::Gpu(trace) => trace.propagate(&self.network, outer, gradient, backward),
+            Trace::Cpu(trace) => trace.propagate(&self.network, upstream, gradient, backward),
+            Trace::Gpu(trace) => trace.propagate(&self.network, upstream, gradient, backward),
         }
     }
 }

@@ -100,21 +100,21 @@ on_every_device! {
     fn passes_match_stock_candle_and_finite_differences(device) {
         for_cases(12, (shapes(), any::<bool>()), |((grid, channels, samples), train)| {
             for network in networks(device, grid, channels) {
-                let [input, outer] = [3, 4].map(|seed| on(device, &noise_tensor(&grid.batch(samples), seed)));
+                let [input, upstream] = [3, 4].map(|seed| on(device, &noise_tensor(&grid.batch(samples), seed)));
                 let parameters = network.parameters();
                 let pass = network.forward(&input, if train { Mode::TRAIN } else { Mode::Eval }).unwrap();
                 assert_tensors_close(pass.output(), &reference(&network, &input, parameters, train), 2e-5, "output");
 
                 let mut gradient = Gradient::zeros_like(parameters).unwrap();
-                let of_input = pass.backward(&outer, &mut gradient).unwrap();
-                let loss = |input: &Tensor, parameters: &Tensor| dot(&reference(&network, input, parameters, train), &outer);
+                let of_input = pass.backward(&upstream, &mut gradient).unwrap();
+                let loss = |input: &Tensor, parameters: &Tensor| dot(&reference(&network, input, parameters, train), &upstream);
                 assert_gradient(&of_input, &input, |input| loss(input, parameters), "input");
                 assert_gradient(&gradient.0, parameters, |parameters| loss(&input, parameters), "parameters");
 
                 let mut alone = Gradient::zeros_like(parameters).unwrap();
-                pass.parameter_gradient(&outer, &mut alone).unwrap();
+                pass.parameter_gradient(&upstream, &mut alone).unwrap();
                 assert_eq!(values(&alone.0), values(&gradient.0));
-                assert_eq!(values(&pass.input_gradient(&outer).unwrap()), values(&of_input));
+                assert_eq!(values(&pass.input_gradient(&upstream).unwrap()), values(&of_input));
             }
         });
     }
@@ -141,7 +141,7 @@ on_every_device! {
     fn tangents_match_finite_differences_and_their_gradients_obey_eulers_theorem(device) {
         for_cases(6, shapes(), |(grid, channels, samples)| {
             let network = &networks(device, grid, channels)[0];
-            let [input, direction, outer] = [3, 4, 5].map(|seed| on(device, &noise_tensor(&grid.batch(samples), seed)));
+            let [input, direction, upstream] = [3, 4, 5].map(|seed| on(device, &noise_tensor(&grid.batch(samples), seed)));
             let tangent = network.forward(&input, Mode::Eval).unwrap().tangent(&direction).unwrap();
             let expected = slope(network, &input, &direction);
             assert_tensors_close(tangent.output(), &expected, 1e-4, "tangent");
@@ -149,8 +149,8 @@ on_every_device! {
             // The tangent is linear in each parameter tensor, so Euler's theorem gives its gradient's
             // product with that tensor exactly: the loss itself for a weight or a scale, else zero.
             let mut gradient = Gradient::zeros_like(network.parameters()).unwrap();
-            tangent.parameter_gradient(&outer, &mut gradient).unwrap();
-            let (loss, parameters, gradient) = (dot(&expected, &outer), values(network.parameters()), values(&gradient.0));
+            tangent.parameter_gradient(&upstream, &mut gradient).unwrap();
+            let (loss, parameters, gradient) = (dot(&expected, &upstream), values(network.parameters()), values(&gradient.0));
             let size = (dot(&expected, &expected)).sqrt();
             for stage in network.architecture.stages() {
                 assert!(gradient[stage.bias.clone()].iter().all(|&value| value == 0.0));
@@ -182,26 +182,26 @@ on_every_device! {
         let down = Map::Conv { kernel: 4, stride: 2, padding: 1 };
         let up = Map::ConvTranspose { kernel: 4, stride: 2, padding: 1, height: 8, width: 8 };
         let network = randomised(Architecture::new(grid, vec![layer(down), layer(up)]).unwrap()).to_device(device).unwrap();
-        let [input, outer] = [3, 4].map(|seed| on(device, &noise_tensor(&grid.batch(7), seed)));
+        let [input, upstream] = [3, 4].map(|seed| on(device, &noise_tensor(&grid.batch(7), seed)));
         let pass = network.forward(&input, Mode::Eval).unwrap();
         assert_tensors_close(pass.output(), &reference(&network, &input, network.parameters(), false), 4e-6, "output");
         let mut gradient = Gradient::zeros_like(network.parameters()).unwrap();
-        pass.parameter_gradient(&outer, &mut gradient).unwrap();
-        assert_gradient(&gradient.0, network.parameters(), |parameters| dot(&reference(&network, &input, parameters, false), &outer), "parameters");
+        pass.parameter_gradient(&upstream, &mut gradient).unwrap();
+        assert_gradient(&gradient.0, network.parameters(), |parameters| dot(&reference(&network, &input, parameters, false), &upstream), "parameters");
     }
 
-    fn lent_statistics_leave_no_gradient_along_weights_that_normalisation_cancels(device) {
+    fn the_running_statistics_gradient_leaves_none_along_weights_that_normalisation_cancels(device) {
         let network = networks(device, GRID, [4, 6]).remove(0);
         let [batch, other] = [(60, 3), (4, 4)].map(|(samples, seed)| on(device, &noise_tensor(&GRID.batch(samples), seed)));
         let pass = network.forward(&batch, Mode::Train { momentum: 1.0 }).unwrap();
-        let [plain, lent] = [pass.clone(), pass.lending_statistics()].map(|pass| {
+        let [plain, completed] = [pass.clone(), pass.with_running_statistics_gradient()].map(|pass| {
             let (mut gradient, evaluated) = (Gradient::zeros_like(network.parameters()).unwrap(), network.forward(&other, Mode::Eval).unwrap());
             evaluated.parameter_gradient(evaluated.output(), &mut gradient).unwrap();
             pass.parameter_gradient(&crate::device::zeros(batch.shape(), device).unwrap(), &mut gradient).unwrap();
             let (parameters, gradient) = (values(network.parameters()), values(&gradient.0));
             [1, 4].map(|stage| network.architecture.stages()[stage].weights.clone().map(|i| parameters[i] * gradient[i]).sum::<f64>())
         });
-        assert!((0..2).all(|stage| lent[stage].abs() < 0.02 * plain[stage].abs()), "{lent:?}, {plain:?}");
+        assert!((0..2).all(|stage| completed[stage].abs() < 0.02 * plain[stage].abs()), "{completed:?}, {plain:?}");
     }
 
     fn training_passes_move_the_running_statistics_as_on_the_cpu(device) {

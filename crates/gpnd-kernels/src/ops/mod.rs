@@ -4,12 +4,14 @@
 //! it. A tensor's first axis counts its *rows*. Each fails if the shapes do not fit together, or
 //! the tensors are not all `f32` on one device.
 
+mod nuclear_norm;
 mod profile;
 mod tangent;
 #[cfg(test)]
 mod tests;
 mod warp;
 
+pub use nuclear_norm::{NuclearNorms, nuclear_norms};
 pub use profile::{LEAST_VARIANCE, residual_profile, residual_profiles};
 pub use tangent::{tangent_gram, tangent_grams};
 pub use warp::Warps;
@@ -28,13 +30,20 @@ pub fn add_scaled(a: &Tensor, factor: f32, b: &Tensor) -> Result<Tensor> {
     pointwise("add_scaled", [a, b], factor, |[a, b]| a + factor * b)
 }
 
+/// `factor * (a - b)`.
+pub fn scaled_difference(a: &Tensor, b: &Tensor, factor: f32) -> Result<Tensor> {
+    pointwise("scaled_difference", [a, b], factor, |[a, b]| {
+        factor * (a - b)
+    })
+}
+
 /// The mean of all values, as a scalar.
 pub fn mean(values: &Tensor) -> Result<Tensor> {
     sum(values, (values.elem_count() as f32).recip())
 }
 
-/// The rows of `table` that `indices` name. These are whole numbers, which `f32` holds exactly up
-/// to 2^24. An index that names no row gives a row of NaN.
+/// The rows of `table` at `indices`. These are integers, which `f32` holds exactly up
+/// to 2^24. An index out of range gives a row of NaN.
 pub fn gather_rows(table: &Tensor, indices: &Tensor) -> Result<Tensor> {
     let ((rows, size), count) = (rows_of(table)?, indices.dims1()?);
     let dims = [&[count], &table.dims()[1..]].concat();
@@ -58,7 +67,7 @@ pub fn gather_rows(table: &Tensor, indices: &Tensor) -> Result<Tensor> {
     slices::tensor(gathered, &dims)
 }
 
-/// Each row times its own one of `factors`.
+/// Multiplies row `i` by `factors[i]`.
 pub fn scale_rows(values: &Tensor, factors: &Tensor) -> Result<Tensor> {
     let (rows, size) = rows_of(values)?;
     Error::check_shape("the factors", &[rows], factors.dims())?;
@@ -77,7 +86,7 @@ pub fn scale_rows(values: &Tensor, factors: &Tensor) -> Result<Tensor> {
     Ok(scaled)
 }
 
-/// Each row over its length, and the lengths. A row of zeros stays one.
+/// Each row divided by its length, and the lengths. A row of zeros is left as it is.
 pub fn unit_rows(values: &Tensor) -> Result<[Tensor; 2]> {
     let (rows, size) = rows_of(values)?;
     per_row(
@@ -145,7 +154,7 @@ fn length(vector: &[f32]) -> f64 {
 }
 
 /// `factor` times the sum of all values, as a scalar.
-pub(crate) fn sum(values: &Tensor, factor: f32) -> Result<Tensor> {
+pub fn sum(values: &Tensor, factor: f32) -> Result<Tensor> {
     let Some(gpu) = gpu_of([values])? else {
         let total: f64 =
             slices::read(values, |values| values.iter().copied().map(f64::from).sum())?;

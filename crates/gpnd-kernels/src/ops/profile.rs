@@ -8,7 +8,7 @@ use candle_core::Tensor;
 /// Added to an image's variance, so that a blank one has a contrast to divide by.
 pub const LEAST_VARIANCE: f32 = 0.005;
 
-/// `[coarse, peak]` of the residual `image - nearest`, each over the image's standard deviation.
+/// `[coarse, peak]` of the residual `image - nearest`, each divided by the image's standard deviation.
 ///
 /// `coarse` is its squared length at a quarter of the resolution, where fine texture and misplaced
 /// edges cancel. `peak` is the greatest local mean of its square: a small defect.

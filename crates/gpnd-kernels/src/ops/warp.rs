@@ -39,7 +39,7 @@ impl Warps {
         })
     }
 
-    /// Gives each of the `(N, H, W, C)` images the warp whose index is its one of `choices`.
+    /// Warps image `i` of an `(N, H, W, C)` batch by the matrix at index `choices[i]`.
     pub fn apply(&self, images: &Tensor, choices: &Tensor) -> Result<Tensor> {
         Error::check_shape(
             "the images",

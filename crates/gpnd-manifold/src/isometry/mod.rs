@@ -4,12 +4,17 @@
 //! vector `v` along `J_g^T u`; with `v` held fixed, `u^T (J_g v)` has the same value and gradient.
 //! Both use the running statistics: those of the batch would couple the samples' Jacobians.
 
+pub(crate) mod finite_differences;
+
 use crate::random::unit_directions;
 use crate::{Autoencoder, Result, Samples};
 use candle_core::{Device, Tensor};
 use gpnd_kernels::{Gradient, Loss, Mode, Pass, ops, to_device};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
+
+/// Samples of each batch at which the Jacobians are probed. More change little.
+pub(crate) const ISOMETRY_SAMPLES: usize = 16;
 
 /// The factor `c` in `J_f^T J_f = c^2 I`. The score needs only that it is constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,12 +35,12 @@ pub struct Stretch {
     pub spread: f64,
 }
 
-/// `J_f u` at a batch of codes.
-struct Pushed {
+/// The Jacobian-vector products `J_f u` at a batch of codes.
+struct Jvp {
     primal: Pass,
     tangent: Pass,
     samples: Tensor,
-    /// After the squashing.
+    /// After the output activation.
     tangents: Tensor,
     units: Tensor,
     lengths: Tensor,
@@ -57,7 +62,7 @@ impl Autoencoder {
             &Device::Cpu,
         )?;
         let lengths = self
-            .push(&codes, &to_device(&directions, self.device())?)?
+            .decoder_jvp(&codes, &to_device(&directions, self.device())?)?
             .lengths
             .to_vec1::<f32>()?;
         let mean = lengths.iter().sum::<f32>() / lengths.len() as f32;
@@ -72,13 +77,13 @@ impl Autoencoder {
         })
     }
 
-    fn push(&self, codes: &Tensor, directions: &Tensor) -> Result<Pushed> {
+    fn decoder_jvp(&self, codes: &Tensor, directions: &Tensor) -> Result<Jvp> {
         let primal = self.decoder.forward(codes, Mode::Eval)?;
         let tangent = primal.tangent(directions)?;
         let samples = self.domain.squashed(primal.output())?;
         let tangents = self.domain.times_slope(&samples, tangent.output())?;
         let [units, lengths] = ops::unit_rows(&tangents)?;
-        Ok(Pushed {
+        Ok(Jvp {
             primal,
             tangent,
             samples,
@@ -96,23 +101,26 @@ impl Autoencoder {
         weight: f32,
         gradient: &mut Gradient,
     ) -> Result<(Tensor, Option<Tensor>)> {
-        let Pushed {
+        let Jvp {
             primal,
             tangent,
             samples,
             tangents,
             units,
             lengths,
-        } = self.push(codes, directions)?;
+        } = self.decoder_jvp(codes, directions)?;
         let scale = (scale == IsometryScale::Free)
             .then(|| ops::mean(&lengths))
             .transpose()?;
         let loss = Loss::length_error(&lengths, scale.as_ref(), -1, weight)?;
-        let of_tangents = ops::scale_rows(&units, &loss.gradient)?;
-        tangent.parameter_gradient(&self.domain.times_slope(&samples, &of_tangents)?, gradient)?;
+        let tangent_gradient = ops::scale_rows(&units, &loss.gradient)?;
+        tangent.parameter_gradient(
+            &self.domain.times_slope(&samples, &tangent_gradient)?,
+            gradient,
+        )?;
         if let Some(sigmoid) = self.domain.sigmoid() {
             primal.parameter_gradient(
-                &sigmoid.through_slope(&samples, &tangents, &of_tangents)?,
+                &sigmoid.slope_gradient(&samples, &tangents, &tangent_gradient)?,
                 gradient,
             )?;
         }
@@ -128,10 +136,10 @@ impl Autoencoder {
         gradient: &mut Gradient,
     ) -> Result<Tensor> {
         let primal = self.encoder.forward(batch, Mode::Eval)?;
-        let [pulled, lengths] = ops::unit_rows(&primal.input_gradient(directions)?)?;
+        let [units, lengths] = ops::unit_rows(&primal.input_gradient(directions)?)?;
         let loss = Loss::length_error(&lengths, scale, 1, weight)?;
         primal
-            .tangent(&pulled)?
+            .tangent(&units)?
             .parameter_gradient(&ops::scale_rows(directions, &loss.gradient)?, gradient)?;
         Ok(loss.value)
     }

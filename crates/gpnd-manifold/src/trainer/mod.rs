@@ -2,12 +2,13 @@
 
 mod iteration;
 
+use crate::batches::Batches;
 use crate::critic::CriticLearner;
-use crate::draws::Drawn;
+use crate::draws::DeviceDraws;
 use crate::error::check;
 use crate::learner::Learner;
 use crate::random::Stream;
-use crate::step::Players;
+use crate::step::AdversarialAutoencoder;
 use crate::{
     Autoencoder, Blueprint, Classifier, Critic, Error, LossTerm, Losses, Prior, Result, Samples,
     Settings, Trained, TrainingData,
@@ -15,14 +16,13 @@ use crate::{
 use candle_core::{Device, Tensor, TensorId};
 use gpnd_kernels::{Loss, Mode, Replay, Target, to_device};
 use iteration::{Source, with_noise};
-use rand::seq::SliceRandom;
 
-/// The encoder's share of an iteration. Past this, training would take tens of gigabytes.
+/// The most values that the encoder may put out for a batch. Past this, training would take tens of gigabytes.
 const MAX_ACTIVATIONS: f64 = (1 << 29) as f64;
 /// Batches over which the final normalisation statistics are measured.
-const SETTLING_BATCHES: usize = 32;
-/// Updates between two looks at a GPU's losses, each of which waits for it.
-const UPDATES_PER_READING: usize = 16;
+const BATCH_NORM_BATCHES: usize = 32;
+/// Reading a GPU's losses waits for it, so that is done only this often.
+const UPDATES_BETWEEN_LOSS_READS: usize = 16;
 
 /// Where a run stands, after an iteration.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,23 +39,22 @@ pub struct Progress {
 
 /// Networks in training. The same seed, samples, processor and thread count give the same weights.
 pub struct Trainer {
-    /// First, so that a GPU has finished before the networks go.
+    /// Declared first, so that dropping it waits for the GPU before the networks are freed.
     replay: Replay<(TensorId, usize, bool)>,
-    players: Players,
+    model: AdversarialAutoencoder,
     critic: Option<CriticLearner>,
     settings: Settings,
     classes: usize,
     seed: u64,
     iteration: usize,
-    /// An epoch, and its order of samples.
-    order: (usize, Vec<usize>),
+    batches: Batches,
     latest: Option<Losses>,
-    /// Stands for a loss that is turned off.
+    /// The value of a loss that is turned off.
     zero: Tensor,
 }
 
 impl Trainer {
-    /// Builds the networks that `settings` has a use for on `device`, with random weights.
+    /// Builds the networks that `settings` needs on `device`, with random weights.
     ///
     /// # Errors
     /// If a size or a setting is outside its range, or the device has no room.
@@ -73,7 +72,7 @@ impl Trainer {
             0.0..=MAX_ACTIVATIONS,
         )?;
         let mut rng = Stream::Weights.open(seed);
-        let players = Players::new(blueprint, &settings, device, &mut rng)?;
+        let model = AdversarialAutoencoder::new(blueprint, &settings, device, &mut rng)?;
         let critic = settings.critic.then(|| {
             CriticLearner::new(Learner::random(
                 blueprint.critic()?,
@@ -85,14 +84,14 @@ impl Trainer {
         Ok(Self {
             replay: Replay::new(device)?,
             critic: critic.transpose()?,
-            // Moving it waits for the device, so that any thread can go on from here.
+            // This copy waits for the device, so that any thread may use the trainer next.
             zero: to_device(&Tensor::new(0f32, &Device::Cpu)?, device)?,
-            players,
+            model,
             settings,
             classes: blueprint.classes,
             seed,
             iteration: 0,
-            order: (0, Vec::new()),
+            batches: Batches::new(seed),
             latest: None,
         })
     }
@@ -107,7 +106,7 @@ impl Trainer {
 
     /// Adds a term to the autoencoder's loss. A GPU then runs each iteration kernel by kernel, which is slower.
     pub fn add_term(&mut self, term: LossTerm) {
-        self.players.terms.push(term);
+        self.model.terms.push(term);
     }
 
     /// Adds a prior to the autoencoder's loss, in place of any earlier one.
@@ -116,13 +115,13 @@ impl Trainer {
     /// If the device fails.
     pub fn set_prior(&mut self, prior: Box<dyn Prior>) -> Result<()> {
         self.replay.forget()?;
-        self.players.prior = Some(prior);
+        self.model.prior = Some(prior);
         Ok(())
     }
 
     /// The networks as they are now.
     pub fn autoencoder(&self) -> &Autoencoder {
-        &self.players.autoencoder
+        &self.model.autoencoder
     }
 
     /// Iterations done.
@@ -148,7 +147,7 @@ impl Trainer {
             classes
         };
         if classes.len() != batch.dim(0)? {
-            return Err(Error::Mismatched("each sample needs one class"));
+            return Err(Error::InvalidInput("each sample needs one class"));
         }
         self.run(Source::Batch(batch.clone()), classes, rate)?;
         self.read_losses()
@@ -166,13 +165,10 @@ impl Trainer {
         if self.iteration >= iterations {
             return Ok(None);
         }
-        let (epoch, done) = (
-            self.iteration / batches,
-            (self.iteration as f64 + 0.5) / iterations as f64,
-        );
+        let epoch = self.iteration / batches;
         let (indices, classes) = self.batch(data, epoch, self.iteration % batches);
-        let (source, updates_per_reading) = match &data.on_gpu {
-            Some(table) => (Source::Rows(table, &indices), UPDATES_PER_READING),
+        let (source, updates_between_reads) = match &data.on_gpu {
+            Some(table) => (Source::Rows(table, &indices), UPDATES_BETWEEN_LOSS_READS),
             None => (
                 Source::Batch(data.samples.gather(
                     &indices,
@@ -184,12 +180,11 @@ impl Trainer {
         };
         let is_read = self
             .iteration
-            .is_multiple_of(updates_per_reading * (self.settings.adversary_only + 1));
-        self.run(
-            source,
-            &classes,
-            self.settings.learning_rate * self.settings.schedule.factor(epoch, done),
-        )?;
+            .is_multiple_of(updates_between_reads * (self.settings.adversary_only + 1));
+        let rate = self
+            .settings
+            .learning_rate_at(self.iteration, data.samples.count());
+        self.run(source, &classes, rate)?;
         let losses = match self.latest {
             Some(losses) if !is_read => losses,
             _ => self.read_losses()?,
@@ -237,17 +232,17 @@ impl Trainer {
         Ok(Self { iteration, ..self })
     }
 
-    /// Measures the normalisation statistics afresh. The running averages trail the weights, which
-    /// ruins a short run, and they include samples of the prior.
+    /// Recomputes batch normalisation's running statistics from the samples. Those kept during
+    /// training lag behind the weights, which ruins a short run, and include decoded random codes.
     ///
     /// # Errors
     /// If the samples have another size, or the networks have diverged.
-    pub fn settle(&mut self, data: &TrainingData) -> Result<()> {
+    pub fn recompute_batch_norm(&mut self, data: &TrainingData) -> Result<()> {
         self.replay.wait()?;
         let batches = self
             .settings
             .batches_per_epoch(data.samples.count())
-            .min(SETTLING_BATCHES);
+            .min(BATCH_NORM_BATCHES);
         let (autoencoder, device) = (self.autoencoder().clone(), self.zero.device().clone());
         let (mut error, mut energy) = (0.0, 0.0);
         for index in 0..batches {
@@ -255,7 +250,7 @@ impl Trainer {
             let batch = data
                 .samples
                 .gather(&indices, autoencoder.input(), &device)?;
-            // The layers learned to expect noise and warps.
+            // The networks were trained with noise and warps, so the statistics include them.
             let draws = self.draw_inputs(
                 &classes,
                 index,
@@ -266,7 +261,7 @@ impl Trainer {
                 &device,
             )?;
             let (drawn, mode) = (
-                Drawn(&draws, &values),
+                DeviceDraws(&draws, &values),
                 Mode::Train {
                     momentum: 1.0 / (index + 1) as f32,
                 },
@@ -301,28 +296,28 @@ impl Trainer {
         Ok(device.synchronize()?)
     }
 
-    /// [Settles](Self::settle) the networks, and hands them over on their device.
+    /// Calls [`Self::recompute_batch_norm`], and returns the networks on their device.
     ///
     /// # Errors
-    /// As [`Self::settle`].
+    /// As [`Self::recompute_batch_norm`].
     pub fn finish(mut self, data: &TrainingData) -> Result<Trained> {
-        self.settle(data)?;
+        self.recompute_batch_norm(data)?;
         Ok(Trained {
             critic: self
                 .critic
                 .map(|critic| Critic::new(critic.learner.network))
                 .transpose()?,
             classifier: self
-                .players
+                .model
                 .classifier
-                .map(|learner| Classifier::of_network(&learner.network))
+                .map(|learner| Classifier::from_network(&learner.network))
                 .transpose()?,
-            autoencoder: self.players.autoencoder,
+            autoencoder: self.model.autoencoder,
         })
     }
 
     fn learners(&mut self) -> Vec<(&'static str, &mut Learner)> {
-        let mut learners = self.players.learners();
+        let mut learners = self.model.learners();
         learners.extend(
             self.critic
                 .as_mut()
@@ -339,15 +334,9 @@ impl Trainer {
         index: usize,
     ) -> (Vec<usize>, Vec<usize>) {
         let count = data.samples.count();
-        if self.order.0 != epoch || self.order.1.len() != count {
-            self.order = (epoch, (0..count).collect());
-            self.order
-                .1
-                .shuffle(&mut Stream::Epoch(epoch).open(self.seed));
-        }
         let batches = self.settings.batches_per_epoch(count);
-        let indices = &self.order.1[index * count / batches..(index + 1) * count / batches];
-        indices
+        self.batches
+            .indices(count, batches, epoch, index)
             .iter()
             .map(|&index| (index, data.samples.class(index)))
             .unzip()

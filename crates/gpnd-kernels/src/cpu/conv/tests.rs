@@ -67,7 +67,7 @@ fn check(geometry: Geometry, images: usize) {
     ];
     for isa in Isa::available() {
         for &algorithm in Algorithm::usable(&geometry, isa) {
-            for (direction, source, outer, sent, returned) in sides {
+            for (direction, source, upstream, sent, returned) in sides {
                 let conv = Conv {
                     geometry,
                     algorithm,
@@ -83,7 +83,7 @@ fn check(geometry: Geometry, images: usize) {
                 let mut gradient = vec![0.0; weights.len()];
                 let result = conv.backward(
                     direction,
-                    outer,
+                    upstream,
                     Some(&weights),
                     Some((source, &mut gradient)),
                     &pool,

@@ -90,12 +90,12 @@ impl Transform {
                 ]
             }
             (_, Self::RaiseFine) => {
-                let (outer, inner) = (plus(s, s.add(a, d), -2.0, e), s.add(b, c));
+                let (upstream, inner) = (plus(s, s.add(a, d), -2.0, e), s.add(b, c));
                 [
                     s.add(a, a),
-                    s.sub(zero, plus(s, outer, 2.0, s.sub(b, c))),
+                    s.sub(zero, plus(s, upstream, 2.0, s.sub(b, c))),
                     s.sub(zero, plus(s, s.add(inner, e), 2.0, s.add(a, c))),
-                    s.add(outer, inner),
+                    s.add(upstream, inner),
                     e,
                 ]
             }
