@@ -1,9 +1,11 @@
-//! With the `cuda` feature, compiles the kernels to PTX, which the driver finishes for its GPU.
+//! Notes the optimisation level. With the `cuda` feature, compiles the kernels to PTX, which the driver finishes for its GPU.
 
 use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=cuda");
+    let level = std::env::var("OPT_LEVEL").expect("cargo sets OPT_LEVEL");
+    println!("cargo::rustc-env=OPT_LEVEL={level}");
     if std::env::var_os("CARGO_FEATURE_CUDA").is_none() {
         return;
     }

@@ -3,7 +3,7 @@
 use crate::detector::{Findings, ThresholdRule};
 use crate::model::Scores;
 use crate::normal::Normal;
-use crate::{Detector, Error, Result};
+use crate::{Config, Detector, Error, Result};
 use gpnd_data::Dataset;
 use gpnd_density::Calibration;
 
@@ -13,10 +13,23 @@ impl Detector {
     /// the model was trained on left out, since they score too low. [`Self::notes`] tells of each.
     ///
     /// # Errors
-    /// If most samples are training samples, many cannot be read, one is of a class that the model
+    /// If over a quarter of the samples are training samples, many cannot be read, one is of a class that the model
     /// does not know, or there are too few for `rate`.
     pub fn calibrate(&self, normal: &Dataset, rate: f64) -> Result<Self> {
-        check_size(normal, normal.len(), rate)?;
+        self.calibrate_at(normal, Some(rate))
+    }
+
+    /// As [`Self::calibrate`], at the model's own rate if that was named. Otherwise it is the default
+    /// rate, or the least that the samples can keep, as in a fit.
+    ///
+    /// # Errors
+    /// As [`Self::calibrate`].
+    pub fn recalibrate(&self, normal: &Dataset) -> Result<Self> {
+        let usual = Config::default().false_alarm_rate.max(self.calibration.least_rate());
+        self.calibrate_at(normal, self.false_alarm_rate().filter(|&rate| rate != usual))
+    }
+
+    fn calibrate_at(&self, normal: &Dataset, named_rate: Option<f64>) -> Result<Self> {
         let (model, mut notes) = (&*self.model, Vec::new());
         let mut normal = Normal::new(
             normal,
@@ -27,20 +40,31 @@ impl Detector {
         if let Some(fingerprints) = &model.fingerprints {
             normal.leave_out_known(fingerprints, &mut notes)?;
         }
-        check_size(normal.samples(), normal.groups.len(), rate)?;
+        if let Some(rate) = named_rate {
+            check_size(normal.samples(), normal.groups.len(), rate)?;
+        }
         let scores = model.scores(normal.samples(), normal.groups.concat())?;
         let calibration = from_groups(&normal.groups, &scores)?;
-        let findings = Findings {
-            notes,
-            ..Findings::default()
-        };
-        Self::new(
-            self.model.clone(),
-            calibration.into(),
-            ThresholdRule::FalseAlarmRate(rate),
-            findings.into(),
-        )
+        let rate = named_rate.unwrap_or(Config::default().false_alarm_rate);
+        let rule = nearest_rate(&calibration, rate, &mut notes)?;
+        let findings = Findings { notes, ..Findings::default() };
+        Self::new(self.model.clone(), calibration.into(), rule, findings.into())
     }
+}
+
+/// The rate that was `asked` for, or else the least that the `calibration` can keep, with a note.
+pub(crate) fn nearest_rate(calibration: &Calibration, asked: f64, notes: &mut Vec<String>) -> Result<ThresholdRule> {
+    let least = calibration.least_rate();
+    if least > asked {
+        notes.push(format!(
+            "The false-alarm rate is {:.1}%, the least that {} independent samples can keep. A rate of {}% needs {}.",
+            100.0 * least,
+            calibration.len(),
+            100.0 * asked,
+            Calibration::samples_needed(asked)?
+        ));
+    }
+    Ok(ThresholdRule::FalseAlarmRate(asked.max(least)))
 }
 
 /// `scores` has one for each member of the `groups`.

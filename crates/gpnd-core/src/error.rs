@@ -28,8 +28,8 @@ pub enum Error {
         found: usize,
     },
 
-    /// The data is too small to learn from.
-    #[error("too few samples: fitting needs at least {needed}, but {origin} has {found}")]
+    /// The data is too small to learn from or calibrate on at any rate.
+    #[error("too few samples: at least {needed} are needed, but {origin} has {found}")]
     TooFewToLearn {
         origin: String,
         needed: usize,

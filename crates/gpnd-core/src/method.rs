@@ -2,11 +2,7 @@
 
 use gpnd_data::Shape;
 use gpnd_manifold::{ScoreForm, Settings};
-use serde::de::IntoDeserializer;
-use serde::de::value::Error as ParseError;
 use serde::{Deserialize, Serialize};
-use std::fmt;
-use std::str::FromStr;
 
 /// How a detector trains and scores. Only under [`Preset::Paper`] is a method as it was published.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +23,8 @@ pub enum Method {
     OpenSet,
 }
 
+gpnd_density::named_values!(Method: Gpndi, Gpnd, Robust, Oaae, OpenSet);
+
 /// Where the settings that a [`Config`](crate::Config) leaves open come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -37,6 +35,8 @@ pub enum Preset {
     /// The published networks, settings and score. At their width, 128, a fit is slow.
     Paper,
 }
+
+gpnd_density::named_values!(Preset: Default, Paper);
 
 /// All that sets a method apart.
 pub(crate) struct Definition {
@@ -105,15 +105,6 @@ const OPEN_SET: Definition = Definition {
 };
 
 impl Method {
-    /// Every method.
-    pub const ALL: [Self; 5] = [
-        Self::Gpndi,
-        Self::Gpnd,
-        Self::Robust,
-        Self::Oaae,
-        Self::OpenSet,
-    ];
-
     pub(crate) fn definition(self) -> Definition {
         match self {
             Self::Gpndi => GPNDI,
@@ -132,38 +123,5 @@ impl Method {
     /// Whether it learns from labels, and names classes.
     pub fn uses_labels(self) -> bool {
         self.definition().classifier.is_some()
-    }
-}
-
-impl Preset {
-    /// Both presets.
-    pub const ALL: [Self; 2] = [Self::Default, Self::Paper];
-}
-
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Preset {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl FromStr for Method {
-    type Err = ParseError;
-
-    fn from_str(name: &str) -> Result<Self, ParseError> {
-        Self::deserialize(name.into_deserializer())
-    }
-}
-
-impl FromStr for Preset {
-    type Err = ParseError;
-
-    fn from_str(name: &str) -> Result<Self, ParseError> {
-        Self::deserialize(name.into_deserializer())
     }
 }

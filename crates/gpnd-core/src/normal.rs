@@ -1,11 +1,14 @@
 //! Normal data, ready to learn from or calibrate on.
 
 use crate::{Error, Result, classes};
-use gpnd_data::{Dataset, Fingerprints, Labels, Overlap, Preprocessing, Screened};
+use gpnd_data::{Dataset, Fingerprints, Labels, Overlap, Preprocessing, Relatives, Screened};
 use std::collections::BTreeMap;
 
 /// More samples than this that are left out are counted, but not named.
 const MOST_NAMED: usize = 50;
+
+/// Two to train on, and one to calibrate.
+const FEWEST_SAMPLES: usize = 3;
 
 /// Screened samples in independent groups.
 pub(crate) struct Normal {
@@ -29,6 +32,13 @@ impl Normal {
             groups: Vec::new(),
             is_labelled: !classes.is_empty(),
         };
+        if normal.samples().len() < FEWEST_SAMPLES {
+            return Err(Error::TooFewToLearn {
+                origin: data.origin().to_owned(),
+                needed: FEWEST_SAMPLES,
+                found: normal.samples().len(),
+            });
+        }
         let left_out = normal.screened.left_out();
         let named = left_out.iter().take(MOST_NAMED);
         notes.extend(named.map(|(_, reason)| format!("Left out {reason}")));
@@ -46,12 +56,20 @@ impl Normal {
             let class = normal.classes().map(|labels| labels.class_index(index));
             by_class.entry(class).or_default().push(index);
         }
-        let relatives = by_class.values().map(|it| normal.screened.relatives(it));
-        normal.groups = relatives.flatten().collect();
+        for members in by_class.values() {
+            let Relatives { groups, modes, .. } = normal.screened.relatives(members);
+            normal.groups.extend(groups);
+            if modes > 1 {
+                notes.push(format!(
+                    "{} has {modes} clusters, which count as kinds that will come again. If each is one part or lot, name them as groups.",
+                    data.origin()
+                ));
+            }
+        }
         let (samples, groups) = (normal.samples().len(), normal.groups.len());
         if groups < samples {
             notes.push(format!(
-                "The {samples} samples of {} are {groups} groups of copies or near-copies. Each group counts once.",
+                "The {samples} samples of {} are {groups} groups of copies or near-copies. Each counts once. If they are kinds that will come again, give the groups as none.",
                 data.origin()
             ));
         }
@@ -89,8 +107,8 @@ impl Normal {
                 .all(|index| known.binary_search(index).is_err())
         });
         let dropped = samples - self.groups.iter().map(Vec::len).sum::<usize>();
-        // Then the rest are likely to be training samples too, which were altered too much to tell.
-        if dropped > samples / 2 {
+        // Then others are likely to be training samples too, which were altered too much to tell.
+        if dropped > samples / 4 {
             return Err(refusal(dropped));
         }
         if let Some(&first) = known.first() {

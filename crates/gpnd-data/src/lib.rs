@@ -63,6 +63,7 @@ pub use masks::{Mask, Masks};
 pub use open::open;
 pub use preprocess::{ImageSize, Preprocessing, Reader, Scaling, Window};
 pub use printable::printable;
+pub use relatives::Relatives;
 pub use sample::Sample;
 pub use screening::Screened;
 pub use shape::Shape;

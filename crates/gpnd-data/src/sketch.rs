@@ -10,6 +10,8 @@ const THUMBNAIL_SIDE: usize = 16;
 const LONGEST_VECTOR: usize = 128;
 /// An image with less contrast than this is blank.
 const LEAST_CONTRAST: f32 = 1e-5;
+/// Stands for the logarithm of its contrast, 0.
+const BLANK: f32 = -1e9;
 
 /// A sketch of each sample. That of an image is a grey thumbnail with mean zero and length one, so
 /// that exposure does not count. That of a vector is its standardised values.
@@ -17,6 +19,8 @@ const LEAST_CONTRAST: f32 = 1e-5;
 pub(crate) struct Sketches {
     pub dim: usize,
     pub are_thumbnails: bool,
+    /// Whether they are of vectors that hold only whole numbers.
+    pub are_whole: bool,
     values: Vec<f32>,
 }
 
@@ -66,6 +70,7 @@ impl Sketches {
         let sketches = Self {
             dim,
             are_thumbnails: samples.holds_images(),
+            are_whole: false,
             values,
         };
         Ok((sketches, outcomes))
@@ -116,7 +121,8 @@ fn thumbnail(values: &[f32], out: &mut [f32]) -> Exposure {
     };
     out.iter_mut()
         .for_each(|grey| *grey = (*grey - mean) * factor);
-    [mean.into(), contrast.max(LEAST_CONTRAST).ln().into()]
+    let log_contrast = if factor > 0.0 { contrast.ln() } else { BLANK };
+    [mean.into(), log_contrast.into()]
 }
 
 /// Adds up the values with random signs, in turn. A short vector stays as it is, signs aside.

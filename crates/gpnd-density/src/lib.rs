@@ -40,6 +40,7 @@ mod manifolds;
 mod matrix;
 mod minimize;
 mod mixture;
+mod named_values;
 mod penalty;
 mod photo;
 mod residual;

@@ -12,7 +12,7 @@
 //! - [`Network`] runs a whole list of layers as one operation, channels-last, for training.
 //! - [`Plan`] is a frozen network for inference on the CPU, and [`Replay`] repeats a step on a GPU.
 //!
-//! [`Loss`], [`ops`] and [`density`] have what goes between the networks.
+//! [`Loss`], [`ops`] and [`density`] have the losses and the smaller operations.
 //!
 //! ```
 //! use candle_core::{Device, Module, Tensor};
@@ -59,3 +59,6 @@ pub use geometry::Grid;
 pub use loss::{Loss, Side, Sigmoid, Target, squared_distance};
 pub use network::{Activation, Architecture, Jacobian, Layer, Map, Mode, Network, Pass, Plan};
 pub use replay::Replay;
+
+/// Whether this crate was compiled with optimisation. Without it, the kernels are many times slower.
+pub const IS_OPTIMISED: bool = !matches!(env!("OPT_LEVEL").as_bytes(), b"0");

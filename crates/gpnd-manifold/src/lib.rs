@@ -5,6 +5,9 @@
 //! [`Projector`] then splits a sample into a latent code and a residual. A [`ManifoldModel`] adds
 //! the score, to those networks or to [your own](Manifold).
 //!
+//! For candle networks of your own, implement [`Manifold`] and call [`train_manifold`], or write
+//! the loop yourself with [`Discriminator`] and [`ole_loss`].
+//!
 //! ```
 //! use gpnd_kernels::Grid;
 //! use gpnd_manifold::{Blueprint, Domain, Settings, Trainer};
@@ -27,9 +30,11 @@
 
 mod adversary;
 mod autoencoder;
+mod batches;
 mod blueprint;
 mod classifier;
 mod critic;
+mod discriminator;
 mod draws;
 mod error;
 mod isometry;
@@ -37,7 +42,9 @@ mod learner;
 mod losses;
 mod measure;
 mod model;
+mod ole;
 mod own;
+mod own_training;
 mod random;
 mod samples;
 mod settings;
@@ -49,12 +56,15 @@ pub use autoencoder::{Autoencoder, Domain, Projector};
 pub use blueprint::Blueprint;
 pub use classifier::Classifier;
 pub use critic::Critic;
+pub use discriminator::Discriminator;
 pub use error::{Error, Result};
 pub use isometry::{IsometryScale, Stretch};
 pub use losses::Losses;
 pub use measure::{JacobianOf, Measurer, Networks, OwnNetworks};
 pub use model::{HeldOut, ManifoldModel, ScoreForm, ScoreSettings, UnweightedModel};
+pub use ole::ole_loss;
 pub use own::Manifold;
+pub use own_training::train_manifold;
 pub use samples::{Samples, TrainingData};
 pub use settings::{Schedule, Settings, Weights};
 pub use step::{LossTerm, Prior};

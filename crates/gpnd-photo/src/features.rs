@@ -15,10 +15,9 @@ pub enum Features {
     Patches,
 }
 
-impl Features {
-    /// Every value.
-    pub const ALL: [Self; 3] = [Self::Both, Self::WholeImage, Self::Patches];
+gpnd_density::named_values!(Features: Both, WholeImage, Patches);
 
+impl Features {
     /// Whether they include the whole image's.
     pub fn has_whole_image(self) -> bool {
         self != Self::Patches
@@ -27,20 +26,6 @@ impl Features {
     /// Whether they include the patches'.
     pub fn has_patches(self) -> bool {
         self != Self::WholeImage
-    }
-}
-
-impl std::fmt::Display for Features {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl std::str::FromStr for Features {
-    type Err = serde::de::value::Error;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(serde::de::value::StrDeserializer::new(name))
     }
 }
 

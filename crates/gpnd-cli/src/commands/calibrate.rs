@@ -4,7 +4,7 @@ use crate::output::protect_inputs;
 use anyhow::Result;
 use clap::Args;
 use gpnd_core::candle::Device;
-use gpnd_core::{AtomicFile, Config};
+use gpnd_core::AtomicFile;
 use std::path::{Path, PathBuf};
 
 /// Set a model's threshold from new normal samples, without training again
@@ -23,7 +23,7 @@ pub struct Calibrate {
     /// Each sample's part or lot, which then counts once, as for fit
     #[arg(long, value_name = "FILE|REGEX|none")]
     groups: Option<String>,
-    /// The share of normal samples to flag [default: the model's]
+    /// The share of normal samples to flag [default: the model's if it was named, or else as for fit]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     false_alarm_rate: Option<f64>,
 }
@@ -41,13 +41,14 @@ impl Calibrate {
             ));
         }
 
-        let rate = self.false_alarm_rate.or(old.false_alarm_rate());
-        let rate = rate.unwrap_or(Config::default().false_alarm_rate);
-        let new = old.calibrate(&normal, rate)?;
+        let new = match self.false_alarm_rate {
+            Some(rate) => old.calibrate(&normal, rate)?,
+            None => old.recalibrate(&normal)?,
+        };
         new.save(&self.output)?;
         super::say_notes(&new, console);
         console.say(format_args!(
-            "Saved {}: {} independent samples moved the threshold from {:.4} to {:.4}, for a false-alarm rate of {rate:.4}.",
+            "Saved {}: {} independent samples moved the threshold from {:.4} to {:.4}.",
             self.output.display(),
             new.calibration().len(),
             old.threshold(),

@@ -28,7 +28,7 @@ fn failures_leave_existing_files_as_they_were() {
             "are training samples",
         ),
         (1, "eval model good --report ./model", "reads it"),
-        (1, "calibrate model good/00.png -o model", "at least 19"),
+        (1, "calibrate model good/00.png -o model", "at least 3"),
         (1, "score cut good -o model", "truncated"),
         (1, "info good/00.png", "not a gpnd model"),
     ] {

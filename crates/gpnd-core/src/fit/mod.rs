@@ -56,6 +56,7 @@ struct Fitted {
 ///     .calibration(&later)
 ///     .checkpoint("line3.checkpoint")
 ///     .observer(|progress| {
+///         progress.hint().inspect(|hint| eprintln!("{hint}"));
 ///         eprintln!("{} of {}", progress.iteration, progress.iterations);
 ///         ControlFlow::Continue(())
 ///     })

@@ -12,8 +12,6 @@ use gpnd_metrics::{Class, Ranking};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
-/// Two to train on, and one to calibrate.
-const FEWEST_SAMPLES: usize = 3;
 /// With more independent samples than this, one split's luck matters little.
 const MOST_TO_CROSS_FIT: usize = 2_000;
 const LONGEST_CHEAP_VECTOR: usize = 1024;
@@ -93,14 +91,6 @@ impl Fit<'_> {
     }
 
     fn split(&self, normal: &Normal, has_backbone: bool, rng: &mut ChaCha8Rng) -> Result<Split> {
-        let (origin, found) = (normal.samples().origin().to_owned(), normal.samples().len());
-        if found < FEWEST_SAMPLES {
-            return Err(Error::TooFewToLearn {
-                origin,
-                needed: FEWEST_SAMPLES,
-                found,
-            });
-        }
         let (config, groups) = (&self.config, normal.groups.len());
         let needed = Calibration::samples_needed(config.false_alarm_rate)?;
         // With twice what the rate needs, no single sample sets the threshold.
@@ -121,7 +111,7 @@ impl Fit<'_> {
             let count = ample.min(groups / 3).max(needed).max(by_share);
             Split::once(&normal.groups, normal.classes(), count, rng)
         };
-        split.ok_or(Error::TooFewGroups { origin })
+        split.ok_or_else(|| Error::TooFewGroups { origin: normal.samples().origin().to_owned() })
     }
 
     fn threshold_rule(
@@ -138,16 +128,6 @@ impl Fit<'_> {
             let best = Ranking::new(&scores, &is_novel)?.best_f1(Class::Normal);
             return Ok(ThresholdRule::Threshold(best.threshold));
         }
-        let (asked, least) = (self.config.false_alarm_rate, calibration.least_rate());
-        if least > asked {
-            notes.push(format!(
-                "The false-alarm rate is {:.1}%, the least that {} independent samples can keep. A rate of {}% needs {}.",
-                100.0 * least,
-                calibration.len(),
-                100.0 * asked,
-                Calibration::samples_needed(asked)?
-            ));
-        }
-        Ok(ThresholdRule::FalseAlarmRate(asked.max(least)))
+        calibrate::nearest_rate(calibration, self.config.false_alarm_rate, notes)
     }
 }

@@ -31,18 +31,32 @@ const RARITY: f64 = 100.0;
 const EXPLAINED: f64 = 0.01;
 /// Groups that spare less than this share of the samples cannot move the false-alarm rate.
 const NEGLIGIBLE: f64 = 0.03;
+/// Fewer distinct rows than this may all stand equally often by design.
+const FEWEST_PASTED: usize = 20;
+/// Rows of whole numbers that come back this often, on average, are recipes or states.
+const RECIPE_COPIES: usize = 10;
 
-/// The samples' indices in groups of relatives. A sample without any is a group of one.
-pub(crate) fn find(sketches: &Sketches) -> Vec<Vec<usize>> {
+/// What [`Screened::relatives`](crate::Screened::relatives) finds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Relatives {
+    /// Samples' indices. One without relatives is a group of one.
+    pub groups: Vec<Vec<usize>>,
+    /// The number of large clusters that were taken for modes, and not for parts, since they are few.
+    pub modes: usize,
+}
+
+pub(crate) fn find(sketches: &Sketches) -> Relatives {
     let count = sketches.len();
-    let singles = || DisjointSets::new(count).into_sets();
+    let singles = |modes| Relatives { groups: DisjointSets::new(count).into_sets(), modes };
     if count < 2 {
-        return singles();
+        return singles(0);
     }
     let tree = spanning_tree(sketches);
     let dendrogram = Dendrogram::new(&tree);
     let mut groups = DisjointSets::new(count);
-    for cluster in isolated_clusters(sketches, &dendrogram) {
+    let (clusters, modes) = isolated_clusters(sketches, &dendrogram);
+    for cluster in clusters {
         for pair in dendrogram.members(cluster).windows(2) {
             groups.join([pair[0], pair[1]]);
         }
@@ -52,18 +66,19 @@ pub(crate) fn find(sketches: &Sketches) -> Vec<Vec<usize>> {
     // Even a small set may have a pair or two by chance.
     let negligible = ((NEGLIGIBLE * count as f64) as usize).max((count / 10).min(2));
     if count - groups.len() <= negligible {
-        return singles();
+        return singles(modes);
     }
-    groups
+    Relatives { groups, modes }
 }
 
-fn isolated_clusters<'a>(sketches: &'a Sketches, dendrogram: &'a Dendrogram) -> Vec<&'a Cluster> {
+/// Also gives the number of modes.
+fn isolated_clusters<'a>(sketches: &'a Sketches, dendrogram: &'a Dendrogram) -> (Vec<&'a Cluster>, usize) {
     let marginals = Marginals::new(sketches);
-    let repeats_are_ordinary = repeats_are_ordinary(dendrogram, &marginals);
     let modes = Modes {
         sketches,
         dendrogram,
     };
+    let repeats_are_ordinary = repeats_are_ordinary(&modes, &marginals);
     let in_dimension = |dimension: f64| {
         modes.divide(|cluster| {
             if cluster.is_exact() {
@@ -77,7 +92,7 @@ fn isolated_clusters<'a>(sketches: &'a Sketches, dendrogram: &'a Dendrogram) -> 
         })
     };
     // Relatives would distort the dimension, so it comes from one sample of each possible group.
-    let possible = in_dimension(f64::INFINITY);
+    let (possible, _) = in_dimension(f64::INFINITY);
     let unrelated = possible
         .iter()
         .map(|cluster| dendrogram.members(cluster)[0]);
@@ -86,9 +101,17 @@ fn isolated_clusters<'a>(sketches: &'a Sketches, dendrogram: &'a Dendrogram) -> 
 
 /// Whether the data is discrete, so that independent samples are often equal. One answer holds for
 /// all: to count only the rare values once would make the tails look lighter than they are.
-fn repeats_are_ordinary(dendrogram: &Dendrogram, marginals: &Marginals) -> bool {
+fn repeats_are_ordinary(modes: &Modes, marginals: &Marginals) -> bool {
+    let Modes { sketches, dendrogram } = modes;
     let distinct = dendrogram.divide(dendrogram.whole(), Cluster::is_exact);
     let repeated = Vec::from_iter(distinct.iter().filter(|cluster| cluster.len > 1));
+    if is_pasted(&distinct) {
+        return false;
+    }
+    let scattered = repeated.iter().filter(|cluster| modes.is_scattered(cluster));
+    if sketches.are_whole && sketches.len() >= RECIPE_COPIES * distinct.len() && 2 * scattered.count() > distinct.len() {
+        return true;
+    }
     // Related columns coincide more often than independent ones, but leave most rows single.
     let enough = match 2 * repeated.len() < distinct.len() {
         true => EXPLAINED.powi(2),
@@ -98,6 +121,16 @@ fn repeats_are_ordinary(dendrogram: &Dendrogram, marginals: &Marginals) -> bool 
         .iter()
         .filter(|cluster| marginals.explained_share(dendrogram.members(cluster)) >= enough);
     2 * explained.count() > repeated.len()
+}
+
+/// Whether a table of mostly different rows stands several times over.
+fn is_pasted(distinct: &[&Cluster]) -> bool {
+    let copies = distinct.iter().map(|cluster| cluster.len).min().unwrap_or(1);
+    let once_each = distinct.iter().filter(|cluster| cluster.len == copies);
+    copies > 1
+        && distinct.len() >= FEWEST_PASTED
+        && 2 * once_each.count() > distinct.len()
+        && distinct.iter().all(|cluster| cluster.len % copies == 0)
 }
 
 /// A short distance between samples of different `groups`: a tenth of the groups have another

@@ -5,16 +5,20 @@ use super::chance::intrinsic_dimension;
 use super::dendrogram::{Cluster, Dendrogram};
 use crate::sketch::Sketches;
 
-/// Fewer clusters than this are modes.
-const FEWEST_PARTS: usize = 12;
-/// Or than this, if the images in each differ by noise alone.
+/// Fewer clusters of images than this are modes.
+const FEWEST_PHOTOGRAPHED_PARTS: usize = 12;
+/// Tables have more modes, since they often hold many products or machines.
+const FEWEST_MEASURED_PARTS: usize = 40;
+/// But this many are parts, if the samples in each differ by noise alone.
 const FEWEST_STILL_PARTS: usize = 5;
-/// Images that vary in this many ways differ by noise alone.
+/// Images differ by noise alone if they vary in this many ways.
 const NOISE_DIMENSION: f64 = 30.0;
+/// Rows do if they vary by less than this share of the columns' standard deviation.
+const NOISE_SPREAD: f32 = 0.01;
 /// Rows that come back this often, all through a table, are a mode...
 const RECURRENCES: usize = 30;
-/// ...if they vary by this share of the columns' standard deviation.
-const LEAST_MODE_SPREAD: f32 = 0.025;
+/// ...if they vary by this share.
+const MODE_SPREAD: f32 = 0.06;
 
 pub(super) struct Modes<'a> {
     pub sketches: &'a Sketches,
@@ -22,8 +26,9 @@ pub(super) struct Modes<'a> {
 }
 
 impl<'a> Modes<'a> {
-    /// Divides the samples into the largest clusters that are `isolated` and are not modes.
-    pub fn divide(&self, isolated: impl Fn(&Cluster) -> bool) -> Vec<&'a Cluster> {
+    /// Divides the samples into the largest clusters that are `isolated` and are not modes. Also
+    /// gives how many were taken for modes because they are few.
+    pub fn divide(&self, isolated: impl Fn(&Cluster) -> bool) -> (Vec<&'a Cluster>, usize) {
         let isolated = |cluster: &Cluster| isolated(cluster) && !self.recurs(cluster);
         let dendrogram = self.dendrogram;
         let is_made_of_groups = |cluster: &Cluster| {
@@ -37,51 +42,65 @@ impl<'a> Modes<'a> {
             isolated(cluster) && !(self.is_large(cluster) && is_made_of_groups(cluster))
         });
         if self.are_parts(&clusters) {
-            return clusters;
+            return (clusters, 0);
         }
         // A frozen camera or sensor makes one long run, amid samples that vary.
         let others = clusters.iter().filter(|it| !self.is_large(it));
-        let others_vary = others.count() >= FEWEST_PARTS.max(self.sketches.len() / 10);
-        dendrogram.divide(dendrogram.whole(), |cluster| {
-            isolated(cluster)
-                && (!self.is_large(cluster) || (others_vary && self.is_long_run(cluster)))
-        })
+        let others_vary = others.count() >= FEWEST_PHOTOGRAPHED_PARTS.max(self.sketches.len() / 10);
+        let is_mode = |cluster: &Cluster| self.is_large(cluster) && !(others_vary && self.is_long_run(cluster));
+        let rest = dendrogram.divide(dendrogram.whole(), |cluster| isolated(cluster) && !is_mode(cluster));
+        (rest, clusters.into_iter().filter(|it| is_mode(it)).count())
     }
 
-    /// Whether it is large, and its members follow each other in the data.
+    /// Whether it has a thirtieth of the samples, and they follow each other in the data.
     pub fn is_long_run(&self, cluster: &Cluster) -> bool {
-        self.is_large(cluster) && self.extent(cluster) == cluster.len
+        cluster.len > (self.sketches.len() / 30).max(6) && self.extent(cluster) == cluster.len
+    }
+
+    /// Whether its members are spread over half of the data.
+    pub fn is_scattered(&self, cluster: &Cluster) -> bool {
+        2 * self.extent(cluster) >= self.sketches.len()
     }
 
     fn are_parts(&self, clusters: &[&Cluster]) -> bool {
         // Chance makes pairs and triples.
-        let clusters = Vec::from_iter(clusters.iter().filter(|it| it.len > 3));
-        let is_still = |cluster: &Cluster| {
-            let members = self.dendrogram.members(cluster);
-            cluster.is_exact() || intrinsic_dimension(self.sketches, members) > NOISE_DIMENSION
-        };
-        clusters.len() >= FEWEST_PARTS
-            || (self.sketches.are_thumbnails
-                && clusters.iter().filter(|it| is_still(it)).count() >= FEWEST_STILL_PARTS)
+        let clusters = clusters.iter().filter(|it| it.len > 3);
+        clusters.clone().count() >= self.fewest_parts()
+            || clusters.filter(|it| self.is_still(it)).count() >= FEWEST_STILL_PARTS
+    }
+
+    fn fewest_parts(&self) -> usize {
+        match self.sketches.are_thumbnails {
+            true => FEWEST_PHOTOGRAPHED_PARTS,
+            false => FEWEST_MEASURED_PARTS,
+        }
+    }
+
+    fn is_still(&self, cluster: &Cluster) -> bool {
+        if !self.sketches.are_thumbnails {
+            return !self.sketches.are_whole && self.spread(cluster) < NOISE_SPREAD;
+        }
+        let members = self.dendrogram.members(cluster);
+        cluster.is_exact() || intrinsic_dimension(self.sketches, members) > NOISE_DIMENSION
     }
 
     fn recurs(&self, cluster: &Cluster) -> bool {
-        if self.sketches.are_thumbnails
-            || cluster.len < RECURRENCES
-            || 2 * self.extent(cluster) < self.sketches.len()
-        {
-            return false;
-        }
+        !self.sketches.are_thumbnails
+            && cluster.len >= RECURRENCES
+            && self.is_scattered(cluster)
+            && self.spread(cluster) > MODE_SPREAD
+    }
+
+    /// The standard deviation of a column within it.
+    fn spread(&self, cluster: &Cluster) -> f32 {
         let members = self.dendrogram.members(cluster);
         let pairs = members.iter().zip(&members[cluster.len / 2..]);
-        let squares: f32 = pairs
-            .map(|(&a, &b)| self.sketches.squared_distance(a, b))
-            .sum();
-        (squares / (cluster.len * self.sketches.dim) as f32).sqrt() > LEAST_MODE_SPREAD
+        let squares: f32 = pairs.map(|(&a, &b)| self.sketches.squared_distance(a, b)).sum();
+        (squares / (cluster.len * self.sketches.dim) as f32).sqrt()
     }
 
     fn is_large(&self, cluster: &Cluster) -> bool {
-        cluster.len > (self.sketches.len() / 30).max(6)
+        cluster.len > (2 * self.sketches.len() / (5 * self.fewest_parts())).max(6)
     }
 
     /// The number of samples from its first member to its last.

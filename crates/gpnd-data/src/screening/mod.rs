@@ -6,7 +6,7 @@ use wild::WildRows;
 
 use crate::preprocess::RawRows;
 use crate::sketch::Sketches;
-use crate::{Dataset, Error, Fault, ImageSize, Preprocessing, Result, relatives};
+use crate::{Dataset, Error, Fault, ImageSize, Preprocessing, Relatives, Result, relatives};
 
 /// Values held at once to find each column's range.
 const VALUES_HELD: usize = 1 << 22;
@@ -69,7 +69,7 @@ impl Dataset {
     /// As [`Self::screen`].
     pub fn twin_groups(&self) -> Result<Vec<Vec<usize>>> {
         let screened = self.screen(None)?;
-        let mut groups = screened.relatives(&Vec::from_iter(0..screened.samples.len()));
+        let mut groups = screened.relatives(&Vec::from_iter(0..screened.samples.len())).groups;
         for index in groups.iter_mut().flatten() {
             *index = screened.indices[*index];
         }
@@ -137,8 +137,10 @@ impl Dataset {
             Some(model) => model.clone(),
             None => Preprocessing::fit(&samples, ImageSize::AtMost(1))?,
         };
+        let mut sketches = Sketches::of_vectors(&samples, &scaling)?;
+        sketches.are_whole = held.iter().all(|value| value.fract() == 0.0);
         Ok(Screened {
-            sketches: Sketches::of_vectors(&samples, &scaling)?,
+            sketches,
             scaling: Some(scaling),
             samples,
             indices,
@@ -197,11 +199,11 @@ impl Screened {
     ///
     /// # Panics
     /// If a member is beyond the samples.
-    pub fn relatives(&self, members: &[usize]) -> Vec<Vec<usize>> {
-        let mut groups = relatives::find(&self.sketches.select(members));
-        for index in groups.iter_mut().flatten() {
+    pub fn relatives(&self, members: &[usize]) -> Relatives {
+        let mut found = relatives::find(&self.sketches.select(members));
+        for index in found.groups.iter_mut().flatten() {
             *index = members[*index];
         }
-        groups
+        found
     }
 }

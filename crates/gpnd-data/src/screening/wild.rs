@@ -2,57 +2,61 @@
 //!
 //! A gap, and not a distance from the mean, since a heavy tail is normal and has none.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
 
 use crate::Error;
 
-/// Fewer values show too little of their range.
-const FEWEST_VALUES: usize = 10;
 /// So many rows may always be wild.
 const FEW_ROWS: usize = 3;
-/// A constant has no range, so this many times its size stands for one. Another setting of a
-/// switch is within that, and a code for "no reading" is not.
-const CONSTANT_RANGE: f64 = 30.0;
+/// So many values may be codes, such as one for "no reading". More are measurements.
+const FEW_CODES: usize = 3;
 
 /// What counts as wild.
 #[derive(Clone, Copy)]
 struct Rule {
     /// The empty gap, in multiples of the range of the values before it.
     gap: f64,
+    /// A constant has no range, so this many times its size stands for one.
+    constant_range: f64,
     /// Whether any change is wild in a column that is constant in 99 rows of 100.
     constants_hold: bool,
+    /// Fewer values show too little of their range.
+    fewest_values: usize,
     /// If more rows than this share are wild, such values are usual in this data.
     most: f64,
 }
 
-/// The first rule that finds few enough rows applies. Rows that are left out count toward no rate,
-/// so the more there are, the wilder they must be.
+/// Each rule that finds few enough rows applies. Rows that are left out count toward no rate, so
+/// the more there are, the wilder they must be.
 const RULES: [Rule; 3] = [
-    Rule {
-        gap: 5.0,
-        constants_hold: true,
-        most: 0.003,
-    },
-    Rule {
-        gap: 10.0,
-        constants_hold: false,
-        most: 0.02,
-    },
-    Rule {
-        gap: 100.0,
-        constants_hold: false,
-        most: 0.2,
-    },
+    Rule { gap: 5.0, constant_range: 1.0, constants_hold: true, fewest_values: 10, most: 0.003 },
+    Rule { gap: 10.0, constant_range: 1.0, constants_hold: false, fewest_values: 10, most: 0.02 },
+    Rule { gap: 100.0, constant_range: 30.0, constants_hold: false, fewest_values: 5, most: 0.2 },
 ];
 
 impl Rule {
+    fn most_rows(self, rows: usize) -> usize {
+        ((self.most * rows as f64) as usize).max(FEW_ROWS)
+    }
+
     fn tame_range(self, sorted: &[f64]) -> RangeInclusive<f64> {
-        if sorted.len() < FEWEST_VALUES {
-            return f64::MIN..=f64::MAX;
+        let (count, everything) = (sorted.len(), f64::MIN..=f64::MAX);
+        if count < self.fewest_values {
+            return everything;
         }
-        let trimmed = sorted.len().div_ceil(20);
+        let range = self.grown_range(sorted, self.most_rows(count).max(count.div_ceil(20)).min(count / 4));
+        let mut wild = Vec::from_iter(sorted.iter().filter(|value| !range.contains(value)));
+        let are_many = wild.len() > count / 20;
+        wild.dedup();
+        // Many far values that vary are a second mode, such as a machine's running beside its idling.
+        if are_many && wild.len() > FEW_CODES { everything } else { range }
+    }
+
+    /// Starts from all but `trimmed` values at each end, and takes in those within reach.
+    fn grown_range(self, sorted: &[f64], trimmed: usize) -> RangeInclusive<f64> {
         let (mut low, mut high) = (trimmed, sorted.len() - 1 - trimmed);
         let least_range = match sorted[high] - sorted[low] <= rounding(sorted[low]) {
             true => self.range_of_constant(sorted[low], sorted),
@@ -82,8 +86,8 @@ impl Rule {
         changes.dedup();
         match changes.len() {
             // Changes of many sizes are measurements, such as refunds.
-            4.. => changes[changes.len() / 2],
-            _ => CONSTANT_RANGE * constant.abs().max(1.0),
+            count if count > FEW_CODES => changes[count / 2],
+            _ => self.constant_range * constant.abs().max(1.0),
         }
     }
 }
@@ -125,10 +129,9 @@ impl WildRows {
 
     /// The wild ones among all the `rows` that were checked.
     pub fn finish(self, rows: usize) -> Vec<(usize, Error)> {
-        let mut by_rule = self.found.into_iter().zip(RULES);
-        let few = by_rule.find(|(found, rule)| {
-            found.len() <= ((rule.most * rows as f64) as usize).max(FEW_ROWS)
-        });
-        few.map_or(Vec::new(), |(found, _)| found)
+        let by_rule = self.found.into_iter().zip(RULES);
+        let few = by_rule.filter(|(found, rule)| found.len() <= rule.most_rows(rows));
+        let by_index = BTreeMap::from_iter(few.flat_map(|(found, _)| found));
+        by_index.into_iter().collect()
     }
 }

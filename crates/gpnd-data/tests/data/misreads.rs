@@ -64,6 +64,12 @@ fn a_first_row_that_may_be_either_is_refused_and_a_novel_one_is_kept() {
     ] {
         assert_eq!(open(first).unwrap().len(), 31, "{first}");
     }
+    let around_a_ramp = (0..30).map(|row| {
+        let cells = (1..=6).map(|at| (10 * at + (row + at) % 3 - 1).to_string() + ".25");
+        Vec::from_iter(cells).join(",") + "\n"
+    });
+    let ramp = format!("10,20,30,40,50,60\n{}", String::from_iter(around_a_ramp));
+    assert_fails(folder.open("a.csv", ramp), "line 1 may be a header");
     let two_headers = format!("a,b,c,d,e,f\n10,20,30,40,50,60\n{}", lines(9, 6, fractions));
     assert_fails(folder.open("a.csv", two_headers), "second header");
 }

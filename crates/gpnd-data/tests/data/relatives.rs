@@ -144,6 +144,30 @@ fn modes_are_not_relatives_but_copies_within_them_are() {
 }
 
 #[test]
+fn recipes_and_sorted_variants_are_modes() {
+    let mut random = Random::new();
+    for count in [25, 80] {
+        let recipes = random.discrete(count, 8, 10.0);
+        let choices = random.discrete(1500, 1, count as f32);
+        let rows = Vec::from_iter(choices.iter().map(|it| recipes[it[0] as usize].clone()));
+        assert_eq!(groups(&rows).len(), 1500);
+    }
+    let centres = random.samples(12, 8);
+    let screened = dataset(&random.runs(&centres, 50, 0.05)).screen(None).unwrap();
+    let found = screened.relatives(&Vec::from_iter(0..600));
+    assert_eq!((found.groups.len(), found.modes), (600, 12));
+}
+
+#[test]
+fn copies_are_found_in_a_pasted_table_of_counts_and_among_few_measurements() {
+    let mut random = Random::new();
+    for (originals, copies) in [(random.discrete(150, 4, 7.0), 5), (random.samples(11, 8), 10)] {
+        let rows = random.runs(&originals, copies, 0.0);
+        assert_runs(&groups_in(&rows, &random.order(rows.len())), originals.len(), copies);
+    }
+}
+
+#[test]
 fn many_frames_of_only_six_parts_are_not_modes() {
     let mut random = Random::new();
     let parts = random.samples(6, PICTURE);

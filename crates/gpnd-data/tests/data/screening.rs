@@ -33,9 +33,23 @@ fn a_glitch_is_left_out_of_any_column_and_named() {
 
 #[test]
 fn a_code_for_no_reading_is_left_out_even_if_it_is_common() {
+    for (count, step) in [(1000, 25), (1000, 7), (30, 10), (9, 9)] {
+        let mut rows = Random::new().samples(count, 4);
+        rows.iter_mut().step_by(step).for_each(|row| row[2] = -9999.0);
+        assert_eq!(left_out(&rows), Vec::from_iter((0..count).step_by(step)));
+    }
+}
+
+#[test]
+fn several_glitches_in_a_constant_column_and_several_white_frames_are_left_out() {
     let mut rows = Random::new().samples(1000, 4);
-    rows.iter_mut().step_by(25).for_each(|row| row[2] = -9999.0);
-    assert_eq!(left_out(&rows), Vec::from_iter((0..1000).step_by(25)));
+    for (index, row) in rows.iter_mut().enumerate() {
+        row[3] = if index % 200 == 0 { 999.0 } else { 50.0 };
+    }
+    assert_eq!(left_out(&rows), [0, 200, 400, 600, 800]);
+    let mut images = Random::new().samples(100, SIDE * SIDE);
+    images[..7].iter_mut().for_each(|image| image.fill(1.0));
+    assert_eq!(left_out(&images), Vec::from_iter(0..7));
 }
 
 #[test]
@@ -44,7 +58,7 @@ fn heavy_tails_rare_flags_and_second_modes_stay() {
     for (index, row) in rows.iter_mut().enumerate() {
         row[0] = (-1.5 * row[0].ln()).powi(2);
         row[1] = f32::from(index % 60 == 0);
-        row[2] += 1e4 * f32::from(index % 3 == 0);
+        row[2] += 1e4 * f32::from(index % 8 == 0);
     }
     assert_eq!(left_out(&rows), [0; 0]);
 }

@@ -24,24 +24,7 @@ pub enum JacobianOf {
     Encoder,
 }
 
-impl JacobianOf {
-    /// Every value.
-    pub const ALL: [Self; 2] = [Self::Decoder, Self::Encoder];
-}
-
-impl std::fmt::Display for JacobianOf {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl std::str::FromStr for JacobianOf {
-    type Err = serde::de::value::Error;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(serde::de::value::StrDeserializer::new(name))
-    }
-}
+gpnd_density::named_values!(JacobianOf: Decoder, Encoder);
 
 /// An encoder and a decoder, ready to measure with.
 #[derive(Clone, Debug)]

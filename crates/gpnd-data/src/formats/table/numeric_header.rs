@@ -38,6 +38,8 @@ pub(super) struct Signs {
     unseen: bool,
     /// Nearly all lie far outside their columns.
     apart: bool,
+    /// Nearly all lie within their columns' ranges, as a sample's values do.
+    among: bool,
     /// The first cell is empty, above a filled column.
     has_corner: bool,
 }
@@ -81,6 +83,7 @@ impl Signs {
                 && rows().all(|row| 2 * fractions(&row) > row.len()),
             unseen: share_of_names(|name, column| !column.contains(&name)) > 0.5,
             apart: share_of_names(is_apart) >= 0.8,
+            among: share_of_names(is_among) >= 0.8,
             has_corner: row.cell(0).is_empty() && below.iter().all(|row| !row.cell(0).is_empty()),
         }
     }
@@ -97,7 +100,7 @@ impl Signs {
         let regular = self.even
             || (self.ordered && self.only_whole_row)
             || (self.ordered && self.unordered_below && self.len >= SURELY_EVEN);
-        if (long_axis && self.rows_below > 0)
+        if (long_axis && self.rows_below > 0 && !self.among)
             || (regular && (self.apart || self.has_corner))
             || (self.even && self.only_whole_row && enough_rows)
         {
@@ -127,6 +130,10 @@ fn is_even(values: &[f64]) -> bool {
     };
     let step = second - first;
     (values.windows(2)).all(|pair| (pair[1] - pair[0] - step).abs() < 1e-6 * step.abs())
+}
+
+fn is_among(value: f64, column: &[f64]) -> bool {
+    column.iter().any(|&other| other <= value) && column.iter().any(|&other| other >= value)
 }
 
 fn is_apart(value: f64, column: &[f64]) -> bool {
