@@ -25,8 +25,13 @@ impl Detector {
     /// # Errors
     /// As [`Self::calibrate`].
     pub fn recalibrate(&self, normal: &Dataset) -> Result<Self> {
-        let usual = Config::default().false_alarm_rate.max(self.calibration.least_rate());
-        self.calibrate_at(normal, self.false_alarm_rate().filter(|&rate| rate != usual))
+        let usual = Config::default()
+            .false_alarm_rate
+            .max(self.calibration.least_rate());
+        self.calibrate_at(
+            normal,
+            self.false_alarm_rate().filter(|&rate| rate != usual),
+        )
     }
 
     fn calibrate_at(&self, normal: &Dataset, named_rate: Option<f64>) -> Result<Self> {
@@ -47,13 +52,25 @@ impl Detector {
         let calibration = from_groups(&normal.groups, &scores)?;
         let rate = named_rate.unwrap_or(Config::default().false_alarm_rate);
         let rule = nearest_rate(&calibration, rate, &mut notes)?;
-        let findings = Findings { notes, ..Findings::default() };
-        Self::new(self.model.clone(), calibration.into(), rule, findings.into())
+        let findings = Findings {
+            notes,
+            ..Findings::default()
+        };
+        Self::new(
+            self.model.clone(),
+            calibration.into(),
+            rule,
+            findings.into(),
+        )
     }
 }
 
 /// The rate that was `asked` for, or else the least that the `calibration` can keep, with a note.
-pub(crate) fn nearest_rate(calibration: &Calibration, asked: f64, notes: &mut Vec<String>) -> Result<ThresholdRule> {
+pub(crate) fn nearest_rate(
+    calibration: &Calibration,
+    asked: f64,
+    notes: &mut Vec<String>,
+) -> Result<ThresholdRule> {
     let least = calibration.least_rate();
     if least > asked {
         notes.push(format!(

@@ -3,8 +3,8 @@ use crate::console::Console;
 use crate::output::protect_inputs;
 use anyhow::Result;
 use clap::Args;
-use gpnd_core::candle::Device;
 use gpnd_core::AtomicFile;
+use gpnd_core::candle::Device;
 use std::path::{Path, PathBuf};
 
 /// Set a model's threshold from new normal samples, without training again

@@ -111,7 +111,9 @@ impl Fit<'_> {
             let count = ample.min(groups / 3).max(needed).max(by_share);
             Split::once(&normal.groups, normal.classes(), count, rng)
         };
-        split.ok_or_else(|| Error::TooFewGroups { origin: normal.samples().origin().to_owned() })
+        split.ok_or_else(|| Error::TooFewGroups {
+            origin: normal.samples().origin().to_owned(),
+        })
     }
 
     fn threshold_rule(

@@ -107,8 +107,15 @@ fn few_samples_raise_the_default_rate_but_not_a_named_one() {
             let detector = Detector::fit(&normal, &brief()).unwrap();
             assert_eq!(detector.false_alarm_rate(), Some(1.0 / (count + 1) as f64));
             assert_noted(&detector, "A rate of 5% needs 19");
-            let more = if normal.holds_images() { circles(40, 2) } else { table(&gauges(40, 2)) };
-            assert_eq!(detector.recalibrate(&more).unwrap().false_alarm_rate(), Some(0.05));
+            let more = if normal.holds_images() {
+                circles(40, 2)
+            } else {
+                table(&gauges(40, 2))
+            };
+            assert_eq!(
+                detector.recalibrate(&more).unwrap().false_alarm_rate(),
+                Some(0.05)
+            );
             let strict = Fit::new(&normal, &brief()).strict_rate().run();
             assert_refused(strict, "needs at least 19");
             let named = Config {

@@ -48,7 +48,10 @@ pub struct Relatives {
 
 pub(crate) fn find(sketches: &Sketches) -> Relatives {
     let count = sketches.len();
-    let singles = |modes| Relatives { groups: DisjointSets::new(count).into_sets(), modes };
+    let singles = |modes| Relatives {
+        groups: DisjointSets::new(count).into_sets(),
+        modes,
+    };
     if count < 2 {
         return singles(0);
     }
@@ -72,7 +75,10 @@ pub(crate) fn find(sketches: &Sketches) -> Relatives {
 }
 
 /// Also gives the number of modes.
-fn isolated_clusters<'a>(sketches: &'a Sketches, dendrogram: &'a Dendrogram) -> (Vec<&'a Cluster>, usize) {
+fn isolated_clusters<'a>(
+    sketches: &'a Sketches,
+    dendrogram: &'a Dendrogram,
+) -> (Vec<&'a Cluster>, usize) {
     let marginals = Marginals::new(sketches);
     let modes = Modes {
         sketches,
@@ -102,14 +108,22 @@ fn isolated_clusters<'a>(sketches: &'a Sketches, dendrogram: &'a Dendrogram) -> 
 /// Whether the data is discrete, so that independent samples are often equal. One answer holds for
 /// all: to count only the rare values once would make the tails look lighter than they are.
 fn repeats_are_ordinary(modes: &Modes, marginals: &Marginals) -> bool {
-    let Modes { sketches, dendrogram } = modes;
+    let Modes {
+        sketches,
+        dendrogram,
+    } = modes;
     let distinct = dendrogram.divide(dendrogram.whole(), Cluster::is_exact);
     let repeated = Vec::from_iter(distinct.iter().filter(|cluster| cluster.len > 1));
     if is_pasted(&distinct) {
         return false;
     }
-    let scattered = repeated.iter().filter(|cluster| modes.is_scattered(cluster));
-    if sketches.are_whole && sketches.len() >= RECIPE_COPIES * distinct.len() && 2 * scattered.count() > distinct.len() {
+    let scattered = repeated
+        .iter()
+        .filter(|cluster| modes.is_scattered(cluster));
+    if sketches.are_whole
+        && sketches.len() >= RECIPE_COPIES * distinct.len()
+        && 2 * scattered.count() > distinct.len()
+    {
         return true;
     }
     // Related columns coincide more often than independent ones, but leave most rows single.
@@ -125,7 +139,11 @@ fn repeats_are_ordinary(modes: &Modes, marginals: &Marginals) -> bool {
 
 /// Whether a table of mostly different rows stands several times over.
 fn is_pasted(distinct: &[&Cluster]) -> bool {
-    let copies = distinct.iter().map(|cluster| cluster.len).min().unwrap_or(1);
+    let copies = distinct
+        .iter()
+        .map(|cluster| cluster.len)
+        .min()
+        .unwrap_or(1);
     let once_each = distinct.iter().filter(|cluster| cluster.len == copies);
     copies > 1
         && distinct.len() >= FEWEST_PASTED

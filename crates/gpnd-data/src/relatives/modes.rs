@@ -47,8 +47,12 @@ impl<'a> Modes<'a> {
         // A frozen camera or sensor makes one long run, amid samples that vary.
         let others = clusters.iter().filter(|it| !self.is_large(it));
         let others_vary = others.count() >= FEWEST_PHOTOGRAPHED_PARTS.max(self.sketches.len() / 10);
-        let is_mode = |cluster: &Cluster| self.is_large(cluster) && !(others_vary && self.is_long_run(cluster));
-        let rest = dendrogram.divide(dendrogram.whole(), |cluster| isolated(cluster) && !is_mode(cluster));
+        let is_mode = |cluster: &Cluster| {
+            self.is_large(cluster) && !(others_vary && self.is_long_run(cluster))
+        };
+        let rest = dendrogram.divide(dendrogram.whole(), |cluster| {
+            isolated(cluster) && !is_mode(cluster)
+        });
         (rest, clusters.into_iter().filter(|it| is_mode(it)).count())
     }
 
@@ -95,7 +99,9 @@ impl<'a> Modes<'a> {
     fn spread(&self, cluster: &Cluster) -> f32 {
         let members = self.dendrogram.members(cluster);
         let pairs = members.iter().zip(&members[cluster.len / 2..]);
-        let squares: f32 = pairs.map(|(&a, &b)| self.sketches.squared_distance(a, b)).sum();
+        let squares: f32 = pairs
+            .map(|(&a, &b)| self.sketches.squared_distance(a, b))
+            .sum();
         (squares / (cluster.len * self.sketches.dim) as f32).sqrt()
     }
 

@@ -69,7 +69,9 @@ impl Dataset {
     /// As [`Self::screen`].
     pub fn twin_groups(&self) -> Result<Vec<Vec<usize>>> {
         let screened = self.screen(None)?;
-        let mut groups = screened.relatives(&Vec::from_iter(0..screened.samples.len())).groups;
+        let mut groups = screened
+            .relatives(&Vec::from_iter(0..screened.samples.len()))
+            .groups;
         for index in groups.iter_mut().flatten() {
             *index = screened.indices[*index];
         }

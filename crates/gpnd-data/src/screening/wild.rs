@@ -32,9 +32,27 @@ struct Rule {
 /// Each rule that finds few enough rows applies. Rows that are left out count toward no rate, so
 /// the more there are, the wilder they must be.
 const RULES: [Rule; 3] = [
-    Rule { gap: 5.0, constant_range: 1.0, constants_hold: true, fewest_values: 10, most: 0.003 },
-    Rule { gap: 10.0, constant_range: 1.0, constants_hold: false, fewest_values: 10, most: 0.02 },
-    Rule { gap: 100.0, constant_range: 30.0, constants_hold: false, fewest_values: 5, most: 0.2 },
+    Rule {
+        gap: 5.0,
+        constant_range: 1.0,
+        constants_hold: true,
+        fewest_values: 10,
+        most: 0.003,
+    },
+    Rule {
+        gap: 10.0,
+        constant_range: 1.0,
+        constants_hold: false,
+        fewest_values: 10,
+        most: 0.02,
+    },
+    Rule {
+        gap: 100.0,
+        constant_range: 30.0,
+        constants_hold: false,
+        fewest_values: 5,
+        most: 0.2,
+    },
 ];
 
 impl Rule {
@@ -47,12 +65,19 @@ impl Rule {
         if count < self.fewest_values {
             return everything;
         }
-        let range = self.grown_range(sorted, self.most_rows(count).max(count.div_ceil(20)).min(count / 4));
+        let range = self.grown_range(
+            sorted,
+            self.most_rows(count).max(count.div_ceil(20)).min(count / 4),
+        );
         let mut wild = Vec::from_iter(sorted.iter().filter(|value| !range.contains(value)));
         let are_many = wild.len() > count / 20;
         wild.dedup();
         // Many far values that vary are a second mode, such as a machine's running beside its idling.
-        if are_many && wild.len() > FEW_CODES { everything } else { range }
+        if are_many && wild.len() > FEW_CODES {
+            everything
+        } else {
+            range
+        }
     }
 
     /// Starts from all but `trimmed` values at each end, and takes in those within reach.

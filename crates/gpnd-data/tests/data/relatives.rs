@@ -153,7 +153,9 @@ fn recipes_and_sorted_variants_are_modes() {
         assert_eq!(groups(&rows).len(), 1500);
     }
     let centres = random.samples(12, 8);
-    let screened = dataset(&random.runs(&centres, 50, 0.05)).screen(None).unwrap();
+    let screened = dataset(&random.runs(&centres, 50, 0.05))
+        .screen(None)
+        .unwrap();
     let found = screened.relatives(&Vec::from_iter(0..600));
     assert_eq!((found.groups.len(), found.modes), (600, 12));
 }
@@ -161,9 +163,16 @@ fn recipes_and_sorted_variants_are_modes() {
 #[test]
 fn copies_are_found_in_a_pasted_table_of_counts_and_among_few_measurements() {
     let mut random = Random::new();
-    for (originals, copies) in [(random.discrete(150, 4, 7.0), 5), (random.samples(11, 8), 10)] {
+    for (originals, copies) in [
+        (random.discrete(150, 4, 7.0), 5),
+        (random.samples(11, 8), 10),
+    ] {
         let rows = random.runs(&originals, copies, 0.0);
-        assert_runs(&groups_in(&rows, &random.order(rows.len())), originals.len(), copies);
+        assert_runs(
+            &groups_in(&rows, &random.order(rows.len())),
+            originals.len(),
+            copies,
+        );
     }
 }
 

@@ -35,7 +35,9 @@ fn a_glitch_is_left_out_of_any_column_and_named() {
 fn a_code_for_no_reading_is_left_out_even_if_it_is_common() {
     for (count, step) in [(1000, 25), (1000, 7), (30, 10), (9, 9)] {
         let mut rows = Random::new().samples(count, 4);
-        rows.iter_mut().step_by(step).for_each(|row| row[2] = -9999.0);
+        rows.iter_mut()
+            .step_by(step)
+            .for_each(|row| row[2] = -9999.0);
         assert_eq!(left_out(&rows), Vec::from_iter((0..count).step_by(step)));
     }
 }
