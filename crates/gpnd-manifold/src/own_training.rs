@@ -13,7 +13,7 @@ use rand::Rng;
 const DISCRIMINATOR_WIDTH: usize = 32;
 
 /// Trains the `variables` of `manifold` on `f32` `samples` of shape `(N, D)` or `(N, C, H, W)`, on
-/// their device. Returns each epoch's mean losses.
+/// their device. Returns each epoch's mean losses over its updates of the autoencoder.
 ///
 /// It follows the [`Settings`] as a [`Trainer`](crate::Trainer) does: batches, Adam and its
 /// schedule, input noise, the isometry and pseudo-inverse losses, `Dz` and `Dx`. The differences:

@@ -218,7 +218,7 @@ fn the_isometry_losses_make_the_decoder_stretch_every_direction_alike() {
         let stretch = autoencoder.stretch(&points, &mut ChaCha8Rng::seed_from_u64(0));
         stretch.unwrap().spread
     };
-    // Other rounding changes a run at most as another seed does. Single seeds give 0.14 to 0.39
+    // The limit holds for other seeds, and so for other rounding: single seeds give 0.14 to 0.39
     // without the losses, and 0.05 to 0.11 with them.
     let [plain, isometric] =
         [0.0, 1.0].map(|weight| (0..3).map(|seed| spread(weight, seed)).sum::<f64>() / 3.0);

@@ -17,7 +17,7 @@ use candle_core::{Device, Tensor, TensorId};
 use gpnd_kernels::{Loss, Mode, Replay, Target, to_device};
 use iteration::{Source, with_noise};
 
-/// The most values that the encoder may put out for a batch. Past this, training would take tens of gigabytes.
+/// The most activations of the encoder for one batch. More would take tens of gigabytes.
 const MAX_ACTIVATIONS: f64 = (1 << 29) as f64;
 /// Batches over which the final normalisation statistics are measured.
 const BATCH_NORM_BATCHES: usize = 32;
