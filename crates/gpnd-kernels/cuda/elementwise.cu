@@ -24,15 +24,15 @@ KERNEL(sigmoid_bend, const float *squashed, const float *tangents, const float *
     AT_INDEX(count) product[i] = outer[i] * tangents[i] * gain * (1 - 2 * squashed[i]);
 }
 
-// `pace` holds the learning rate and the step's number. The moments are the means, then the squares.
-KERNEL(adam, const float *pace, float beta1, float beta2, float epsilon, float *parameters, float *gradient, float *moments, int count) {
+// `rate_and_step` holds the learning rate and the step's number. The moments are the means, then the squares.
+KERNEL(adam, const float *rate_and_step, float beta1, float beta2, float epsilon, float *parameters, float *gradient, float *moments, int count) {
     __shared__ float corrections[2];
-    if (threadIdx.x < 2) corrections[threadIdx.x] = -expm1f(pace[1] * logf(threadIdx.x ? beta2 : beta1));
+    if (threadIdx.x < 2) corrections[threadIdx.x] = -expm1f(rate_and_step[1] * logf(threadIdx.x ? beta2 : beta1));
     __syncthreads();
     AT_INDEX(count) {
         float mean = beta1 * moments[i] + (1 - beta1) * gradient[i];
         float square = beta2 * moments[count + i] + (1 - beta2) * gradient[i] * gradient[i];
-        parameters[i] -= pace[0] / corrections[0] * mean / (sqrtf(square / corrections[1]) + epsilon);
+        parameters[i] -= rate_and_step[0] / corrections[0] * mean / (sqrtf(square / corrections[1]) + epsilon);
         moments[i] = mean, moments[count + i] = square, gradient[i] = 0;
     }
 }

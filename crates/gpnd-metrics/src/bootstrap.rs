@@ -3,7 +3,8 @@
 use rand::{Rng, RngExt};
 
 use crate::{
-    Class, Interval, Ranking, Result, error::require, interval::require_level, ranking::Cut,
+    Class, Interval, Ranking, Result, error::require, interval::require_level,
+    ranking::OperatingPoint,
 };
 
 impl Ranking {
@@ -50,15 +51,15 @@ impl Ranking {
     fn resample(&self, rng: &mut impl Rng) -> Self {
         let normal = draws_below_each_rank(self.count(Class::Normal), rng);
         let novel = draws_below_each_rank(self.count(Class::Novel), rng);
-        let redrawn = |cut: &Cut| Cut {
-            threshold: cut.threshold,
-            normal: normal[cut.normal],
-            novel: novel[cut.novel],
+        let redrawn = |point: &OperatingPoint| OperatingPoint {
+            threshold: point.threshold,
+            normal: normal[point.normal],
+            novel: novel[point.novel],
         };
-        let mut cuts: Vec<_> = self.cuts.iter().map(redrawn).collect();
+        let mut operating_points: Vec<_> = self.operating_points.iter().map(redrawn).collect();
         // A score that was never drawn repeats the counts before it.
-        cuts.dedup_by_key(|cut| (cut.normal, cut.novel));
-        Self { cuts }
+        operating_points.dedup_by_key(|point| (point.normal, point.novel));
+        Self { operating_points }
     }
 }
 

@@ -60,8 +60,12 @@ impl Ranking {
     /// `threshold` is NaN.
     pub fn f1(&self, threshold: f64, positive: Class) -> Result<f64> {
         require(!threshold.is_nan(), "the threshold", threshold, "a number")?;
-        let reached = self.cuts.partition_point(|cut| cut.threshold <= threshold);
-        Ok(self.outcome(self.cuts[reached - 1], positive).f1())
+        let reached = self
+            .operating_points
+            .partition_point(|point| point.threshold <= threshold);
+        Ok(self
+            .outcome(self.operating_points[reached - 1], positive)
+            .f1())
     }
 
     /// The best F1 over all thresholds. Of equally good ones, it takes the one that predicts the

@@ -14,18 +14,18 @@ pub enum Class {
 pub struct Ranking {
     /// Every threshold that gives a different verdict, ascending: negative infinity, which accepts
     /// nothing, then each distinct score.
-    pub(crate) cuts: Vec<Cut>,
+    pub(crate) operating_points: Vec<OperatingPoint>,
 }
 
 /// A threshold, and how many samples of each class it accepts as normal.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Cut {
+pub(crate) struct OperatingPoint {
     pub threshold: f64,
     pub normal: usize,
     pub novel: usize,
 }
 
-impl Cut {
+impl OperatingPoint {
     pub const ACCEPT_NONE: Self = Self {
         threshold: f64::NEG_INFINITY,
         normal: 0,
@@ -53,13 +53,13 @@ impl Ranking {
             .collect();
         samples.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
 
-        let mut cuts = vec![Cut::ACCEPT_NONE];
+        let mut operating_points = vec![OperatingPoint::ACCEPT_NONE];
         let (mut normal, mut novel) = (0, 0);
         for tied in samples.chunk_by(|a, b| a.0 == b.0) {
             let tied_novel = tied.iter().filter(|&&(_, is_novel)| is_novel).count();
             novel += tied_novel;
             normal += tied.len() - tied_novel;
-            cuts.push(Cut {
+            operating_points.push(OperatingPoint {
                 threshold: tied[0].0,
                 normal,
                 novel,
@@ -68,12 +68,12 @@ impl Ranking {
         if normal == 0 || novel == 0 {
             return Err(Error::MissingClass { normal, novel });
         }
-        Ok(Self { cuts })
+        Ok(Self { operating_points })
     }
 
     /// The number of samples of `class`, at least one.
     pub fn count(&self, class: Class) -> usize {
-        let all = self.cuts[self.cuts.len() - 1];
+        let all = self.operating_points[self.operating_points.len() - 1];
         match class {
             Class::Normal => all.normal,
             Class::Novel => all.novel,
@@ -82,21 +82,21 @@ impl Ranking {
 
     /// The outcome of every distinct threshold, from predicting no sample `positive` to all.
     pub(crate) fn sweep(&self, positive: Class) -> impl Iterator<Item = Outcome> {
-        let last = self.cuts.len() - 1;
+        let last = self.operating_points.len() - 1;
         (0..=last).map(move |step| match positive {
-            Class::Normal => self.outcome(self.cuts[step], positive),
-            Class::Novel => self.outcome(self.cuts[last - step], positive),
+            Class::Normal => self.outcome(self.operating_points[step], positive),
+            Class::Novel => self.outcome(self.operating_points[last - step], positive),
         })
     }
 
-    pub(crate) fn outcome(&self, cut: Cut, positive: Class) -> Outcome {
+    pub(crate) fn outcome(&self, point: OperatingPoint, positive: Class) -> Outcome {
         let (normal, novel) = (self.count(Class::Normal), self.count(Class::Novel));
         let (true_positives, false_positives, positives, negatives) = match positive {
-            Class::Normal => (cut.normal, cut.novel, normal, novel),
-            Class::Novel => (novel - cut.novel, normal - cut.normal, novel, normal),
+            Class::Normal => (point.normal, point.novel, normal, novel),
+            Class::Novel => (novel - point.novel, normal - point.normal, novel, normal),
         };
         Outcome {
-            threshold: cut.threshold,
+            threshold: point.threshold,
             true_positives,
             false_positives,
             positives,

@@ -25,7 +25,7 @@ impl Ranking {
     /// The area under the ROC curve: the chance that a novel sample scores above a normal one,
     /// with a tie counting half.
     pub fn auroc(&self) -> f64 {
-        let doubled_wins: u128 = (self.cuts.windows(2))
+        let doubled_wins: u128 = (self.operating_points.windows(2))
             .map(|step| {
                 (step[1].novel - step[0].novel) as u128 * (step[0].normal + step[1].normal) as u128
             })
@@ -65,7 +65,9 @@ impl Ranking {
         let normal = self.count(Class::Normal);
         // The ceiling of 95%, in integers so that rounding cannot move it.
         let needed = normal - normal / 20;
-        let first = self.cuts.partition_point(|cut| cut.normal < needed);
-        self.outcome(self.cuts[first], Class::Normal)
+        let first = self
+            .operating_points
+            .partition_point(|point| point.normal < needed);
+        self.outcome(self.operating_points[first], Class::Normal)
     }
 }
