@@ -14,7 +14,7 @@ const FEWEST_STILL_PARTS: usize = 5;
 /// Images differ by noise alone if they vary in this many ways.
 const NOISE_DIMENSION: f64 = 30.0;
 /// Rows do if they vary by less than this share of the columns' standard deviation.
-const NOISE_SPREAD: f32 = 0.01;
+const NOISE_SPREAD: f32 = 0.02;
 /// Rows that come back this often, all through a table, are a mode...
 const RECURRENCES: usize = 30;
 /// ...if they vary by this share.
@@ -85,7 +85,9 @@ impl<'a> Modes<'a> {
             return !self.sketches.are_whole && self.spread(cluster) < NOISE_SPREAD;
         }
         let members = self.dendrogram.members(cluster);
-        cluster.is_exact() || intrinsic_dimension(self.sketches, members) > NOISE_DIMENSION
+        // A few drawings that keep coming back are modes, however alike.
+        !self.is_scattered(cluster)
+            && (cluster.is_exact() || intrinsic_dimension(self.sketches, members) > NOISE_DIMENSION)
     }
 
     fn recurs(&self, cluster: &Cluster) -> bool {

@@ -29,6 +29,8 @@ pub(super) struct Signs {
     ordered: bool,
     /// No row below comes near to doing so.
     unordered_below: bool,
+    /// Most rows below come near to it.
+    ordered_below: bool,
     /// They do so in equal steps, and no row below does.
     even: bool,
     whole: bool,
@@ -76,6 +78,7 @@ impl Signs {
             rows_below: below.len(),
             ordered: names.len() > 2 && orderliness(&names) == 1.0,
             unordered_below: !below.is_empty() && rows().all(|row| orderliness(&row) < 0.8),
+            ordered_below: 2 * rows().filter(|row| orderliness(row) >= 0.8).count() > below.len(),
             even: is_even(&names) && !rows().any(|row| is_even(&row)),
             whole,
             only_whole_row: whole
@@ -100,12 +103,15 @@ impl Signs {
         let regular = self.even
             || (self.ordered && self.only_whole_row)
             || (self.ordered && self.unordered_below && self.len >= SURELY_EVEN);
-        if (long_axis && self.rows_below > 0 && !self.among)
+        let like_names = (long_axis && self.rows_below > 0)
             || (regular && (self.apart || self.has_corner))
-            || (self.even && self.only_whole_row && enough_rows)
-        {
+            || (self.even && self.only_whole_row && enough_rows);
+        // Where every row is a ramp, the first may be an exact one.
+        let like_the_others = self.among && self.ordered_below;
+        if like_names && !like_the_others {
             RowKind::Names
-        } else if long_axis
+        } else if like_names
+            || long_axis
             || (self.apart && (self.ordered || self.only_whole_row || (self.whole && enough_rows)))
             || (self.even && self.unseen && self.len > 3 && enough_rows)
             || (self.ordered && self.only_whole_row && self.len > 3 && enough_rows)
