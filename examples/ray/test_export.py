@@ -77,7 +77,12 @@ def in_openvino(graph):
     scope="module",
     params=[(kind, "") for kind in DATA]
     + [("colour", f"--method {method}") for method in ["robust", "oaae", "open-set"]]
-    + [("grey", PAPER), ("vectors", PAPER), ("grey", f"{PAPER} --method oaae"), ("vectors", "--method open-set")],
+    + [
+        ("grey", PAPER),
+        ("vectors", "--preset paper --width 8"),
+        ("grey", f"{PAPER} --method oaae"),
+        ("vectors", "--method open-set"),
+    ],
     ids=" ".join,
 )
 def export(request, tmp_path_factory):
