@@ -9,6 +9,8 @@ use std::collections::{BTreeMap, HashMap};
 
 /// Features are kept for scoring the folds up to this size. Those of other images are computed again.
 const BYTES_KEPT: usize = 1 << 30;
+/// Images on which two models' scores are compared.
+const IMAGES_COMPARED: usize = 64;
 
 /// The normal photographs that a [`Split`] indexes.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +61,8 @@ pub fn fit<E: From<Error>>(
     for fold in &split.folds {
         let refit = refits.next().map(|refit| refit.finish(rng));
         let refit = refit.transpose().map_err(Error::from)?;
+        let offset =
+            (refit.as_ref()).map_or(Ok(0.0), |refit| offset(&model, refit, &kept, fold))?;
         for (index, score, peak) in score(
             extractor,
             images,
@@ -66,12 +70,36 @@ pub fn fit<E: From<Error>>(
             fold,
             refit.as_ref().unwrap_or(&model),
         )? {
-            scores.insert(index, score);
+            scores.insert(index, score + offset);
             peaks.push(peak);
             observer()?;
         }
     }
     Ok((model.with_heat_scale(&peaks).map_err(Error::from)?, scores))
+}
+
+/// How much higher `model` scores than the `refit` of a `fold`, on images that both have learned.
+/// Each model's clusters fall differently, which shifts all its scores by as much as images differ.
+fn offset(
+    model: &PhotoModel,
+    refit: &PhotoModel,
+    kept: &HashMap<usize, ImageFeatures>,
+    fold: &[usize],
+) -> Result<f64> {
+    let mut shared = Vec::from_iter(
+        kept.keys()
+            .filter(|index| fold.binary_search(index).is_err()),
+    );
+    shared.sort_unstable();
+    let some = shared
+        .par_iter()
+        .step_by(shared.len().div_ceil(IMAGES_COMPARED).max(1));
+    let differences = some.map(|index| {
+        let features = kept[index].view();
+        Ok(model.score(features)?.score - refit.score(features)?.score)
+    });
+    let differences = differences.collect::<Result<Vec<f64>>>()?;
+    Ok(differences.iter().sum::<f64>() / differences.len().max(1) as f64)
 }
 
 /// Takes the images at `indices` through the backbone, in order.
