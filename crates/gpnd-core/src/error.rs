@@ -160,6 +160,9 @@ pub enum Error {
     Density(#[from] gpnd_density::Error),
     #[error(transparent)]
     Manifold(gpnd_manifold::Error),
+    #[cfg(feature = "onnx")]
+    #[error(transparent)]
+    Onnx(gpnd_onnx::Error),
     #[error(transparent)]
     Photo(gpnd_photo::Error),
     #[error(transparent)]

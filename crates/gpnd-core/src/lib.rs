@@ -33,13 +33,13 @@ mod config;
 mod detector;
 mod error;
 mod explain;
+#[cfg(feature = "onnx")]
+mod export;
 mod file;
 mod fit;
 mod method;
 mod model;
 mod normal;
-#[cfg(feature = "onnx")]
-mod onnx;
 mod photos;
 mod recipe;
 mod samples;
@@ -69,6 +69,8 @@ pub use gpnd_density as density;
 pub use gpnd_kernels as kernels;
 pub use gpnd_manifold as manifold;
 pub use gpnd_metrics as metrics;
+#[cfg(feature = "onnx")]
+pub use gpnd_onnx as onnx;
 pub use gpnd_photo as photo;
 pub use gpnd_robust as robust;
 pub use {gpnd_data::ndarray, rand, rayon};

@@ -44,7 +44,7 @@ pub(crate) fn write(
     write_bytes(path, &to_bytes(kind, content, tensors)?)
 }
 
-pub(super) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+pub(crate) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut file = AtomicFile::create(path)?;
     file.write_all(bytes).map_err(Error::io("write", path))?;
     file.commit()

@@ -1,101 +1,21 @@
-//! A detector as one standard ONNX graph.
+//! The score of a [`ManifoldModel`] as ONNX operators.
 
-mod density;
-mod graph;
-mod network;
-mod proto;
-
-use crate::{AtomicFile, Detector, Error, Result};
+use crate::graph::Setting::{Int, Ints};
+use crate::graph::Value;
+use crate::proto::{DOUBLE, FLOAT};
+use crate::{Error, Result, density, network};
 use gpnd_density::{Measure, Penalty, Scorer, Term};
 use gpnd_kernels::ops::LEAST_VARIANCE;
-use gpnd_manifold::{Critic, Trained};
-use graph::Setting::{Int, Ints};
-use graph::{Builder, Value};
-use prost::Message;
-use proto::{DOUBLE, FLOAT};
-use std::io::Write;
-use std::path::Path;
+use gpnd_manifold::{Critic, ManifoldModel, Trained};
 
-const OPSET: i64 = 18;
-const IR_VERSION: i64 = 8;
-
-impl Detector {
-    /// Writes the detector as an ONNX graph of operator set 18.
-    ///
-    /// Its `input` is `f32`, `(N, C, H, W)` or `(N, D)` at [`Self::input_shape`], on the
-    /// [scale](gpnd_data::Preprocessing::scaling) of the data that was fitted on. Its outputs `score`
-    /// and `p_value` are `f64`, `(N)`. A sample is novel if its score is above the `threshold` in the
-    /// graph's metadata. The graph checks no input, and names no class.
-    ///
-    /// # Errors
-    /// [`Error::NotExportable`] if the score has a Jacobian or a backbone in it, and if the file cannot be written.
-    pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
-        let model = self.manifold_model().ok_or(Error::NotExportable("its backbone is not part of the model; only models fitted with the backbone none can be"))?;
-        let trained = model.measurer().networks().trained();
-        let trained = trained.ok_or(Error::NotExportable("its networks are your own"))?;
-        if model.measurer().jacobian().is_some() {
-            return Err(Error::NotExportable(
-                "its score decomposes a Jacobian for each sample, for which ONNX has no operator; fit a Jacobian-free method such as gpndi",
-            ));
-        }
-        let (builder, grid, scaling) = (
-            Builder::default(),
-            trained.autoencoder.input(),
-            self.preprocessing().scaling(),
-        );
-        let raw = builder
-            .input(&self.input_shape().dims())
-            .cast(DOUBLE)
-            .shaped(&[grid.channels, grid.height, grid.width]);
-        let [offsets, scales] = [scaling.offsets, scaling.scales]
-            .map(|values| builder.doubles(values.iter().copied(), &[values.len(), 1, 1]));
-        let samples = ((raw - offsets) / scales)
-            .with("Max", -scaling.limit)
-            .with("Min", scaling.limit)
-            .cast(FLOAT);
-        let scores = scores(trained, model.scorer(), samples)?.shaped(&[]);
-        builder.output("score", scores);
-        builder.output("p_value", density::p_value(self.calibration(), scores));
-
-        let metadata = [
-            ("threshold", Some(self.threshold().to_string())),
-            (
-                "false_alarm_rate",
-                self.false_alarm_rate().map(|rate| rate.to_string()),
-            ),
-            (
-                "columns",
-                self.preprocessing()
-                    .columns()
-                    .map(|names| serde_json::json!(names).to_string()),
-            ),
-        ];
-        let model = proto::Model {
-            ir_version: IR_VERSION,
-            producer_name: "gpnd".to_owned(),
-            graph: Some(proto::Graph {
-                name: "detector".to_owned(),
-                ..builder.0.into_inner()
-            }),
-            opset_import: vec![proto::OperatorSet { version: OPSET }],
-            metadata_props: metadata
-                .into_iter()
-                .filter_map(|(key, value)| {
-                    Some(proto::Entry {
-                        key: key.to_owned(),
-                        value: value?,
-                    })
-                })
-                .collect(),
-        };
-        let mut file = AtomicFile::create(path.as_ref())?;
-        file.write_all(&model.encode_to_vec())
-            .map_err(Error::io("write", path.as_ref()))?;
-        file.commit()
+pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Value<'a>> {
+    let trained = model.measurer().networks().trained();
+    let trained = trained.ok_or(Error::NotExportable("its networks are your own"))?;
+    if model.measurer().jacobian().is_some() {
+        return Err(Error::NotExportable(
+            "its score decomposes a Jacobian for each sample, for which ONNX has no operator; fit a Jacobian-free method such as gpndi",
+        ));
     }
-}
-
-fn scores<'a>(trained: &Trained, scorer: &Scorer, samples: Value<'a>) -> Result<Value<'a>> {
     let autoencoder = &trained.autoencoder;
     let codes = network::forward(autoencoder.encoder(), samples)?;
     let mut reconstruction = network::forward(autoencoder.decoder(), codes)?;
@@ -103,7 +23,7 @@ fn scores<'a>(trained: &Trained, scorer: &Scorer, samples: Value<'a>) -> Result<
         reconstruction =
             (reconstruction * samples.graph.floats(vec![sigmoid.gain], &[])).apply("Sigmoid");
     }
-    Ok(match scorer {
+    Ok(match model.scorer() {
         Scorer::Paper { latent, residual } => {
             (density::latent(latent, codes.rows())
                 + density::residual(

@@ -1,0 +1,46 @@
+//! A detector as one standard ONNX graph.
+
+use crate::file::container;
+use crate::model::Engine;
+use crate::{Detector, Error, Result};
+use gpnd_onnx::Model;
+use std::path::Path;
+
+impl Detector {
+    /// Writes the detector as an ONNX graph, whose inputs and outputs [`gpnd_onnx`] describes. A
+    /// sample is novel if its score is above the `threshold` in the graph's metadata.
+    ///
+    /// # Errors
+    /// [`Error::NotExportable`] if the score has a Jacobian or a backbone in it, and if the file cannot be written.
+    pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
+        let model = match &self.model.engine {
+            Engine::Autoencoder(model) => Model::Manifold(model),
+            Engine::Photos(_) => return Err(Error::NotExportable("it has a backbone")),
+        };
+        let columns = self.preprocessing().columns();
+        let metadata = [
+            ("threshold", Some(self.threshold().to_string())),
+            (
+                "false_alarm_rate",
+                self.false_alarm_rate().map(|rate| rate.to_string()),
+            ),
+            (
+                "columns",
+                columns.map(|names| serde_json::json!(names).to_string()),
+            ),
+        ];
+        let metadata = metadata.into_iter();
+        let metadata = metadata.filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        let bytes = gpnd_onnx::export(self.preprocessing(), model, self.calibration(), metadata)?;
+        container::write_bytes(path.as_ref(), &bytes)
+    }
+}
+
+impl From<gpnd_onnx::Error> for Error {
+    fn from(error: gpnd_onnx::Error) -> Self {
+        match error {
+            gpnd_onnx::Error::NotExportable(reason) => Self::NotExportable(reason),
+            error => Self::Onnx(error),
+        }
+    }
+}
