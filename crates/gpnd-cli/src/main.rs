@@ -48,6 +48,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Fit(fit) => fit.run(&device, &console),
         Command::Calibrate(calibrate) => calibrate.run(&device, &console),
         Command::Score(score) => score.run(&device, &console),
+        Command::Drift(drift) => drift.run(&device, &console),
         Command::Eval(eval) => eval.run(&device, &console),
         Command::Info(info) => info.run(),
         Command::Export(export) => export.run(&console),

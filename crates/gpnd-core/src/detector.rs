@@ -5,7 +5,7 @@ use crate::{Error, Result, Summary};
 use candle_core::Device;
 use gpnd_backbone::Download;
 use gpnd_data::{Preprocessing, Shape};
-use gpnd_density::{Calibration, LatentDensity};
+use gpnd_density::{Calibration, LatentDensity, Monitor};
 use gpnd_manifold::{ManifoldModel, Trained};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
@@ -206,6 +206,15 @@ impl Detector {
     /// The scores that p-values are measured against.
     pub fn calibration(&self) -> &Calibration {
         &self.calibration
+    }
+
+    /// A new monitor for this detector's scores, which tells of drift. The chance that it ever alerts
+    /// on a steady stream is at most [`Monitor::USUAL_FALSE_ALERT`].
+    ///
+    /// # Errors
+    /// As [`Monitor::new`].
+    pub fn monitor(&self) -> Result<Monitor> {
+        Ok(Monitor::new(&self.calibration, Monitor::USUAL_FALSE_ALERT)?)
     }
 
     /// How raw samples become the networks' input.

@@ -3,7 +3,7 @@
 //! An autoencoder splits a sample into a latent code and a residual. [`GeneralizedGaussian`] or
 //! [`GaussianMixture`] models the code, [`ResidualDensity`] models the residual, [`Tangent`]
 //! decomposes a Jacobian, a [`Scorer`] adds up a sample's score, and [`Calibration`] turns any
-//! score into a p-value. The method is that of Ranya Almohsen,
+//! score into a p-value. A [`Monitor`] watches scores for drift. The method is that of Ranya Almohsen,
 //! "Learning Representations for Novelty and Anomaly Detection", section 4.3.
 //!
 //! ```
@@ -40,6 +40,7 @@ mod manifolds;
 mod matrix;
 mod minimize;
 mod mixture;
+mod monitor;
 mod named_values;
 mod penalty;
 mod photo;
@@ -57,6 +58,7 @@ pub use histogram::Histogram;
 pub use latent::LatentDensity;
 pub use manifolds::{LinearManifolds, ManifoldArrays, ManifoldOptions};
 pub use mixture::{Component, GaussianMixture, MixtureOptions};
+pub use monitor::{Alert, Direction, Monitor};
 pub use penalty::MAX_EXACT_PENALTY;
 pub use photo::{PhotoFeatures, PhotoFit, PhotoModel, PhotoParts, PhotoScore, PhotoTerms};
 pub use residual::{ResidualDensity, log_sphere_area};

@@ -1,8 +1,8 @@
 //! Judges a fitted [`Detector`](gpnd_core::Detector), and shows what it found.
 //!
 //! [`Evaluation`] counts false alarms and misses on labelled data, [`report`] makes a page of
-//! that, and [`HeatMaps`] shows where each image departs from normal. [`reproduce`] runs the
-//! papers' experiments.
+//! that, and [`HeatMaps`] shows where each image departs from normal. [`Drift`] says when the data's
+//! source has changed. [`reproduce`] runs the papers' experiments.
 //!
 //! ```no_run
 //! use gpnd_core::{Detector, data};
@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod drift;
 mod error;
 mod evaluation;
 mod heat_maps;
@@ -24,6 +25,7 @@ mod report;
 pub mod reproduce;
 mod share;
 
+pub use drift::{ColumnChange, Drift};
 pub use error::{Error, Result};
 pub use evaluation::Evaluation;
 pub use heat_maps::HeatMaps;

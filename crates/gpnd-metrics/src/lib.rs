@@ -16,6 +16,7 @@
 
 mod bootstrap;
 mod error;
+mod events;
 mod interval;
 mod open_set;
 mod pixels;
@@ -24,6 +25,7 @@ mod ranking;
 mod roc;
 
 pub use error::{Error, Result};
+pub use events::{Events, FaultEvent};
 pub use interval::{Interval, wilson_interval};
 pub use open_set::{open_set_f1, openness};
 pub use pixels::PixelRanking;

@@ -1,6 +1,6 @@
 //! The measures against scikit-learn, SciPy, closed forms and brute force.
 
-use gpnd_metrics::{Class, Error, Ranking, auroc, open_set_f1, openness, wilson_interval};
+use gpnd_metrics::{Class, Error, Events, Ranking, auroc, open_set_f1, openness, wilson_interval};
 use proptest::{collection::vec, prelude::*};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 
@@ -237,4 +237,20 @@ fn undefined_measures_are_errors() {
     ] {
         assert!(matches!(error, Some(Error::OutOfRange { .. })), "{error:?}");
     }
+}
+
+#[test]
+fn events_are_runs_of_faults_and_episodes_of_flags() {
+    let flags = |text: &str| Vec::from_iter(text.chars().map(|c| c == '#'));
+    let flagged = flags("#..#...#..####..#...#");
+    let faulty = flags("........###.......##.");
+    let events = Events::new(&flagged, &faulty, 3).unwrap();
+    let faults = events.faults.iter();
+    assert_eq!(
+        Vec::from_iter(faults.map(|fault| (fault.samples.clone(), fault.delay))),
+        [(8..11, Some(2)), (18..20, None)]
+    );
+    assert_eq!(events.found(), 1);
+    assert_eq!(events.false_alarms, [0..4, 7..8, 13..17]);
+    assert!(Events::new(&flagged, &faulty[1..], 3).is_err());
 }

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod calibrate;
+mod drift;
 mod eval;
 mod export;
 mod fit;
@@ -9,6 +10,7 @@ mod reproduce;
 mod score;
 
 pub use calibrate::Calibrate;
+pub use drift::Drift;
 pub use eval::Eval;
 pub use export::Export;
 pub use fit::Fit;

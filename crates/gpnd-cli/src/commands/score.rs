@@ -66,8 +66,10 @@ impl Score {
         .progress("Scoring", samples.len());
         let mut rows = BufWriter::new(output.writer());
         // A reader that leaves early wants no more rows, but the heat maps are still owed.
-        let written = |result: io::Result<()>| match result {
+        let mut reader_left = false;
+        let mut written = |result: io::Result<()>| match result {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe && heat_maps.is_some() => {
+                reader_left = true;
                 Ok(())
             }
             result => result.context("cannot write the results"),
@@ -102,8 +104,20 @@ impl Score {
         }
 
         let drawn = heat_maps.map_or(Ok(()), |heat_maps| draw(&heat_maps, &to_map, console));
+        if !reader_left {
+            console.say(tally(flagged, scored, detector.false_alarm_rate()));
+        }
         report_failures(&failures, samples.len() - scored, samples.len()).and(drawn)
     }
+}
+
+fn tally(flagged: usize, scored: usize, rate: Option<f64>) -> String {
+    let expected = rate.map_or(String::new(), |rate| {
+        let (count, percent) = (rate * scored as f64, (1e5 * rate).round() / 1e3);
+        let decimals = usize::from(count < 10.0);
+        format!(" Expect about {count:.decimals$} false alarms if all are normal, at {percent}%.")
+    });
+    format!("{flagged} of {scored} samples are novel.{expected}")
 }
 
 fn draw(heat_maps: &HeatMaps, indices: &[usize], console: &Console) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The `gpnd` binary, run as a user runs it.
 
+mod drift;
 mod evaluation;
 mod methods;
 mod photos;

@@ -6,6 +6,7 @@ mod generalized_gaussian;
 mod hard_input;
 mod latent;
 mod mixture;
+mod monitor;
 mod residual;
 mod tangent;
 

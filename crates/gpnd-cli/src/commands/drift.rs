@@ -1,0 +1,98 @@
+use crate::console::Console;
+use anyhow::Result;
+use clap::Args;
+use gpnd_core::Detector;
+use gpnd_core::candle::Device;
+use gpnd_core::data::{Dataset, printable};
+use gpnd_core::density::{Direction, Monitor};
+use serde_json::json;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+/// Say whether the source of the samples has changed since the model was calibrated
+#[derive(Args)]
+#[command(after_help = "\
+The samples are taken in order, and need no labels. Defects here and there are not drift.
+The exit status is 0 with drift and without.
+
+Examples:
+  gpnd drift line3.safetensors parts/this-week
+  gpnd drift pump.safetensors march.csv --json")]
+pub struct Drift {
+    #[command(flatten)]
+    saved: super::Saved,
+    /// The samples, oldest first
+    data: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Drift {
+    pub fn run(&self, device: &Device, console: &Console) -> Result<()> {
+        let detector = self.saved.load(None, device, console)?;
+        let samples = super::open(&self.data, None, console)?;
+        let drift = gpnd_eval::Drift::new(&detector, &samples)?;
+        if self.json {
+            let alert = drift.alert;
+            super::print_json(&json!({
+                "drifted": alert.is_some(),
+                "at": alert.map(|alert| alert.at),
+                "id": alert.map(|alert| samples.id(alert.at as usize)),
+                "since": alert.map(|alert| alert.since),
+                "direction": alert.map(|alert| alert.direction),
+                "columns": drift.columns,
+                "watched": drift.watched,
+                "unscored": drift.failures.len(),
+                "false_alert": Monitor::USUAL_FALSE_ALERT,
+            }))?;
+        } else {
+            describe(&drift, &detector, &samples, &mut io::stdout())?;
+        }
+        super::report_failures(&drift.failures, drift.failures.len(), drift.watched)
+    }
+}
+
+fn describe(
+    drift: &gpnd_eval::Drift,
+    detector: &Detector,
+    samples: &Dataset,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let Some(alert) = drift.alert else {
+        return writeln!(
+            out,
+            "No drift found in {} samples, against {} independent calibration samples.",
+            drift.watched,
+            detector.calibration().len()
+        );
+    };
+    let place = |index: u64| match samples.file(index as usize) {
+        Some(_) => format!("sample {index} ({})", samples.id(index as usize)),
+        None => format!("sample {index}"),
+    };
+    let effect = match alert.direction {
+        Direction::Up => "risen, so more normal samples are flagged than you asked for",
+        Direction::Down => "fallen, so the threshold is looser than it need be",
+    };
+    let (at, since) = (place(alert.at), place(alert.since));
+    writeln!(out, "Drift at {at}. It began near {since}.")?;
+    writeln!(out, "Scores have {effect}.")?;
+    for column in &drift.columns {
+        writeln!(
+            out,
+            "  {}: mean {:+.1} standard deviations, spread {:.1} times the usual",
+            printable(&column.name),
+            column.shift,
+            column.spread
+        )?;
+    }
+    let learn = match detector.summary().backbone {
+        Some(_) => "gpnd update learns from them",
+        None => "gpnd fit learns them afresh",
+    };
+    writeln!(
+        out,
+        "If the samples since then are normal, gpnd calibrate sets the threshold from them, and {learn}."
+    )
+}
