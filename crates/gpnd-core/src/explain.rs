@@ -43,7 +43,11 @@ impl Detector {
         let (reader, mut explanations) = (self.preprocessing().reader(samples)?, Vec::new());
         for batch in samples.batches(1024) {
             let batch = batch?;
-            let load = |index, sample: &mut [f32]| Ok(reader.read(&batch, index, sample)?);
+            let load = |index, sample: &mut [f32]| {
+                reader.read(&batch, index, sample)?;
+                gpnd_data::fill_holes(sample);
+                Ok(())
+            };
             explanations.extend(match &self.model.engine {
                 Engine::Autoencoder(model) => {
                     let wanted = Wanted {

@@ -18,6 +18,7 @@ impl Detector {
             Engine::Photos(_) => return Err(Error::NotExportable("it has a backbone")),
         };
         let columns = self.preprocessing().columns();
+        let encoding = self.preprocessing().encoding();
         let metadata = [
             ("threshold", Some(self.threshold().to_string())),
             (
@@ -27,6 +28,11 @@ impl Detector {
             (
                 "columns",
                 columns.map(|names| serde_json::json!(names).to_string()),
+            ),
+            (
+                "encoding",
+                (self.preprocessing().takes_holes())
+                    .then(|| serde_json::json!(encoding).to_string()),
             ),
         ];
         let metadata = metadata.into_iter();

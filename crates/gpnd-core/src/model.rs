@@ -46,6 +46,9 @@ impl Engine {
         let all = match self {
             Self::Autoencoder(model) => {
                 let scorer = model.scorer();
+                let load = |index, sample: &mut [f32]| {
+                    load(index, sample).map(|()| gpnd_data::fill_holes(sample))
+                };
                 model
                     .measurer()
                     .measure(scorer.wanted(), count, load, |measurement| {

@@ -70,6 +70,7 @@ impl Samples for LoadedSamples {
 
     fn copy(&self, index: usize, target: &mut [f32]) {
         self.set.copy(index, target);
+        gpnd_data::fill_holes(target);
     }
 
     fn class(&self, index: usize) -> usize {

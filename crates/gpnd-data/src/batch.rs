@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::formats::source::{ArrayValues, Storage};
 use crate::formats::stream::Stream;
-use crate::formats::table::{Row, Rows};
+use crate::formats::table::{Cursor, Row};
 use crate::limits::MAX_BATCH_BYTES;
 use crate::{Dataset, Error, Fault, Result};
 
@@ -102,7 +102,7 @@ pub struct Batches {
     next: usize,
     window: Arc<Window>,
     stream: Option<Stream>,
-    rows: Option<Rows>,
+    rows: Option<Cursor>,
 }
 
 impl Batches {

@@ -1,11 +1,129 @@
-//! The names of vectors' columns, and finding a model's columns by them.
+//! The columns of tables and vectors: naming them, choosing them, and finding a model's.
 
 use std::collections::{HashMap, HashSet};
 
+use crate::formats::source::{IN_MEMORY, Storage};
+use crate::formats::table::{self, InMemory};
 use crate::labels::plain_spelling;
-use crate::{Dataset, Error, Result, Shape};
+use crate::{Cells, ColumnKind, ColumnUse, Dataset, Error, Result, Shape, limits};
 
 impl Dataset {
+    /// A table of named columns. It is read as a file with these headings and values would be.
+    ///
+    /// ```
+    /// use gpnd_data::{Cells, ColumnKind, Dataset};
+    ///
+    /// let table = Dataset::from_columns([
+    ///     ("serial", Cells::from(vec!["A1", "A2", "A3", "A4"])),
+    ///     ("machine", Cells::from(vec!["mill", "lathe", "mill", "lathe"])),
+    ///     ("heat", Cells::from(vec![20.5, 31.0, f64::NAN, 30.2])),
+    /// ])?;
+    /// let kinds = Vec::from_iter(table.columns().iter().map(|column| column.kind));
+    /// assert_eq!(kinds, [ColumnKind::Identifier, ColumnKind::Category, ColumnKind::Number]);
+    /// # Ok::<(), gpnd_data::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the columns differ in length, or a name is blank or repeated.
+    pub fn from_columns(
+        columns: impl IntoIterator<Item = (impl AsRef<str>, Cells)>,
+    ) -> Result<Self> {
+        let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        let names = checked_names(names)?;
+        limits::check(
+            IN_MEMORY,
+            "columns",
+            names.len() as u128,
+            limits::MAX_VECTOR_LEN,
+        )?;
+        if let Some(at) = columns.iter().position(|it| it.len() != columns[0].len()) {
+            let [first, other] =
+                [0, at].map(|at| format!("{:?} has {}", names[at], columns[at].len()));
+            return Err(Error::invalid(
+                "columns",
+                format!("{first} values, but {other}"),
+            ));
+        }
+        let sheet = InMemory {
+            names,
+            columns: columns.into(),
+        };
+        table::open(IN_MEMORY.as_ref(), Box::new(sheet)).map(Self::new)
+    }
+
+    /// What a fit makes of each column. There are none for images, or for an array without names.
+    pub fn columns(&self) -> &[ColumnUse] {
+        &self.columns
+    }
+
+    /// The same samples, to be fitted on these columns alone. One that would be left out, such as a
+    /// counter, is then a number or a category. Dates and times stay times.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn keep_columns(&self, names: &[impl AsRef<str>]) -> Result<Self> {
+        let mut columns = self.columns.to_vec();
+        for column in columns.iter_mut().filter(|column| column.kind.is_fitted()) {
+            column.kind = ColumnKind::Ignored;
+        }
+        for at in self.positions(names)? {
+            columns[at].kind = match (self.columns[at].kind, &self.source.storage) {
+                (kind, _) if kind.is_fitted() => kind,
+                (_, Storage::Table(table)) => table.plain_kinds[at],
+                _ => ColumnKind::Number,
+            };
+        }
+        Ok(self.with_uses(columns))
+    }
+
+    /// The same samples, to be fitted without these columns.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn ignore_columns(&self, names: &[impl AsRef<str>]) -> Result<Self> {
+        let mut columns = self.columns.to_vec();
+        for at in self.positions(names)? {
+            columns[at].kind = ColumnKind::Ignored;
+        }
+        Ok(self.with_uses(columns))
+    }
+
+    /// A column that no longer holds the answer gives no labels.
+    fn with_uses(&self, columns: Vec<ColumnUse>) -> Self {
+        let mut changed = self.clone();
+        changed.labels.take_if(|labels| {
+            let holds_them = |column: &&ColumnUse| Some(&*column.name) == labels.column();
+            (columns.iter().find(holds_them)).is_some_and(|it| it.kind != ColumnKind::Answer)
+        });
+        changed.columns = columns.into();
+        changed
+    }
+
+    /// Where the columns are that a user named.
+    pub(crate) fn positions(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
+        let wanted = Vec::from_iter(names.iter().map(|name| name.as_ref().trim().to_owned()));
+        find(self, &wanted).map_err(|error| match error {
+            Error::MissingColumn {
+                origin,
+                name,
+                found,
+            } => Error::UnknownColumn {
+                origin,
+                name,
+                found,
+            },
+            error => error,
+        })
+    }
+
+    /// Whether the columns have names of their own, and not only positions.
+    pub(crate) fn has_names(&self) -> bool {
+        match &self.source.storage {
+            Storage::Table(table) => table.has_names(),
+            _ => !self.columns.is_empty(),
+        }
+    }
+
     /// The same vectors with a name for each column, like a table with a header.
     ///
     /// A model that is fitted on them stores the names. When both a model and the data that it scores
@@ -33,33 +151,45 @@ impl Dataset {
                 false => format!("{origin} is a table, so only its header can name its columns"),
             }));
         };
-        let names = Vec::from_iter(
-            names
-                .into_iter()
-                .map(|name| name.as_ref().trim().to_owned()),
-        );
+        let names = checked_names(names)?;
         if names.len() != len {
             let count = names.len();
             return Err(invalid(format!(
                 "{origin} has {len} columns, but {count} are named"
             )));
         }
-        if let Some(column) = names.iter().position(String::is_empty) {
-            return Err(invalid(format!("the name of column {column} is blank")));
-        }
-        let mut seen = HashSet::new();
-        if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
-            return Err(invalid(format!("more than one column is named {name:?}")));
-        }
-        let mut named = self.clone();
-        named.column_names = Some(names.into());
-        Ok(named)
+        let kind = ColumnKind::Number;
+        Ok(self.with_uses(
+            names
+                .into_iter()
+                .map(|name| ColumnUse { name, kind })
+                .collect(),
+        ))
     }
 }
 
-/// The position in `names` of each `wanted` name. Letter case counts only where it tells columns
-/// apart, as with `t` and `T`.
-pub(crate) fn find(origin: &str, names: &[String], wanted: &[String]) -> Result<Vec<usize>> {
+fn checked_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>> {
+    let names = Vec::from_iter(
+        names
+            .into_iter()
+            .map(|name| name.as_ref().trim().to_owned()),
+    );
+    let mut seen = HashSet::new();
+    let rule = if let Some(column) = names.iter().position(String::is_empty) {
+        format!("the name of column {column} is blank")
+    } else if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+        format!("more than one column is named {name:?}")
+    } else {
+        return Ok(names);
+    };
+    Err(Error::invalid("column names", rule))
+}
+
+/// The position of each `wanted` column. Letter case counts only where it tells columns apart, as
+/// with `t` and `T`.
+pub(crate) fn find(dataset: &Dataset, wanted: &[String]) -> Result<Vec<usize>> {
+    let origin = dataset.origin();
+    let names = Vec::from_iter(dataset.columns.iter().map(|column| column.name.clone()));
     let mut by_spelling = HashMap::<_, Vec<_>>::new();
     for (column, name) in names.iter().enumerate() {
         let similar = by_spelling.entry(plain_spelling(name)).or_default();
@@ -77,7 +207,7 @@ pub(crate) fn find(origin: &str, names: &[String], wanted: &[String]) -> Result<
             ([], []) => Err(Error::MissingColumn {
                 origin: origin.into(),
                 name: name.clone(),
-                found: names.into(),
+                found: names.clone(),
             }),
             _ => Err(Error::format(
                 origin.as_ref(),

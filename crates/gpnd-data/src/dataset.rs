@@ -10,7 +10,7 @@ use ndarray::{ArrayBase, Data, Dimension};
 use crate::element::Number;
 use crate::formats::image_file;
 use crate::formats::source::{ArrayValues, IN_MEMORY, Source, Storage};
-use crate::{Element, Error, Labels, Result, Shape, dimensions, limits};
+use crate::{ColumnUse, Element, Error, Labels, Result, Shape, dimensions, limits};
 
 /// An ordered set of samples, from [`open`](crate::open) or from memory.
 ///
@@ -23,10 +23,8 @@ pub struct Dataset {
     pub(crate) labels: Option<Labels>,
     /// The group of each sample, such as its part or lot, if the user named them.
     pub(crate) groups: Option<Labels>,
-    /// The table's column that holds those groups, and so is not a measurement.
-    pub(crate) group_column: Option<usize>,
-    /// The names of an array's columns, if the user gave them.
-    pub(crate) column_names: Option<Arc<[String]>>,
+    /// Those of a table, or of an array whose columns the user named.
+    pub(crate) columns: Arc<[ColumnUse]>,
     notes: Arc<[String]>,
 }
 
@@ -35,11 +33,13 @@ impl Dataset {
         Self {
             notes: source.notes.clone().into(),
             labels: source.labels.clone(),
+            columns: match &source.storage {
+                Storage::Table(table) => table.columns().collect(),
+                _ => Arc::default(),
+            },
             source: Arc::new(source),
             selection: None,
             groups: None,
-            group_column: None,
-            column_names: None,
         }
     }
 
@@ -120,7 +120,7 @@ impl Dataset {
         &self.source.origin
     }
 
-    /// Sentences for the user on what is left out, such as a table's text columns. Adding labels or
+    /// Sentences for the user on what is left out, such as a folder's masks. Adding labels or
     /// groups may add to them.
     pub fn notes(&self) -> &[String] {
         &self.notes

@@ -64,6 +64,14 @@ pub enum Error {
         found: Vec<String>,
     },
 
+    /// The data lacks a column that was asked for.
+    #[error("{origin} has no column {name:?}; its columns are {}", listed(.found))]
+    UnknownColumn {
+        origin: String,
+        name: String,
+        found: Vec<String>,
+    },
+
     /// One sample cannot be used. The others still can.
     #[error("{place}: {fault}")]
     Sample { place: String, fault: Fault },
@@ -140,7 +148,7 @@ pub enum Fault {
     )]
     MixedRanges { min: f32, max: f32 },
 
-    /// A table cell does not hold a number.
+    /// A table cell cannot be read.
     #[error("column {column:?} holds {text:?}, {rule}")]
     Cell {
         column: String,

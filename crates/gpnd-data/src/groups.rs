@@ -5,12 +5,15 @@ use std::path::Path;
 use regex::Regex;
 
 use crate::formats::source::Storage;
+use crate::formats::table::same_heading;
 use crate::formats::{self, Meaning};
 use crate::printable::path_text;
-use crate::{Dataset, Error, Labels, Result, matching};
+use crate::{ColumnKind, Dataset, Error, Labels, Result, matching};
 
 /// Text that ends in one of these was meant as a file, even if there is none.
-const FILE_ENDINGS: [&str; 6] = [".csv", ".tsv", ".txt", ".npy", ".npz", ".gz"];
+const FILE_ENDINGS: [&str; 8] = [
+    ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".npy", ".npz", ".gz",
+];
 
 impl Dataset {
     /// The same samples with a group each, matched as by [`Self::with_labels`]. A selection keeps
@@ -20,12 +23,13 @@ impl Dataset {
     /// If there is not one group per sample, or one is blank.
     pub fn with_groups(&self, groups: Labels) -> Result<Self> {
         let heading = groups.table().and_then(|table| table.heading.as_deref());
-        let (column, left_out) = match &self.source.storage {
-            Storage::Table(table) => (table.feature_called(heading))
-                .map(|column| (column, table.note_on_skipping(column, "the groups")))
-                .unzip(),
-            _ => (None, None),
-        };
+        let is_table = matches!(self.source.storage, Storage::Table(_));
+        let mut columns = self.columns.to_vec();
+        for column in columns.iter_mut().filter(|_| is_table) {
+            if same_heading(Some(&column.name), heading) {
+                column.kind = ColumnKind::Group;
+            }
+        }
         let (groups, note) = matching::in_sample_order(self, &groups, Meaning::Group)?;
         if groups.len() != self.len() {
             return Err(Error::GroupCount {
@@ -38,8 +42,8 @@ impl Dataset {
             let rule = format!("the group of sample {} is blank", self.id(index));
             return Err(Error::invalid("groups", rule));
         }
-        let mut grouped = self.with_notes(note.into_iter().chain(left_out));
-        grouped.group_column = column;
+        let mut grouped = self.with_notes(note);
+        grouped.columns = columns.into();
         grouped.groups = Some(groups);
         Ok(grouped)
     }

@@ -25,6 +25,8 @@
 //! The default `codecs` feature decodes PNG, JPEG, TIFF, BMP and WebP files.
 
 mod batch;
+mod cell;
+mod column_kind;
 mod columns;
 mod dataset;
 mod dimensions;
@@ -49,9 +51,12 @@ mod screening;
 mod shape;
 mod sketch;
 mod split;
+mod table_text;
 mod training_set;
 
 pub use batch::{Batch, Batches};
+pub use cell::{Cell, Cells};
+pub use column_kind::{ColumnKind, ColumnUse};
 pub use dataset::Dataset;
 pub use element::Element;
 pub use error::{Error, Fault, Result};
@@ -61,7 +66,10 @@ pub use frame::{Frame, PixelFormat};
 pub use labels::Labels;
 pub use masks::{Mask, Masks};
 pub use open::open;
-pub use preprocess::{ImageSize, Preprocessing, Reader, Scaling, Window};
+pub use preprocess::{
+    Categories, EncodedColumn, Encoding, ImageSize, Preprocessing, Reader, Scaling, Window,
+    fill_holes,
+};
 pub use printable::printable;
 pub use relatives::Relatives;
 pub use sample::Sample;

@@ -2,7 +2,7 @@
 
 use image::DynamicImage;
 
-use crate::Frame;
+use crate::{Cell, Frame};
 
 /// One borrowed sample, for [`Preprocessing::apply`](crate::Preprocessing::apply).
 #[derive(Debug, Clone, Copy)]
@@ -12,6 +12,8 @@ pub enum Sample<'a> {
     /// at the size of the training images or of the model's input. If those two sizes have the same
     /// number of pixels, it is taken to have the former.
     Values(&'a [f32]),
+    /// A row of numbers and categories, in the order of the model's columns.
+    Cells(&'a [Cell<'a>]),
     /// A decoded image of any size and colour type.
     Image(&'a DynamicImage),
     /// A camera frame of any size.
@@ -33,6 +35,18 @@ impl<'a, const N: usize> From<&'a [f32; N]> for Sample<'a> {
 impl<'a> From<&'a Vec<f32>> for Sample<'a> {
     fn from(values: &'a Vec<f32>) -> Self {
         Self::Values(values)
+    }
+}
+
+impl<'a> From<&'a [Cell<'a>]> for Sample<'a> {
+    fn from(cells: &'a [Cell<'a>]) -> Self {
+        Self::Cells(cells)
+    }
+}
+
+impl<'a, const N: usize> From<&'a [Cell<'a>; N]> for Sample<'a> {
+    fn from(cells: &'a [Cell<'a>; N]) -> Self {
+        Self::Cells(cells)
     }
 }
 

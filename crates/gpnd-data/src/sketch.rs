@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::hash::mix;
-use crate::{Dataset, ImageSize, Preprocessing, Result};
+use crate::{Dataset, EncodedColumn, Encoding, ImageSize, Preprocessing, Result};
 
 const THUMBNAIL_SIDE: usize = 16;
 /// Longer vectors are projected down to this many values, which keeps distances within about 10%.
@@ -14,7 +14,7 @@ const LEAST_CONTRAST: f32 = 1e-5;
 const BLANK: f32 = -1e9;
 
 /// A sketch of each sample. That of an image is a grey thumbnail with mean zero and length one, so
-/// that exposure does not count. That of a vector is its standardised values.
+/// that exposure does not count. That of a vector has a value for each column.
 #[derive(Clone, Debug)]
 pub(crate) struct Sketches {
     pub dim: usize,
@@ -35,8 +35,12 @@ impl Sketches {
     }
 
     pub fn of_vectors(vectors: &Dataset, scaling: &Preprocessing) -> Result<Self> {
-        let dim = scaling.shape().len().min(LONGEST_VECTOR);
-        let (sketches, outcomes) = Self::read(vectors, scaling, dim, project)?;
+        let columns = scaling.encoding();
+        let sketch = |vector: &[f32], out: &mut [f32]| {
+            project(columns.iter().map(|column| one_value(column, vector)), out)
+        };
+        let dim = columns.len().min(LONGEST_VECTOR);
+        let (sketches, outcomes) = Self::read(vectors, scaling, dim, sketch)?;
         outcomes.into_iter().collect::<Result<()>>()?;
         Ok(sketches)
     }
@@ -45,7 +49,7 @@ impl Sketches {
         samples: &Dataset,
         preprocessing: &Preprocessing,
         dim: usize,
-        sketch: fn(&[f32], &mut [f32]) -> T,
+        sketch: impl Fn(&[f32], &mut [f32]) -> T + Sync,
     ) -> Result<(Self, Vec<Result<T>>)> {
         let (reader, shape) = (preprocessing.reader(samples)?, preprocessing.shape());
         let (mut values, mut outcomes) = (Vec::new(), Vec::new());
@@ -125,10 +129,24 @@ fn thumbnail(values: &[f32], out: &mut [f32]) -> Exposure {
     [mean.into(), log_contrast.into()]
 }
 
+/// A category is its slot's number, at about the spread of a standardised value. Slots of their own
+/// would depend on each other, and so make the rows of one category look like relatives.
+fn one_value(column: &EncodedColumn, vector: &[f32]) -> f32 {
+    let slots = &vector[column.span.clone()];
+    match column.encoding {
+        _ if slots[0].is_nan() => 0.0,
+        Encoding::Number { .. } => slots[0],
+        Encoding::Category(_) => {
+            let slot = slots.iter().position(|&value| value != 0.0).unwrap_or(0);
+            4.0 * (slot + 1) as f32 / slots.len() as f32
+        }
+    }
+}
+
 /// Adds up the values with random signs, in turn. A short vector stays as it is, signs aside.
-fn project(values: &[f32], out: &mut [f32]) {
-    for (position, value) in values.iter().enumerate() {
+fn project(values: impl Iterator<Item = f32>, out: &mut [f32]) {
+    for (position, value) in values.enumerate() {
         let is_even = mix(position as u64).is_multiple_of(2);
-        out[position % out.len()] += if is_even { *value } else { -value };
+        out[position % out.len()] += if is_even { value } else { -value };
     }
 }

@@ -48,7 +48,9 @@ pub struct Evaluation {
 impl Evaluation {
     /// Scores `samples`, of which the `normal` classes are normal.
     ///
-    /// With no class named, those called `good`, `normal` or `ok` are. Unlabelled data is all normal.
+    /// With no class named, those called `good`, `normal` or `ok` are, or else a flag's
+    /// [normal classes](Labels::normal_classes). Unlabelled data is all normal. A column that the
+    /// detector takes gives no labels.
     ///
     /// The samples may all be defects: a normal class need not occur if it has one of those names,
     /// or is a number as the others are. If a class is named, a folder without subfolders is one class.
@@ -57,6 +59,10 @@ impl Evaluation {
     /// If the data does not suit the detector or is empty, a class does not exist, or it is not
     /// clear which classes are normal.
     pub fn new(detector: &Detector, samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Self> {
+        let label_column = samples.labels().and_then(Labels::column);
+        let taken = detector.preprocessing().columns().unwrap_or_default();
+        let is_taken = |column: &&str| taken.iter().any(|name| name.eq_ignore_ascii_case(column));
+        let samples = &samples.ignore_columns(label_column.filter(is_taken).as_slice())?;
         let samples = match folder_name(samples) {
             Some(name) if samples.labels().is_none() && !normal.is_empty() => {
                 &samples.with_labels(Labels::new(vec![name; samples.len()]))?
@@ -144,6 +150,9 @@ fn normal_samples(samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Vec<b
     match samples.labels() {
         None if normal.is_empty() => Ok(vec![true; samples.len()]),
         None => Err(data::Error::NoLabels { origin }.into()),
+        Some(labels) if let (true, Some(normal)) = (normal.is_empty(), labels.normal_classes()) => {
+            Ok(labels.is_in(&normal)?)
+        }
         Some(labels) if normal.is_empty() => {
             let normal =
                 Vec::from_iter(labels.classes().iter().filter(|class| means_normal(class)));

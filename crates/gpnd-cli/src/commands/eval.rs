@@ -26,7 +26,7 @@ pub struct Eval {
     /// A label for each sample (.npy, IDX or CSV) [default: the data's own, or subfolder names]
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
-    /// The classes that are normal [default: those named good, normal or ok]
+    /// The classes that are normal [default: those named good, normal or ok; 0 in a column such as anomaly]
     #[arg(long, value_name = "0,3", value_delimiter = ',')]
     normal: Vec<String>,
     /// No sample is normal
@@ -74,7 +74,11 @@ impl Eval {
             ) => anyhow!("{error}; give --defects if no sample is normal"),
             error => error.into(),
         })?;
-        if samples.labels().is_none() && evaluation.misses.total == 0 {
+        let labels = evaluation.samples.labels();
+        if let Some(column) = labels.and_then(|labels| labels.column()) {
+            console.say(format_args!("The labels are those of column {column:?}."));
+        }
+        if labels.is_none() && evaluation.misses.total == 0 {
             console.say("There are no labels, so every sample counts as normal. If all are defects, give --defects.");
         }
         let pixel_auroc = self.masks.as_ref().map(|folder| -> Result<f64> {

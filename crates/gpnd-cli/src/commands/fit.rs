@@ -46,6 +46,17 @@ pub struct Fit {
     /// Fit on these classes only
     #[arg(long, value_name = "0,3", value_delimiter = ',')]
     classes: Vec<String>,
+    /// Fit on these columns only, also any that would be left out [default: numbers and categories]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Do not fit on these columns
+    #[arg(
+        long,
+        value_name = "A,B",
+        value_delimiter = ',',
+        conflicts_with = "columns"
+    )]
+    ignore: Vec<String>,
     /// The pretrained network to learn from: auto, none, dinov2-small, resnet18 or a folder
     /// [default: auto, which is dinov2-small for images larger than 64 px and for scenes]
     #[arg(long, value_name = "NAME|DIR")]
@@ -98,6 +109,10 @@ impl Fit {
         let (labels, groups) = (self.labels.as_deref(), self.groups.as_deref());
         let normal = super::open_grouped(&self.data, labels, groups, console)?;
         let normal = self.keep_classes(normal, console)?;
+        let normal = match self.columns.is_empty() {
+            true => normal.ignore_columns(&self.ignore)?,
+            false => normal.keep_columns(&self.columns)?,
+        };
         let calibration = self
             .calibration
             .as_deref()
@@ -222,6 +237,13 @@ impl Fit {
     fn describe(&self, detector: &Detector, normal: &Dataset, console: &Console) -> Result<()> {
         if console.quiet {
             return Ok(());
+        }
+        let account = super::columns::account(detector.preprocessing());
+        if !account.is_empty() {
+            let lines = account.join("\n  ");
+            console.say(format_args!(
+                "The columns (--columns or --ignore chooses others):\n  {lines}"
+            ));
         }
         super::say_notes(detector, console);
         let samples = detector.summary().samples;

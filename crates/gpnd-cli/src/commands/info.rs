@@ -35,6 +35,7 @@ impl Info {
             }
             object["input_shape"] = json!(detector.input_shape().dims());
             object["columns"] = json!(detector.preprocessing().columns());
+            object["column_kinds"] = json!(detector.preprocessing().account());
             object["classes"] = json!(detector.classes());
             object["iterations"] = json!(summary.iterations);
             object["samples"] = json!(samples);
@@ -58,8 +59,9 @@ impl Info {
             summary.method
         )?;
         writeln!(out, "Input        {}", detector.input_shape())?;
-        if let Some(columns) = detector.preprocessing().columns() {
-            writeln!(out, "Columns      {}", printable(&columns.join(", ")))?;
+        let mut title = "Columns";
+        for line in super::columns::account(detector.preprocessing()) {
+            writeln!(out, "{:13}{line}", std::mem::take(&mut title))?;
         }
         if !detector.classes().is_empty() {
             writeln!(

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod calibrate;
+mod columns;
 mod drift;
 mod eval;
 mod export;

@@ -38,6 +38,9 @@ pub struct Score {
     /// Write a picture of where each image departs from normal
     #[arg(long, value_name = "DIR")]
     heat_maps: Option<PathBuf>,
+    /// Copy these columns of a table into the results, such as an id
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    keep: Vec<String>,
 }
 
 impl Score {
@@ -48,6 +51,8 @@ impl Score {
         }
         let samples = super::open(&self.data, None, console)?;
         let verdicts = detector.stream(&samples)?;
+        let kept = (!self.keep.is_empty()).then(|| samples.cells(&self.keep));
+        let mut kept = kept.transpose()?.into_iter().flatten();
         if let Some(path) = &self.output {
             protect_inputs(path, &samples, [self.saved.model.as_path()])?;
         }
@@ -76,14 +81,18 @@ impl Score {
         };
         let (mut scored, mut flagged, mut failures, mut to_map) = (0, 0, Vec::new(), Vec::new());
         for (index, result) in bar.wrap_iter(verdicts).enumerate() {
+            let cells = kept.next().transpose()?.unwrap_or_default();
             match result {
                 Ok(verdict) => {
+                    if scored == 0 {
+                        written(self.write_header(&mut rows, detector.classes()))?;
+                    }
                     written(write_row(
                         &mut rows,
-                        scored == 0,
                         &samples.id(index),
                         verdict,
                         detector.classes(),
+                        &cells,
                     ))?;
                     scored += 1;
                     flagged += usize::from(verdict.is_novel);
@@ -108,6 +117,20 @@ impl Score {
             console.say(tally(flagged, scored, detector.false_alarm_rate()));
         }
         report_failures(&failures, samples.len() - scored, samples.len()).and(drawn)
+    }
+
+    fn write_header(&self, rows: &mut impl Write, classes: &[String]) -> io::Result<()> {
+        let mut names = Vec::from(["id", "score", "p_value", "novel"].map(String::from));
+        names.extend((!classes.is_empty()).then(|| "class".to_owned()));
+        for mut name in self.keep.iter().map(|name| name.trim().to_owned()) {
+            while names.contains(&name) {
+                name.insert_str(0, "kept_");
+            }
+            names.push(name);
+        }
+        write!(rows, "{}", names[0])?;
+        (names[1..].iter()).try_for_each(|name| write_cell(rows, name))?;
+        writeln!(rows)
     }
 }
 
@@ -143,18 +166,11 @@ fn draw(heat_maps: &HeatMaps, indices: &[usize], console: &Console) -> Result<()
 
 fn write_row(
     rows: &mut impl Write,
-    is_first: bool,
     id: &str,
     verdict: Verdict,
     classes: &[String],
+    more: &[String],
 ) -> io::Result<()> {
-    if is_first {
-        writeln!(
-            rows,
-            "id,score,p_value,novel{}",
-            if classes.is_empty() { "" } else { ",class" }
-        )?;
-    }
     // This prefix keeps the same path.
     write_text(rows, id, "./")?;
     write!(
@@ -166,18 +182,17 @@ fn write_row(
         let class = verdict
             .class
             .map_or(super::UNKNOWN, |class| &classes[class]);
-        write!(rows, ",")?;
-        write_text(
-            rows,
-            &printable(class),
-            if class.parse::<f64>().is_ok_and(f64::is_finite) {
-                ""
-            } else {
-                "'"
-            },
-        )?;
+        write_cell(rows, class)?;
     }
+    more.iter().try_for_each(|cell| write_cell(rows, cell))?;
     writeln!(rows)
+}
+
+/// Adds the user's own text to a row. A number stays a number.
+fn write_cell(rows: &mut impl Write, text: &str) -> io::Result<()> {
+    let is_number = (text.replacen(',', ".", 1).parse::<f64>()).is_ok_and(f64::is_finite);
+    write!(rows, ",")?;
+    write_text(rows, &printable(text), if is_number { "" } else { "'" })
 }
 
 /// A spreadsheet runs a cell that starts like a formula, so such a one gets the `guard` before it.

@@ -64,3 +64,73 @@ fn options_override_the_settings_file_and_a_misspelt_setting_is_refused() {
     fs::write(desk.path("b.toml"), "epoch = 9\n").unwrap();
     desk.fail(1, "fit good -o model --config b.toml", "epoch");
 }
+
+/// A mill runs cool and a lathe hot. Some flows are missing.
+fn workshop(rows: std::ops::Range<u32>) -> String {
+    let noise = |at: u32| ((f64::from(at) * 12.9898).sin() * 43758.5453).rem_euclid(1.0);
+    let line = |row: u32| {
+        let (machine, level) = [("mill", 20.0), ("lathe", 30.0)][usize::from(noise(3 * row) < 0.5)];
+        let (heat, flow) = (level + noise(3 * row + 1), noise(3 * row + 2));
+        let flow = if row % 20 == 7 {
+            String::new()
+        } else {
+            format!("{flow:.4}")
+        };
+        format!("P{row},{machine},{heat:.4},{flow},0\n")
+    };
+    format!(
+        "id,machine,heat,flow,anomaly\n{}",
+        String::from_iter(rows.map(line))
+    )
+}
+
+#[test]
+fn a_table_of_mixed_columns_is_accounted_for_scored_and_judged() {
+    let desk = Desk::new();
+    fs::write(desk.path("normal.csv"), workshop(0..200)).unwrap();
+    let (_, said) = desk.expect(0, "fit normal.csv -o model");
+    let info = desk.succeed("info model");
+    for line in [
+        "numbers: heat, flow (5.0% missing)",
+        "categories: machine (2 values)",
+        "left out as identifiers: id",
+        "left out as answers: anomaly",
+    ] {
+        assert!(said.contains(line) && info.contains(line), "{said}{info}");
+    }
+
+    let faults = "=1+1,oven,20.5,0.5,1\nP9,mill,what,0.5,0\n\"a,b\",mill,90,,1\n";
+    fs::write(desk.path("new.csv"), workshop(200..300) + faults).unwrap();
+    let (rows, said) = desk.expect(1, "score model new.csv --keep id,Heat");
+    let rows = Vec::from_iter(rows.lines());
+    assert_eq!(rows[0], "id,score,p_value,novel,kept_id,Heat");
+    assert!(
+        rows[101].ends_with(",true,'=1+1,20.5") && rows[102].ends_with(",true,\"a,b\",90"),
+        "{rows:?}"
+    );
+    assert!(
+        said.contains("\"what\"") && !said.contains("anomaly"),
+        "{said}"
+    );
+    desk.fail(
+        1,
+        "score model new.csv --keep serial",
+        "no column \"serial\"",
+    );
+
+    let judged: serde_json::Value =
+        serde_json::from_str(&desk.expect(1, "eval model new.csv --json").0).unwrap();
+    assert!(judged["misses"]["total"] == 2 && judged["misses"]["count"] == 0);
+    assert!(judged["false_alarm_rate"].as_f64().unwrap() <= 0.12);
+
+    desk.succeed("fit normal.csv -o model --ignore machine");
+    assert_eq!(
+        desk.json("info model --json")["columns"],
+        serde_json::json!(["heat", "flow"])
+    );
+    desk.fail(
+        1,
+        "fit normal.csv -o model --columns heat,speed",
+        "no column \"speed\"",
+    );
+}

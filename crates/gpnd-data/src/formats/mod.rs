@@ -36,7 +36,7 @@ pub(crate) fn open(path: &Path) -> Result<Source> {
         Format::Idx(location) => idx::header(location)?.into_source(),
         Format::Npz => npz::open(path, None),
         Format::Cifar => cifar::open(path, vec![path.into()]),
-        Format::Table => table::open(path),
+        Format::Table => table::open(path, table::open_sheet(path)?),
     }
 }
 
@@ -60,7 +60,7 @@ pub(crate) fn open_labels(path: &Path, meaning: Meaning) -> Result<Labels> {
         Format::Npy(location) => npy::header(location)?.into_labels(),
         Format::Idx(location) => idx::header(location)?.into_labels(),
         Format::Npz => npz::open_labels(path, None),
-        Format::Table => table::open_labels(path, meaning),
+        Format::Table => table::open_labels(path, &*table::open_sheet(path)?, meaning),
         Format::Image | Format::Cifar => Err(Error::format(
             path,
             "labels must be a .npy, .npz, IDX or CSV file",

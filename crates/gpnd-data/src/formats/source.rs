@@ -54,6 +54,7 @@ impl Source {
                 values: ArrayValues::File(file),
                 ..
             } => file.location.files(),
+            Storage::Table(_) if self.origin == IN_MEMORY => &[],
             Storage::Table(table) => slice::from_ref(&table.path),
             Storage::ImageFiles(paths) => paths,
             Storage::Array { .. } | Storage::Images(_) => &[],
@@ -73,8 +74,10 @@ impl Source {
         let origin = printable(&self.origin);
         let place = match (&self.storage, line) {
             (Storage::ImageFiles(_), _) => self.id(row),
-            (_, Some(line)) => format!("{origin}, sample {row} (line {line})"),
-            (_, None) => format!("{origin}, sample {row}"),
+            (Storage::Table(table), Some(line)) if table.has_lines() => {
+                format!("{origin}, sample {row} (line {line})")
+            }
+            _ => format!("{origin}, sample {row}"),
         };
         Error::Sample { place, fault }
     }

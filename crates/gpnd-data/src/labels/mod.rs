@@ -27,6 +27,9 @@ pub struct Labels {
     class_indices: Arc<[u32]>,
     /// The table that they were read from, until they are matched to samples.
     table: Option<Arc<LabelTable>>,
+    /// The value of a normal sample, if their heading makes them a flag.
+    normal_flag: Option<bool>,
+    column: Option<Arc<str>>,
 }
 
 impl PartialEq for Labels {
@@ -85,6 +88,8 @@ impl Labels {
                 .map(|&old| renumbered[old as usize])
                 .collect(),
             table: None,
+            normal_flag: None,
+            column: None,
         }
     }
 
@@ -141,14 +146,47 @@ impl Labels {
             .collect())
     }
 
+    /// The classes that are normal, if the labels are a flag whose heading tells: 0, false and no
+    /// under `anomaly`, `is_fraud` or `target`, and their opposites under `is_normal`.
+    pub fn normal_classes(&self) -> Option<Vec<&str>> {
+        let mut normal = Vec::new();
+        for class in self.classes.iter() {
+            let flag = match class.to_lowercase().as_str() {
+                "0" | "false" | "no" | "n" | "f" => false,
+                "1" | "true" | "yes" | "y" | "t" => true,
+                _ => return None,
+            };
+            normal.extend((flag == self.normal_flag?).then_some(class.as_str()));
+        }
+        self.normal_flag.map(|_| normal)
+    }
+
+    /// The heading of the samples' own column that holds the labels, if one does.
+    pub fn column(&self) -> Option<&str> {
+        self.column.as_deref()
+    }
+
     pub(crate) fn select(&self, indices: &[usize]) -> Self {
-        Self::sorted(
-            &self.classes,
-            indices
-                .iter()
-                .map(|&index| self.class_indices[index])
-                .collect(),
-        )
+        let class_indices = indices.iter().map(|&index| self.class_indices[index]);
+        Self {
+            normal_flag: self.normal_flag,
+            column: self.column.clone(),
+            ..Self::sorted(&self.classes, class_indices.collect())
+        }
+    }
+
+    pub(crate) fn with_normal_flag(self, normal_flag: Option<bool>) -> Self {
+        Self {
+            normal_flag,
+            ..self
+        }
+    }
+
+    pub(crate) fn in_column(self, heading: &str) -> Self {
+        Self {
+            column: Some(heading.into()),
+            ..self
+        }
     }
 
     pub(crate) fn read_from(self, table: LabelTable) -> Self {
@@ -185,6 +223,11 @@ fn key(name: &str) -> String {
     } else {
         fold(name)
     }
+}
+
+/// What the spellings of a category have in common. They agree as those of a class do.
+pub(crate) fn category_key(name: &str) -> String {
+    key(&tidy(name))
 }
 
 /// What the spellings of an id or a heading have in common: `007` and `7.0`, or `P1` and `p1`.

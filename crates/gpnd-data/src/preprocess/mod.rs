@@ -1,10 +1,13 @@
 //! The conversion from raw samples to model input, chosen at fitting and stored with the model.
 
+mod categories;
+mod encoding;
 mod flat_pixels;
 mod images;
 mod moments;
 mod pixel_range;
 mod planes;
+mod raw_rows;
 mod reader;
 mod readings;
 mod single;
@@ -14,19 +17,21 @@ mod window;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::categories::Categories;
+pub use self::encoding::{EncodedColumn, Encoding, fill_holes};
 pub use self::images::ImageSize;
 use self::images::ImageSteps;
+pub(crate) use self::raw_rows::RawRows;
 pub use self::reader::Reader;
-pub(crate) use self::vectors::RawRows;
 use self::vectors::VectorSteps;
 pub use self::window::Window;
 use crate::formats::source::Storage;
-use crate::{Dataset, Error, Result, Shape};
+use crate::{ColumnUse, Dataset, Error, Result, Shape};
 
 /// How raw samples become model input.
 ///
-/// Images become height x width x channels values in `[0, 1]`. Each column of a vector becomes
-/// `(value - centre) / scale`, limited to ±10⁶. Deserialising checks every stored value.
+/// Images become height x width x channels values in `[0, 1]`. The columns of a vector or a table
+/// are [encoded](Self::encoding) one after the other. Deserialising checks every stored value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Steps", into = "Steps")]
 pub struct Preprocessing(Steps);
@@ -42,7 +47,7 @@ enum Steps {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Scaling {
-    /// One for each column of a vector, or one for all pixels.
+    /// One for each value of an encoded vector, or one for all pixels.
     pub offsets: Vec<f64>,
     /// As many as there are offsets.
     pub scales: Vec<f64>,
@@ -98,11 +103,40 @@ impl Preprocessing {
         }
     }
 
-    /// The names of the vectors' columns, from a table's header or [`Dataset::with_columns`].
+    /// The names of the columns that the model takes, from a table's header or [`Dataset::with_columns`].
     pub fn columns(&self) -> Option<&[String]> {
         match &self.0 {
             Steps::Images(_) => None,
             Steps::Vectors(steps) => steps.names(),
+        }
+    }
+
+    /// Which values of a preprocessed vector stand for which column. There are none for images.
+    pub fn encoding(&self) -> &[EncodedColumn] {
+        match &self.0 {
+            Steps::Images(_) => &[],
+            Steps::Vectors(steps) => &steps.columns,
+        }
+    }
+
+    /// What was made of each of the fitted data's [columns](Dataset::columns), also those left out.
+    pub fn account(&self) -> &[ColumnUse] {
+        match &self.0 {
+            Steps::Images(_) => &[],
+            Steps::Vectors(steps) => &steps.account,
+        }
+    }
+
+    /// Whether a row may have missing values, as it may if a table was fitted on. In an array, NaN
+    /// is a fault.
+    pub fn takes_holes(&self) -> bool {
+        matches!(&self.0, Steps::Vectors(steps) if steps.takes_holes)
+    }
+
+    pub(crate) fn raw_rows(&self, dataset: &Dataset) -> Result<RawRows> {
+        match &self.0 {
+            Steps::Images(steps) => Err(wrong_shape(dataset, steps.shape())),
+            Steps::Vectors(steps) => steps.raw_rows(dataset),
         }
     }
 
@@ -133,9 +167,9 @@ impl TryFrom<Steps> for Preprocessing {
     type Error = Error;
 
     fn try_from(steps: Steps) -> Result<Self> {
-        match &steps {
-            Steps::Images(steps) => steps.validate()?,
-            Steps::Vectors(steps) => steps.validate()?,
+        // Those of vectors are checked as they are made.
+        if let Steps::Images(steps) = &steps {
+            steps.validate()?;
         }
         Ok(Self(steps))
     }
@@ -150,8 +184,12 @@ impl From<Preprocessing> for Steps {
 fn wrong_shape(dataset: &Dataset, expected: Shape) -> Error {
     let found = match &dataset.source.storage {
         Storage::Array { shape, .. } => shape.to_string(),
-        Storage::Table(table) => {
-            format!("a table with {} columns of numbers", table.features.len())
+        Storage::Table(_) => {
+            let fitted = dataset.columns.iter().filter(|it| it.kind.is_fitted());
+            format!(
+                "a table with {} columns of numbers or categories",
+                fitted.count()
+            )
         }
         Storage::ImageFiles(_) | Storage::Images(_) => "grey or colour images".into(),
     };

@@ -3,7 +3,7 @@
 /// Welford's running mean and variance, which are exact for a constant column.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Moments {
-    count: f64,
+    pub count: f64,
     pub mean: f64,
     squares: f64,
 }

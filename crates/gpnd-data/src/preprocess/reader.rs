@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Steps;
+use super::{RawRows, Steps};
 use crate::{Batch, Dataset, Error, Preprocessing, Result, Shape};
 
 /// Decodes and preprocesses the samples of a dataset that [`Preprocessing::reader`] has checked.
@@ -11,20 +11,20 @@ use crate::{Batch, Dataset, Error, Preprocessing, Result, Shape};
 pub struct Reader {
     preprocessing: Preprocessing,
     dataset: Dataset,
-    /// Where each of the model's columns is. Empty for an array that is read in order.
-    columns: Vec<usize>,
+    /// Where each of the model's columns is, unless it takes images.
+    rows: Option<RawRows>,
 }
 
 impl Reader {
     pub(super) fn new(preprocessing: &Preprocessing, dataset: &Dataset) -> Result<Self> {
-        let columns = match &preprocessing.0 {
-            Steps::Images(steps) => steps.check(dataset).map(|()| Vec::new())?,
-            Steps::Vectors(steps) => steps.find_columns(dataset)?,
+        let rows = match &preprocessing.0 {
+            Steps::Images(steps) => steps.check(dataset).map(|()| None)?,
+            Steps::Vectors(steps) => Some(steps.raw_rows(dataset)?),
         };
         Ok(Self {
             preprocessing: preprocessing.clone(),
             dataset: dataset.clone(),
-            columns,
+            rows,
         })
     }
 
@@ -33,7 +33,19 @@ impl Reader {
         self.preprocessing.shape()
     }
 
-    /// Writes sample `index` of `batch` to `out`, which must be one sample long. Every value is finite.
+    /// A cell of sample `index` as the table has it. `column` counts the model's
+    /// [columns](Preprocessing::encoding). `None` if there is no such cell, or the data is no table.
+    pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<&'a str> {
+        let is_known =
+            Arc::ptr_eq(&batch.dataset.source, &self.dataset.source) && index < batch.len();
+        self.rows
+            .as_ref()
+            .filter(|_| is_known)?
+            .text(batch, index, column)
+    }
+
+    /// Writes sample `index` of `batch` to `out`, which must be one sample long. Every value is finite,
+    /// but for the NaN of a [missing](Preprocessing::takes_holes) one.
     ///
     /// An [`Error::Sample`] concerns this sample alone, and leaves `out` unspecified.
     pub fn read(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<()> {
@@ -52,7 +64,10 @@ impl Reader {
         self.preprocessing.check_output(out)?;
         match &self.preprocessing.0 {
             Steps::Images(steps) => steps.apply(batch, index, out),
-            Steps::Vectors(steps) => steps.apply(batch, index, &self.columns, out),
+            Steps::Vectors(steps) => {
+                let rows = self.rows.as_ref().expect("a reader of vectors has columns");
+                steps.apply(rows, batch, index, out)
+            }
         }
         .map_err(|fault| batch.sample_error(index, fault))
     }

@@ -6,7 +6,7 @@ use image::DynamicImage;
 
 use super::Steps;
 use crate::element::Number;
-use crate::{Error, Fault, Preprocessing, Result, Sample, dimensions};
+use crate::{Cell, Error, Fault, Preprocessing, Result, Sample, dimensions};
 
 /// What messages call a sample that is in no dataset.
 const ORIGIN: &str = "the sample";
@@ -33,6 +33,7 @@ impl Preprocessing {
         self.check_output(out)?;
         match sample {
             Sample::Values(values) => self.apply_to_values(values, out),
+            Sample::Cells(cells) => self.apply_to_cells(cells, out),
             Sample::Image(image) => self.apply_to_image(Cow::Borrowed(image), out),
             Sample::Frame(frame) => self.apply_to_image(Cow::Owned(frame.to_image()), out),
         }
@@ -41,10 +42,10 @@ impl Preprocessing {
     fn apply_to_values(&self, values: &[f32], out: &mut [f32]) -> Result<()> {
         let wrong_length = || self.wrong_sample(format!("{} values", values.len()));
         match &self.0 {
-            Steps::Vectors(steps) if values.len() == out.len() => {
-                steps.apply_to_values(values, out)
+            Steps::Vectors(_) => {
+                let cells = values.iter().map(|&value| Cell::Number(value.into()));
+                return self.apply_to_cells(&Vec::from_iter(cells), out);
             }
-            Steps::Vectors(_) => return Err(wrong_length()),
             Steps::Images(steps) => {
                 let mut shapes = steps.array_shapes().into_iter();
                 let shape = shapes.find(|shape| shape.len() == values.len());
@@ -53,6 +54,15 @@ impl Preprocessing {
             }
         }
         .map_err(sample_error)
+    }
+
+    fn apply_to_cells(&self, cells: &[Cell], out: &mut [f32]) -> Result<()> {
+        match &self.0 {
+            Steps::Vectors(steps) if cells.len() == steps.columns.len() => {
+                steps.apply_to_cells(cells, out).map_err(sample_error)
+            }
+            _ => Err(self.wrong_sample(format!("{} values", cells.len()))),
+        }
     }
 
     fn apply_to_image(&self, image: Cow<DynamicImage>, out: &mut [f32]) -> Result<()> {
@@ -71,7 +81,7 @@ impl Preprocessing {
             found,
             expected: match &self.0 {
                 Steps::Images(steps) => steps.original_shape(),
-                Steps::Vectors(steps) => steps.shape(),
+                Steps::Vectors(steps) => steps.raw_shape(),
             },
         }
     }

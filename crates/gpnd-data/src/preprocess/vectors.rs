@@ -1,40 +1,55 @@
-//! Standardises the columns of vectors.
+//! Encodes the columns of vectors and tables.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::encoding::MAX_STANDARDISED;
 use super::flat_pixels::{FlatPixels, may_name_pixels};
 use super::moments::Moments;
-use super::{Preprocessing, Steps, wrong_shape};
+use super::raw_rows::{self, RawRows};
+use super::{Categories, EncodedColumn, Encoding, Scaling, wrong_shape};
 use crate::formats::source::Storage;
-use crate::{Batch, Dataset, Error, Fault, Result, Shape, columns, dimensions};
-
-/// Standardised values stop here, so that their squares stay finite in `f32`.
-const MAX_STANDARDISED: f64 = 1e6;
-
-/// Raw values stop here, so that sums of their squares stay finite in `f64`.
-const MAX_RAW: f64 = 1e140;
+use crate::formats::table::cell;
+use crate::limits::{self, MAX_CATEGORIES};
+use crate::{Batch, Cell, ColumnUse, Dataset, Error, Fault, Result, Shape, columns, dimensions};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "Stored", into = "Stored")]
 pub(super) struct VectorSteps {
+    names: Option<Arc<[String]>>,
+    /// There is at least one.
+    pub columns: Arc<[EncodedColumn]>,
+    pub account: Arc<[ColumnUse]>,
+    pub takes_holes: bool,
+    pixels: Option<FlatPixels>,
+}
+
+/// Column by column, which is short for a long vector.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
     names: Option<Vec<String>>,
     centre: Vec<f64>,
     scale: Vec<f64>,
     pixels: Option<FlatPixels>,
+    /// By their columns' positions. Those columns' centres and scales are not used.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    categories: BTreeMap<usize, Categories>,
+    /// Without them, no value may be missing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    missing_shares: Option<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    account: Vec<ColumnUse>,
 }
 
 impl VectorSteps {
-    pub fn scaling(&self) -> super::Scaling {
-        super::Scaling {
-            offsets: self.centre.clone(),
-            scales: self.scale.clone(),
-            limit: MAX_STANDARDISED,
-        }
-    }
-
     pub fn fit(dataset: &Dataset) -> Result<Self> {
-        let rows = RawRows::new(dataset, None)?;
+        let rows = RawRows::of_fitted_columns(dataset)?;
         let mut moments = vec![Moments::default(); rows.len];
+        let categories = (0..rows.len).filter(|&column| rows.is_category[column]);
+        let mut spellings = BTreeMap::from_iter(categories.map(|at| (at, HashMap::new())));
         let (mut pixels, mut extremes) = (None, [f64::MAX, f64::MIN]);
         rows.for_each(dataset, |batch, index, values| {
             let values = values.map_err(|fault| batch.sample_error(index, fault))?;
@@ -45,227 +60,262 @@ impl VectorSteps {
             } else if scale != pixels && !is_blank {
                 pixels = None;
             }
-            for (value, moments) in values.iter().zip(&mut moments) {
+            for (value, moments) in values.iter().zip(&mut moments).filter(|it| !it.0.is_nan()) {
                 moments.add(*value);
                 extremes = [extremes[0].min(*value), extremes[1].max(*value)];
             }
+            for (&column, counts) in spellings.iter_mut().filter(|it| !values[*it.0].is_nan()) {
+                let text = rows.text(batch, index, column).unwrap_or_default();
+                if let Some(count) = counts.get_mut(text) {
+                    *count += 1;
+                    continue;
+                }
+                counts.insert(text.to_owned(), 1);
+                let found = counts.len() as u128;
+                limits::check(
+                    rows.place(column),
+                    "categories or more",
+                    found,
+                    MAX_CATEGORIES,
+                )?;
+            }
             Ok(())
         })?;
-        let pixels = pixels.filter(|scale| scale.is_spanned_by(&extremes));
-        let (centre, scale) = moments
-            .iter()
-            .map(|moments| (moments.mean, moments.scale()))
-            .unzip();
-        Ok(Self {
+        let missing_share = |moments: &Moments| 1.0 - moments.count / dataset.len() as f64;
+        Self::try_from(Stored {
+            centre: moments.iter().map(|moments| moments.mean).collect(),
+            scale: moments.iter().map(Moments::scale).collect(),
+            pixels: pixels.filter(|scale| scale.is_spanned_by(&extremes)),
+            categories: (spellings.into_iter())
+                .map(|(column, counts)| (column, Categories::fit(counts)))
+                .collect(),
+            missing_shares: (rows.takes_holes).then(|| moments.iter().map(missing_share).collect()),
+            account: dataset.columns.to_vec(),
             names: rows.names,
-            centre,
-            scale,
-            pixels,
         })
     }
 
-    pub fn validate(&self) -> Result<()> {
-        let len = self.centre.len();
-        dimensions::check_limits("the model's input", self.shape())?;
-        let rule = if len == 0
-            || self.scale.len() != len
-            || self.names().is_some_and(|names| names.len() != len)
-        {
-            "there must be at least one column, each with one centre, scale and name"
-        } else if !self.centre.iter().all(|centre| centre.is_finite()) {
-            "every centre must be finite"
-        } else if !self
-            .scale
-            .iter()
-            .all(|&scale| scale.is_finite() && scale > 0.0)
-        {
-            "every scale must be finite and positive"
-        } else {
-            return Ok(());
-        };
-        Err(Error::invalid("preprocessing", rule))
+    pub fn scaling(&self) -> Scaling {
+        let (offsets, scales) = self.columns.iter().flat_map(EncodedColumn::scaling).unzip();
+        Scaling {
+            offsets,
+            scales,
+            limit: MAX_STANDARDISED,
+        }
     }
 
     pub fn shape(&self) -> Shape {
-        Shape::Vector {
-            len: self.centre.len(),
-        }
+        let len = self.columns.last().map_or(0, |column| column.span.end);
+        Shape::Vector { len }
+    }
+
+    /// That of a row before it is encoded.
+    pub fn raw_shape(&self) -> Shape {
+        let len = self.columns.len();
+        Shape::Vector { len }
     }
 
     pub fn names(&self) -> Option<&[String]> {
         self.names.as_deref()
     }
 
+    pub fn raw_rows(&self, dataset: &Dataset) -> Result<RawRows> {
+        let is_category = Vec::from_iter(self.columns.iter().map(is_category));
+        let is_table = matches!(dataset.source.storage, Storage::Table(_));
+        if let Some(column) = is_category.iter().position(|&it| it && !is_table) {
+            let name = &self.columns[column].name;
+            let reason =
+                format!("the model takes categories in column {name:?}, so it needs a table");
+            return Err(Error::format(dataset.origin().as_ref(), reason));
+        }
+        let centres = self.columns.iter().map(|column| centre_and_scale(column).0);
+        Ok(RawRows {
+            len: self.columns.len(),
+            names: self.names().map(Vec::from),
+            positions: self.find_columns(dataset)?,
+            is_category,
+            usual: Some(centres.collect()),
+            takes_holes: self.takes_holes,
+        })
+    }
+
     /// Where the data has each column: by name if both sides have names, otherwise in order. The
     /// result is empty for an array that is read in order.
-    pub fn find_columns(&self, dataset: &Dataset) -> Result<Vec<usize>> {
-        if let (Some(names), Some(wanted)) = (&dataset.column_names, self.names()) {
-            return columns::find(dataset.origin(), names, wanted);
+    fn find_columns(&self, dataset: &Dataset) -> Result<Vec<usize>> {
+        if let Some(wanted) = self.names().filter(|_| dataset.has_names()) {
+            return columns::find(dataset, wanted);
         }
-        match (&dataset.source.storage, self.names()) {
-            (Storage::Table(table), Some(wanted)) if table.has_names() => {
-                columns::find(dataset.origin(), &table.names(), wanted)
-            }
-            (Storage::Table(table), _) if table.features.len() == self.centre.len() => {
-                Ok(table.features.clone())
-            }
-            (Storage::Array { shape, .. }, _) if *shape == self.shape() => Ok(Vec::new()),
-            _ => Err(wrong_shape(dataset, self.shape())),
+        if dataset.array_shape() == Some(self.raw_shape()) {
+            return Ok(Vec::new());
         }
+        let fitted_of = |columns: &[ColumnUse]| {
+            Vec::from_iter((0..columns.len()).filter(|&at| columns[at].kind.is_fitted()))
+        };
+        let width = match dataset.array_shape() {
+            Some(Shape::Vector { len }) if dataset.columns.is_empty() => len,
+            _ => dataset.columns.len(),
+        };
+        // A few rows may not show which columns are categories, so the fitted data's layout is first.
+        let as_fitted = (width == self.account.len()).then(|| fitted_of(&self.account));
+        let all = (!dataset.has_names()).then(|| Vec::from_iter(0..width));
+        [as_fitted, Some(fitted_of(&dataset.columns)), all]
+            .into_iter()
+            .flatten()
+            .find(|positions| positions.len() == self.columns.len())
+            .ok_or_else(|| wrong_shape(dataset, self.raw_shape()))
     }
 
     pub fn apply(
         &self,
+        rows: &RawRows,
         batch: &Batch,
         index: usize,
-        columns: &[usize],
         out: &mut [f32],
     ) -> Result<(), Fault> {
-        let mut values = vec![0.0; out.len()];
-        read_raw(batch, index, columns, Some(&self.centre), &mut values)?;
-        self.standardise(&values, out)
+        let mut values = vec![0.0; rows.len];
+        rows.read(batch, index, &mut values)?;
+        self.encode(
+            &values,
+            |at| rows.text(batch, index, at).unwrap_or_default(),
+            out,
+        )
     }
 
-    /// `values` has one for each column.
-    pub fn apply_to_values(&self, values: &[f32], out: &mut [f32]) -> Result<(), Fault> {
-        let values: Vec<f64> = values.iter().map(|&value| value.into()).collect();
-        check_finite(&values, |column| Some(&self.names()?[column]))?;
-        self.standardise(&values, out)
+    /// There is a cell for each column.
+    pub fn apply_to_cells(&self, cells: &[Cell], out: &mut [f32]) -> Result<(), Fault> {
+        let (mut values, mut texts) = (Vec::with_capacity(cells.len()), BTreeMap::new());
+        for (at, (cell, column)) in cells.iter().zip(self.columns.iter()).enumerate() {
+            let fault = |rule| cell::fault(&column.name, &cell.to_string(), rule);
+            values.push(match cell {
+                _ if is_category(column) => {
+                    let text = texts
+                        .entry(at)
+                        .or_insert(cell.to_string().trim().to_owned());
+                    raw_rows::category(text).map_err(fault)?
+                }
+                Cell::Number(value) => *value,
+                Cell::Text(text) if !cell::is_missing(text) => {
+                    return Err(fault("which is text, but the model takes a number"));
+                }
+                _ => f64::NAN,
+            });
+        }
+        raw_rows::check_finite(&values, self.takes_holes, self.names())?;
+        self.encode(&values, |at| &texts[&at], out)
     }
 
-    fn standardise(&self, values: &[f64], out: &mut [f32]) -> Result<(), Fault> {
+    /// `values` are as [`RawRows`] gives them.
+    fn encode<'a>(
+        &self,
+        values: &[f64],
+        text: impl Fn(usize) -> &'a str,
+        out: &mut [f32],
+    ) -> Result<(), Fault> {
         if let Some(pixels) = self.pixels.filter(|_| may_name_pixels(self.names())) {
             pixels.check(values)?;
         }
-        for (((out, value), centre), scale) in out
-            .iter_mut()
-            .zip(values)
-            .zip(&self.centre)
-            .zip(&self.scale)
+        for (at, (column, &value)) in self.columns.iter().zip(values).enumerate() {
+            column.encode(value, || text(at), out);
+        }
+        Ok(())
+    }
+}
+
+fn is_category(column: &EncodedColumn) -> bool {
+    matches!(column.encoding, Encoding::Category(_))
+}
+
+fn centre_and_scale(column: &EncodedColumn) -> (f64, f64) {
+    match column.encoding {
+        Encoding::Number { centre, scale } => (centre, scale),
+        Encoding::Category(_) => (0.0, 1.0),
+    }
+}
+
+impl Stored {
+    fn validate(&self) -> Result<()> {
+        let (len, shares) = (self.centre.len(), self.missing_shares.as_deref());
+        let fitted = self.account.iter().filter(|it| it.kind.is_fitted());
+        let rule = if len == 0
+            || self.scale.len() != len
+            || self.names.as_ref().is_some_and(|names| names.len() != len)
+            || shares.is_some_and(|shares| shares.len() != len)
         {
-            *out = ((value - centre) / scale).clamp(-MAX_STANDARDISED, MAX_STANDARDISED) as f32;
-        }
-        Ok(())
-    }
-}
-
-/// `usual` holds each column's centre, once that is known.
-fn read_raw(
-    batch: &Batch,
-    index: usize,
-    columns: &[usize],
-    usual: Option<&[f64]>,
-    out: &mut [f64],
-) -> Result<(), Fault> {
-    match &batch.dataset.source.storage {
-        Storage::Table(table) => {
-            table.parse(batch.table_row(index), columns, out)?;
-            table.refuse_thousands(batch.table_row(index), columns, usual)?;
-        }
-        Storage::Array { number, .. } if columns.is_empty() => {
-            number.to_f64(batch.bytes(index), out)
-        }
-        Storage::Array { number, .. } => {
-            let bytes = batch.bytes(index);
-            for (out, column) in out.chunks_mut(1).zip(columns) {
-                number.to_f64(&bytes[column * number.size()..], out);
-            }
-        }
-        Storage::ImageFiles(_) | Storage::Images(_) => {
-            unreachable!("`find_columns` refuses images")
-        }
-    }
-    let names = batch.dataset.column_names.as_deref();
-    check_finite(out, |at| Some(&names?[*columns.get(at).unwrap_or(&at)]))?;
-    out.iter_mut()
-        .for_each(|value| *value = value.clamp(-MAX_RAW, MAX_RAW));
-    Ok(())
-}
-
-/// `name` gives the name of the column at a position in `values`, if it has one.
-fn check_finite<'a>(
-    values: &[f64],
-    name: impl Fn(usize) -> Option<&'a String>,
-) -> Result<(), Fault> {
-    let Some(column) = values.iter().position(|value| !value.is_finite()) else {
-        return Ok(());
-    };
-    Err(Fault::NotFinite {
-        at: match name(column) {
-            Some(name) => format!("column {name:?}"),
-            None => format!("column {column}"),
-        },
-        value: values[column],
-    })
-}
-
-/// Reads vectors without standardising them.
-pub(crate) struct RawRows {
-    pub len: usize,
-    pub names: Option<Vec<String>>,
-    /// As [`VectorSteps::find_columns`] gives them.
-    columns: Vec<usize>,
-    /// Each column's centre, if there is a model.
-    usual: Option<Vec<f64>>,
-}
-
-impl RawRows {
-    /// For the columns that `model` takes, or else all that hold measurements.
-    pub fn new(dataset: &Dataset, model: Option<&Preprocessing>) -> Result<Self> {
-        let (len, names, columns) = match (model, &dataset.source.storage) {
-            (Some(Preprocessing(Steps::Vectors(steps))), _) => (
-                steps.centre.len(),
-                steps.names.clone(),
-                steps.find_columns(dataset)?,
-            ),
-            (Some(model), _) => return Err(wrong_shape(dataset, model.shape())),
-            (None, Storage::Table(table)) => {
-                let mut columns = table.features.clone();
-                columns.retain(|&column| Some(column) != dataset.group_column);
-                let names = columns.iter().map(|&column| table.name(column));
-                let names = table.has_names().then(|| names.collect());
-                (columns.len(), names, columns)
-            }
-            (None, Storage::Array { shape, .. }) => {
-                let names = dataset.column_names.as_deref().map(Vec::from);
-                (shape.len(), names, Vec::new())
-            }
-            (None, _) => (0, None, Vec::new()),
+            "there must be at least one column, each with one centre, scale and name"
+        } else if !self.centre.iter().all(|centre| centre.is_finite()) {
+            "every centre must be finite"
+        } else if !(self.scale.iter()).all(|&scale| scale.is_finite() && scale > 0.0) {
+            "every scale must be finite and positive"
+        } else if !(shares.into_iter().flatten()).all(|share| (0.0..=1.0).contains(share)) {
+            "every share of missing values must be from 0 to 1"
+        } else if self.categories.keys().any(|&column| column >= len)
+            || (!self.account.is_empty() && fitted.count() != len)
+        {
+            "the categories and the account must be of the model's columns"
+        } else {
+            return Ok(());
         };
-        if len == 0 {
-            let reason = [&["there is no column of numbers".into()], dataset.notes()]
-                .concat()
-                .join("; ");
-            return Err(Error::format(dataset.origin().as_ref(), reason));
-        }
-        Ok(Self {
-            len,
-            names,
-            columns,
-            usual: model.map(|model| model.scaling().offsets),
-        })
+        Err(Error::invalid("preprocessing", rule))
     }
+}
 
-    /// `samples` is the dataset that this was made for, or a selection of it.
-    pub fn for_each(
-        &self,
-        samples: &Dataset,
-        mut visit: impl FnMut(&Batch, usize, Result<&[f64], Fault>) -> Result<()>,
-    ) -> Result<()> {
-        let mut values = vec![0.0; self.len];
-        for batch in samples.batches(1024) {
-            let batch = batch?;
-            for index in 0..batch.len() {
-                let outcome = read_raw(
-                    &batch,
-                    index,
-                    &self.columns,
-                    self.usual.as_deref(),
-                    &mut values,
-                );
-                visit(&batch, index, outcome.map(|()| &values[..]))?;
+impl TryFrom<Stored> for VectorSteps {
+    type Error = Error;
+
+    fn try_from(mut stored: Stored) -> Result<Self> {
+        stored.validate()?;
+        let mut fitted = stored.account.iter().filter(|it| it.kind.is_fitted());
+        let mut end = 0;
+        let columns = (0..stored.centre.len()).map(|at| {
+            let (centre, scale) = (stored.centre[at], stored.scale[at]);
+            let (slots, encoding) = match stored.categories.remove(&at) {
+                Some(categories) => (categories.slots(), Encoding::Category(categories)),
+                None => (1, Encoding::Number { centre, scale }),
+            };
+            end += slots;
+            let name = stored.names.as_ref().map(|names| &names[at]);
+            let name = name.or(fitted.next().map(|column| &column.name));
+            EncodedColumn {
+                name: name.cloned().unwrap_or_else(|| format!("#{}", at + 1)),
+                span: end - slots..end,
+                missing_share: stored
+                    .missing_shares
+                    .as_ref()
+                    .map_or(0.0, |shares| shares[at]),
+                encoding,
             }
+        });
+        let steps = Self {
+            columns: columns.collect(),
+            names: stored.names.map(Into::into),
+            account: stored.account.into(),
+            takes_holes: stored.missing_shares.is_some(),
+            pixels: stored.pixels,
+        };
+        dimensions::check_limits("the model's input", steps.shape())?;
+        Ok(steps)
+    }
+}
+
+impl From<VectorSteps> for Stored {
+    fn from(steps: VectorSteps) -> Self {
+        let columns = || steps.columns.iter();
+        let (centre, scale) = columns().map(centre_and_scale).unzip();
+        let categories = columns()
+            .enumerate()
+            .filter_map(|(at, column)| match &column.encoding {
+                Encoding::Category(categories) => Some((at, categories.clone())),
+                Encoding::Number { .. } => None,
+            });
+        Self {
+            names: steps.names().map(Vec::from),
+            centre,
+            scale,
+            pixels: steps.pixels,
+            categories: categories.collect(),
+            missing_shares: (steps.takes_holes)
+                .then(|| columns().map(|it| it.missing_share).collect()),
+            account: steps.account.to_vec(),
         }
-        Ok(())
     }
 }

@@ -109,7 +109,10 @@ impl Dataset {
     }
 
     fn screen_vectors(&self, model: Option<&Preprocessing>) -> Result<Screened> {
-        let rows = RawRows::new(self, model)?;
+        let rows = match model {
+            Some(model) => model.raw_rows(self)?,
+            None => RawRows::of_fitted_columns(self)?,
+        };
         let step = (self.len()).div_ceil((VALUES_HELD / rows.len).clamp(20, 10_000));
         let (some, mut held) = (Vec::from_iter((0..self.len()).step_by(step)), Vec::new());
         rows.for_each(&self.select(&some)?, |_, _, values| {
@@ -122,12 +125,14 @@ impl Dataset {
             let index = batch.start() + at;
             match values {
                 Ok(values) => wild.check(index, values, |column| {
-                    let name = match &rows.names {
-                        Some(names) => format!("column {:?}", names[column]),
-                        None => format!("column {column}"),
-                    };
                     let value = values[column];
-                    batch.sample_error(at, Fault::WildValue { at: name, value })
+                    batch.sample_error(
+                        at,
+                        Fault::WildValue {
+                            at: rows.place(column),
+                            value,
+                        },
+                    )
                 }),
                 Err(fault) => unreadable.push((index, batch.sample_error(at, fault))),
             }
@@ -140,7 +145,9 @@ impl Dataset {
             None => Preprocessing::fit(&samples, ImageSize::AtMost(1))?,
         };
         let mut sketches = Sketches::of_vectors(&samples, &scaling)?;
-        sketches.are_whole = held.iter().all(|value| value.fract() == 0.0);
+        sketches.are_whole = held
+            .iter()
+            .all(|value| value.is_nan() || value.fract() == 0.0);
         Ok(Screened {
             sketches,
             scaling: Some(scaling),

@@ -130,10 +130,11 @@ pub(super) struct WildRows {
 }
 
 impl WildRows {
-    /// `rows` is a fair sample, row by row.
+    /// `rows` is a fair sample, row by row. NaN is a missing value.
     pub fn new(rows: &[f64], columns: usize) -> Self {
         let ranges = (0..columns).into_par_iter().map(|column| {
             let mut values: Vec<f64> = rows.iter().skip(column).step_by(columns).copied().collect();
+            values.retain(|value| !value.is_nan());
             values.sort_unstable_by(f64::total_cmp);
             RULES.map(|rule| rule.tame_range(&values))
         });
@@ -147,7 +148,8 @@ impl WildRows {
     pub fn check(&mut self, index: usize, row: &[f64], describe: impl Fn(usize) -> Error) {
         for (rule, found) in self.found.iter_mut().enumerate() {
             let mut columns = row.iter().zip(&self.tame);
-            let column = columns.position(|(value, ranges)| !ranges[rule].contains(value));
+            let column = columns
+                .position(|(value, ranges)| !value.is_nan() && !ranges[rule].contains(value));
             found.extend(column.map(|column| (index, describe(column))));
         }
     }

@@ -62,7 +62,7 @@ fn exercise(name: &str, bytes: Vec<u8>) {
             .iter()
             .flatten()
             .flatten()
-            .all(|value| value.is_finite())
+            .all(|value| value.is_finite() || (value.is_nan() && preprocessing.takes_holes()))
     );
 }
 

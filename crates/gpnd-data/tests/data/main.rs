@@ -4,12 +4,14 @@ mod arrays;
 mod cells;
 mod columns;
 mod damage;
+mod encoding;
 mod fingerprints;
 #[cfg(feature = "codecs")]
 mod folders;
 mod groups;
 #[cfg(feature = "codecs")]
 mod image_files;
+mod kinds;
 mod labels;
 #[cfg(feature = "codecs")]
 mod masks;

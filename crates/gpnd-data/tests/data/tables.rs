@@ -117,7 +117,10 @@ fn a_bad_row_fails_alone_and_names_its_line() {
         next(),
         "sample 1 (line 4): column \"b\" holds \"\", a missing value",
     );
-    assert_fails(next(), "sample 2 (line 5): column \"a\" is NaN");
+    assert_fails(
+        next(),
+        "sample 2 (line 5): column \"a\" holds \"NaN\", a missing value",
+    );
     assert_fails(next(), "sample 3 (line 6): the row has 1 cells");
     assert_eq!(next().unwrap(), [6.0, 7.0]);
 
@@ -149,16 +152,12 @@ fn labels_identifiers_and_text_are_not_features() {
         .unwrap();
     assert_eq!(fit(&dataset).columns().unwrap(), ["400nm", "valid"]);
     assert_eq!(dataset.labels().unwrap().classes(), ["0", "1"]);
-    assert_eq!(dataset.notes().len(), 4);
-    assert_eq!(
-        dataset.notes()[3],
-        "column \"note\" holds text, so it is not fitted on"
-    );
+    assert!(dataset.notes().is_empty());
 
     let words = folder.open("a.csv", "colour,size\nred,large\n").unwrap();
     assert_fails(
         Preprocessing::fit(&words, ImageSize::AtMost(1)),
-        "no column of numbers; column \"colour\" holds text",
+        "no column of numbers or categories; column \"colour\" holds identifiers",
     );
 }
 

@@ -87,11 +87,12 @@ fn evidence(detector: &Detector, explanation: &Explanation) -> Result<Markup> {
         |column: usize| sample[column].abs() + (sample[column] - reconstruction[column]).abs();
     let mut columns: Vec<usize> = (0..sample.len()).collect();
     columns.sort_by(|&a, &b| oddness(b).total_cmp(&oddness(a)));
-    let names = detector.preprocessing().columns();
+    let encoding = detector.preprocessing().encoding();
+    let name = |value: usize| &encoding[encoding.partition_point(|it| it.span.end <= value)].name;
     Ok(html! {
         @for &column in columns.iter().take(3) {
             div {
-                @match names { Some(names) => (names[column]), None => { "column " (column) } }
+                (name(column))
                 (format!(": {:+.1}, reconstructed as {:+.1}", sample[column], reconstruction[column]))
             }
         }

@@ -1,5 +1,7 @@
 //! Reads the number in a table cell.
 
+use crate::Fault;
+
 /// The character between the whole part and the fraction.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum DecimalMark {
@@ -83,17 +85,37 @@ pub(super) fn is_quantity(cell: &str) -> bool {
             .contains(char::is_numeric)
 }
 
-/// Whether a cell stands for a missing value.
-pub(super) fn is_missing(cell: &str) -> bool {
-    ["", "-", "?", "na", "n/a", "#n/a", "null", "none"]
-        .iter()
-        .any(|marker| cell.eq_ignore_ascii_case(marker))
+/// Whether a cell stands for a missing value. A spreadsheet's errors do.
+pub(crate) fn is_missing(cell: &str) -> bool {
+    const MARKERS: [&str; 26] = [
+        "", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat",
+        "null", "none", "nil", "missing", "\\n", "#n/a", "#div/0!", "#value!", "#num!", "#ref!",
+        "#name?", "#null!",
+    ];
+    !cell.starts_with(|c: char| c.is_ascii_digit())
+        && MARKERS
+            .iter()
+            .any(|marker| cell.eq_ignore_ascii_case(marker))
+}
+
+/// Why a category cannot be read, if it cannot. It would pass for a new one.
+pub(crate) fn broken_text(cell: &str) -> Option<&'static str> {
+    (cell.contains(char::REPLACEMENT_CHARACTER))
+        .then_some("which is not UTF-8; save the file as CSV UTF-8")
+}
+
+pub(crate) fn fault(column: &str, text: &str, rule: &'static str) -> Fault {
+    Fault::Cell {
+        column: column.into(),
+        text: text.chars().take(60).collect(),
+        rule,
+    }
 }
 
 /// Why a cell could not be read, to follow its text in a message.
-pub(super) fn broken_rule(cell: &str) -> &'static str {
+pub(crate) fn broken_rule(cell: &str) -> &'static str {
     if is_missing(cell) {
-        "a missing value; fill it in or remove the row"
+        "a missing value, which this model does not take; fill it in, or fit the model again on a table"
     } else if is_number(cell) {
         "whose mark may be decimal or thousands; use one decimal mark in the file and no thousands separators, and show a fourth decimal if there are three"
     } else if is_quantity(cell) {

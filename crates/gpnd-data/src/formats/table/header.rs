@@ -5,7 +5,7 @@ use std::path::Path;
 use super::cell::{is_missing, is_number, is_quantity};
 use super::headings::{is_id_name, is_label_name};
 use super::numeric_header::{RowKind, Signs};
-use super::rows::{Row, commonest};
+use super::sheet::{Row, commonest};
 use crate::{Error, Result};
 
 pub(super) struct Header {
@@ -17,6 +17,21 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// The first of the `rows` is known to hold the names.
+    pub fn of_schema(rows: &[Row]) -> Self {
+        let names = Vec::from_iter(
+            rows.iter()
+                .take(1)
+                .flat_map(|row| &row.cells)
+                .map(String::from),
+        );
+        Self {
+            width: names.len(),
+            names: Some(names),
+            rows: 1,
+        }
+    }
+
     pub fn find(path: &Path, rows: &[Row]) -> Result<Self> {
         let refuse = |row: &Row, reason: &str| {
             Err(Error::format(path, format!("line {} {reason}", row.line)))
@@ -35,11 +50,9 @@ impl Header {
         let below = &rows[titles + 1..];
 
         let holds_numbers = |&column: &usize| {
-            2 * body
-                .iter()
-                .filter(|row| is_quantity(row.cell(column)))
-                .count()
-                >= body.len()
+            let cells = || body.iter().map(|row| row.cell(column));
+            let quantities = cells().filter(|cell| is_quantity(cell)).count();
+            quantities > 0 && 2 * quantities >= cells().filter(|cell| !is_missing(cell)).count()
         };
         let numeric: Vec<_> = (0..width).filter(holds_numbers).collect();
         let words_in = |row: &Row| {

@@ -25,6 +25,82 @@ pub(super) fn is_label_name(name: &str) -> bool {
     matches!(fold(name).as_str(), "label" | "labels" | "class")
 }
 
+/// A column that holds the answer, from the best labels to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Answer {
+    Class,
+    /// True for a novel row.
+    Fault,
+    /// True for a normal row.
+    Pass,
+    Target,
+    Y,
+    /// True where a fault begins or ends.
+    Change,
+}
+
+impl Answer {
+    /// The value of a normal row, if the column is a flag.
+    pub fn normal_flag(self) -> Option<bool> {
+        (self != Self::Class).then_some(self == Self::Pass)
+    }
+}
+
+/// For a heading such as `anomaly`, `is_fraud` or `Failure flag`.
+pub(super) fn answer(name: &str) -> Option<Answer> {
+    if is_label_name(name) {
+        return Some(Answer::Class);
+    }
+    let name = bare(name);
+    let stem = ["is", "has", "machine"]
+        .iter()
+        .find_map(|it| name.strip_prefix(it));
+    let stem = stem.unwrap_or(&name);
+    let short = ["flag", "label", "type"]
+        .iter()
+        .find_map(|it| stem.strip_suffix(it));
+    match short.unwrap_or(stem) {
+        "anomaly" | "anomalous" | "abnormal" | "outlier" | "novel" | "novelty" | "fraud"
+        | "fraudulent" | "fault" | "faulty" | "failure" | "failed" | "defect" | "defective"
+        | "attack" => Some(Answer::Fault),
+        "normal" | "good" | "ok" | "pass" | "passed" => Some(Answer::Pass),
+        "target" | "truth" | "groundtruth" | "outcome" | "ytrue" | "true" | "class" => {
+            Some(Answer::Target)
+        }
+        "y" => Some(Answer::Y),
+        "changepoint" => Some(Answer::Change),
+        _ => None,
+    }
+}
+
+pub(super) fn is_time_name(name: &str) -> bool {
+    TIME_NAMES.contains(&&*fold(name))
+}
+
+/// Such as `time` or `created_at`. A `cycle_time` is a measurement, so the values must agree.
+pub(super) fn hints_at_time(name: &str) -> bool {
+    let name = fold(name);
+    let is_word = |word| {
+        [
+            "t", "ts", "at", "s", "sec", "secs", "seconds", "minute", "hour", "day", "year",
+        ]
+        .contains(&word)
+    };
+    ["time", "date", "epoch", "elapsed"]
+        .iter()
+        .any(|it| name.contains(it))
+        || name.rsplit([' ', '_']).next().is_some_and(is_word)
+}
+
+pub(super) fn is_counter_name(name: &str) -> bool {
+    COUNTER_NAMES.contains(&&*fold(name))
+}
+
+pub(super) fn is_remark_name(name: &str) -> bool {
+    let name = bare(name);
+    ["note", "comment", "remark"].contains(&name.trim_end_matches('s'))
+}
+
 pub(super) fn is_id_name(name: &str) -> bool {
     let folded = fold(name);
     let camel_case = ["Id", "ID"]

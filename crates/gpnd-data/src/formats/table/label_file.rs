@@ -4,16 +4,20 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::cell::{is_missing, is_number, is_quantity};
-use super::headings::{group_rank, is_file_name, is_id_name, is_label_name, role};
-use super::rows::{self, Row, Rows};
+use super::headings::{Answer, answer, group_rank, is_file_name, is_id_name, is_label_name, role};
+use super::sheet::{Row, Sheet, commonest};
 use super::survey::refuse_totals;
 use crate::formats::Meaning;
 use crate::formats::image_file::has_image_extension;
 use crate::labels::{Column, LabelTable, MAX_ID_COLUMNS};
 use crate::{Error, Labels, Result};
 
-pub(in crate::formats) fn open_labels(path: &Path, meaning: Meaning) -> Result<Labels> {
-    let (layout, first_rows) = rows::sniff(path)?;
+pub(in crate::formats) fn open_labels(
+    path: &Path,
+    sheet: &dyn Sheet,
+    meaning: Meaning,
+) -> Result<Labels> {
+    let first_rows = sheet.first_rows()?;
     let found = match meaning {
         Meaning::Class => find_label_column(&first_rows)
             .ok_or("cannot tell which column holds the labels; name it label or class"),
@@ -46,7 +50,7 @@ pub(in crate::formats) fn open_labels(path: &Path, meaning: Meaning) -> Result<L
     columns.truncate(found.columns.len() + MAX_ID_COLUMNS);
 
     let (mut lines, mut last) = (Vec::new(), Row::default());
-    for row in Rows::open(path, layout)?.skip(found.rows_before) {
+    for row in sheet.rows()?.skip(found.rows_before) {
         last = row?;
         if last.width() > width {
             let reason = format!("line {} must have {width} cells", last.line);
@@ -69,11 +73,18 @@ pub(in crate::formats) fn open_labels(path: &Path, meaning: Meaning) -> Result<L
         return Err(Error::format(path, reason));
     }
     columns.sort_by_key(|column| column.role);
-    Ok(Labels::new(&labels.cells).read_from(LabelTable {
-        path: path.into(),
-        heading: labels.heading,
-        columns,
-    }))
+    let flag = labels
+        .heading
+        .as_deref()
+        .and_then(answer)
+        .and_then(Answer::normal_flag);
+    Ok(Labels::new(&labels.cells)
+        .with_normal_flag(flag)
+        .read_from(LabelTable {
+            path: path.into(),
+            heading: labels.heading,
+            columns,
+        }))
 }
 
 /// Where the labels are.
@@ -85,9 +96,28 @@ struct Place {
 }
 
 fn find_label_column(rows: &[Row]) -> Option<Place> {
-    let mut place = find_named_columns(rows, label_rank).or_else(|| find_only_column(rows))?;
+    let mut place = find_named_columns(rows, label_rank)
+        .or_else(|| find_only_column(rows))
+        .or_else(|| find_answer_column(rows))?;
     place.columns.truncate(1);
     Some(place)
+}
+
+/// Only in the first row, and once: `anomaly` and `good` are labels too.
+fn find_answer_column(rows: &[Row]) -> Option<Place> {
+    let (first, rest) = rows.split_first()?;
+    let is_heading = |&(column, name): &(usize, &str)| {
+        rest.iter().all(|row| row.cell(column) != name) && !first.filled().any(is_number)
+    };
+    let named = first.cells.iter().enumerate().filter(is_heading);
+    let (_, column) = named
+        .filter_map(|(column, name)| Some((answer(name)?, column)))
+        .min()?;
+    Some(Place {
+        rows_before: 1,
+        has_header: true,
+        columns: vec![column],
+    })
 }
 
 /// A column of classes is not one of groups: it would make a few huge ones.
@@ -110,7 +140,7 @@ fn label_rank(heading: &str) -> Option<usize> {
 }
 
 fn find_named_columns(rows: &[Row], rank: fn(&str) -> Option<usize>) -> Option<Place> {
-    let width = rows::commonest(rows.iter().map(Row::width));
+    let width = commonest(rows.iter().map(Row::width));
     rows.iter().enumerate().find_map(|(index, row)| {
         let mut named: Vec<_> = (row.cells.iter().enumerate())
             .filter_map(|(column, heading)| Some((rank(heading)?, column)))
@@ -135,7 +165,7 @@ fn find_only_column(rows: &[Row]) -> Option<Place> {
     let (first, rest) = rows[comments..].split_first()?;
     let corner = first.cell(0);
     let cells = |column| rows[comments..].iter().map(move |row| row.cell(column));
-    let (column, has_header) = match rows::commonest(rows[comments..].iter().map(Row::width)) {
+    let (column, has_header) = match commonest(rows[comments..].iter().map(Row::width)) {
         1 => {
             let unique_word = !is_number(corner) && rest.iter().all(|row| row.cell(0) != corner);
             let above_numbers = !is_quantity(corner)

@@ -1,99 +1,133 @@
-//! CSV and TSV files, as spreadsheets and scripts save them.
+//! Tables, as spreadsheets and scripts save them.
 
-mod cell;
+pub(crate) mod cell;
+mod contents;
 mod header;
 mod headings;
 mod label_file;
+mod memory;
 mod numeric_header;
 mod quotes;
-mod rows;
+mod sheet;
 mod survey;
+mod text;
+mod time;
+mod trend;
 
 use std::path::{Path, PathBuf};
 
+use csv::StringRecord;
+
 use self::cell::DecimalMark;
 use self::header::Header;
-use self::headings::is_label_name;
+use self::headings::Answer;
 pub(crate) use self::headings::same_heading;
 pub(super) use self::label_file::open_labels;
-use self::rows::Layout;
-pub(crate) use self::rows::{Row, Rows};
+pub(crate) use self::memory::InMemory;
+use self::sheet::Rows;
+pub(crate) use self::sheet::{Row, Sheet};
 use self::survey::Survey;
+use self::time::Order;
 use crate::formats::source::{Source, Storage};
 use crate::labels::{Column, MAX_ID_COLUMNS};
-use crate::{Error, Fault, Labels, Result};
+use crate::{ColumnKind, ColumnUse, Error, Fault, Labels, Result, limits};
 
 pub(crate) struct Table {
+    /// What messages call it, if it is in memory.
     pub path: PathBuf,
-    layout: Layout,
+    sheet: Box<dyn Sheet>,
     decimal_mark: DecimalMark,
     /// Whether the points in cells such as `1.005` may as well separate thousands.
     mark_is_assumed: bool,
     header: Header,
     len: usize,
-    /// The columns that hold measurements.
-    pub features: Vec<usize>,
+    kinds: Vec<ColumnKind>,
+    /// How each column is read if the user asks for it.
+    pub plain_kinds: Vec<ColumnKind>,
     /// An upper bound on the memory of one [`Row`].
     pub row_bytes: usize,
 }
 
-pub(super) fn open(path: &Path) -> Result<Source> {
-    let (layout, first_rows) = rows::sniff(path)?;
-    let header = Header::find(path, &first_rows)?;
-    let names = header.names.as_deref();
-    let label_columns: Vec<_> = (0..header.width)
-        .filter(|&column| names.is_some_and(|names| is_label_name(&names[column])))
-        .collect();
-    if label_columns.len() > 1 {
-        return Err(Error::format(
-            path,
-            "more than one column is named label or class; keep one",
-        ));
-    }
+/// Where the reading of a table stands.
+pub(crate) struct Cursor {
+    rows: Rows,
+    position: usize,
+}
 
-    let mut survey = Survey::new(header.width);
-    let mut labels = Vec::new();
-    for row in Rows::open(path, layout)?.skip(header.rows) {
-        let row = row?;
-        labels.extend(
-            label_columns
-                .first()
-                .map(|&column| row.cell(column).to_owned()),
-        );
-        survey.add(row);
-    }
-    survey::refuse_totals(path, &survey.last)?;
+/// For a path with the `extension` of a table.
+pub(super) fn open_sheet(path: &Path) -> Result<Box<dyn Sheet>> {
+    Ok(Box::new(text::open(path)?))
+}
 
-    let mut table = Table {
-        path: path.into(),
-        layout,
-        decimal_mark: DecimalMark::Point,
-        mark_is_assumed: false,
-        header,
-        len: survey.len,
-        features: Vec::new(),
-        row_bytes: survey.longest_row_bytes + 128,
+pub(crate) fn open(path: &Path, sheet: Box<dyn Sheet>) -> Result<Source> {
+    let header = match sheet.has_schema() {
+        true => Header::of_schema(&sheet.first_rows()?),
+        false => Header::find(path, &sheet.first_rows()?)?,
     };
-    let mut notes = Vec::new();
-    for column in 0..table.header.width {
-        match survey.reason_to_skip(column, table.heading(column)) {
-            None => table.features.push(column),
-            Some(_) if label_columns.contains(&column) => {}
-            Some(contents) => notes.push(table.note_on_skipping(column, contents)),
+    let mut answers = answer_columns(path, &header)?;
+    let mut survey = Survey::new(&*sheet, header.width);
+    for row in sheet.rows()?.skip(header.rows) {
+        let row = row?;
+        for (_, column, cells) in &mut answers {
+            cells.push_field(row.cell(*column));
         }
+        survey.add(row);
+        limits::check(
+            path.display(),
+            "rows",
+            survey.len as u128,
+            limits::MAX_SAMPLES,
+        )?;
     }
-    (table.decimal_mark, table.mark_is_assumed) = survey.decimal_mark(&table.features);
-    if table.mark_is_assumed && layout.separator == b'\t' {
+    survey.refuse_totals(path)?;
+
+    let heading = |column: usize| header.names.as_ref().map(|names| names[column].as_str());
+    let kinds = Vec::from_iter((0..header.width).map(|at| survey.kind(at, heading(at))));
+    let is_numeric = |&at: &usize| matches!(kinds[at], ColumnKind::Number | ColumnKind::Counter);
+    let (decimal_mark, mark_is_assumed) = match sheet.separator() {
+        Some(_) => survey.decimal_mark(&Vec::from_iter((0..header.width).filter(is_numeric))),
+        None => (DecimalMark::Point, false),
+    };
+    let mut notes = sheet.notes();
+    if mark_is_assumed && sheet.separator() == Some(b'\t') {
         notes.push("the points in numbers such as 1.005 are taken as decimal points".into());
     }
-    let has_labels = label_columns.iter().any(|&column| !survey.is_blank(column));
+    let labels = (answers.iter()).find(|(_, column, _)| kinds[*column] == ColumnKind::Answer);
     Ok(Source {
         origin: path.display().to_string(),
         len: survey.len,
-        storage: Storage::Table(table),
-        labels: has_labels.then(|| Labels::new(labels)),
+        labels: labels.map(|(answer, column, cells)| {
+            (Labels::new(cells).with_normal_flag(answer.normal_flag()))
+                .in_column(heading(*column).unwrap_or_default())
+        }),
         notes,
+        storage: Storage::Table(Table {
+            path: path.into(),
+            sheet,
+            decimal_mark,
+            mark_is_assumed,
+            header,
+            len: survey.len,
+            kinds,
+            plain_kinds: survey.columns.iter().map(|it| it.plain_kind()).collect(),
+            row_bytes: survey.longest_row_bytes + 128,
+        }),
     })
+}
+
+/// The columns that may hold the labels, the likeliest first, each with room for its cells.
+fn answer_columns(path: &Path, header: &Header) -> Result<Vec<(Answer, usize, StringRecord)>> {
+    let names = header.names.iter().flatten().enumerate();
+    let mut answers = Vec::from_iter(
+        names.filter_map(|(at, name)| Some((headings::answer(name)?, at, StringRecord::new()))),
+    );
+    answers.sort_by_key(|&(answer, column, _)| (answer, column));
+    answers.truncate(MAX_ID_COLUMNS);
+    if let Some((Answer::Class, ..)) = answers.get(1) {
+        let reason = "more than one column is named label or class; keep one";
+        return Err(Error::format(path, reason));
+    }
+    Ok(answers)
 }
 
 impl Table {
@@ -111,25 +145,25 @@ impl Table {
         name.map_or_else(|| format!("#{}", column + 1), String::from)
     }
 
-    pub fn names(&self) -> Vec<String> {
-        Vec::from_iter((0..self.header.width).map(|column| self.name(column)))
+    pub fn columns(&self) -> impl Iterator<Item = ColumnUse> {
+        self.kinds
+            .iter()
+            .enumerate()
+            .map(|(column, &kind)| ColumnUse {
+                name: self.name(column),
+                kind,
+            })
     }
 
-    pub fn note_on_skipping(&self, column: usize, contents: &str) -> String {
-        let name = self.name(column);
-        format!("column {name:?} holds {contents}, so it is not fitted on")
-    }
-
-    pub fn feature_called(&self, heading: Option<&str>) -> Option<usize> {
-        (self.features.iter().copied()).find(|&column| same_heading(self.heading(column), heading))
+    /// Whether its rows are lines that a user can look up.
+    pub fn has_lines(&self) -> bool {
+        !self.sheet.has_schema()
     }
 
     /// Reads the columns that may tell the rows apart: those with the heading of one of `others`,
     /// and those that are not measurements.
     pub fn id_columns(&self, others: &[Column]) -> Result<Vec<Column>> {
-        let mut rows = Rows::open(&self.path, self.layout)?
-            .skip(self.header.rows)
-            .peekable();
+        let mut rows = self.sheet.rows()?.skip(self.header.rows).peekable();
         let first = rows.peek().and_then(|row| row.as_ref().ok().cloned());
         let first = first.unwrap_or_default();
         let is_shared = |column: &Column| {
@@ -143,9 +177,7 @@ impl Table {
                 role: headings::role(self.heading(position), first.cell(position)),
                 cells: Default::default(),
             })
-            .filter(|column| {
-                is_shared(column) || self.features.binary_search(&column.position).is_err()
-            })
+            .filter(|column| is_shared(column) || self.kinds[column.position] != ColumnKind::Number)
             .collect();
         columns.sort_by_cached_key(|column| (!is_shared(column), column.role));
         columns.truncate(2 * MAX_ID_COLUMNS);
@@ -164,15 +196,19 @@ impl Table {
 
     /// Reads rows, going on from where `open` stands if it can. `wanted` holds each sample's row in
     /// the table and its slot in the result, sorted by row.
-    pub fn read(&self, open: &mut Option<Rows>, wanted: &[(usize, usize)]) -> Result<Vec<Row>> {
+    pub fn read(&self, open: &mut Option<Cursor>, wanted: &[(usize, usize)]) -> Result<Vec<Row>> {
         let mut found = vec![Row::default(); wanted.len()];
         for repeats in wanted.chunk_by(|a, b| a.0 == b.0) {
             let position = self.header.rows + repeats[0].0;
-            let rows = match open.take() {
-                Some(rows) if rows.position <= position => open.insert(rows),
-                _ => open.insert(Rows::open(&self.path, self.layout)?),
+            let cursor = match open.take() {
+                Some(cursor) if cursor.position <= position => open.insert(cursor),
+                _ => open.insert(Cursor {
+                    rows: self.sheet.rows()?,
+                    position: 0,
+                }),
             };
-            let row = rows.nth(position - rows.position);
+            let row = cursor.rows.nth(position - cursor.position);
+            cursor.position = position + 1;
             let row = row.ok_or_else(|| self.has_shrunk())??;
             for &(_, slot) in &repeats[1..] {
                 found[slot] = row.clone();
@@ -182,64 +218,53 @@ impl Table {
         Ok(found)
     }
 
-    /// Reads the finite numbers in `columns` of a row.
-    pub fn parse(&self, row: &Row, columns: &[usize], out: &mut [f64]) -> Result<(), Fault> {
-        let expected = self.header.width;
-        if row.cells.len() < expected || row.width() > expected {
-            return Err(Fault::RowLength {
-                found: row.width(),
-                expected,
-            });
+    pub fn check_length(&self, row: &Row) -> Result<(), Fault> {
+        let (found, expected) = (row.width(), self.header.width);
+        match row.cells.len() < expected || found > expected {
+            true => Err(Fault::RowLength { found, expected }),
+            false => Ok(()),
         }
-        for (&column, out) in columns.iter().zip(out) {
-            let text = row.cell(column);
-            *out = match self.decimal_mark.parse(text) {
-                Some(value) if value.is_finite() => value,
-                Some(value) => {
-                    return Err(Fault::NotFinite {
-                        at: format!("column {:?}", self.name(column)),
-                        value,
-                    });
-                }
-                None => return Err(self.bad_cell(row, column)),
-            };
-        }
-        Ok(())
     }
 
-    /// Refuses a cell such as `1.005` that is likely to mean 1005, though the file does not show it.
-    /// The `usual` values of the `columns` tell. Without them, semicolons do: spreadsheets use those
-    /// where the point separates thousands.
-    pub fn refuse_thousands(
-        &self,
-        row: &Row,
-        columns: &[usize],
-        usual: Option<&[f64]>,
-    ) -> Result<(), Fault> {
-        if !self.mark_is_assumed {
-            return Ok(());
-        }
-        for (at, &column) in columns.iter().enumerate() {
-            let text = row.cell(column);
-            let is_likely = match (usual, cell::number(text)) {
-                (Some(usual), Some(value)) => {
-                    (1000.0 * value - usual[at]).abs() < (value - usual[at]).abs()
-                }
-                _ => self.layout.separator == b';',
-            };
-            if is_likely && cell::may_be_thousands(text, '.') {
-                return Err(self.bad_cell(row, column));
-            }
-        }
-        Ok(())
-    }
-
-    fn bad_cell(&self, row: &Row, column: usize) -> Fault {
+    /// A finite number, or NaN for a missing one. `usual` is the column's mean, once that is known.
+    pub fn number(&self, row: &Row, column: usize, usual: Option<f64>) -> Result<f64, Fault> {
         let text = row.cell(column);
-        Fault::Cell {
-            column: self.name(column),
-            text: text.chars().take(60).collect(),
-            rule: cell::broken_rule(text),
+        match self.decimal_mark.parse(text) {
+            Some(value) if value.is_infinite() => Err(Fault::NotFinite {
+                at: format!("column {:?}", self.name(column)),
+                value,
+            }),
+            Some(value) if !self.means_thousands(text, value, usual) => Ok(value),
+            _ if cell::is_missing(text) => Ok(f64::NAN),
+            _ => Err(self.bad_cell(row, column, cell::broken_rule(text))),
         }
+    }
+
+    /// Whether a cell such as `1.005` is likely to mean 1005, though the file does not show it. The
+    /// `usual` value tells. Without it, semicolons do: spreadsheets use those where the point
+    /// separates thousands.
+    fn means_thousands(&self, text: &str, value: f64, usual: Option<f64>) -> bool {
+        let is_likely = || match usual {
+            Some(usual) => (1000.0 * value - usual).abs() < (value - usual).abs(),
+            None => self.sheet.separator() == Some(b';'),
+        };
+        self.mark_is_assumed && is_likely() && cell::may_be_thousands(text, '.')
+    }
+
+    /// A cell in seconds, with the day first and with the month first. NaN is no time.
+    pub fn seconds(&self, text: &str) -> [f64; 2] {
+        match self
+            .decimal_mark
+            .parse(text)
+            .filter(|value| value.is_finite())
+        {
+            Some(value) => [value / time::epoch_unit(value).unwrap_or(1.0); 2],
+            None => [Order::DayFirst, Order::MonthFirst]
+                .map(|order| time::seconds(text, order).unwrap_or(f64::NAN)),
+        }
+    }
+
+    pub fn bad_cell(&self, row: &Row, column: usize, rule: &'static str) -> Fault {
+        cell::fault(&self.name(column), row.cell(column), rule)
     }
 }

@@ -4,7 +4,7 @@
 //! from each other, and they are usually in order, evenly spaced or whole.
 
 use super::cell::number;
-use super::rows::Row;
+use super::sheet::Row;
 
 /// This many evenly spaced numbers are unlikely to be chance.
 const SURELY_EVEN: usize = 6;

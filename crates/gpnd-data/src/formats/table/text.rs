@@ -1,6 +1,5 @@
 //! Splits a text file into rows of trimmed cells.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -8,61 +7,44 @@ use std::path::{Path, PathBuf};
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use encoding_rs_io::DecodeReaderBytes;
 
+use super::sheet::{Row, Rows, SNIFFED_ROWS, Sheet, commonest, trim};
 use super::{cell, quotes};
 use crate::limits::{self, MAX_VECTOR_LEN};
 use crate::{Error, Result};
 
-/// How many rows decide the separator and the header.
-const SNIFFED_ROWS: usize = 64;
-
-/// A row that is not blank.
-#[derive(Clone, Default)]
-pub(crate) struct Row {
-    /// The line on which it ends, from one.
-    pub line: u64,
-    pub cells: StringRecord,
+/// A CSV file, or one with another separator. Its blank rows are passed over.
+pub(super) struct TextFile {
+    path: PathBuf,
+    layout: Layout,
 }
 
-impl Row {
-    pub fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).unwrap_or_default()
+impl Sheet for TextFile {
+    fn rows(&self) -> Result<Rows> {
+        Ok(Box::new(Lines::open(&self.path, self.layout)?))
     }
 
-    /// The number of cells up to the last that is filled.
-    pub fn width(&self) -> usize {
-        self.cells.len()
-            - self
-                .cells
-                .iter()
-                .rev()
-                .take_while(|cell| cell.is_empty())
-                .count()
-    }
-
-    pub fn filled(&self) -> impl Iterator<Item = &str> {
-        self.cells.iter().filter(|cell| !cell.is_empty())
+    fn separator(&self) -> Option<u8> {
+        Some(self.layout.separator)
     }
 }
 
 /// How a file's lines are split into cells.
 #[derive(Clone, Copy)]
-pub(crate) struct Layout {
-    pub separator: u8,
+struct Layout {
+    separator: u8,
     /// The usual number of cells, once it is known.
     width: Option<usize>,
 }
 
-pub(crate) struct Rows {
+struct Lines {
     path: PathBuf,
     reader: csv::Reader<Box<dyn Read + Send>>,
     layout: Layout,
     record: ByteRecord,
-    /// How many rows have been returned.
-    pub position: usize,
 }
 
-impl Rows {
-    pub fn open(path: &Path, layout: Layout) -> Result<Self> {
+impl Lines {
+    fn open(path: &Path, layout: Layout) -> Result<Self> {
         let text = DecodeReaderBytes::new(File::open(path).map_err(Error::io(path))?);
         let text: Box<dyn Read + Send> = Box::new(LineFeeds {
             text: text.chain(&b"\n"[..]),
@@ -78,7 +60,6 @@ impl Rows {
             reader,
             layout,
             record: ByteRecord::new(),
-            position: 0,
         })
     }
 
@@ -101,18 +82,13 @@ impl Rows {
             let is_padding =
                 |cell: &[u8]| self.layout.separator == b' ' && matches!(cell, b"" | b"#");
             for cell in self.record.iter().filter(|cell| !is_padding(cell)) {
-                cells.push_field(
-                    String::from_utf8_lossy(cell).trim_matches(|c: char| {
-                        c.is_whitespace() || matches!(c, '\0' | '\u{feff}')
-                    }),
-                );
+                cells.push_field(trim(&String::from_utf8_lossy(cell)));
             }
             let row = Row {
                 line: self.reader.position().line() - 1,
                 cells,
             };
             if row.width() > 0 && !row.cell(0).starts_with("```") {
-                self.position += 1;
                 return Ok(Some(row));
             }
         }
@@ -142,7 +118,7 @@ impl Rows {
     }
 }
 
-impl Iterator for Rows {
+impl Iterator for Lines {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -150,42 +126,43 @@ impl Iterator for Rows {
     }
 }
 
-/// Finds the layout, and returns it with the first rows.
-pub(super) fn sniff(path: &Path) -> Result<(Layout, Vec<Row>)> {
-    let first_rows = |separator, width| {
-        Rows::open(path, Layout { separator, width })?
-            .take(SNIFFED_ROWS)
-            .collect::<Result<Vec<_>>>()
+/// Finds the layout.
+pub(super) fn open(path: &Path) -> Result<TextFile> {
+    let first_rows = |separator| {
+        Lines::open(
+            path,
+            Layout {
+                separator,
+                width: None,
+            },
+        )?
+        .take(SNIFFED_ROWS)
+        .collect::<Result<Vec<_>>>()
     };
     let (mut most_agreeing, mut best) = (0, (b',', 1));
     // A tie goes to the earlier: the comma is also a decimal mark, and names hold spaces.
     for separator in *b"\t;|, " {
-        let rows = first_rows(separator, None)?;
+        let rows = first_rows(separator)?;
         let width = commonest(rows.iter().map(|row| row.cells.len()));
         // By lines, so that rows which a stray quote swallowed still count.
         let agreeing: usize = (rows.iter().filter(|row| row.cells.len() == width))
             .map(|row| row.cells.as_slice().lines().count())
             .sum();
         let plausible = separator != b' '
-            || rows
-                .last()
-                .is_some_and(|row| row.cells.iter().all(cell::is_number));
+            || rows.last().is_some_and(|row| {
+                row.cells
+                    .iter()
+                    .all(|it| cell::is_number(it) || cell::is_missing(it))
+            });
         if plausible && width > 1 && agreeing > most_agreeing {
             (most_agreeing, best) = (agreeing, (separator, width));
         }
     }
     let (separator, width) = (best.0, Some(best.1));
-    Ok((Layout { separator, width }, first_rows(separator, width)?))
-}
-
-/// The commonest width; of several, the largest.
-pub(super) fn commonest(widths: impl Iterator<Item = usize>) -> usize {
-    let mut counts = BTreeMap::new();
-    widths.for_each(|width| *counts.entry(width).or_insert(0) += 1);
-    counts
-        .into_iter()
-        .max_by_key(|&(_, count)| count)
-        .map_or(0, |(width, _)| width)
+    Ok(TextFile {
+        path: path.into(),
+        layout: Layout { separator, width },
+    })
 }
 
 /// Turns every kind of line end into a line feed, the only kind that `csv` counts lines by.

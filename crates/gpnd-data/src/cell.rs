@@ -1,0 +1,87 @@
+//! The values of a table in memory.
+
+use std::fmt;
+
+/// One value of a row.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cell<'a> {
+    /// A measurement. NaN is missing.
+    Number(f64),
+    /// A category.
+    Text(&'a str),
+    /// No value.
+    Missing,
+}
+
+impl fmt::Display for Cell<'_> {
+    /// As a CSV file has it, so a missing value is empty.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(value) if !value.is_nan() => value.fmt(f),
+            Self::Text(text) => f.write_str(text),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl From<f64> for Cell<'_> {
+    fn from(value: f64) -> Self {
+        Self::Number(value)
+    }
+}
+
+impl<'a> From<&'a str> for Cell<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text)
+    }
+}
+
+/// A whole column, for [`Dataset::from_columns`](crate::Dataset::from_columns).
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Cells {
+    /// NaN is missing.
+    Numbers(Vec<f64>),
+    /// Categories, identifiers or dates, even if they are digits. An empty one is missing.
+    Text(Vec<String>),
+}
+
+impl Cells {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Numbers(values) => values.len(),
+            Self::Text(values) => values.len(),
+        }
+    }
+
+    pub(crate) fn get(&self, row: usize) -> Cell<'_> {
+        match self {
+            Self::Numbers(values) => Cell::Number(values[row]),
+            Self::Text(values) => Cell::Text(values[row].trim()),
+        }
+    }
+}
+
+impl From<Vec<f64>> for Cells {
+    fn from(values: Vec<f64>) -> Self {
+        Self::Numbers(values)
+    }
+}
+
+impl From<Vec<Option<f64>>> for Cells {
+    fn from(values: Vec<Option<f64>>) -> Self {
+        Self::Numbers(values.iter().map(|it| it.unwrap_or(f64::NAN)).collect())
+    }
+}
+
+impl From<Vec<String>> for Cells {
+    fn from(values: Vec<String>) -> Self {
+        Self::Text(values)
+    }
+}
+
+impl From<Vec<&str>> for Cells {
+    fn from(values: Vec<&str>) -> Self {
+        Self::Text(values.into_iter().map(String::from).collect())
+    }
+}

@@ -1,0 +1,181 @@
+//! What one column holds, learned cell by cell.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use super::cell::{self, DecimalMark};
+use super::headings::{self, Answer};
+use super::time;
+use super::trend::Trend;
+use crate::ColumnKind;
+use crate::limits::MAX_CATEGORIES;
+
+/// So many values are few: they may be codes, and not measurements or names.
+const FEW_VALUES: usize = 32;
+/// So many values that each fill one run of rows are lots. Fewer are sorted categories.
+const FEWEST_LOTS: usize = 12;
+
+#[derive(Clone, Default)]
+pub(super) struct Contents {
+    pub filled: usize,
+    numbers: usize,
+    quantities: usize,
+    times: usize,
+    /// Numbers that could be timestamps.
+    epochs: usize,
+    has_fractions: bool,
+    greatest: f64,
+    trend: Trend,
+    /// How often each value's hash occurs, until there are too many to matter.
+    counts: HashMap<u64, u32>,
+    is_countless: bool,
+    last: u64,
+    /// Stretches of rows with one value.
+    runs: usize,
+    pub marks: Marks,
+}
+
+/// What a column shows of its decimal mark.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Marks {
+    pub points: bool,
+    pub commas: bool,
+    /// The least size of the cells such as `1.005`, read as decimals.
+    pub least_doubtful: Option<f64>,
+    /// The greatest size of the cells without a mark.
+    pub greatest_whole: f64,
+}
+
+impl Marks {
+    fn add(&mut self, text: &str, number: Option<f64>) {
+        match (DecimalMark::shown_by(text), number.map(f64::abs)) {
+            (Some(DecimalMark::Point), _) => self.points = true,
+            (Some(_), _) => self.commas = true,
+            (None, Some(size)) if cell::may_be_thousands(text, '.') => {
+                self.least_doubtful = Some(size.min(self.least_doubtful.unwrap_or(size)));
+            }
+            (None, Some(size)) => self.greatest_whole = size.max(self.greatest_whole),
+            (None, None) => {}
+        }
+    }
+}
+
+fn hash(text: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
+}
+
+impl Contents {
+    /// Takes a cell that is not missing.
+    pub fn add(&mut self, row: usize, text: &str, may_be_number: bool) {
+        let number = cell::number(text).filter(|_| may_be_number);
+        self.filled += 1;
+        if let Some(value) = number {
+            self.numbers += 1;
+            self.quantities += 1;
+            self.epochs += usize::from(time::epoch_unit(value).is_some());
+            self.has_fractions = self.has_fractions || value.fract() != 0.0;
+            self.greatest = self.greatest.max(value.abs());
+            self.trend.add(row, value);
+        } else if self.filled < 2 * self.times + 100 && time::is_time(text) {
+            self.times += 1;
+        } else {
+            self.quantities += usize::from(may_be_number && cell::is_quantity(text));
+        }
+        if !self.marks.points {
+            self.marks.add(text, number);
+        }
+        if !self.is_countless {
+            self.count(hash(text));
+        }
+    }
+
+    fn count(&mut self, value: u64) {
+        *self.counts.entry(value).or_default() += 1;
+        self.runs += usize::from(value != self.last);
+        self.last = value;
+        let most = match self.numbers == self.filled {
+            true => FEW_VALUES,
+            false => MAX_CATEGORIES,
+        };
+        if self.counts.len() > most {
+            (self.counts, self.is_countless) = (HashMap::new(), true);
+        }
+    }
+
+    /// Whether several rows are known to hold `text`.
+    pub fn repeats(&self, text: &str) -> bool {
+        self.counts.get(&hash(text)).is_some_and(|&count| count > 1)
+    }
+
+    fn has_at_most(&self, values: usize) -> bool {
+        !self.is_countless && self.counts.len() <= values
+    }
+
+    /// How the column is read if the user asks for it.
+    pub fn plain_kind(&self) -> ColumnKind {
+        // Such as 1st and 2nd, or 1, 2 and 3+.
+        let are_codes = self.has_at_most(FEW_VALUES.min(self.filled / 5))
+            && 20 * (self.filled - self.numbers) > self.filled
+            && !(self.marks.points || self.marks.commas);
+        if 2 * self.times > self.filled {
+            ColumnKind::Time
+        } else if 2 * self.quantities >= self.filled && !are_codes {
+            ColumnKind::Number
+        } else {
+            ColumnKind::Category
+        }
+    }
+
+    /// Under a header. Without `may_count`, steady numbers are measurements.
+    pub fn kind(&self, name: &str, may_count: bool) -> ColumnKind {
+        use ColumnKind::{Category, Counter, Identifier, Number, Remarks, Time};
+        let plain = self.plain_kind();
+        let is_steady = may_count && self.trend.is_steady();
+        let are_epochs = 2 * self.epochs > self.filled;
+        match plain {
+            _ if headings::answer(name).is_some_and(|it| self.answers(it)) => ColumnKind::Answer,
+            Time => Time,
+            _ if headings::is_time_name(name) => Time,
+            Number if headings::is_counter_name(name) => Counter,
+            _ if headings::is_lot_name(name) => Identifier,
+            // A machine_id comes again and again, and an order_id does not.
+            _ if headings::is_id_name(name) && self.takes_turns() => Category,
+            _ if headings::is_id_name(name) => Identifier,
+            Number if headings::hints_at_time(name) && (are_epochs || self.trend.only_rises()) => {
+                Time
+            }
+            Number if is_steady && are_epochs => Time,
+            Number if is_steady => Counter,
+            Category if headings::is_remark_name(name) => Remarks,
+            Category if headings::group_rank(name).is_some() && !self.has_at_most(FEW_VALUES) => {
+                Identifier
+            }
+            _ => self.unnamed_kind(),
+        }
+    }
+
+    pub fn unnamed_kind(&self) -> ColumnKind {
+        let singles = self.counts.values().filter(|&&count| count == 1).count();
+        let are_lots = self.runs >= FEWEST_LOTS && self.runs == self.counts.len();
+        match self.plain_kind() {
+            ColumnKind::Category if self.is_countless || 2 * singles > self.filled || are_lots => {
+                ColumnKind::Identifier
+            }
+            plain => plain,
+        }
+    }
+
+    fn takes_turns(&self) -> bool {
+        self.has_at_most(FEW_VALUES) && self.runs >= 10 * self.counts.len().max(1)
+    }
+
+    /// A `target` of 62.5 is a set point, and a `y` of 7 is a place.
+    fn answers(&self, answer: Answer) -> bool {
+        let most = match answer {
+            Answer::Class => return true,
+            Answer::Y | Answer::Pass => 1,
+            Answer::Fault | Answer::Target | Answer::Change => FEW_VALUES - 1,
+        };
+        self.has_at_most(most + 1) && !self.has_fractions && self.greatest <= most as f64
+    }
+}

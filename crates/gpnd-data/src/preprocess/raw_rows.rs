@@ -1,0 +1,152 @@
+//! Reads some columns of vectors or of a table, without encoding them.
+
+use crate::formats::source::Storage;
+use crate::formats::table::{Row, Table, cell};
+use crate::{Batch, ColumnKind, Dataset, Error, Fault, Result};
+
+/// Raw values stop here, so that sums of their squares stay finite in `f64`.
+const MAX_RAW: f64 = 1e140;
+
+/// Gives a value for each column: NaN if it is missing, and otherwise 0 for a category.
+#[derive(Debug, Clone)]
+pub(crate) struct RawRows {
+    pub len: usize,
+    pub(super) names: Option<Vec<String>>,
+    /// Where the data has each column. Empty for an array that is read in order.
+    pub(super) positions: Vec<usize>,
+    pub(super) is_category: Vec<bool>,
+    /// Each column's centre, if there is a model.
+    pub(super) usual: Option<Vec<f64>>,
+    pub(super) takes_holes: bool,
+}
+
+impl RawRows {
+    /// For the columns that hold numbers or categories.
+    pub fn of_fitted_columns(dataset: &Dataset) -> Result<Self> {
+        let columns = &dataset.columns;
+        let positions =
+            Vec::from_iter((0..columns.len()).filter(|&at| columns[at].kind.is_fitted()));
+        let len = match dataset.array_shape() {
+            Some(shape) if columns.is_empty() => shape.len(),
+            _ => positions.len(),
+        };
+        if len == 0 {
+            let mut reason = String::from("there is no column of numbers or categories");
+            for column in columns.iter().take(30) {
+                reason += &format!(
+                    "; column {:?} holds {}",
+                    column.name,
+                    column.kind.contents()
+                );
+            }
+            return Err(Error::format(dataset.origin().as_ref(), reason));
+        }
+        let fitted = || positions.iter().map(|&at| &columns[at]);
+        let mut is_category = Vec::from_iter(fitted().map(|it| it.kind == ColumnKind::Category));
+        is_category.resize(len, false);
+        Ok(Self {
+            len,
+            names: (dataset.has_names()).then(|| fitted().map(|it| it.name.clone()).collect()),
+            is_category,
+            positions,
+            usual: None,
+            takes_holes: matches!(dataset.source.storage, Storage::Table(_)),
+        })
+    }
+
+    /// What messages call a column.
+    pub fn place(&self, column: usize) -> String {
+        place(self.names.as_deref(), column)
+    }
+
+    /// `samples` is the dataset that this was made for, or a selection of it.
+    pub fn for_each(
+        &self,
+        samples: &Dataset,
+        mut visit: impl FnMut(&Batch, usize, Result<&[f64], Fault>) -> Result<()>,
+    ) -> Result<()> {
+        let mut values = vec![0.0; self.len];
+        for batch in samples.batches(1024) {
+            let batch = batch?;
+            for index in 0..batch.len() {
+                let outcome = self.read(&batch, index, &mut values);
+                visit(&batch, index, outcome.map(|()| &values[..]))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn text<'a>(
+        &self,
+        batch: &'a Batch,
+        index: usize,
+        column: usize,
+    ) -> Option<&'a str> {
+        let is_table = matches!(batch.dataset.source.storage, Storage::Table(_));
+        let position = self.positions.get(column).filter(|_| is_table)?;
+        Some(batch.table_row(index).cell(*position))
+    }
+
+    pub(super) fn read(&self, batch: &Batch, index: usize, out: &mut [f64]) -> Result<(), Fault> {
+        match &batch.dataset.source.storage {
+            Storage::Table(table) => self.read_row(table, batch.table_row(index), out)?,
+            Storage::Array { number, .. } if self.positions.is_empty() => {
+                number.to_f64(batch.bytes(index), out)
+            }
+            Storage::Array { number, .. } => {
+                let bytes = batch.bytes(index);
+                for (out, column) in out.chunks_mut(1).zip(&self.positions) {
+                    number.to_f64(&bytes[column * number.size()..], out);
+                }
+            }
+            Storage::ImageFiles(_) | Storage::Images(_) => unreachable!("images have no columns"),
+        }
+        check_finite(out, self.takes_holes, self.names.as_deref())?;
+        (out.iter_mut()).for_each(|value| *value = value.clamp(-MAX_RAW, MAX_RAW));
+        Ok(())
+    }
+
+    fn read_row(&self, table: &Table, row: &Row, out: &mut [f64]) -> Result<(), Fault> {
+        table.check_length(row)?;
+        for (column, (out, &at)) in out.iter_mut().zip(&self.positions).enumerate() {
+            *out = match self.is_category[column] {
+                true => category(row.cell(at)).map_err(|rule| table.bad_cell(row, at, rule))?,
+                false => table.number(row, at, self.usual.as_ref().map(|usual| usual[column]))?,
+            };
+            if out.is_nan() && !self.takes_holes {
+                return Err(table.bad_cell(row, at, cell::broken_rule("")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The raw value of a category, or the rule that it breaks.
+pub(super) fn category(text: &str) -> Result<f64, &'static str> {
+    match cell::broken_text(text) {
+        Some(rule) => Err(rule),
+        None if cell::is_missing(text) => Ok(f64::NAN),
+        None => Ok(0.0),
+    }
+}
+
+pub(super) fn check_finite(
+    values: &[f64],
+    takes_holes: bool,
+    names: Option<&[String]>,
+) -> Result<(), Fault> {
+    let is_bad = |value: &f64| value.is_infinite() || (value.is_nan() && !takes_holes);
+    values.iter().position(is_bad).map_or(Ok(()), |column| {
+        Err(Fault::NotFinite {
+            at: place(names, column),
+            value: values[column],
+        })
+    })
+}
+
+fn place(names: Option<&[String]>, column: usize) -> String {
+    match names {
+        Some(names) => format!("column {:?}", names[column]),
+        None => format!("column {column}"),
+    }
+}

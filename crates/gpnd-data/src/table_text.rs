@@ -1,0 +1,70 @@
+//! A table's cells as text or as times, whether or not a model takes them.
+
+use crate::formats::source::Storage;
+use crate::formats::table::Table;
+use crate::{Dataset, Error, Result};
+
+impl Dataset {
+    /// For each sample in turn, its cells in the columns with these `names`. An error ends it.
+    ///
+    /// # Errors
+    /// If the data is no table, or lacks a column.
+    pub fn cells<S: AsRef<str>>(
+        &self,
+        names: &[S],
+    ) -> Result<impl Iterator<Item = Result<Vec<String>>> + use<S>> {
+        self.table()?;
+        let positions = self.positions(names)?;
+        Ok(self.batches(1024).flat_map(move |batch| match batch {
+            Ok(batch) => Vec::from_iter((0..batch.len()).map(|index| {
+                let row = batch.table_row(index);
+                Ok(positions.iter().map(|&at| row.cell(at).into()).collect())
+            })),
+            Err(error) => vec![Err(error)],
+        }))
+    }
+
+    /// Each sample's time in the column `name`, in seconds, or NaN where it has none.
+    ///
+    /// Dates count from 1970, and so do timestamps in any unit from seconds to nanoseconds. Clock
+    /// times count from midnight, and other numbers stay as they are. `01/02/2024` is read in the
+    /// order that suits more of the column, or else in the one that makes the dates lie closer.
+    ///
+    /// ```
+    /// use gpnd_data::{Cells, Dataset};
+    ///
+    /// let when = Cells::from(vec!["1970-01-02", "2 Jan 1970 1:00 AM"]);
+    /// assert_eq!(Dataset::from_columns([("when", when)])?.times("when")?, [86400.0, 90000.0]);
+    /// # Ok::<(), gpnd_data::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Self::cells`], and if the file cannot be read.
+    pub fn times(&self, name: &str) -> Result<Vec<f64>> {
+        let (table, mut day_first, mut month_first) = (self.table()?, Vec::new(), Vec::new());
+        for cells in self.cells(&[name])? {
+            let [by_day, by_month] = table.seconds(&cells?[0]);
+            day_first.push(by_day);
+            month_first.push(by_month);
+        }
+        let misfit = |times: &[f64]| {
+            let extreme = |pick: fn(f64, f64) -> f64| times.iter().copied().fold(f64::NAN, pick);
+            let unread = times.iter().filter(|time| time.is_nan()).count();
+            (unread, extreme(f64::max) - extreme(f64::min))
+        };
+        Ok(match misfit(&month_first) < misfit(&day_first) {
+            true => month_first,
+            false => day_first,
+        })
+    }
+
+    fn table(&self) -> Result<&Table> {
+        match &self.source.storage {
+            Storage::Table(table) => Ok(table),
+            _ => Err(Error::invalid(
+                "column",
+                format!("{} is not a table", self.origin()),
+            )),
+        }
+    }
+}
