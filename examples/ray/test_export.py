@@ -41,6 +41,8 @@ DATA = {
     "0-255": lambda count, seed: (255 * spots(count, seed, (16, 16))).astype(np.float32),
     "signed": lambda count, seed: (2 * spots(count, seed, (16, 16)) - 1).astype(np.float32),
     "vectors": rows,
+    "counts": lambda count, seed: np.random.default_rng(seed).poisson(2 + seed % 2, (count, 6)).astype(np.float32),
+    "wide": lambda count, seed: spots(count, seed, (20, 15)).reshape(count, -1).astype(np.float32),
     "repeated": lambda count, seed: rows(count // 2, seed).repeat(2, axis=0),
 }
 PAPER = "--preset paper --width 8 --size 16"
@@ -50,7 +52,10 @@ def exported(folder, kind, options=""):
     np.save(folder / "normal.npy", DATA[kind](400, 0))
     np.save(folder / "labels.npy", np.arange(400) % 3)
     labels = ["--labels", folder / "labels.npy"]
-    gpnd("fit", folder / "normal.npy", "-o", folder / "model", "--epochs", 8, *labels, *options.split())
+    samples = np.load(folder / "normal.npy")
+    # The default for vectors has no networks to train.
+    epochs = ["--epochs", 8] if options or samples.ndim > 2 else []
+    gpnd("fit", folder / "normal.npy", "-o", folder / "model", *epochs, *labels, *options.split())
     gpnd("export", folder / "model", "-o", folder / "model.onnx")
     return folder / "model.onnx"
 
@@ -79,6 +84,7 @@ def in_openvino(graph):
     + [("colour", f"--method {method}") for method in ["robust", "oaae", "open-set"]]
     + [
         ("grey", PAPER),
+        ("vectors", "--width 16"),
         ("vectors", "--preset paper --width 8"),
         ("grey", f"{PAPER} --method oaae"),
         ("vectors", "--method open-set"),

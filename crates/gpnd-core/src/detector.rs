@@ -5,7 +5,7 @@ use crate::{Error, Result, Summary};
 use candle_core::Device;
 use gpnd_backbone::Download;
 use gpnd_data::{Preprocessing, Shape};
-use gpnd_density::{Calibration, LatentDensity, Monitor};
+use gpnd_density::{Calibration, LatentDensity, Monitor, NeighbourModel};
 use gpnd_manifold::{ManifoldModel, Trained};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// For most methods, a negative log density up to a constant. Always finite; higher is more novel.
+    /// With networks, mostly a negative log density up to a constant. Always finite; higher is more novel.
     pub score: f64,
     /// The share of normal samples that score at least this high. It is never below
     /// `1 / (calibration samples + 1)`, so rank by `score`.
@@ -126,7 +126,7 @@ impl Detector {
     pub fn prepare(&self, mut observer: impl FnMut(Download) -> ControlFlow<()>) -> Result<()> {
         match &self.model.engine {
             Engine::Photos(photos) => photos.prepare(&mut observer).map(drop),
-            Engine::Autoencoder(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -228,7 +228,7 @@ impl Detector {
     }
 
     /// A copy of the networks on the detector's device, to use with the separate crates. A model with
-    /// a backbone, or with networks of your own, has none.
+    /// a backbone, neighbours, or networks of your own, has none.
     ///
     /// # Errors
     /// If the device has no room.
@@ -244,11 +244,19 @@ impl Detector {
         self.manifold_model()?.scorer().latent()
     }
 
-    /// The networks with their score, unless it has a backbone.
+    /// The networks with their score, unless it has a backbone or neighbours instead.
     pub fn manifold_model(&self) -> Option<&ManifoldModel> {
         match &self.model.engine {
             Engine::Autoencoder(model) => Some(model),
-            Engine::Photos(_) => None,
+            _ => None,
+        }
+    }
+
+    /// The normal rows with their score, if it is the default model of vectors.
+    pub fn neighbour_model(&self) -> Option<&NeighbourModel> {
+        match &self.model.engine {
+            Engine::Neighbours(model) => Some(model),
+            _ => None,
         }
     }
 

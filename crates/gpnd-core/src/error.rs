@@ -68,7 +68,7 @@ pub enum Error {
 
     /// A gradient was asked of a score that has none here.
     #[error(
-        "a score with a Jacobian term, a backbone or networks of your own has no gradient here"
+        "a score with a Jacobian term, a backbone, neighbours or networks of your own has no gradient here"
     )]
     NotDifferentiable,
 

@@ -3,10 +3,10 @@
 use crate::model::Engine;
 use crate::photos::Photos;
 use crate::samples::LoadedSamples;
-use crate::{Detector, Error, Result};
+use crate::{Detector, Error, Result, neighbours};
 use candle_core::Tensor;
 use gpnd_data::Dataset;
-use gpnd_density::{Measurement, Wanted};
+use gpnd_density::{Measurement, NeighbourScore, Wanted};
 use gpnd_kernels::Loss;
 use gpnd_manifold::ManifoldModel;
 use gpnd_photo::ImageFeatures;
@@ -19,7 +19,7 @@ use serde::Serialize;
 pub struct Explanation {
     /// The preprocessed sample.
     pub sample: Vec<f32>,
-    /// Its latent code, or a backbone's features of the whole image.
+    /// Its latent code, or a backbone's features of the whole image. It is empty with neighbours.
     pub code: Vec<f32>,
     /// Its projection onto the manifold of normal samples. It is empty with a backbone.
     pub reconstruction: Vec<f32>,
@@ -29,7 +29,7 @@ pub struct Explanation {
     /// The named terms whose sum is the score.
     pub terms: Vec<(&'static str, f64)>,
     /// The angle in radians between its code and that of its projection, which is OAAE's own score.
-    /// There is none with a backbone.
+    /// There is none without networks.
     pub angle: Option<f64>,
 }
 
@@ -58,6 +58,9 @@ impl Detector {
                     (model.measurer())
                         .measure(wanted, batch.len(), load, |it| of_measurement(model, it))?
                 }
+                Engine::Neighbours(model) => {
+                    neighbours::score(model, batch.len(), load, of_neighbours)?
+                }
                 Engine::Photos(photos) => {
                     (photos.extractor()?).extract(batch.len(), load, |image, it| {
                         of_features(photos, image, &it)
@@ -80,7 +83,7 @@ impl Detector {
     /// [`Attack`](gpnd_robust::Attack) takes them.
     ///
     /// # Errors
-    /// As [`ManifoldModel::differentiate`], and if the model has a backbone.
+    /// As [`ManifoldModel::differentiate`], and if the model has no networks.
     pub fn differentiate(&self, batch: &Tensor) -> Result<Loss> {
         Ok(self
             .manifold_model()
@@ -99,6 +102,17 @@ fn of_measurement(model: &ManifoldModel, measurement: Measurement) -> Explanatio
         angle: Some(measurement.angle),
         sample: measurement.sample,
         reconstruction: measurement.reconstruction,
+    }
+}
+
+fn of_neighbours(sample: &[f32], score: NeighbourScore) -> Explanation {
+    Explanation {
+        sample: sample.to_vec(),
+        code: Vec::new(),
+        heat: Vec::new(),
+        terms: score.terms().to_vec(),
+        angle: None,
+        reconstruction: score.expected,
     }
 }
 

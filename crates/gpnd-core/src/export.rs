@@ -15,6 +15,7 @@ impl Detector {
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
         let model = match &self.model.engine {
             Engine::Autoencoder(model) => Model::Manifold(model),
+            Engine::Neighbours(model) => Model::Neighbours(model),
             Engine::Photos(_) => return Err(Error::NotExportable("it has a backbone")),
         };
         let columns = self.preprocessing().columns();

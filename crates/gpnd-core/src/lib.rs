@@ -39,6 +39,7 @@ mod file;
 mod fit;
 mod method;
 mod model;
+mod neighbours;
 mod normal;
 mod photos;
 mod recipe;

@@ -1,9 +1,10 @@
 //! Everything between a raw sample and its score.
 
 use crate::photos::Photos;
-use crate::{Error, Result, Summary};
+use crate::{Error, Result, Summary, neighbours};
 use candle_core::Device;
 use gpnd_data::{Batch, Dataset, Fingerprints, Preprocessing, Reader};
+use gpnd_density::NeighbourModel;
 use gpnd_manifold::ManifoldModel;
 use gpnd_photo::FeatureExtractor;
 use std::collections::BTreeMap;
@@ -32,6 +33,8 @@ pub(crate) enum Engine {
     Autoencoder(Arc<ManifoldModel>),
     /// Linear manifolds on a backbone's features.
     Photos(Arc<Photos>),
+    /// The nearest of some normal vectors.
+    Neighbours(Arc<NeighbourModel>),
 }
 
 impl Engine {
@@ -57,6 +60,9 @@ impl Engine {
                             measurement.class.map(|(class, _)| class),
                         )
                     })?
+            }
+            Self::Neighbours(model) => {
+                neighbours::score(model, count, load, |_, it| (it.total(), None))?
             }
             Self::Photos(photos) => photos.extractor()?.extract(count, load, |_, features| {
                 let score = photos.model.score(features.view())?;
@@ -88,6 +94,7 @@ impl Engine {
     pub(crate) fn batch_size(&self) -> usize {
         match self {
             Self::Autoencoder(model) => model.measurer().batch_size(),
+            Self::Neighbours(model) => ((1 << 20) / model.dim()).clamp(1, 8192),
             Self::Photos(_) => FeatureExtractor::batch_size(),
         }
     }
@@ -95,6 +102,7 @@ impl Engine {
     pub(crate) fn device(&self) -> &Device {
         match self {
             Self::Autoencoder(model) => model.measurer().networks().device(),
+            Self::Neighbours(_) => &Device::Cpu,
             Self::Photos(photos) => &photos.device,
         }
     }
@@ -102,6 +110,7 @@ impl Engine {
     pub(crate) fn to_device(&self, device: &Device) -> Result<Self> {
         Ok(match self {
             Self::Autoencoder(model) => Self::Autoencoder(model.to_device(device)?.into()),
+            Self::Neighbours(_) => self.clone(),
             Self::Photos(photos) => {
                 Self::Photos(photos.moved(photos.backbone.clone(), device).into())
             }

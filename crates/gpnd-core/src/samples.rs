@@ -49,6 +49,15 @@ impl LoadedSamples {
         Ok(self.gather(&Vec::from_iter(0..self.count()), self.grid(), device)?)
     }
 
+    /// All of them, end to end.
+    pub(crate) fn values(&self) -> Vec<f32> {
+        let mut values = vec![0.0; self.count() * self.size()];
+        for (index, sample) in values.chunks_exact_mut(self.size()).enumerate() {
+            self.set.copy(index, sample);
+        }
+        values
+    }
+
     pub(crate) fn are_identical(&self) -> bool {
         let sample = |index| {
             let mut sample = vec![0.0; self.size()];

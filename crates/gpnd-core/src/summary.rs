@@ -11,7 +11,7 @@ pub struct Summary {
     /// The method.
     #[serde(default)]
     pub method: Method,
-    /// The settings of the networks, unless there is a backbone.
+    /// The settings of the networks, if it trained any.
     pub recipe: Option<Recipe>,
     /// The backbone, if there is one.
     pub backbone: Option<BackboneRecord>,

@@ -4,7 +4,8 @@
 //! [`GaussianMixture`] models the code, [`ResidualDensity`] models the residual, [`Tangent`]
 //! decomposes a Jacobian, a [`Scorer`] adds up a sample's score, and [`Calibration`] turns any
 //! score into a p-value. A [`Monitor`] watches scores for drift. The method is that of Ranya Almohsen,
-//! "Learning Representations for Novelty and Anomaly Detection", section 4.3.
+//! "Learning Representations for Novelty and Anomaly Detection", section 4.3. A [`NeighbourModel`] makes the
+//! same split for vectors with no network, by their nearest normal rows.
 //!
 //! ```
 //! use gpnd_density::{Calibration, GeneralizedGaussian};
@@ -42,6 +43,7 @@ mod minimize;
 mod mixture;
 mod monitor;
 mod named_values;
+mod neighbours;
 mod penalty;
 mod photo;
 mod residual;
@@ -59,6 +61,7 @@ pub use latent::LatentDensity;
 pub use manifolds::{LinearManifolds, ManifoldArrays, ManifoldOptions};
 pub use mixture::{Component, GaussianMixture, MixtureOptions};
 pub use monitor::{Alert, Direction, Monitor};
+pub use neighbours::{Blame, NeighbourModel, NeighbourParts, NeighbourScore};
 pub use penalty::MAX_EXACT_PENALTY;
 pub use photo::{PhotoFeatures, PhotoFit, PhotoModel, PhotoParts, PhotoScore, PhotoTerms};
 pub use residual::{ResidualDensity, log_sphere_area};

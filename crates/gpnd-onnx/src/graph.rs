@@ -2,7 +2,7 @@
 
 use super::proto::{self, Attribute, DOUBLE, FLOAT, INT64};
 use std::cell::RefCell;
-use std::ops::{Add, Div, Mul, Sub};
+use std::ops::{Add, Div, Mul, Range, Sub};
 
 #[derive(Default)]
 pub(super) struct Builder(pub RefCell<proto::Graph>);
@@ -92,7 +92,8 @@ impl Builder {
         let graph = self.0.borrow();
         Value {
             graph: self,
-            id: 1 + graph.node.len() + graph.initializer.len(),
+            // Every other number is kept for a second output.
+            id: 2 * (1 + graph.node.len() + graph.initializer.len()),
         }
     }
 }
@@ -143,6 +144,30 @@ impl<'a> Value<'a> {
         };
         self.graph.0.borrow_mut().node.push(node);
         result
+    }
+
+    /// The `count` smallest along the second axis, in ascending order, and their positions.
+    pub(super) fn smallest(self, count: usize) -> (Self, Self) {
+        let settings = [Setting::Int("axis", 1), Setting::Int("largest", 0)];
+        let values = self.op("TopK", &[self.graph.ints(&[count as i64])], &settings);
+        let positions = Self {
+            id: values.id + 1,
+            ..values
+        };
+        if let Some(node) = self.graph.0.borrow_mut().node.last_mut() {
+            node.output.push(positions.name());
+        }
+        (values, positions)
+    }
+
+    /// A run of the second axis.
+    pub(super) fn slice(self, span: Range<usize>) -> Self {
+        let bounds = [span.start, span.end, 1].map(|bound| self.graph.ints(&[bound as i64]));
+        self.op("Slice", &bounds, &[])
+    }
+
+    pub(super) fn times(self, matrix: Self) -> Self {
+        self.op("MatMul", &[matrix], &[])
     }
 
     pub(super) fn apply(self, operator: &str) -> Self {

@@ -8,13 +8,14 @@ mod density;
 mod error;
 mod graph;
 mod manifold;
+mod neighbours;
 mod network;
 mod proto;
 
 pub use error::{Error, Result};
 
 use gpnd_data::{Preprocessing, Shape};
-use gpnd_density::Calibration;
+use gpnd_density::{Calibration, NeighbourModel};
 use gpnd_manifold::ManifoldModel;
 use graph::{Builder, Value};
 use prost::Message;
@@ -29,6 +30,8 @@ const IR_VERSION: i64 = 8;
 pub enum Model<'a> {
     /// An autoencoder, with a score that has no Jacobian in it.
     Manifold(&'a ManifoldModel),
+    /// Normal rows, which the graph then holds. NaN in its input is a missing value.
+    Neighbours(&'a NeighbourModel),
 }
 
 /// The contents of an `.onnx` file. `metadata` is stored in it as it is.
@@ -42,9 +45,11 @@ pub fn export(
     metadata: impl IntoIterator<Item = (String, String)>,
 ) -> Result<Vec<u8>> {
     let builder = Builder::default();
-    let samples = preprocessed(&builder, preprocessing);
+    let input = builder.input(&preprocessing.shape().dims());
+    let samples = preprocessed(input, preprocessing);
     let scores = match model {
         Model::Manifold(model) => manifold::scores(model, samples)?,
+        Model::Neighbours(model) => neighbours::scores(model, samples, input.apply("IsNaN")),
     };
     let scores = scores.shaped(&[]);
     builder.output("score", scores);
@@ -65,15 +70,18 @@ pub fn export(
 }
 
 /// The graph's input, scaled. A vector becomes an image of one pixel.
-fn preprocessed<'a>(builder: &'a Builder, preprocessing: &Preprocessing) -> Value<'a> {
+fn preprocessed<'a>(input: Value<'a>, preprocessing: &Preprocessing) -> Value<'a> {
     let (shape, scaling) = (preprocessing.shape(), preprocessing.scaling());
     let planes = match shape {
         Shape::Vector { len } => vec![len, 1, 1],
         Shape::Image { .. } => shape.dims(),
     };
-    let raw = builder.input(&shape.dims()).cast(DOUBLE).shaped(&planes);
-    let [offsets, scales] = [scaling.offsets, scaling.scales]
-        .map(|values| builder.doubles(values.iter().copied(), &[values.len(), 1, 1]));
+    let raw = input.cast(DOUBLE).shaped(&planes);
+    let [offsets, scales] = [scaling.offsets, scaling.scales].map(|values| {
+        input
+            .graph
+            .doubles(values.iter().copied(), &[values.len(), 1, 1])
+    });
     ((raw - offsets) / scales)
         .with("Max", -scaling.limit)
         .with("Min", scaling.limit)

@@ -121,14 +121,7 @@ fn measure<'a>(
         }
         (Measure::Critic, Some(critic), _) => {
             let logits = network::forward(critic.network(), samples)?.rows();
-            let part = |from: i64, to: i64| {
-                logits.op(
-                    "Slice",
-                    &[from, to, 1].map(|bound| graph.ints(&[bound])),
-                    &[],
-                )
-            };
-            part(1, Critic::WARPS as i64).log_sum_exp() - part(0, 1)
+            logits.slice(1..Critic::WARPS).log_sum_exp() - logits.slice(0..1)
         }
         (Measure::Classifier, _, Some(classifier)) => {
             let (rows, dim) = (classifier.weights(), classifier.latent());

@@ -146,6 +146,7 @@ impl Fit {
         );
 
         let has_backbone = announce_backbone(&config, &normal, console)?;
+        let trains = !has_backbone && !config.uses_neighbours(&normal);
         let checkpoint = self.output.with_added_extension("checkpoint");
         if self.resume && !checkpoint.exists() {
             console.say(format_args!(
@@ -175,7 +176,7 @@ impl Fit {
             Some(data) => fit.calibration(&data),
             None => fit,
         };
-        let fitted = fit.observer(show_progress(has_backbone, console));
+        let fitted = fit.observer(show_progress(trains, console));
         let detector = fitted.run().inspect_err(|error| {
             // Resuming would only fail the same way.
             if matches!(error, Error::Manifold(manifold::Error::Diverged { .. })) {
@@ -183,7 +184,7 @@ impl Fit {
             }
         })?;
         detector.save(&self.output)?;
-        if !has_backbone {
+        if trains {
             let _ = fs::remove_file(&checkpoint);
         }
         self.describe(&detector, &normal, console)
@@ -266,11 +267,8 @@ impl Fit {
     }
 }
 
-fn show_progress(
-    has_backbone: bool,
-    console: &Console,
-) -> impl FnMut(&Progress) -> ControlFlow<()> {
-    let (task, mut bar) = (if has_backbone { "Reading" } else { "Training" }, None);
+fn show_progress(trains: bool, console: &Console) -> impl FnMut(&Progress) -> ControlFlow<()> {
+    let (task, mut bar) = (if trains { "Training" } else { "Reading" }, None);
     move |progress| {
         let bar = bar.get_or_insert_with(|| console.progress(task, progress.iterations));
         let before = progress.iteration as u64 - 1;
@@ -279,7 +277,7 @@ fn show_progress(
             bar.set_position(before);
             bar.reset_eta();
         }
-        if !has_backbone {
+        if trains {
             bar.set_message(format!("(loss {:.4})", progress.losses.reconstruction));
         }
         bar.inc(1);

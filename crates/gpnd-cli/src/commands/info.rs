@@ -24,6 +24,7 @@ impl Info {
         let detector = Detector::load(&self.model)?;
         let summary = detector.summary();
         let samples = summary.samples;
+        let kept = detector.neighbour_model().map(|model| model.rows());
         // By way of text, which keeps an f32's short digits.
         let mut object: Value = serde_json::from_str(&serde_json::to_string(&summary.recipe)?)?;
         let mut out = std::io::stdout();
@@ -43,6 +44,7 @@ impl Info {
             object["calibration_samples"] = json!(detector.calibration().len());
             object["false_alarm_rate"] = json!(detector.false_alarm_rate());
             object["threshold"] = json!(detector.threshold());
+            object["neighbours"] = json!(kept.map(|rows| json!({ "rows": rows })));
             object["stretch"] = json!(summary.stretch);
             return Ok(super::print_json(&object)?);
         }
@@ -51,6 +53,7 @@ impl Info {
         let kind = match (preset, &summary.backbone) {
             ("paper", _) => "as published",
             (_, Some(_)) => "linear manifolds on a backbone's features",
+            _ if kept.is_some() => "nearest normal rows, with no network",
             _ => "derived from the published method",
         };
         writeln!(
@@ -81,6 +84,13 @@ impl Info {
             )?;
             writeln!(out, "Features     {}", super::describe(backbone.features))?;
             writeln!(out, "Training     {} samples", samples.training)?;
+        }
+        if let Some(kept) = kept {
+            let all = samples.training;
+            writeln!(
+                out,
+                "Training     {all} samples, of which the model holds {kept}"
+            )?;
         }
         if let Some((recipe, stretch)) = summary.recipe.as_ref().zip(summary.stretch) {
             writeln!(

@@ -1,4 +1,4 @@
-//! Whether a fit learns from a backbone's features, and from which.
+//! Whether a fit learns from a backbone's features, and from which, or from neighbours.
 
 use super::Config;
 use crate::{BackboneChoice, Error, Features, Preset, Result};
@@ -9,6 +9,15 @@ use gpnd_data::{Dataset, ImageSize, Preprocessing, Shape};
 const LARGEST_SMALL_SIDE: usize = 64;
 
 impl Config {
+    /// Whether a fit on `normal` gives a [`NeighbourModel`](gpnd_density::NeighbourModel). One on
+    /// vectors does, unless the method, the preset or a setting asks for networks.
+    pub fn uses_neighbours(&self, normal: &Dataset) -> bool {
+        let usual = Self::default();
+        !normal.holds_images()
+            && (self.method, self.preset) == (usual.method, usual.preset)
+            && self.first_network_setting().is_none()
+    }
+
     /// The backbone that a fit on `normal` uses, and its features, or `None` if it uses none.
     ///
     /// # Errors

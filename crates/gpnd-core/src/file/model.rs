@@ -8,7 +8,10 @@ use crate::recipe::layout;
 use crate::{Detector, Error, Result, Summary};
 use candle_core::{Device, Tensor};
 use gpnd_data::{Fingerprints, Preprocessing, Shape};
-use gpnd_density::{Calibration, LinearManifolds, ManifoldArrays, PhotoModel, PhotoParts, Scorer};
+use gpnd_density::{
+    Calibration, LinearManifolds, ManifoldArrays, NeighbourModel, NeighbourParts, PhotoModel,
+    PhotoParts, Scorer,
+};
 use gpnd_kernels::{Architecture, Network};
 use gpnd_manifold::{Autoencoder, Classifier, Critic, ManifoldModel, Trained};
 use serde::{Deserialize, Serialize};
@@ -19,11 +22,14 @@ use std::sync::{Arc, OnceLock};
 const KIND: &str = "model";
 const CALIBRATION: &str = "calibration";
 const FINGERPRINTS: &str = "fingerprints";
+const ROWS: &str = "neighbours.rows";
+const RADII: &str = "neighbours.radii";
+const WHITENING: &str = "neighbours.whitening";
 
 type Tensors = HashMap<String, Tensor>;
 type Damage = Box<dyn std::error::Error>;
 
-/// All of a detector but its tensors. It has either networks and a scorer, or manifolds.
+/// All of a detector but its tensors. It has networks and a scorer, neighbours, or manifolds.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Description {
@@ -33,6 +39,7 @@ struct Description {
     critic: Option<Architecture>,
     classifier: Option<Classifier>,
     scorer: Option<Scorer>,
+    neighbours: Option<NeighbourParts>,
     /// The class of each manifold of whole images.
     #[serde(default)]
     manifold_classes: Vec<usize>,
@@ -74,6 +81,7 @@ impl Detector {
             critic: None,
             classifier: None,
             scorer: None,
+            neighbours: None,
             manifold_classes: Vec::new(),
             classes: model.classes.clone(),
             usual_peak: 1.0,
@@ -109,6 +117,18 @@ impl Detector {
                 (description.classifier, description.scorer) =
                     (trained.classifier.clone(), Some(model.scorer().clone()));
                 description.usual_peak = model.heat_unit().into();
+            }
+            Engine::Neighbours(model) => {
+                let (parts, cpu) = (model.parts(), &Device::Cpu);
+                tensors.extend([
+                    (ROWS.to_owned(), Tensor::new(&parts.rows[..], cpu)?),
+                    (RADII.to_owned(), Tensor::new(&parts.radii[..], cpu)?),
+                    (
+                        WHITENING.to_owned(),
+                        Tensor::new(&parts.whitening[..], cpu)?,
+                    ),
+                ]);
+                description.neighbours = Some(parts.clone());
             }
             Engine::Photos(photos) => {
                 let PhotoParts {
@@ -170,9 +190,12 @@ fn assemble(mut description: Description, mut tensors: Tensors) -> Result<Detect
         (None, None) => None,
         _ => return Err("its fingerprints are incomplete".into()),
     };
-    let engine = match description.scorer.take() {
-        Some(scorer) => Engine::Autoencoder(autoencoder(&description, scorer, tensors)?.into()),
-        None => Engine::Photos(photos(&description, tensors)?.into()),
+    let engine = match (description.scorer.take(), description.neighbours.take()) {
+        (Some(scorer), _) => {
+            Engine::Autoencoder(autoencoder(&description, scorer, tensors)?.into())
+        }
+        (_, Some(parts)) => Engine::Neighbours(neighbours(&description, parts, tensors)?.into()),
+        _ => Engine::Photos(photos(&description, tensors)?.into()),
     };
     let Description {
         preprocessing,
@@ -259,6 +282,24 @@ fn autoencoder(
         scorer,
         description.usual_peak as f32,
     )?)
+}
+
+fn neighbours(
+    description: &Description,
+    parts: NeighbourParts,
+    mut tensors: Tensors,
+) -> Result<NeighbourModel, Damage> {
+    let mut tensor = |name| tensors.remove(name).ok_or(format!("it has no {name}"));
+    let model = NeighbourModel::new(NeighbourParts {
+        rows: tensor(ROWS)?.to_vec1()?,
+        radii: tensor(RADII)?.to_vec1()?,
+        whitening: tensor(WHITENING)?.to_vec1()?,
+        ..parts
+    })?;
+    match description.preprocessing.shape() == (Shape::Vector { len: model.dim() }) {
+        true => Ok(model),
+        false => Err("its preprocessing and its rows differ in shape".into()),
+    }
 }
 
 fn photos(description: &Description, mut tensors: Tensors) -> Result<Photos, Damage> {

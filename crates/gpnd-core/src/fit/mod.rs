@@ -4,6 +4,7 @@ mod autoencoder;
 mod checkpoint;
 mod history;
 mod manifold;
+mod neighbours;
 mod own_networks;
 mod photos;
 mod run;
@@ -126,6 +127,7 @@ impl<'a> Fit<'a> {
     }
 
     /// Trains on `device`, where the detector then scores. [`open_device`](crate::open_device) gives one by name.
+    /// The default model of vectors stays on the CPU.
     pub fn device(self, device: &Device) -> Self {
         Self {
             device: device.clone(),
@@ -135,7 +137,7 @@ impl<'a> Fit<'a> {
 
     /// Saves the run to `path` every few seconds, and goes on from there if the file is from the
     /// same data and settings. Another file there is renamed to `path.1`, `path.2` and so on.
-    /// Delete the checkpoint once the detector is safely saved. A fit with a backbone makes none.
+    /// Delete the checkpoint once the detector is safely saved. A fit that trains no network makes none.
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self {
             checkpoint: Some(path.into()),
@@ -191,9 +193,9 @@ impl<'a> Fit<'a> {
         }
     }
 
-    /// Shows each iteration, or with a backbone each image, to `observer`. The count includes those
-    /// of cross-fitting, which come first. If `observer` breaks, the checkpoint is saved and
-    /// [`Self::run`] gives [`Error::Stopped`].
+    /// Shows each iteration, with a backbone each image, or with neighbours each fold, to `observer`.
+    /// The count includes those of cross-fitting, which come first. If `observer` breaks, the
+    /// checkpoint is saved and [`Self::run`] gives [`Error::Stopped`].
     pub fn observer(self, observer: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
         Self {
             observer: Box::new(observer),

@@ -14,6 +14,8 @@ use rand::rngs::ChaCha8Rng;
 
 /// With more independent samples than this, one split's luck matters little.
 const MOST_TO_CROSS_FIT: usize = 2_000;
+/// Neighbours are quick to refit, and gain from every row up to about this many.
+const MOST_NEIGHBOURS_TO_CROSS_FIT: usize = 10_000;
 const LONGEST_CHEAP_VECTOR: usize = 1024;
 
 impl Fit<'_> {
@@ -63,6 +65,9 @@ impl Fit<'_> {
             (_, Some(backbone)) => {
                 self.fit_photos(backbone, samples, &split, &classes, &mut rng)?
             }
+            _ if self.config.uses_neighbours(samples) => {
+                self.fit_neighbours(samples, &split, &mut rng)?
+            }
             _ => self.fit_autoencoder(samples, &split, &classes, &mut rng)?,
         };
         summary.samples.calibration = groups.iter().map(Vec::len).sum();
@@ -99,7 +104,15 @@ impl Fit<'_> {
         let is_usual = config.preset == Preset::Default && self.train_own.is_none();
         let is_cheap =
             has_backbone || (is_usual && normal.screened.scaling().is_some_and(is_narrow));
-        let is_worth_it = (is_cheap && groups <= MOST_TO_CROSS_FIT) || ample > groups / 3;
+        let most = match (
+            is_usual && config.uses_neighbours(normal.samples()),
+            is_cheap,
+        ) {
+            (true, true) => MOST_NEIGHBOURS_TO_CROSS_FIT,
+            (false, false) => 0,
+            _ => MOST_TO_CROSS_FIT,
+        };
+        let is_worth_it = groups <= most || ample > groups / 3;
         let means_to_split = self.calibration.is_some() || config.has_calibration_share();
 
         let split = if config.cross_fit.unwrap_or(is_worth_it && !means_to_split) {

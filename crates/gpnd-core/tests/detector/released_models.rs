@@ -6,7 +6,8 @@ use gpnd_core::{FORMAT_VERSION, Method};
 use std::fs;
 use std::path::PathBuf;
 
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 12] = [
+    "gpndi-neighbours-vectors",
     "gpndi-default-images",
     "gpndi-paper-images",
     "gpndi-default-vectors",
@@ -61,6 +62,9 @@ fn every_released_model_gives_its_recorded_verdicts() {
     for (version, kind) in
         (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind)))
     {
+        if version == 1 && kind.contains("neighbours") {
+            continue;
+        }
         let (mut detector, folder) = (
             Detector::load(path(version, kind, "safetensors")).unwrap(),
             tempfile::tempdir().unwrap(),
@@ -116,6 +120,9 @@ fn record_missing_models() {
             epochs: Some(20),
             ..preset
         };
+        if kind.contains("neighbours") {
+            preset = Config::default();
+        }
         // The file records this folder, which must say nothing of the machine.
         let folder = std::env::temp_dir().join("tiny-backbone");
         if kind.contains("backbone") {

@@ -7,6 +7,7 @@ mod hard_input;
 mod latent;
 mod mixture;
 mod monitor;
+mod neighbours;
 mod residual;
 mod tangent;
 

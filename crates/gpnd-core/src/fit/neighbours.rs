@@ -1,0 +1,73 @@
+//! Fits the default model of vectors.
+
+use super::{Fit, Fitted};
+use crate::model::{Engine, Model, Scores};
+use crate::samples::LoadedSamples;
+use crate::{Error, Result};
+use gpnd_data::{Dataset, Split};
+use gpnd_density::NeighbourModel;
+use gpnd_manifold::{Losses, Progress};
+use rand::Rng;
+use rand::seq::SliceRandom;
+
+impl Fit<'_> {
+    pub(super) fn fit_neighbours(
+        &mut self,
+        samples: &Dataset,
+        split: &Split,
+        rng: &mut impl Rng,
+    ) -> Result<Fitted> {
+        let mut group_of = vec![0; samples.len()];
+        for (number, group) in split.learned_groups.iter().enumerate() {
+            group.iter().for_each(|&index| group_of[index] = number);
+        }
+        let (refits, mut held_out) = (split.refits(), Scores::new());
+        let mut run = |number: usize| -> Result<Model> {
+            let mut rows = match refits.get(number) {
+                Some(fold) => split.training_without(fold),
+                None => split.training.clone(),
+            };
+            let size = self.config.image_size()?;
+            let preprocessing = self.preprocessing(&samples.select(&rows)?, size)?;
+            let dim = preprocessing.shape().len();
+            rows.shuffle(rng);
+            rows.truncate(NeighbourModel::capacity(dim));
+            rows.sort_unstable();
+
+            let loaded = LoadedSamples::new(&samples.select(&rows)?, &preprocessing)?;
+            if number == refits.len() && loaded.are_identical() {
+                return Err(Error::Identical);
+            }
+            let groups = Vec::from_iter(rows.iter().map(|&row| group_of[row]));
+            let fitted = NeighbourModel::fit(&loaded.values(), dim, Some(&groups))?;
+            let model = Model {
+                preprocessing,
+                classes: Vec::new(),
+                summary: self.summary(split),
+                fingerprints: None,
+                engine: Engine::Neighbours(fitted.into()),
+            };
+            // The last run of a cross-fit has no fold.
+            if let Some(fold) = split.folds.get(number) {
+                held_out.extend(model.scores(samples, fold.clone())?);
+            }
+            self.report(&Progress {
+                iteration: number + 1,
+                iterations: refits.len() + 1,
+                epoch: 0,
+                losses: Losses::default(),
+            })?;
+            Ok(model)
+        };
+        for number in 0..refits.len() {
+            run(number)?;
+        }
+        let model = run(refits.len())?;
+        Ok(Fitted {
+            preprocessing: model.preprocessing,
+            summary: model.summary,
+            engine: model.engine,
+            held_out,
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! The score of a [`NeighbourModel`].
+
+use crate::graph::Setting::{Int, Ints};
+use crate::graph::Value;
+use crate::proto::{DOUBLE, FLOAT};
+use gpnd_density::NeighbourModel;
+
+/// Steps of conjugate gradients, which solve for as many holes in a row, and come close for more.
+const MOST_STEPS: usize = 48;
+
+/// `is_hole` says which of the `samples`' values are missing.
+pub(super) fn scores<'a>(
+    model: &NeighbourModel,
+    samples: Value<'a>,
+    is_hole: Value<'a>,
+) -> Value<'a> {
+    let (graph, parts, dim) = (samples.graph, model.parts(), model.dim());
+    let zero = graph.floats(vec![0.0], &[]);
+    let values = is_hole.op("Where", &[zero, samples.apply("Flatten")], &[]);
+    let holes = is_hole.cast(DOUBLE);
+    let present = holes * -1.0 + 1.0;
+    let count = present.reduce("ReduceSum", 1).with("Max", 1.0);
+
+    let rows = graph.floats(parts.rows.clone(), &[model.rows(), dim]);
+    let ranks = model.rank_weights();
+    let (sums, found) = search(model, values, present, rows, ranks.len() + 1);
+    let distances = (sums / count).apply("Sqrt");
+    let last = distances.reduce("ReduceMax", 1);
+    let (distances, found) = (distances.slice(0..ranks.len()), found.slice(0..ranks.len()));
+    let weights = last + NeighbourModel::LEAST_WEIGHT - distances;
+    let weights = weights / weights.reduce("ReduceSum", 1);
+
+    let distance =
+        (distances * graph.doubles(ranks.clone(), &[ranks.len()])).reduce("ReduceSum", 1);
+    let radii = graph.floats(parts.radii.clone(), &[model.rows()]);
+    let radius = (weights * radii.at(found).cast(DOUBLE)).reduce("ReduceSum", 1);
+
+    let gaps = values.cast(DOUBLE).shaped(&[1, dim]) - rows.at(found).cast(DOUBLE);
+    let residuals = (weights.shaped(&[1, ranks.len()]).times(gaps)).shaped(&[dim]) * present;
+    let mut squares = graph.doubles([0.0], &[]);
+    for (span, whitening) in model.blocks() {
+        let matrix = graph.doubles(whitening.iter().copied(), &[span.len(); 2]);
+        let (own, holes) = (residuals.slice(span.clone()), holes.slice(span.clone()));
+        squares = squares + least_length(own, holes, matrix, span.len().min(MOST_STEPS));
+    }
+    let residual = (squares / count).apply("Sqrt");
+    let [first, second, third] = parts.weights;
+    let sum = distance * first + distance / radius * second + residual * third;
+
+    let beyond = values.cast(DOUBLE).apply("Abs") - graph.doubles(parts.tails.clone(), &[dim]);
+    let excess = beyond.with("Max", 0.0).squared_length() / parts.usual_excess;
+    let odds = excess * excess;
+    let costs = holes * graph.doubles(parts.hole_costs.clone(), &[dim]);
+    sum.op("Max", &[odds / (odds + 1.0)], &[]) + costs.reduce("ReduceMax", 1)
+}
+
+/// The squared distances to the `count` nearest `rows`, in ascending order, and those rows' indices.
+fn search<'a>(
+    model: &NeighbourModel,
+    values: Value<'a>,
+    present: Value<'a>,
+    rows: Value<'a>,
+    count: usize,
+) -> (Value<'a>, Value<'a>) {
+    let [positions, references] = [values, rows].map(|values| values.apply("Asinh").cast(DOUBLE));
+    let across = references.op("Transpose", &[], &[Ints("perm", &[1, 0])]);
+    // Products rank all rows in little memory, but round too much to be the distances.
+    let ranking = present.times(across * across) - positions.times(across) * 2.0;
+    let (_, near) = ranking.smallest((2 * count).min(model.rows()));
+    let as_row = |values: Value<'a>| values.shaped(&[1, model.dim()]);
+    let gaps = (references.at(near) - as_row(positions)) * as_row(present);
+    let sums = (gaps * gaps).reduce("ReduceSum", 2).apply("Flatten");
+    let (sums, order) = sums.cast(FLOAT).smallest(count);
+    let found = near.op("GatherElements", &[order], &[Int("axis", 1)]);
+    (sums.cast(DOUBLE), found)
+}
+
+/// The least squared length that any values in the `holes` give the whitened `residuals`.
+fn least_length<'a>(
+    residuals: Value<'a>,
+    holes: Value<'a>,
+    whitening: Value<'a>,
+    steps: usize,
+) -> Value<'a> {
+    let across = whitening.op("Transpose", &[], &[Ints("perm", &[1, 0])]);
+    let ratio = |above: Value<'a>, below: Value<'a>| above / below.with("Max", 1e-30);
+    // Each hole's column is scaled to length 1, which speeds the steps up.
+    let scales = holes / (whitening * whitening).reduce("ReduceSum", 0).apply("Sqrt");
+    let mut white = residuals.times(across);
+    let mut gradient = white.times(whitening) * scales;
+    let mut direction = gradient;
+    for _ in 0..steps {
+        let change = (direction * scales).times(across);
+        // The exact minimum along the line, so that steps past the solution do no harm.
+        let step = ratio(
+            (white * change).reduce("ReduceSum", 1),
+            change.squared_length(),
+        );
+        white = white - change * step;
+        let next = white.times(whitening) * scales;
+        direction = next + direction * ratio(next.squared_length(), gradient.squared_length());
+        gradient = next;
+    }
+    white.squared_length()
+}
