@@ -71,6 +71,11 @@ pub enum Error {
         "a score with a Jacobian term, a backbone, neighbours or networks of your own has no gradient here"
     )]
     NotDifferentiable,
+    /// Reasons were asked of a model of images.
+    #[error(
+        "reasons name columns, and this model takes images; heat maps show where those are novel"
+    )]
+    NoColumns,
 
     /// The function that trains your own networks failed.
     #[error("your networks could not be trained: {0}")]

@@ -13,7 +13,7 @@ use gpnd_photo::ImageFeatures;
 use serde::Serialize;
 
 /// A sample beside what the model expected. Images are rows of pixels, channels last, in `[0, 1]`,
-/// at [`Detector::input_shape`]. Vectors are standardised.
+/// at [`Detector::input_shape`]. Vectors are standardised: [`Detector::reasons`] has their own units.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -43,13 +43,12 @@ impl Detector {
         let (reader, mut explanations) = (self.preprocessing().reader(samples)?, Vec::new());
         for batch in samples.batches(1024) {
             let batch = batch?;
-            let load = |index, sample: &mut [f32]| {
-                reader.read(&batch, index, sample)?;
-                gpnd_data::fill_holes(sample);
-                Ok(())
-            };
+            let load = |index, sample: &mut [f32]| Ok(reader.read(&batch, index, sample)?);
             explanations.extend(match &self.model.engine {
                 Engine::Autoencoder(model) => {
+                    let load = |index, sample: &mut [f32]| {
+                        load(index, sample).map(|()| gpnd_data::fill_holes(sample))
+                    };
                     let wanted = Wanted {
                         reconstruction: true,
                         angle: true,

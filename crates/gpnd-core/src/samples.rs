@@ -49,7 +49,7 @@ impl LoadedSamples {
         Ok(self.gather(&Vec::from_iter(0..self.count()), self.grid(), device)?)
     }
 
-    /// All of them, end to end.
+    /// All of them, end to end, with NaN in their holes.
     pub(crate) fn values(&self) -> Vec<f32> {
         let mut values = vec![0.0; self.count() * self.size()];
         for (index, sample) in values.chunks_exact_mut(self.size()).enumerate() {

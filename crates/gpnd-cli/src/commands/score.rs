@@ -4,9 +4,9 @@ use crate::console::{self, Console};
 use crate::output::{Output, protect_inputs};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use gpnd_core::Verdict;
 use gpnd_core::candle::Device;
 use gpnd_core::data::printable;
+use gpnd_core::{Reason, Verdict};
 use gpnd_eval::HeatMaps;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -23,6 +23,7 @@ scored, and the exit status is 1.
 
 Examples:
   gpnd score line3.safetensors parts/today -o today.csv --heat-maps maps
+  gpnd score sensors.safetensors today.csv --explain --keep serial
   gpnd score line3.safetensors part-0417.png --false-alarm-rate 0.01")]
 pub struct Score {
     #[command(flatten)]
@@ -38,6 +39,9 @@ pub struct Score {
     /// Write a picture of where each image departs from normal
     #[arg(long, value_name = "DIR")]
     heat_maps: Option<PathBuf>,
+    /// Add the column why: the columns of a row that are most to blame, with the values expected
+    #[arg(long)]
+    explain: bool,
     /// Copy these columns of a table into the results, such as an id
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     keep: Vec<String>,
@@ -53,6 +57,8 @@ impl Score {
         let verdicts = detector.stream(&samples)?;
         let kept = (!self.keep.is_empty()).then(|| samples.cells(&self.keep));
         let mut kept = kept.transpose()?.into_iter().flatten();
+        let reasons = self.explain.then(|| detector.reasons(&samples));
+        let mut reasons = reasons.transpose()?.into_iter().flatten();
         if let Some(path) = &self.output {
             protect_inputs(path, &samples, [self.saved.model.as_path()])?;
         }
@@ -81,9 +87,15 @@ impl Score {
         };
         let (mut scored, mut flagged, mut failures, mut to_map) = (0, 0, Vec::new(), Vec::new());
         for (index, result) in bar.wrap_iter(verdicts).enumerate() {
-            let cells = kept.next().transpose()?.unwrap_or_default();
+            let (mut cells, why) = (kept.next().transpose()?.unwrap_or_default(), reasons.next());
             match result {
                 Ok(verdict) => {
+                    if let Some(why) = why {
+                        cells.insert(
+                            0,
+                            Vec::from_iter(why?.iter().map(Reason::to_string)).join("; "),
+                        );
+                    }
                     if scored == 0 {
                         written(self.write_header(&mut rows, detector.classes()))?;
                     }
@@ -122,6 +134,7 @@ impl Score {
     fn write_header(&self, rows: &mut impl Write, classes: &[String]) -> io::Result<()> {
         let mut names = Vec::from(["id", "score", "p_value", "novel"].map(String::from));
         names.extend((!classes.is_empty()).then(|| "class".to_owned()));
+        names.extend(self.explain.then(|| "why".to_owned()));
         for mut name in self.keep.iter().map(|name| name.trim().to_owned()) {
             while names.contains(&name) {
                 name.insert_str(0, "kept_");

@@ -4,6 +4,7 @@ mod drift;
 mod evaluation;
 mod methods;
 mod photos;
+mod reasons;
 mod safety;
 mod tables;
 

@@ -132,13 +132,13 @@ impl Kind {
         } else if self.arrangement == Arrangement::Named {
             normal = normal.with_groups(Labels::new(sources)).unwrap();
         }
-        let config = Config {
+        let mut config = Config {
             seed,
-            width: Some(4),
-            epochs: Some(3),
-            critic: Some(false),
             ..Config::default()
         };
+        if normal.holds_images() {
+            (config.width, config.epochs, config.critic) = (Some(4), Some(3), Some(false));
+        }
         let new = Vec::from_iter((0..NEW_SAMPLES).map(|_| (self.draw)(rng).swap_remove(0)));
         flagged(&Detector::fit(&normal, &config).unwrap(), &dataset(&new))
     }

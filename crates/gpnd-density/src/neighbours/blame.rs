@@ -14,10 +14,33 @@ const SUSPECTS: usize = 8;
 pub struct Blame {
     /// The column's position among those that were given.
     pub column: usize,
-    /// How much lower the score is without the column. For a hole, its cost.
+    /// How much lower the score is without the column, or its squared residual. For a hole, its cost.
     pub weight: f64,
-    /// The row, with what the other columns lead one to expect in this one.
+    /// A whole row, which has in this column what the others lead one to expect.
     pub expected: Vec<f32>,
+}
+
+impl Blame {
+    /// Ranks the `columns` of a `row` by their squared distance from its `reconstruction`, for a model
+    /// that cannot do without one. A hole has none.
+    ///
+    /// # Errors
+    /// If the two differ in length, or a column is empty or beyond them.
+    pub fn by_residual(
+        row: &[f32],
+        reconstruction: &[f32],
+        columns: &[Range<usize>],
+    ) -> Result<Vec<Self>> {
+        check_columns(row, reconstruction.len(), columns)?;
+        let square = |at: usize| f64::from(row[at] - reconstruction[at]).powi(2).max(0.0);
+        let ranked = ranked(columns, square).into_iter().take(2 * SUSPECTS);
+        let blame = |(column, weight)| Self {
+            column,
+            weight,
+            expected: reconstruction.to_vec(),
+        };
+        Ok(ranked.map(blame).collect())
+    }
 }
 
 impl NeighbourModel {
@@ -27,11 +50,7 @@ impl NeighbourModel {
     /// # Errors
     /// If `row` is not one row long, or a column is empty or beyond it.
     pub fn blame(&self, row: &[f32], columns: &[Range<usize>]) -> Result<Vec<Blame>> {
-        check::length("the row", row.len(), self.dim())?;
-        for column in columns {
-            check::at_least("inputs in a column", column.len(), 1)?;
-            check::at_least("inputs", row.len(), column.end)?;
-        }
+        check_columns(row, self.dim(), columns)?;
         let whole = self.score(row)?.remove(0);
         let suspects = self.suspects(row, &whole.expected, columns);
         let mut rows = row.repeat(suspects.len());
@@ -40,16 +59,15 @@ impl NeighbourModel {
         }
         let mut blames = Vec::new();
         for (column, without) in suspects.into_iter().zip(self.score(&rows)?) {
-            let (span, mut expected) = (columns[column].clone(), row.to_vec());
-            expected[span.clone()].copy_from_slice(&without.expected[span.clone()]);
-            let weight = match row[span.start].is_nan() {
-                true => self.parts.hole_costs[span.start],
+            let first = columns[column].start;
+            let weight = match row[first].is_nan() {
+                true => self.parts.hole_costs[first],
                 false => (whole.total() - whole.hole) - (without.total() - without.hole),
             };
             blames.push(Blame {
                 column,
                 weight,
-                expected,
+                expected: without.expected,
             });
         }
         blames.sort_by(|a, b| b.weight.total_cmp(&a.weight));
@@ -74,13 +92,27 @@ impl NeighbourModel {
         }
         let mut suspects = Vec::new();
         for signs in [&residual, &surprises] {
-            let size = |span: &Range<usize>| signs[span.clone()].iter().map(|it| it * it).sum();
-            let mut ranked: Vec<(usize, f64)> = columns.iter().map(size).enumerate().collect();
-            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+            let ranked = ranked(columns, |at| signs[at].powi(2));
             suspects.extend(ranked[..SUSPECTS].iter().map(|it| it.0));
         }
         suspects.sort_unstable();
         suspects.dedup();
         suspects
     }
+}
+
+fn check_columns(row: &[f32], dim: usize, columns: &[Range<usize>]) -> Result<()> {
+    check::length("the row", row.len(), dim)?;
+    columns.iter().try_for_each(|column| {
+        check::at_least("inputs in a column", column.len(), 1)?;
+        check::at_least("inputs", dim, column.end)
+    })
+}
+
+/// Each column's position with the sum of its inputs' `size`, the greatest first.
+fn ranked(columns: &[Range<usize>], size: impl Fn(usize) -> f64) -> Vec<(usize, f64)> {
+    let sums = columns.iter().map(|span| span.clone().map(&size).sum());
+    let mut ranked: Vec<(usize, f64)> = sums.enumerate().collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    ranked
 }

@@ -2,8 +2,8 @@
 
 use crate::{Evaluation, Result, picture};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gpnd_core::data::Shape;
-use gpnd_core::{Detector, Explanation};
+use gpnd_core::data::{Dataset, Shape};
+use gpnd_core::{Detector, Explanation, Reason};
 use maud::{Markup, html};
 
 const SHOWN: usize = 12;
@@ -39,7 +39,7 @@ fn section(
         ..
     } = evaluation;
     let indices: Vec<usize> = indices.take(SHOWN).collect();
-    let explanations = detector.explain(&samples.select(&indices)?)?;
+    let evidence = evidence(detector, &samples.select(&indices)?)?;
     Ok(html! {
         h2 { (title) }
         p {
@@ -47,13 +47,13 @@ fn section(
                 _ if indices.is_empty() => "None.",
                 _ if detector.summary().backbone.is_some() => "Each sample as the model sees it, and where it is unusual.",
                 Shape::Image { .. } => "Each sample as the model sees it, its reconstruction, and where they differ.",
-                Shape::Vector { .. } => "Each sample's most unusual columns, in standard deviations from their means.",
+                Shape::Vector { .. } => "The columns most to blame in each sample, with what the others lead the model to expect.",
             }
         }
         div.gallery {
-            @for (&index, explanation) in indices.iter().zip(&explanations) {
+            @for (&index, evidence) in indices.iter().zip(&evidence) {
                 figure {
-                    (evidence(detector, explanation)?)
+                    (evidence)
                     figcaption {
                         code { (samples.id(index)) }
                         @if let Some(labels) = samples.labels() { " (" (labels.get(index)) ")" }
@@ -66,35 +66,25 @@ fn section(
     })
 }
 
-fn evidence(detector: &Detector, explanation: &Explanation) -> Result<Markup> {
+/// What to show of each of the `samples`.
+fn evidence(detector: &Detector, samples: &Dataset) -> Result<Vec<Markup>> {
     let shape = detector.input_shape();
-    if let Shape::Image { .. } = shape {
+    if let Shape::Vector { .. } = shape {
+        let listed = |reasons: Vec<Reason>| html! { @for reason in &reasons { div { (reason) } } };
+        return detector
+            .reasons(samples)?
+            .map(|it| Ok(listed(it?)))
+            .collect();
+    }
+    let pictures = |explanation: &Explanation| {
         let panels = picture::panels(explanation, shape)?;
-        return Ok(html! {
+        Ok(html! {
             div.panels {
                 @for (name, panel) in &panels {
                     img alt=(name) src={ "data:image/png;base64," (BASE64_STANDARD.encode(picture::png(panel)?)) };
                 }
             }
-        });
-    }
-    let Explanation {
-        sample,
-        reconstruction,
-        ..
-    } = explanation;
-    let oddness =
-        |column: usize| sample[column].abs() + (sample[column] - reconstruction[column]).abs();
-    let mut columns: Vec<usize> = (0..sample.len()).collect();
-    columns.sort_by(|&a, &b| oddness(b).total_cmp(&oddness(a)));
-    let encoding = detector.preprocessing().encoding();
-    let name = |value: usize| &encoding[encoding.partition_point(|it| it.span.end <= value)].name;
-    Ok(html! {
-        @for &column in columns.iter().take(3) {
-            div {
-                (name(column))
-                (format!(": {:+.1}, reconstructed as {:+.1}", sample[column], reconstruction[column]))
-            }
-        }
-    })
+        })
+    };
+    detector.explain(samples)?.iter().map(pictures).collect()
 }
