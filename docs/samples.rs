@@ -9,5 +9,9 @@ struct Readme;
 struct Guide;
 
 #[cfg(doctest)]
+#[doc = include_str!("logs.md")]
+struct Logs;
+
+#[cfg(doctest)]
 #[doc = include_str!("cuda.md")]
 struct Cuda;

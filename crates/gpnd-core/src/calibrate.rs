@@ -1,9 +1,9 @@
 //! From the scores of normal samples to p-values.
 
 use crate::detector::{Findings, ThresholdRule};
-use crate::model::Scores;
+use crate::model::{Model, Scores};
 use crate::normal::Normal;
-use crate::{Config, Detector, Error, Result};
+use crate::{Config, Detector, Error, Result, brightness};
 use gpnd_data::Dataset;
 use gpnd_density::Calibration;
 
@@ -36,10 +36,13 @@ impl Detector {
 
     fn calibrate_at(&self, normal: &Dataset, named_rate: Option<f64>) -> Result<Self> {
         let (model, mut notes) = (&*self.model, Vec::new());
-        let mut normal = Normal::new(
+        let rate = named_rate.unwrap_or(Config::default().false_alarm_rate);
+        let mut normal = Normal::for_model(
             normal,
+            model.series.as_ref(),
             Some(&model.preprocessing),
             &model.classes,
+            ample(rate)?,
             &mut notes,
         )?;
         if let Some(fingerprints) = &model.fingerprints {
@@ -50,18 +53,16 @@ impl Detector {
         }
         let scores = model.scores(normal.samples(), normal.groups.concat())?;
         let calibration = from_groups(&normal.groups, &scores)?;
-        let rate = named_rate.unwrap_or(Config::default().false_alarm_rate);
         let rule = nearest_rate(&calibration, rate, &mut notes)?;
         let findings = Findings {
             notes,
             ..Findings::default()
         };
-        Self::new(
-            self.model.clone(),
-            calibration.into(),
-            rule,
-            findings.into(),
-        )
+        let model = Model {
+            brightness: brightness::calibrate(&model.preprocessing, &normal)?,
+            ..model.clone()
+        };
+        Self::new(model.into(), calibration.into(), rule, findings.into())
     }
 }
 
@@ -90,6 +91,12 @@ pub(crate) fn from_groups(groups: &[Vec<usize>], scores: &Scores) -> Result<Cali
     Ok(Calibration::from_groups(&Vec::from_iter(
         groups.iter().map(of_group),
     ))?)
+}
+
+/// With twice the samples that the `rate` needs, no single one sets the threshold.
+pub(crate) fn ample(rate: f64) -> Result<usize> {
+    let needed = Calibration::samples_needed(rate)?;
+    Ok(needed.saturating_mul(2).saturating_add(1))
 }
 
 /// Refuses a `rate` that this many independent ones of the `samples` cannot keep.

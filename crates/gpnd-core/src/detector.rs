@@ -4,10 +4,11 @@ use crate::model::{Engine, Model, Scored};
 use crate::{Error, Result, Summary};
 use candle_core::Device;
 use gpnd_backbone::Download;
-use gpnd_data::{Preprocessing, Shape};
-use gpnd_density::{Calibration, LatentDensity, Monitor, NeighbourModel};
+use gpnd_data::{Dataset, Preprocessing, Series, Shape};
+use gpnd_density::{Calibration, LatentDensity, Monitor, NeighbourModel, Observation};
 use gpnd_manifold::{ManifoldModel, Trained};
 use serde::{Deserialize, Serialize};
+use std::num::NonZeroU64;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
@@ -26,6 +27,14 @@ pub struct Verdict {
     /// The position of its class in [`Detector::classes`]. It is `None`, for "unknown", if the
     /// sample is novel, and always for a method without labels.
     pub class: Option<usize>,
+    /// The level of an image's highlights, from about 0 to 1, which a [`Monitor`] watches too.
+    pub brightness: Option<f64>,
+}
+
+impl From<Verdict> for Observation {
+    fn from(verdict: Verdict) -> Self {
+        Self::new(verdict.score, verdict.brightness)
+    }
 }
 
 /// A fitted model with its threshold. It is immutable, cheap to clone, and `Send + Sync`.
@@ -208,13 +217,41 @@ impl Detector {
         &self.calibration
     }
 
-    /// A new monitor for this detector's scores, which tells of drift. The chance that it ever alerts
-    /// on a steady stream is at most [`Monitor::USUAL_FALSE_ALERT`].
+    /// A new monitor for this detector's verdicts, which tells of drift. The chance that it ever alerts
+    /// on a steady stream is at most [`Monitor::USUAL_FALSE_ALERT`]. For a log, it bets only on
+    /// rows that are [far enough apart](gpnd_data::Log::memory) to be about independent.
     ///
     /// # Errors
     /// As [`Monitor::new`].
     pub fn monitor(&self) -> Result<Monitor> {
-        Ok(Monitor::new(&self.calibration, Monitor::USUAL_FALSE_ALERT)?)
+        let log = self.series().and_then(Series::log);
+        let stride = log.and_then(|log| NonZeroU64::new(log.memory() as u64));
+        let monitor = Monitor::with_brightness(
+            &self.calibration,
+            self.model.brightness.as_ref(),
+            Monitor::USUAL_FALSE_ALERT,
+        )?;
+        Ok(monitor.with_stride(stride.unwrap_or(NonZeroU64::MIN)))
+    }
+
+    /// How it forms its samples, if it was fitted on a log or on windows of readings.
+    pub fn series(&self) -> Option<&Series> {
+        self.model.series.as_ref()
+    }
+
+    /// The samples that its [preprocessing](Self::preprocessing) takes: those of its series, or else
+    /// `data` itself. The other methods take either.
+    ///
+    /// # Errors
+    /// As [`Series::samples`].
+    pub fn form(&self, data: &Dataset) -> Result<Dataset> {
+        Ok((self.series()).map_or_else(|| Ok(data.clone()), |series| series.samples(data))?)
+    }
+
+    /// The columns that it takes from a table. Only for a log are they not its preprocessing's.
+    pub fn table_columns(&self) -> &Preprocessing {
+        let log = self.series().and_then(Series::log);
+        log.map_or(self.preprocessing(), |log| log.columns())
     }
 
     /// How raw samples become the networks' input.
@@ -260,11 +297,12 @@ impl Detector {
         }
     }
 
-    pub(crate) fn verdict(&self, (score, class): Scored) -> Verdict {
+    pub(crate) fn verdict(&self, (score, class): Scored, brightness: Option<f64>) -> Verdict {
         Verdict {
             score,
             p_value: self.calibration.p_value(score),
             is_novel: score > self.threshold,
+            brightness,
             class: class.filter(|_| score <= self.threshold),
         }
     }

@@ -91,6 +91,17 @@ pub enum Error {
     )]
     TooFewGroups { origin: String },
 
+    /// A log has too few rows for its window.
+    #[error(
+        "{origin} is too short for a window of {window}: it has {found} rows, and needs {needed}"
+    )]
+    LogTooShort {
+        origin: String,
+        window: usize,
+        needed: usize,
+        found: usize,
+    },
+
     /// The settings or the data rule a backbone out.
     #[error("cannot use a backbone: {0}")]
     UnsuitableBackbone(&'static str),

@@ -40,6 +40,7 @@ impl Detector {
     /// # Errors
     /// As [`Self::score`].
     pub fn explain(&self, samples: &Dataset) -> Result<Vec<Explanation>> {
+        let samples = &self.form(samples)?;
         let (reader, mut explanations) = (self.preprocessing().reader(samples)?, Vec::new());
         for batch in samples.batches(1024) {
             let batch = batch?;
@@ -75,7 +76,7 @@ impl Detector {
     /// # Errors
     /// As [`Self::score`].
     pub fn preprocess(&self, samples: &Dataset) -> Result<Tensor> {
-        LoadedSamples::new(samples, self.preprocessing())?.to_tensor(self.device())
+        LoadedSamples::new(&self.form(samples)?, self.preprocessing())?.to_tensor(self.device())
     }
 
     /// The score of each [preprocessed](Self::preprocess) sample with its gradient, as an

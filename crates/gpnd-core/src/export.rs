@@ -3,6 +3,7 @@
 use crate::file::container;
 use crate::model::Engine;
 use crate::{Detector, Error, Result};
+use gpnd_data::Series;
 use gpnd_onnx::Model;
 use std::path::Path;
 
@@ -11,8 +12,18 @@ impl Detector {
     /// sample is novel if its score is above the `threshold` in the graph's metadata.
     ///
     /// # Errors
-    /// [`Error::NotExportable`] if the score has a Jacobian or a backbone in it, and if the file cannot be written.
+    /// [`Error::NotExportable`] if the score has a Jacobian, a backbone or a window in it, and if the file cannot be written.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
+        let is_plain = |series: &Series| {
+            series
+                .log()
+                .is_some_and(|log| !log.looks_back().any(|it| it))
+        };
+        if !self.series().is_none_or(is_plain) {
+            return Err(Error::NotExportable(
+                "it forms its samples from readings in time; fit it with the time as none",
+            ));
+        }
         let model = match &self.model.engine {
             Engine::Autoencoder(model) => Model::Manifold(model),
             Engine::Neighbours(model) => Model::Neighbours(model),

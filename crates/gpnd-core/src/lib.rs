@@ -27,6 +27,7 @@
 //! The crates that a detector is made of are re-exported as modules, and each is useful alone.
 
 mod backbone_choice;
+mod brightness;
 mod calibrate;
 mod classes;
 mod config;
@@ -37,6 +38,7 @@ mod explain;
 mod export;
 mod file;
 mod fit;
+mod live;
 mod method;
 mod model;
 mod neighbours;
@@ -58,6 +60,7 @@ pub use fit::Fit;
 pub use gpnd_kernels::open_device;
 pub use gpnd_manifold::JacobianOf;
 pub use gpnd_photo::{FeatureCache, Features};
+pub use live::Live;
 pub use method::{Method, Preset};
 pub use reasons::Reason;
 pub use recipe::Recipe;

@@ -3,8 +3,8 @@
 use crate::photos::Photos;
 use crate::{Error, Result, Summary, neighbours};
 use candle_core::Device;
-use gpnd_data::{Batch, Dataset, Fingerprints, Preprocessing, Reader};
-use gpnd_density::NeighbourModel;
+use gpnd_data::{Dataset, Fingerprints, Preprocessing, Series};
+use gpnd_density::{Calibration, NeighbourModel};
 use gpnd_manifold::ManifoldModel;
 use gpnd_photo::FeatureExtractor;
 use std::collections::BTreeMap;
@@ -18,12 +18,16 @@ pub(crate) type Scores = BTreeMap<usize, f64>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Model {
+    /// Forms the samples that the preprocessing takes, if they are readings in time.
+    pub series: Option<Series>,
     pub preprocessing: Preprocessing,
     /// The names of the classes that the engine tells apart, if any.
     pub classes: Vec<String>,
     pub summary: Summary,
     /// Of the samples that it learned from. A file of format version 1 has none.
     pub fingerprints: Option<Fingerprints>,
+    /// That of normal images, to watch for drift. A file of format version 1 has none.
+    pub brightness: Option<Calibration>,
     pub engine: Engine,
 }
 
@@ -79,17 +83,6 @@ impl Engine {
         Ok(finite.collect())
     }
 
-    /// For a `batch` of the `samples`, which `reader` reads.
-    pub(crate) fn score_batch(
-        &self,
-        reader: &Reader,
-        samples: &Dataset,
-        batch: &Batch,
-    ) -> Result<Vec<Result<Scored>>> {
-        let load = |index, sample: &mut [f32]| Ok(reader.read(batch, index, sample)?);
-        self.score(batch.len(), load, |index| samples.id(batch.start() + index))
-    }
-
     /// Enough samples to keep the device busy.
     pub(crate) fn batch_size(&self) -> usize {
         match self {
@@ -125,7 +118,10 @@ impl Model {
         let samples = samples.select(&indices)?;
         let (reader, mut scores) = (self.preprocessing.reader(&samples)?, Vec::new());
         for batch in samples.batches(self.engine.batch_size()) {
-            for scored in self.engine.score_batch(&reader, &samples, &batch?)? {
+            let batch = batch?;
+            let load = |index, sample: &mut [f32]| Ok(reader.read(&batch, index, sample)?);
+            let id = |index| samples.id(batch.start() + index);
+            for scored in self.engine.score(batch.len(), load, id)? {
                 scores.push(scored?.0);
             }
         }

@@ -1,7 +1,9 @@
 //! Normal data, ready to learn from or calibrate on.
 
 use crate::{Error, Result, classes};
-use gpnd_data::{Dataset, Fingerprints, Labels, Overlap, Preprocessing, Relatives, Screened};
+use gpnd_data::{
+    Dataset, Fingerprints, Labels, Log, Overlap, Preprocessing, Relatives, Screened, Series,
+};
 use std::collections::BTreeMap;
 
 /// More samples than this that are left out are counted, but not named.
@@ -13,22 +15,41 @@ const FEWEST_SAMPLES: usize = 3;
 /// Screened samples in independent groups.
 pub(crate) struct Normal {
     pub screened: Screened,
-    /// Indices of [`Self::samples`]: the user's groups, or else relatives.
+    /// Indices of [`Self::samples`]: the user's groups, or else a log's stretches, or relatives.
     pub groups: Vec<Vec<usize>>,
+    /// Whether the groups are stretches in order, which may be split by time.
+    pub is_in_time: bool,
     is_labelled: bool,
 }
 
 impl Normal {
-    /// `classes` are those that the model tells apart. `notes` is told what the user should know.
-    pub(crate) fn new(
+    /// To calibrate a `model` on. A log is cut into at least so many `stretches`.
+    pub(crate) fn for_model(
         data: &Dataset,
+        series: Option<&Series>,
         model: Option<&Preprocessing>,
         classes: &[String],
+        stretches: usize,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
         classes::check_known(data, classes)?;
+        let screened = series.map_or_else(|| data.screen(model), |it| it.screen(data, model))?;
+        let log = series.and_then(Series::log);
+        Self::new(screened, log.map(|log| (log, stretches)), classes, notes)
+    }
+
+    /// A `log` comes with the fewest stretches to cut it into. `classes` are those that the model
+    /// tells apart. `notes` is told what the user should know.
+    pub(crate) fn new(
+        screened: Screened,
+        log: Option<(&Log, usize)>,
+        classes: &[String],
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        let data = screened.samples().clone();
         let mut normal = Self {
-            screened: data.screen(model)?,
+            screened,
+            is_in_time: false,
             groups: Vec::new(),
             is_labelled: !classes.is_empty(),
         };
@@ -48,6 +69,14 @@ impl Normal {
 
         if data.has_named_groups() {
             normal.groups = normal.samples().groups()?;
+            return Ok(normal);
+        }
+        if let Some((log, fewest)) = log {
+            let len = (data.len() / fewest).clamp(1, log.memory());
+            let rows = Vec::from_iter(0..data.len());
+            normal.groups = rows.chunks(len).map(Vec::from).collect();
+            // The earlier rows may lack a class.
+            normal.is_in_time = classes.is_empty();
             return Ok(normal);
         }
         // A class is a cluster too, but one that new samples will fall into.

@@ -63,6 +63,7 @@ impl Detector {
         if self.preprocessing().encoding().is_empty() {
             return Err(Error::NoColumns);
         }
+        let samples = &self.form(samples)?;
         let (detector, reader) = (self.clone(), self.preprocessing().reader(samples)?);
         Ok(samples.batches(1024).flat_map(move |batch| match batch {
             Ok(batch) => {
@@ -94,11 +95,17 @@ impl Detector {
             .take_while(|it| it.weight > least.max(0.0));
         let reason = |blame: &Blame| {
             let column = &columns[blame.column];
+            let is_computed = self.series().is_some_and(|series| {
+                let log = series.log();
+                log.is_none_or(|log| log.looks_back().nth(blame.column) == Some(true))
+            });
             let value = match (
                 reader.text(batch, index, blame.column),
                 row[column.span.start],
             ) {
                 (_, value) if value.is_nan() => None,
+                // A computed number has more digits than anyone wants.
+                (Some(_), _) if is_computed => Some(shown(column, &row, 3)),
                 (Some(text), _) => Some(text.trim().to_owned()),
                 (_, value) if f64::from(value.abs()) >= limit => {
                     Some(format!("beyond {}", shown(column, &row, 0)))

@@ -1,7 +1,8 @@
 //! From samples to verdicts.
 
-use crate::{Detector, Error, Result, Verdict};
+use crate::{Detector, Error, Result, Verdict, brightness};
 use gpnd_data::{Batch, Batches, Dataset, Reader, Sample};
+use std::sync::OnceLock;
 
 impl Detector {
     /// A verdict for each sample, in order.
@@ -19,11 +20,12 @@ impl Detector {
     /// # Errors
     /// If the data is not of the kind and shape that the model was fitted on.
     pub fn stream(&self, samples: &Dataset) -> Result<Verdicts> {
-        Verdicts::new(self.clone(), samples)
+        Verdicts::new(self.clone(), &self.form(samples)?)
     }
 
     /// The verdict for one vector, image or camera frame, the same as [`Self::score`] gives it. On the
-    /// CPU it takes no lock, so many threads can call it at once.
+    /// CPU it takes no lock, so many threads can call it at once. A log's row is judged without
+    /// those before it, so use [`Self::live`] for those.
     ///
     /// ```no_run
     /// use gpnd_core::Detector;
@@ -36,14 +38,43 @@ impl Detector {
     /// # Errors
     /// If the sample does not suit the model.
     pub fn score_one<'a>(&self, sample: impl Into<Sample<'a>>) -> Result<Verdict> {
-        let sample = sample.into();
+        match self.series() {
+            Some(series) => self.score_formed(Sample::Cells(&series.cells(sample.into())?)),
+            None => self.score_formed(sample.into()),
+        }
+    }
+
+    pub(crate) fn score_formed(&self, sample: Sample) -> Result<Verdict> {
         let load = |_, values: &mut [f32]| Ok(self.preprocessing().apply(sample, values)?);
-        let scored = self
-            .model
-            .engine
-            .score(1, load, |index| index.to_string())?
-            .remove(0)?;
-        Ok(self.verdict(scored))
+        self.judge(1, load, |index| index.to_string())?.remove(0)
+    }
+
+    /// The verdicts for what [`Engine::score`](crate::model::Engine::score) gives.
+    fn judge(
+        &self,
+        count: usize,
+        load: impl Fn(usize, &mut [f32]) -> Result<()> + Sync,
+        id: impl Fn(usize) -> String,
+    ) -> Result<Vec<Result<Verdict>>> {
+        let images = if self.model.brightness.is_some() {
+            count
+        } else {
+            0
+        };
+        let levels = vec![OnceLock::new(); images];
+        let load = |index: usize, values: &mut [f32]| {
+            load(index, values)?;
+            if let Some(level) = levels.get(index) {
+                level.get_or_init(|| brightness::of_image(values));
+            }
+            Ok(())
+        };
+        let all = self.model.engine.score(count, load, id)?.into_iter();
+        let level = |index: usize| levels.get(index)?.get().copied();
+        Ok(all
+            .enumerate()
+            .map(|(index, scored)| Ok(self.verdict(scored?, level(index))))
+            .collect())
     }
 
     /// The indices and verdicts of the `count` highest-scoring samples, highest first. On the data
@@ -97,11 +128,10 @@ impl Verdicts {
     }
 
     fn score(&self, batch: &Batch) -> Result<Vec<Result<Verdict>>> {
-        let all = (self.detector.model.engine).score_batch(&self.reader, &self.samples, batch)?;
-        Ok(all
-            .into_iter()
-            .map(|scored| Ok(self.detector.verdict(scored?)))
-            .collect())
+        let reader = &self.reader;
+        let load = |index, values: &mut [f32]| Ok(reader.read(batch, index, values)?);
+        let id = |index| self.samples.id(batch.start() + index);
+        self.detector.judge(batch.len(), load, id)
     }
 }
 

@@ -74,15 +74,13 @@ impl Batch {
         &self.window.table_rows[self.slot(index)]
     }
 
+    /// Where a table has the sample.
+    pub(crate) fn line(&self, index: usize) -> Option<u64> {
+        Some(self.window.table_rows.get(self.slot(index))?.line)
+    }
+
     pub(crate) fn sample_error(&self, index: usize, fault: Fault) -> Error {
-        let line = self
-            .window
-            .table_rows
-            .get(self.slot(index))
-            .map(|row| row.line);
-        self.dataset
-            .source
-            .sample_error(self.row(index), line, fault)
+        (self.dataset.source).sample_error(self.row(index), self.line(index), fault)
     }
 }
 

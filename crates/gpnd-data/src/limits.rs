@@ -19,6 +19,9 @@ pub const MAX_VECTOR_LEN: usize = 1 << 20;
 /// Different values in a column of categories.
 pub const MAX_CATEGORIES: usize = 10_000;
 
+/// Rows in the window of a [`Log`](crate::Log).
+pub const MAX_WINDOW: usize = 1000;
+
 /// Bytes in the header of a `.npy` array, and in one of its text values.
 pub const MAX_HEADER_BYTES: usize = 1 << 16;
 

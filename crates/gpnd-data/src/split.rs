@@ -40,6 +40,8 @@ pub struct Split {
     pub calibration: Vec<Group>,
     /// The groups that are trained on or held out.
     pub learned_groups: Vec<Group>,
+    /// In a log, how many rows before a fold share a window with it.
+    overlap: Option<usize>,
 }
 
 impl Split {
@@ -79,6 +81,7 @@ impl Split {
             is_cross_fit: false,
             calibration,
             learned_groups: groups,
+            overlap: None,
         })
     }
 
@@ -117,7 +120,40 @@ impl Split {
             is_cross_fit: true,
             calibration,
             learned_groups: groups,
+            overlap: None,
         })
+    }
+
+    /// For a log's `stretches`, in order: the last `calibrating` give the p-values, by a model of
+    /// earlier rows only, with none of the `window` rows in common. If `is_cross_fit`, they are the one
+    /// fold, and all rows train the last model. Otherwise the tenth before them is held out.
+    /// It is `None` if too few rows are left to train on.
+    pub fn in_time(
+        stretches: &[Group],
+        calibrating: usize,
+        window: usize,
+        is_cross_fit: bool,
+    ) -> Option<Self> {
+        let (earlier, later) = stretches.split_at(stretches.len().checked_sub(calibrating)?);
+        let learned = if is_cross_fit { stretches } else { earlier };
+        let overlap = window.saturating_sub(1);
+        let mut training = learned.concat();
+        let mut fold = later.concat();
+        if !is_cross_fit {
+            let count = (training.len() / 10).clamp(FEWEST_HELD_OUT, MOST_HELD_OUT);
+            fold = training.split_off(training.len().checked_sub(count)?);
+            training.truncate(training.len().saturating_sub(overlap));
+        }
+        let split = Self {
+            training,
+            folds: vec![fold],
+            is_cross_fit,
+            calibration: later.to_vec(),
+            learned_groups: learned.to_vec(),
+            overlap: Some(overlap),
+        };
+        let fold = &split.folds[0];
+        (!fold.is_empty() && split.training_without(fold).len() >= FEWEST_TRAINING).then_some(split)
     }
 
     /// The folds that need a model of their own.
@@ -127,7 +163,10 @@ impl Split {
 
     /// The samples that train the model of one of those.
     pub fn training_without(&self, fold: &[usize]) -> Vec<usize> {
-        let is_outside = |index: &&usize| fold.binary_search(index).is_err();
+        let is_outside = |&index: &&usize| match self.overlap.zip(fold.first()) {
+            Some((overlap, &first)) => index + overlap < first,
+            None => fold.binary_search(index).is_err(),
+        };
         self.training.iter().filter(is_outside).copied().collect()
     }
 }

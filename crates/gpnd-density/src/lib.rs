@@ -60,7 +60,7 @@ pub use histogram::Histogram;
 pub use latent::LatentDensity;
 pub use manifolds::{LinearManifolds, ManifoldArrays, ManifoldOptions};
 pub use mixture::{Component, GaussianMixture, MixtureOptions};
-pub use monitor::{Alert, Direction, Monitor};
+pub use monitor::{Alert, Direction, Monitor, Observation, Signal};
 pub use neighbours::{Blame, NeighbourModel, NeighbourParts, NeighbourScore};
 pub use penalty::MAX_EXACT_PENALTY;
 pub use photo::{PhotoFeatures, PhotoFit, PhotoModel, PhotoParts, PhotoScore, PhotoTerms};

@@ -14,27 +14,52 @@ const STAKES: [f64; 3] = [0.2, 0.5, 0.9];
 const MOST_GAIN: f64 = 2.5;
 /// Half of the capital is staked on changes that begin within this many samples.
 const HORIZON: f64 = 1000.0;
+/// The share of a steady stream that may lie anywhere.
+const DEFECTS: f64 = 0.1;
+/// The same for low scores, since a cross-fitted model scores lower than those that calibrated it.
+const LEAD_OF_SAVED_MODEL: f64 = 0.3;
 
-/// Which way the scores have moved.
+/// What a [`Monitor`] sees of a sample. A verdict converts to it, and so does a bare score.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Observation {
+    score: f64,
+    brightness: Option<f64>,
+}
+
+impl Observation {
+    /// Only an image has a `brightness`.
+    pub fn new(score: f64, brightness: Option<f64>) -> Self {
+        Self { score, brightness }
+    }
+}
+
+impl From<f64> for Observation {
+    fn from(score: f64) -> Self {
+        Self::new(score, None)
+    }
+}
+
+/// What a [`Monitor`] watches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    /// The samples' scores.
+    Score,
+    /// Images' brightness, which can change much and leave the scores as they were.
+    Brightness,
+}
+
+/// Which way a [`Signal`] has moved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
-    /// Samples look more novel than the calibration samples did, so false alarms rise.
+    /// Of scores, this brings more false alarms.
     Up,
-    /// They look less novel, so the threshold is looser than it need be.
+    /// Of scores, this leaves the threshold looser than it need be.
     Down,
 }
 
 impl Direction {
-    /// The share of a steady stream that may lie anywhere on this side: defects above, and below
-    /// the lead that a cross-fitted model has over the models that calibrated it.
-    fn allowance(self) -> f64 {
-        match self {
-            Self::Up => 0.1,
-            Self::Down => 0.3,
-        }
-    }
-
     fn is_beyond(self, score: f64, cut: f64) -> bool {
         match self {
             Self::Up => score > cut,
@@ -51,7 +76,9 @@ pub struct Alert {
     pub at: u64,
     /// The likeliest first sample of the change.
     pub since: u64,
-    /// Which way the scores moved.
+    /// What moved.
+    pub signal: Signal,
+    /// Which way it moved.
     pub direction: Direction,
 }
 
@@ -92,6 +119,7 @@ struct State {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Bet {
+    signal: Signal,
     direction: Direction,
     cut: f64,
     null: f64,
@@ -103,29 +131,25 @@ struct Bet {
     since: u64,
 }
 
-impl Monitor {
-    /// The bound on false alerts that the `gpnd` command uses.
-    pub const USUAL_FALSE_ALERT: f64 = 0.01;
-
-    /// For the scores of the model that gave `calibration`.
-    ///
-    /// # Errors
-    /// `false_alert` is not from 10⁻¹² to 0.5.
-    pub fn new(calibration: &Calibration, false_alert: f64) -> Result<Self> {
-        let scores = calibration.scores();
-        // Half of the risk is that a cut misleads, and half is bad luck in the stream.
-        let risk = false_alert / 2.0 / (2 * TAILS.len()) as f64;
-        let mut bets = Vec::new();
+impl Bet {
+    /// Each cut misleads with a chance of at most `risk`.
+    fn all(signal: Signal, usual: &Calibration, risk: f64) -> Vec<Self> {
+        let (values, mut bets) = (usual.scores(), Vec::new());
         for tail in TAILS {
-            let beyond = (tail * scores.len() as f64) as usize;
-            let most = upper_bound(beyond as f64 / scores.len() as f64, calibration.len(), risk);
+            let beyond = (tail * values.len() as f64) as usize;
+            let most = upper_bound(beyond as f64 / values.len() as f64, usual.len(), risk);
             let cuts = [
-                (Direction::Up, scores[scores.len() - 1 - beyond]),
-                (Direction::Down, scores[beyond]),
+                (Direction::Up, values[values.len() - 1 - beyond]),
+                (Direction::Down, values[beyond]),
             ];
             for (direction, cut) in cuts {
-                let null = most + direction.allowance() * (1.0 - most);
-                bets.extend(STAKES.map(|stake| Bet {
+                let allowance = match (signal, direction) {
+                    (Signal::Score, Direction::Down) => LEAD_OF_SAVED_MODEL,
+                    _ => DEFECTS,
+                };
+                let null = most + allowance * (1.0 - most);
+                bets.extend(STAKES.map(|stake| Self {
+                    signal,
                     direction,
                     cut,
                     null,
@@ -136,6 +160,39 @@ impl Monitor {
                 }));
             }
         }
+        bets
+    }
+}
+
+impl Monitor {
+    /// The bound on false alerts that the `gpnd` command uses.
+    pub const USUAL_FALSE_ALERT: f64 = 0.01;
+
+    /// For the scores of the model that gave `calibration`.
+    ///
+    /// # Errors
+    /// `false_alert` is not from 10⁻¹² to 0.5.
+    pub fn new(calibration: &Calibration, false_alert: f64) -> Result<Self> {
+        Self::with_brightness(calibration, None, false_alert)
+    }
+
+    /// Also watches images' brightness, if given that of normal ones. The one bound covers both.
+    ///
+    /// # Errors
+    /// As [`Self::new`].
+    pub fn with_brightness(
+        scores: &Calibration,
+        brightness: Option<&Calibration>,
+        false_alert: f64,
+    ) -> Result<Self> {
+        let mut signals = vec![(Signal::Score, scores)];
+        signals.extend(brightness.map(|brightness| (Signal::Brightness, brightness)));
+        // Half of the risk is that a cut misleads, and half is bad luck in the stream.
+        let risk = false_alert / 2.0 / (2 * TAILS.len() * signals.len()) as f64;
+        let bets = signals
+            .into_iter()
+            .flat_map(|(signal, usual)| Bet::all(signal, usual, risk));
+        let bets = bets.collect();
         Self::try_from(State {
             bets,
             false_alert,
@@ -151,10 +208,10 @@ impl Monitor {
         Self(State { stride, ..self.0 })
     }
 
-    /// Takes the next sample's score, and gives the alert once there is one. An alert stands: after
+    /// Takes the next sample's verdict or score, and gives the alert once there is one. An alert stands: after
     /// calibrating again, make a new monitor. NaN stands for a sample without a score.
-    pub fn observe(&mut self, score: f64) -> Option<Alert> {
-        let state = &mut self.0;
+    pub fn observe(&mut self, sample: impl Into<Observation>) -> Option<Alert> {
+        let (state, Observation { score, brightness }) = (&mut self.0, sample.into());
         let at = state.seen;
         state.seen = at.saturating_add(1);
         if state.alert.is_some() || score.is_nan() || at % state.stride != 0 {
@@ -164,9 +221,14 @@ impl Monitor {
         let round = (at / state.stride) as f64 + HORIZON;
         let stake = HORIZON / (round * (round + 1.0)) / state.bets.len() as f64;
         for bet in &mut state.bets {
-            let ratio = match bet.direction.is_beyond(score, bet.cut) {
-                true => bet.alternative / bet.null,
-                false => (1.0 - bet.alternative) / (1.0 - bet.null),
+            let value = match bet.signal {
+                Signal::Score => Some(score),
+                Signal::Brightness => brightness,
+            };
+            let ratio = match value.map(|value| bet.direction.is_beyond(value, bet.cut)) {
+                Some(true) => bet.alternative / bet.null,
+                Some(false) => (1.0 - bet.alternative) / (1.0 - bet.null),
+                None => 1.0,
             };
             if bet.best <= 1.0 {
                 (bet.best, bet.since) = (1.0, at);
@@ -180,6 +242,7 @@ impl Monitor {
             state.alert = richest.map(|bet| Alert {
                 at,
                 since: bet.since,
+                signal: bet.signal,
                 direction: bet.direction,
             });
         }

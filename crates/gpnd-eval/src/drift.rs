@@ -2,12 +2,13 @@
 
 use crate::Result;
 use gpnd_core::Detector;
-use gpnd_core::data::Dataset;
-use gpnd_core::density::Alert;
+use gpnd_core::data::{Dataset, Encoding, Series};
+use gpnd_core::density::{Alert, Direction, Observation};
+use std::collections::{HashMap, HashSet};
 
 /// The columns are compared over at least this many rows from the change on, if there are as many.
 const FEWEST_COMPARED: usize = 200;
-const MOST_COMPARED: usize = 10_000;
+const MOST_COMPARED: usize = 1000;
 const MOST_COLUMNS: usize = 5;
 
 /// What a detector's [`Monitor`](gpnd_core::density::Monitor) makes of some data, taken in order.
@@ -28,12 +29,14 @@ pub struct Drift {
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct ColumnChange {
-    /// Its name, or its number if it has none.
+    /// Its name, or else its position from one, such as `#3`.
     pub name: String,
-    /// How far its mean has moved, in standard deviations of the training data.
-    pub shift: f64,
+    /// What changed: the column itself, or in a log perhaps `heat (roughness)`.
+    pub measure: String,
+    /// How far its mean has moved, in standard deviations of the training data. Only numbers have this.
+    pub shift: Option<f64>,
     /// Its standard deviation over that of the training data.
-    pub spread: f64,
+    pub spread: Option<f64>,
 }
 
 impl Drift {
@@ -42,17 +45,18 @@ impl Drift {
     /// # Errors
     /// If the data does not suit the detector, or no sample can be scored.
     pub fn new(detector: &Detector, samples: &Dataset) -> Result<Self> {
+        let samples = &detector.form(samples)?;
         let (mut monitor, mut failures) = (detector.monitor()?, Vec::new());
         for result in detector.stream(samples)? {
-            let score = match result {
-                Ok(verdict) => verdict.score,
+            let observation = match result {
+                Ok(verdict) => Observation::from(verdict),
                 Err(error) if error.concerns_one_sample() => {
                     failures.push(error);
-                    f64::NAN
+                    f64::NAN.into()
                 }
                 Err(error) => return Err(error.into()),
             };
-            if monitor.observe(score).is_some() {
+            if monitor.observe(observation).is_some() {
                 break;
             }
         }
@@ -65,7 +69,7 @@ impl Drift {
             let since = alert.since as usize;
             let count = (watched - since).clamp(FEWEST_COMPARED, MOST_COMPARED);
             let after = Vec::from_iter(since..samples.len().min(since + count));
-            columns = changed_columns(detector, &samples.select(&after)?)?;
+            columns = changed_columns(detector, &samples.select(&after)?, alert.direction)?;
         }
         Ok(Self {
             alert,
@@ -76,37 +80,93 @@ impl Drift {
     }
 }
 
-fn changed_columns(detector: &Detector, samples: &Dataset) -> Result<Vec<ColumnChange>> {
+fn changed_columns(
+    detector: &Detector,
+    samples: &Dataset,
+    direction: Direction,
+) -> Result<Vec<ColumnChange>> {
+    let encoding = detector.preprocessing().encoding();
+    let names = detector.series().map_or_else(
+        || encoding.iter().map(|it| it.name.clone()).collect(),
+        Series::origins,
+    );
+    let moments = moments(detector, samples)?;
+    let change = |at: usize| {
+        let is_number = matches!(encoding[at].encoding, Encoding::Number { .. });
+        let moments = moments[encoding[at].span.start].filter(|_| is_number);
+        ColumnChange {
+            name: names[at].clone(),
+            measure: encoding[at].name.clone(),
+            shift: moments.map(|[mean, _]| mean),
+            spread: moments.map(|[_, deviation]| deviation),
+        }
+    };
+    // The Wasserstein distance between two Gaussians.
+    let distance = |it: &ColumnChange| {
+        it.shift
+            .unwrap_or(0.0)
+            .hypot(it.spread.unwrap_or(1.0) - 1.0)
+    };
+    let mut columns = Vec::from_iter((0..encoding.len()).map(change));
+    columns.retain(|it| !is_constant(it));
+    columns.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
+    // Changes that chance explains, or that are small beside the greatest, would only mislead.
+    let chance = 4.0 / (samples.len() as f64).sqrt();
+    let least = chance.max(columns.first().map_or(0.0, distance) / 4.0);
+    columns.retain(|it| distance(it) >= least);
+
+    // A new category, a hole or a broken relation moves no mean.
+    if direction == Direction::Up {
+        let mut blamed = HashMap::<_, usize>::new();
+        for reasons in detector.reasons(samples)?.flatten() {
+            *blamed.entry(reasons[0].column.clone()).or_default() += 1;
+        }
+        let is_blamed = |name| {
+            blamed
+                .get(name)
+                .is_some_and(|&rows| 5 * rows > 3 * samples.len())
+        };
+        columns.extend(
+            encoding
+                .iter()
+                .position(|it| is_blamed(&it.name))
+                .map(change),
+        );
+    }
+    let mut seen = HashSet::new();
+    columns.retain(|it| seen.insert(it.name.clone()));
+    columns.truncate(MOST_COLUMNS);
+    Ok(columns)
+}
+
+/// A column that keeps its one value has no spread now, and had none before.
+fn is_constant(column: &ColumnChange) -> bool {
+    column.shift.is_some_and(|shift| shift.abs() < 1e-3) && column.spread == Some(0.0)
+}
+
+/// The mean and standard deviation of each preprocessed value, unless it is always missing.
+fn moments(detector: &Detector, samples: &Dataset) -> Result<Vec<Option<[f64; 2]>>> {
     let reader = detector.preprocessing().reader(samples)?;
     let mut row = vec![0.0; reader.shape().len()];
-    let (mut sums, mut count) = (vec![[0.0; 2]; row.len()], 0.0);
+    let mut sums = vec![[0.0; 3]; row.len()];
     for batch in samples.batches(1024) {
         let batch = batch?;
         for index in 0..batch.len() {
-            if reader.read(&batch, index, &mut row).is_ok() {
-                for ([sum, squares], &value) in sums.iter_mut().zip(&row) {
-                    *sum += f64::from(value);
-                    *squares += f64::from(value).powi(2);
-                }
-                count += 1.0;
+            if reader.read(&batch, index, &mut row).is_err() {
+                continue;
+            }
+            // Welford's updates, which are exact for a constant.
+            for ([count, mean, squares], &value) in
+                sums.iter_mut().zip(&row).filter(|it| !it.1.is_nan())
+            {
+                let step = f64::from(value) - *mean;
+                *count += 1.0;
+                *mean += step / *count;
+                *squares += step * (f64::from(value) - *mean);
             }
         }
     }
-    let names = detector.preprocessing().columns();
-    let mut columns = Vec::from_iter(sums.iter().enumerate().map(|(at, [sum, squares])| {
-        let shift = sum / count;
-        ColumnChange {
-            name: names.map_or(at.to_string(), |names| names[at].clone()),
-            shift,
-            spread: (squares / count - shift * shift).max(0.0).sqrt(),
-        }
-    }));
-    // The Wasserstein distance between two Gaussians.
-    let distance = |it: &ColumnChange| it.shift.hypot(it.spread - 1.0);
-    columns.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
-    // Changes that chance explains, or that are small beside the greatest, would only mislead.
-    let least = (4.0 / count.sqrt()).max(columns.first().map_or(0.0, distance) / 4.0);
-    columns.retain(|it| distance(it) >= least);
-    columns.truncate(MOST_COLUMNS);
-    Ok(columns)
+    let finish =
+        |[count, mean, squares]: [f64; 3]| (count > 0.0).then(|| [mean, (squares / count).sqrt()]);
+    Ok(sums.into_iter().map(finish).collect())
 }

@@ -1,8 +1,8 @@
 //! A detector's verdicts against the truth.
 
 use crate::{Error, Result, Share};
-use gpnd_core::data::{self, Dataset, Labels, printable};
-use gpnd_core::metrics::Ranking;
+use gpnd_core::data::{self, Dataset, Labels, Series, printable};
+use gpnd_core::metrics::{Events, Ranking};
 use gpnd_core::{Detector, Verdict};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
@@ -10,6 +10,8 @@ use std::fmt;
 
 /// Class names that mean normal without being told.
 const NORMAL_NAMES: [&str; 3] = ["good", "normal", "ok"];
+
+const MOST_FAULTS_LISTED: usize = 20;
 
 type Measure = fn(&Ranking) -> f64;
 
@@ -43,6 +45,8 @@ pub struct Evaluation {
     pub misses_by_class: Vec<(String, Share)>,
     /// The measures that need no threshold, if there are both normal and novel samples.
     pub ranking: Option<Ranking>,
+    /// For rows in time, the faults and the episodes of false alarms, as positions in [`Self::samples`].
+    pub events: Option<Events>,
 }
 
 impl Evaluation {
@@ -60,7 +64,7 @@ impl Evaluation {
     /// clear which classes are normal.
     pub fn new(detector: &Detector, samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Self> {
         let label_column = samples.labels().and_then(Labels::column);
-        let taken = detector.preprocessing().columns().unwrap_or_default();
+        let taken = detector.table_columns().columns().unwrap_or_default();
         let is_taken = |column: &&str| taken.iter().any(|name| name.eq_ignore_ascii_case(column));
         let samples = &samples.ignore_columns(label_column.filter(is_taken).as_slice())?;
         let samples = match folder_name(samples) {
@@ -125,6 +129,12 @@ impl Evaluation {
         let ranking = has_both
             .then(|| Ranking::new(&scores, &is_novel))
             .transpose()?;
+        let is_flagged = Vec::from_iter(verdicts.iter().map(|verdict| verdict.is_novel));
+        let window = match detector.series().and_then(Series::log) {
+            Some(log) => Some(log.window()),
+            None => samples.is_in_time_order()?.then_some(1),
+        };
+        let events = window.map(|window| Events::new(&is_flagged, &is_novel, window));
         let detector = detector.clone();
         Ok(Self {
             detector,
@@ -136,6 +146,7 @@ impl Evaluation {
             misses,
             misses_by_class,
             ranking,
+            events: events.transpose()?,
         })
     }
 
@@ -199,6 +210,30 @@ fn folder_name(samples: &Dataset) -> Option<String> {
     Some(file.parent()?.file_name()?.to_string_lossy().into())
 }
 
+fn write_events(f: &mut fmt::Formatter<'_>, events: &Events) -> fmt::Result {
+    let (found, faults) = (events.found(), &events.faults);
+    write!(
+        f,
+        "\nAs events:\n  Faults found: {found} of {}",
+        faults.len()
+    )?;
+    for fault in faults.iter().take(MOST_FAULTS_LISTED) {
+        let (first, last) = (fault.samples.start, fault.samples.end - 1);
+        match fault.delay {
+            Some(delay) => write!(
+                f,
+                "\n    rows {first} to {last}: found with a delay of {delay}"
+            )?,
+            None => write!(f, "\n    rows {first} to {last}: missed")?,
+        }
+    }
+    if faults.len() > MOST_FAULTS_LISTED {
+        write!(f, "\n    and {} more", faults.len() - MOST_FAULTS_LISTED)?;
+    }
+    let episodes = events.false_alarms.len();
+    write!(f, "\n  Episodes of false alarms: {episodes}")
+}
+
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "At the threshold {:.4}", self.detector.threshold())?;
@@ -235,6 +270,9 @@ impl fmt::Display for Evaluation {
                 "\n  Not counted, since they could not be scored: {}",
                 self.failures.len()
             )?;
+        }
+        if let Some(events) = &self.events {
+            write_events(f, events)?;
         }
         let Some(ranking) = &self.ranking else {
             return Ok(());

@@ -4,7 +4,7 @@ use clap::Args;
 use gpnd_core::Detector;
 use gpnd_core::candle::Device;
 use gpnd_core::data::{Dataset, printable};
-use gpnd_core::density::{Direction, Monitor};
+use gpnd_core::density::{Direction, Monitor, Signal};
 use serde_json::json;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -32,7 +32,7 @@ impl Drift {
     pub fn run(&self, device: &Device, console: &Console) -> Result<()> {
         let detector = self.saved.load(None, device, console)?;
         let samples = super::open(&self.data, None, console)?;
-        let drift = gpnd_eval::Drift::new(&detector, &samples)?;
+        let drift = gpnd_eval::Drift::new(&detector, &super::form(&detector, &samples, console)?)?;
         if self.json {
             let alert = drift.alert;
             super::print_json(&json!({
@@ -40,6 +40,7 @@ impl Drift {
                 "at": alert.map(|alert| alert.at),
                 "id": alert.map(|alert| samples.id(alert.at as usize)),
                 "since": alert.map(|alert| alert.since),
+                "signal": alert.map(|alert| alert.signal),
                 "direction": alert.map(|alert| alert.direction),
                 "columns": drift.columns,
                 "watched": drift.watched,
@@ -71,21 +72,32 @@ fn describe(
         Some(_) => format!("sample {index} ({})", samples.id(index as usize)),
         None => format!("sample {index}"),
     };
-    let effect = match alert.direction {
-        Direction::Up => "risen, so more normal samples are flagged than you asked for",
-        Direction::Down => "fallen, so the threshold is looser than it need be",
+    let effect = match (alert.signal, alert.direction) {
+        (Signal::Score, Direction::Up) => {
+            "Scores have risen, so expect more alarms than you asked for"
+        }
+        (Signal::Score, Direction::Down) => {
+            "Scores have fallen, so the threshold is looser than it need be"
+        }
+        (Signal::Brightness, Direction::Up) => {
+            "The images have become brighter; check the lighting"
+        }
+        (Signal::Brightness, Direction::Down) => {
+            "The images have become darker; check the lighting"
+        }
     };
     let (at, since) = (place(alert.at), place(alert.since));
     writeln!(out, "Drift at {at}. It began near {since}.")?;
-    writeln!(out, "Scores have {effect}.")?;
+    writeln!(out, "{effect}.")?;
     for column in &drift.columns {
-        writeln!(
-            out,
-            "  {}: mean {:+.1} standard deviations, spread {:.1} times the usual",
-            printable(&column.name),
-            column.shift,
-            column.spread
-        )?;
+        let name = printable(&column.measure);
+        match column.shift.zip(column.spread) {
+            Some((shift, spread)) => writeln!(
+                out,
+                "  {name}: moved by {shift:+.1} standard deviations, with {spread:.1} times its usual spread"
+            )?,
+            None => writeln!(out, "  {name}: to blame in most rows")?,
+        }
     }
     let learn = match detector.summary().backbone {
         Some(_) => "gpnd update learns from them",

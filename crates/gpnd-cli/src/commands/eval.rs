@@ -129,7 +129,18 @@ fn to_json(evaluation: &Evaluation, pixel_auroc: Option<f64>) -> Value {
         .iter()
         .map(|(class, misses)| (class.clone(), share(misses)))
         .collect();
+    let events = evaluation.events.as_ref().map(|events| {
+        let faults = events.faults.iter().map(|fault| {
+            json!({ "start": fault.samples.start, "rows": fault.samples.len(), "delay": fault.delay })
+        });
+        json!({
+            "faults": Vec::from_iter(faults),
+            "found": events.found(),
+            "false_alarm_episodes": events.false_alarms.len(),
+        })
+    });
     let mut object = json!({
+        "events": events,
         "threshold": evaluation.detector.threshold(),
         "false_alarm_rate": evaluation.false_alarms.rate(),
         "false_alarms": share(&evaluation.false_alarms),

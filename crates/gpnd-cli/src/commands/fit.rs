@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use gpnd_core::candle::Device;
-use gpnd_core::data::Dataset;
+use gpnd_core::data::{Dataset, Series};
 use gpnd_core::manifold::Progress;
 use gpnd_core::{
     AtomicFile, BackboneChoice, Config, Detector, Error, Features, Method, Preset, manifold,
@@ -57,6 +57,14 @@ pub struct Fit {
         conflicts_with = "columns"
     )]
     ignore: Vec<String>,
+    /// The column of times that makes a table a log, or none if the order means nothing
+    /// [default: one that is in order, if the rows depend on those before]
+    #[arg(long, value_name = "COLUMN|none")]
+    time: Option<String>,
+    /// Score each row with the N - 1 before it, to find stuck, lagging or oscillating readings
+    /// [default: 6 for a log]
+    #[arg(long, value_name = "N", value_parser = positive())]
+    window: Option<usize>,
     /// The pretrained network to learn from: auto, none, dinov2-small, resnet18 or a folder
     /// [default: auto, which is dinov2-small for images larger than 64 px and for scenes]
     #[arg(long, value_name = "NAME|DIR")]
@@ -213,6 +221,8 @@ impl Fit {
                 .then_some(Features::Patches)
                 .or(self.whole_image.then_some(Features::WholeImage))
                 .or(file.features),
+            time: self.time.clone().or(file.time),
+            window: self.window.or(file.window),
             size: self.size.or(file.size),
             epochs: self.epochs.or(file.epochs),
             width: self.width.or(file.width),
@@ -239,8 +249,8 @@ impl Fit {
         if console.quiet {
             return Ok(());
         }
-        let account = super::columns::account(detector.preprocessing());
-        if !account.is_empty() {
+        let account = super::columns::account(detector.table_columns());
+        if !account.is_empty() && !matches!(detector.series(), Some(Series::Windows(_))) {
             let lines = account.join("\n  ");
             console.say(format_args!(
                 "The columns (--columns or --ignore chooses others):\n  {lines}"
@@ -252,6 +262,10 @@ impl Fit {
             0 => format!(
                 "{} training, {} held-out and {} calibration samples",
                 samples.training, samples.held_out, samples.calibration
+            ),
+            1 if detector.series().is_some() => format!(
+                "{} rows, calibrated on the last {} by a model of the earlier ones",
+                samples.training, samples.calibration
             ),
             folds => format!(
                 "{} samples, cross-fitted in {folds} folds",

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 use gpnd_core::Detector;
-use gpnd_core::data::printable;
+use gpnd_core::data::{Series, printable};
 use serde_json::{Value, json};
 use std::io::Write;
 use std::path::PathBuf;
@@ -25,6 +25,11 @@ impl Info {
         let summary = detector.summary();
         let samples = summary.samples;
         let kept = detector.neighbour_model().map(|model| model.rows());
+        let (log, windows) = match detector.series() {
+            Some(Series::Log(log)) => (Some(log), None),
+            Some(Series::Windows(windows)) => (None, Some(windows.dims())),
+            None => (None, None),
+        };
         // By way of text, which keeps an f32's short digits.
         let mut object: Value = serde_json::from_str(&serde_json::to_string(&summary.recipe)?)?;
         let mut out = std::io::stdout();
@@ -35,8 +40,12 @@ impl Info {
                 object["backbone"]["name"] = json!(backbone.pretrained());
             }
             object["input_shape"] = json!(detector.input_shape().dims());
-            object["columns"] = json!(detector.preprocessing().columns());
-            object["column_kinds"] = json!(detector.preprocessing().account());
+            object["columns"] = json!(detector.table_columns().columns());
+            object["column_kinds"] = json!(detector.table_columns().account());
+            object["log"] = json!(log.map(|log| {
+                json!({ "time": log.time_column(), "window": log.window(), "wandering": log.wandering() })
+            }));
+            object["windows"] = json!(windows);
             object["classes"] = json!(detector.classes());
             object["iterations"] = json!(summary.iterations);
             object["samples"] = json!(samples);
@@ -62,8 +71,22 @@ impl Info {
             summary.method
         )?;
         writeln!(out, "Input        {}", detector.input_shape())?;
+        if let Some(log) = log {
+            let wandering = log.wandering().join(", ");
+            let changes = (!wandering.is_empty())
+                .then(|| format!("; by their changes: {}", printable(&wandering)));
+            writeln!(
+                out,
+                "Log          a window of {}{}",
+                log.window(),
+                changes.unwrap_or_default()
+            )?;
+        }
+        if let Some([len, channels]) = windows {
+            writeln!(out, "Windows      {len} readings from {channels} sensors")?;
+        }
         let mut title = "Columns";
-        for line in super::columns::account(detector.preprocessing()) {
+        for line in super::columns::account(detector.table_columns()) {
             writeln!(out, "{:13}{line}", std::mem::take(&mut title))?;
         }
         if !detector.classes().is_empty() {

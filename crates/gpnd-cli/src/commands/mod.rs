@@ -60,6 +60,15 @@ fn open_grouped(
     Ok(dataset)
 }
 
+/// The samples as the `detector` forms them. It passes on what that finds out.
+fn form(detector: &Detector, data: &Dataset, console: &Console) -> Result<Dataset> {
+    let formed = detector.form(data)?;
+    for note in &formed.notes()[data.notes().len()..] {
+        console.say(printable(&format!("{}: {note}", data.origin())));
+    }
+    Ok(formed)
+}
+
 /// Passes on what a fit or a calibration found out about its data.
 fn say_notes(detector: &Detector, console: &Console) {
     for note in detector.notes() {

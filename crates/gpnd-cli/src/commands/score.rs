@@ -54,10 +54,11 @@ impl Score {
             detector = detector.with_false_alarm_rate(rate)?;
         }
         let samples = super::open(&self.data, None, console)?;
-        let verdicts = detector.stream(&samples)?;
+        let formed = super::form(&detector, &samples, console)?;
+        let verdicts = detector.stream(&formed)?;
         let kept = (!self.keep.is_empty()).then(|| samples.cells(&self.keep));
         let mut kept = kept.transpose()?.into_iter().flatten();
-        let reasons = self.explain.then(|| detector.reasons(&samples));
+        let reasons = self.explain.then(|| detector.reasons(&formed));
         let mut reasons = reasons.transpose()?.into_iter().flatten();
         if let Some(path) = &self.output {
             protect_inputs(path, &samples, [self.saved.model.as_path()])?;

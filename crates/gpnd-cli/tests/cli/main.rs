@@ -2,6 +2,7 @@
 
 mod drift;
 mod evaluation;
+mod logs;
 mod methods;
 mod photos;
 mod reasons;

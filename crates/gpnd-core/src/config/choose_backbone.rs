@@ -3,7 +3,7 @@
 use super::Config;
 use crate::{BackboneChoice, Error, Features, Preset, Result};
 use gpnd_backbone::Pretrained;
-use gpnd_data::{Dataset, ImageSize, Preprocessing, Shape};
+use gpnd_data::{Dataset, ImageSize, Preprocessing, Series, Shape, Windows};
 
 /// Images up to this many pixels along their longer side can be learned from their pixels.
 const LARGEST_SMALL_SIDE: usize = 64;
@@ -13,9 +13,26 @@ impl Config {
     /// vectors does, unless the method, the preset or a setting asks for networks.
     pub fn uses_neighbours(&self, normal: &Dataset) -> bool {
         let usual = Self::default();
-        !normal.holds_images()
+        (!normal.holds_images() || self.finds_windows(normal))
             && (self.method, self.preset) == (usual.method, usual.preset)
             && self.first_network_setting().is_none()
+    }
+
+    /// The setting of the time, or none if others show that the data is not meant as a series.
+    pub(crate) fn time_for(&self, normal: &Dataset) -> Option<&str> {
+        let names_backbone = !matches!(self.backbone, BackboneChoice::Auto | BackboneChoice::None);
+        let is_no_series = match normal.holds_images() {
+            true => names_backbone || self.size.is_some() || self.features.is_some(),
+            false => self.method.uses_labels() && self.window.is_none(),
+        };
+        self.time
+            .as_deref()
+            .or(is_no_series.then_some(Series::NO_TIME))
+    }
+
+    fn finds_windows(&self, normal: &Dataset) -> bool {
+        let found = Windows::find(normal, self.time_for(normal), self.window, &mut Vec::new());
+        matches!(found, Ok(Some(_)))
     }
 
     /// The backbone that a fit on `normal` uses, and its features, or `None` if it uses none.
@@ -34,7 +51,7 @@ impl Config {
                 }
             };
         }
-        let side = longer_side(normal)?;
+        let side = longer_side(normal)?.filter(|_| !self.finds_windows(normal));
         let is_large = side.is_some_and(|side| side > LARGEST_SMALL_SIDE);
         if is_open {
             let may_be_large = self.size.is_none_or(|size| size > LARGEST_SMALL_SIDE);

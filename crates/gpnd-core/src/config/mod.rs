@@ -35,6 +35,12 @@ pub struct Config {
     pub cross_fit: Option<bool>,
     /// The source of all randomness. Default 0.
     pub seed: u64,
+    /// A log's column of times, or `"none"` if the order of the readings means nothing. By default a
+    /// table is a log if its times are in order and its rows depend on those before.
+    pub time: Option<String>,
+    /// The rows that each row of a log is scored with, itself included: from 1 to 1000. Default 6.
+    /// It makes any table or array of vectors a log.
+    pub window: Option<usize>,
     /// The pretrained network to learn from. With one, the settings after `size` are refused.
     pub backbone: BackboneChoice,
     /// Its features. By default both kinds, but only the whole image's for images up to 64 px.
@@ -91,6 +97,8 @@ impl Default for Config {
             calibration_share: 0.15,
             cross_fit: None,
             seed: 0,
+            time: None,
+            window: None,
             backbone: BackboneChoice::Auto,
             features: None,
             size: None,

@@ -7,7 +7,7 @@ use crate::photos::Photos;
 use crate::recipe::layout;
 use crate::{Detector, Error, Result, Summary};
 use candle_core::{Device, Tensor};
-use gpnd_data::{Fingerprints, Preprocessing, Shape};
+use gpnd_data::{Fingerprints, Preprocessing, Series, Shape};
 use gpnd_density::{
     Calibration, LinearManifolds, ManifoldArrays, NeighbourModel, NeighbourParts, PhotoModel,
     PhotoParts, Scorer,
@@ -33,6 +33,8 @@ type Damage = Box<dyn std::error::Error>;
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Description {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    series: Option<Series>,
     preprocessing: Preprocessing,
     encoder: Option<Architecture>,
     decoder: Option<Architecture>,
@@ -51,6 +53,7 @@ struct Description {
     /// Version 1 has neither this, which is then 1, nor fingerprints.
     scores_per_group: Option<usize>,
     fingerprints: Option<Fingerprints>,
+    brightness: Option<Calibration>,
     summary: Summary,
 }
 
@@ -75,6 +78,7 @@ impl Detector {
             Tensor::new(self.calibration.scores(), &Device::Cpu)?,
         )];
         let mut description = Description {
+            series: model.series.clone(),
             preprocessing: model.preprocessing.clone(),
             encoder: None,
             decoder: None,
@@ -88,6 +92,7 @@ impl Detector {
             rule: self.rule,
             scores_per_group: Some(self.calibration.scores_per_group()),
             fingerprints: model.fingerprints.clone(),
+            brightness: model.brightness.clone(),
             summary: model.summary.clone(),
         };
         if let Some(fingerprints) = &model.fingerprints {
@@ -198,13 +203,20 @@ fn assemble(mut description: Description, mut tensors: Tensors) -> Result<Detect
         _ => Engine::Photos(photos(&description, tensors)?.into()),
     };
     let Description {
+        series,
+        brightness,
         preprocessing,
         classes,
         summary,
         rule,
         ..
     } = description;
+    if (series.as_ref()).is_some_and(|it| it.origins().len() != preprocessing.encoding().len()) {
+        return Err("its series and its preprocessing differ in their columns".into());
+    }
     let model = Model {
+        brightness,
+        series,
         preprocessing,
         classes,
         summary,

@@ -8,12 +8,13 @@ mod neighbours;
 mod own_networks;
 mod photos;
 mod run;
+mod series;
 
 use crate::model::{Engine, Scores};
 use crate::{Config, Detector, Error, FeatureCache, Parts, Result, Summary};
 use candle_core::{Device, Tensor};
 use gpnd_backbone::Download;
-use gpnd_data::{Dataset, ImageSize, Preprocessing, Split};
+use gpnd_data::{Dataset, ImageSize, Preprocessing, Series, Split};
 use gpnd_kernels::Grid;
 use gpnd_manifold::{Manifold, Networks, Progress};
 use std::fmt;
@@ -72,6 +73,8 @@ pub struct Fit<'a> {
     rate_is_strict: bool,
     calibration: Option<Dataset>,
     outliers: Option<Dataset>,
+    /// What the run finds the normal data to be.
+    series: Option<Series>,
     device: Device,
     checkpoint: Option<PathBuf>,
     resume: bool,
@@ -90,6 +93,7 @@ impl<'a> Fit<'a> {
             rate_is_strict: config.false_alarm_rate != Config::default().false_alarm_rate,
             calibration: None,
             outliers: None,
+            series: None,
             device: Device::Cpu,
             checkpoint: None,
             resume: false,
@@ -225,7 +229,8 @@ impl<'a> Fit<'a> {
     fn preprocessing(&self, training: &Dataset, size: ImageSize) -> Result<Preprocessing> {
         let preprocessing = Preprocessing::fit(training, size)?.with_window_for(training)?;
         // Data that does not suit it should cost no training time.
-        for other in self.calibration.iter().chain(&self.outliers) {
+        let calibration = self.calibration.iter().filter(|_| self.series.is_none());
+        for other in calibration.chain(&self.outliers) {
             preprocessing.reader(other)?;
         }
         Ok(preprocessing)

@@ -40,11 +40,14 @@ impl Fit<'_> {
             }
             let groups = Vec::from_iter(rows.iter().map(|&row| group_of[row]));
             let fitted = NeighbourModel::fit(&loaded.values(), dim, Some(&groups))?;
+            let fitted = self.excuse_gaps(fitted, &preprocessing)?;
             let model = Model {
+                series: None,
                 preprocessing,
                 classes: Vec::new(),
                 summary: self.summary(split),
                 fingerprints: None,
+                brightness: None,
                 engine: Engine::Neighbours(fitted.into()),
             };
             // The last run of a cross-fit has no fold.

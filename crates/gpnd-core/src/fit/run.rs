@@ -1,11 +1,11 @@
 //! The steps of a fit: screen, divide, learn, calibrate.
 
 use super::{Fit, Fitted};
-use crate::calibrate::{self, check_size};
+use crate::calibrate::{self, ample, check_size};
 use crate::detector::{Findings, ThresholdRule};
 use crate::model::{Model, Scores};
 use crate::normal::Normal;
-use crate::{Detector, Error, Preset, Result, classes};
+use crate::{Detector, Error, Preset, Result, brightness, classes};
 use gpnd_data::{Fingerprints, Preprocessing, Split};
 use gpnd_density::Calibration;
 use gpnd_metrics::{Class, Ranking};
@@ -30,7 +30,11 @@ impl Fit<'_> {
         }
         let classes = classes::names(self.config.method, &self.normal)?;
         let mut notes = Vec::new();
-        let normal = Normal::new(&self.normal, None, &classes, &mut notes)?;
+        let screened = self.screen(&mut notes)?;
+        // A third of a log's stretches calibrate.
+        let ample = ample(self.config.false_alarm_rate)?;
+        let stretches = self.log().map(|log| (log, ample.saturating_mul(3)));
+        let normal = Normal::new(screened, stretches, &classes, &mut notes)?;
         let backbone = match self.train_own {
             Some(_) => self.config.check_for_own_networks().map(|()| None)?,
             None => self.config.backbone_for(normal.samples())?,
@@ -42,8 +46,9 @@ impl Fit<'_> {
         // All that can be refused is refused before the training.
         let mut given = None;
         if let Some(samples) = &self.calibration {
-            let scaling = normal.screened.scaling();
-            let given = given.insert(Normal::new(samples, scaling, &classes, &mut notes)?);
+            let (series, scaling) = (self.series.as_ref(), normal.screened.scaling());
+            let other = Normal::for_model(samples, series, scaling, &classes, ample, &mut notes);
+            let given = given.insert(other?);
             given.leave_out_known(&fingerprints, &mut notes)?;
         }
         let (calibrating, groups) = match &given {
@@ -72,6 +77,8 @@ impl Fit<'_> {
         };
         summary.samples.calibration = groups.iter().map(Vec::len).sum();
         let model = Model {
+            series: self.series.clone(),
+            brightness: brightness::calibrate(&preprocessing, given.as_ref().unwrap_or(&normal))?,
             preprocessing,
             classes,
             summary,
@@ -84,7 +91,9 @@ impl Fit<'_> {
         };
         let rule = self.threshold_rule(&model, &held_out, &calibration, &mut notes)?;
 
-        let out_of_fold = held_out.into_iter().filter(|_| split.is_cross_fit);
+        let out_of_fold = held_out
+            .into_iter()
+            .filter(|_| split.is_cross_fit && !normal.is_in_time);
         let mut out_of_fold_scores =
             Vec::from_iter(out_of_fold.map(|(at, score)| (normal.screened.indices()[at], score)));
         out_of_fold_scores.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -98,8 +107,7 @@ impl Fit<'_> {
     fn split(&self, normal: &Normal, has_backbone: bool, rng: &mut ChaCha8Rng) -> Result<Split> {
         let (config, groups) = (&self.config, normal.groups.len());
         let needed = Calibration::samples_needed(config.false_alarm_rate)?;
-        // With twice what the rate needs, no single sample sets the threshold.
-        let ample = needed.saturating_mul(2).saturating_add(1);
+        let ample = ample(config.false_alarm_rate)?;
         let is_narrow = |scaling: &Preprocessing| scaling.shape().len() <= LONGEST_CHEAP_VECTOR;
         let is_usual = config.preset == Preset::Default && self.train_own.is_none();
         let is_cheap =
@@ -114,8 +122,11 @@ impl Fit<'_> {
         };
         let is_worth_it = groups <= most || ample > groups / 3;
         let means_to_split = self.calibration.is_some() || config.has_calibration_share();
+        let is_cross_fit = config.cross_fit.unwrap_or(is_worth_it && !means_to_split);
 
-        let split = if config.cross_fit.unwrap_or(is_worth_it && !means_to_split) {
+        let split = if let Some(log) = self.log().filter(|_| normal.is_in_time) {
+            self.split_in_time(normal, log, is_cross_fit)
+        } else if is_cross_fit {
             Split::into_folds(&normal.groups, normal.classes(), rng)
         } else if self.calibration.is_some() {
             Split::once(&normal.groups, normal.classes(), 0, rng)

@@ -76,18 +76,13 @@ impl RawRows {
         Ok(())
     }
 
-    pub(super) fn text<'a>(
-        &self,
-        batch: &'a Batch,
-        index: usize,
-        column: usize,
-    ) -> Option<&'a str> {
+    pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<&'a str> {
         let is_table = matches!(batch.dataset.source.storage, Storage::Table(_));
         let position = self.positions.get(column).filter(|_| is_table)?;
         Some(batch.table_row(index).cell(*position))
     }
 
-    pub(super) fn read(&self, batch: &Batch, index: usize, out: &mut [f64]) -> Result<(), Fault> {
+    pub fn read(&self, batch: &Batch, index: usize, out: &mut [f64]) -> Result<(), Fault> {
         match &batch.dataset.source.storage {
             Storage::Table(table) => self.read_row(table, batch.table_row(index), out)?,
             Storage::Array { number, .. } if self.positions.is_empty() => {

@@ -100,17 +100,7 @@ impl Chart<'_> {
             values().fold(f64::MAX, f64::min),
             values().fold(f64::MIN, f64::max),
         );
-        let [low, high] = if low < high {
-            [low, high]
-        } else {
-            [high - 1.0, high + 1.0]
-        };
-        Axis {
-            low,
-            high,
-            start,
-            end,
-        }
+        Axis::new([low, high], start, end)
     }
 }
 
@@ -118,7 +108,7 @@ fn colour(series: usize) -> &'static str {
     COLOURS[series % COLOURS.len()]
 }
 
-struct Axis {
+pub(super) struct Axis {
     low: f64,
     high: f64,
     start: f64,
@@ -126,15 +116,30 @@ struct Axis {
 }
 
 impl Axis {
+    /// Maps values from `low` to `high` onto pixels from `start` to `end`.
+    pub fn new([low, high]: [f64; 2], start: f64, end: f64) -> Self {
+        let [low, high] = if low < high {
+            [low, high]
+        } else {
+            [high - 1.0, high + 1.0]
+        };
+        Self {
+            low,
+            high,
+            start,
+            end,
+        }
+    }
+
     /// To half a pixel, which lets a long curve drop most of its points.
-    fn place(&self, value: f64) -> f64 {
+    pub fn place(&self, value: f64) -> f64 {
         let pixel =
             self.start + (self.end - self.start) * (value - self.low) / (self.high - self.low);
         (pixel * 2.0).round() / 2.0
     }
 
     /// At most seven round values, each with its place.
-    fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
+    pub fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
         let least = (self.high - self.low) / 6.0;
         let power = 10f64.powf(least.log10().floor());
         let step = power

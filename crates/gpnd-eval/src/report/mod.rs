@@ -3,6 +3,7 @@
 mod chart;
 mod charts;
 mod gallery;
+mod timeline;
 
 pub(crate) use chart::Chart;
 
@@ -34,6 +35,7 @@ pub fn report(evaluation: &Evaluation) -> Result<String> {
                     " samples and was calibrated on " (detector.calibration().len()) "."
                 }
                 pre { (evaluation) }
+                @if let Some(events) = &evaluation.events { (timeline::render(evaluation, events)) }
                 h2 { "Curves" }
                 div.charts { (charts::of_scores(evaluation)) }
                 (gallery::sections(evaluation)?)

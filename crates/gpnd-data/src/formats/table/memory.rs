@@ -1,10 +1,7 @@
 //! Named columns in memory.
 
-use std::fmt::Write;
 use std::iter;
 use std::sync::Arc;
-
-use csv::StringRecord;
 
 use super::sheet::{Row, Rows, Sheet};
 use crate::{Cells, Result};
@@ -19,18 +16,13 @@ impl Sheet for InMemory {
     fn rows(&self) -> Result<Rows> {
         let header = Row {
             line: 0,
+            fault: None,
             cells: self.names.iter().collect(),
         };
-        let (columns, mut text) = (self.columns.clone(), String::new());
+        let columns = self.columns.clone();
         let rows = (0..columns.first().map_or(0, Cells::len)).map(move |row| {
-            let mut cells = StringRecord::with_capacity(20 * columns.len(), columns.len());
-            for column in columns.iter() {
-                text.clear();
-                write!(text, "{}", column.get(row)).expect("a string takes any text");
-                cells.push_field(&text);
-            }
-            let line = row as u64 + 1;
-            Row { line, cells }
+            let cells = Vec::from_iter(columns.iter().map(|column| column.get(row)));
+            Row::of_cells(row as u64 + 1, &cells)
         });
         Ok(Box::new(iter::once(header).chain(rows).map(Ok)))
     }

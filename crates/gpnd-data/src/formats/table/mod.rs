@@ -2,6 +2,7 @@
 
 pub(crate) mod cell;
 mod contents;
+mod derived;
 mod header;
 mod headings;
 mod label_file;
@@ -19,13 +20,13 @@ use std::path::{Path, PathBuf};
 use csv::StringRecord;
 
 use self::cell::DecimalMark;
+pub(crate) use self::derived::derived;
 use self::header::Header;
 use self::headings::Answer;
 pub(crate) use self::headings::same_heading;
 pub(super) use self::label_file::open_labels;
 pub(crate) use self::memory::InMemory;
-use self::sheet::Rows;
-pub(crate) use self::sheet::{Row, Sheet};
+pub(crate) use self::sheet::{Row, Rows, Sheet};
 use self::survey::Survey;
 use self::time::Order;
 use crate::formats::source::{Source, Storage};
@@ -219,6 +220,9 @@ impl Table {
     }
 
     pub fn check_length(&self, row: &Row) -> Result<(), Fault> {
+        if let Some(fault) = &row.fault {
+            return Err(Fault::clone(fault));
+        }
         let (found, expected) = (row.width(), self.header.width);
         match row.cells.len() < expected || found > expected {
             true => Err(Fault::RowLength { found, expected }),

@@ -1,15 +1,16 @@
 //! Rows of cells, whatever holds them. Every value is text, so that all formats are read alike.
 
 use std::collections::BTreeMap;
+use std::fmt::Write;
 
 use csv::StringRecord;
 
-use crate::Result;
+use crate::{Cell, Fault, Result};
 
 /// How many rows decide the separator and the header.
 pub(super) const SNIFFED_ROWS: usize = 64;
 
-pub(super) type Rows = Box<dyn Iterator<Item = Result<Row>> + Send>;
+pub(crate) type Rows = Box<dyn Iterator<Item = Result<Row>> + Send>;
 
 /// A text file, a worksheet, a Parquet file or columns in memory.
 pub(crate) trait Sheet: Send + Sync {
@@ -31,6 +32,11 @@ pub(crate) trait Sheet: Send + Sync {
         false
     }
 
+    /// Whether its rows are computed from other data.
+    fn is_derived(&self) -> bool {
+        false
+    }
+
     /// Sentences for the user on what is not read.
     fn notes(&self) -> Vec<String> {
         Vec::new()
@@ -47,9 +53,37 @@ pub(crate) struct Row {
     /// The line on which it ends, from one. With a schema, the names are line zero.
     pub line: u64,
     pub cells: StringRecord,
+    /// Why a derived row has no cells.
+    pub fault: Option<Box<Fault>>,
 }
 
 impl Row {
+    /// A number is written so that it reads back exactly.
+    pub fn of_cells(line: u64, values: &[Cell]) -> Self {
+        let (mut cells, mut text) = (
+            StringRecord::with_capacity(20 * values.len(), values.len()),
+            String::new(),
+        );
+        for value in values {
+            text.clear();
+            write!(text, "{value}").expect("a string takes any text");
+            cells.push_field(&text);
+        }
+        Self {
+            line,
+            cells,
+            fault: None,
+        }
+    }
+
+    pub fn faulty(line: u64, fault: Fault) -> Self {
+        Self {
+            line,
+            fault: Some(fault.into()),
+            ..Self::default()
+        }
+    }
+
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).unwrap_or_default()
     }

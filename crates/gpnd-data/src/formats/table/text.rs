@@ -85,6 +85,7 @@ impl Lines {
                 cells.push_field(trim(&String::from_utf8_lossy(cell)));
             }
             let row = Row {
+                fault: None,
                 line: self.reader.position().line() - 1,
                 cells,
             };

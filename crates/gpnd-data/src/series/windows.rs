@@ -1,0 +1,227 @@
+//! Arrays `(N, T, C)` that hold `N` windows of `T` readings from `C` sensors.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Series, log_ratio, mean, number_column, quantile, root_mean_square};
+use crate::element::Number;
+use crate::formats::source::Storage;
+use crate::formats::table::Row;
+use crate::{Batch, Cell, Dataset, Error, Result, Sample, Shape, dimensions};
+
+/// A window's course is its means over this many equal parts.
+const PARTS: usize = 8;
+/// The windows that are looked at, to tell sensors from pictures and to learn their usual sizes.
+const LOOKED_AT: usize = 200;
+/// A wider array is taken for pictures.
+const MOST_CHANNELS: usize = 63;
+
+/// How a window of sensor readings makes a sample.
+///
+/// Each channel gives its means over eight equal parts, its roughness as in a [`Log`](super::Log),
+/// and the like measure of its spread. So each is judged on its own scale.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Stored", into = "Stored")]
+pub struct Windows(Arc<Stored>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    len: usize,
+    /// For each channel, its usual [`sizes`].
+    usual: Vec<[f64; 2]>,
+}
+
+impl Windows {
+    /// An array with three axes holds windows, and not grey pictures, if it is not of bytes and either
+    /// its last axis is too short for a picture, or neighbours along that axis are unalike. A `window`
+    /// of `T` says that it does, and a `time` of `none` that it does not.
+    ///
+    /// # Errors
+    /// If the array cannot be read, or the `window` is not `T`.
+    pub fn find(
+        data: &Dataset,
+        time: Option<&str>,
+        window: Option<usize>,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<Self>> {
+        let Storage::Array {
+            shape:
+                Shape::Image {
+                    channels: 1,
+                    height: len,
+                    width: channels,
+                },
+            number,
+            ..
+        } = data.source.storage
+        else {
+            return Ok(None);
+        };
+        if let Some(window) = window.filter(|&window| window != len) {
+            let rule = format!(
+                "it is {window}, but those of {} are {len} long",
+                data.origin()
+            );
+            return Err(Error::invalid("window", rule));
+        }
+        let is_refused = time.is_some_and(|time| time.eq_ignore_ascii_case(Series::NO_TIME));
+        if window.is_none() && (is_refused || number == Number::U8 || channels > MOST_CHANNELS) {
+            return Ok(None);
+        }
+
+        // For each channel, its two sizes in each window, and its distance from the mean of its neighbours.
+        let mut found = vec![Vec::new(); channels];
+        let some = Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(LOOKED_AT).max(1)));
+        for batch in data.select(&some)?.batches(16) {
+            let batch = batch?;
+            for values in (0..batch.len()).map(|index| read(&batch, index)) {
+                for (at, found) in found.iter_mut().enumerate() {
+                    let [roughness, spread] = sizes(&channel(&values, channels, at));
+                    let rows = values
+                        .chunks(channels)
+                        .filter(|_| 0 < at && at + 1 < channels);
+                    let bends = rows.map(|row| row[at] - row[at - 1].midpoint(row[at + 1]));
+                    found.push([roughness, spread, root_mean_square(bends)]);
+                }
+            }
+        }
+        let medians = |found: &Vec<[f64; 3]>| {
+            [0, 1, 2].map(|at| quantile(found.iter().map(|it| it[at]), 0.5))
+        };
+        let usual = Vec::from_iter(found.iter().map(medians));
+        // A picture is about as smooth across as it is down.
+        let unalike = usual.iter().filter(|it| it[2] > 4.0 * it[0]);
+        let is_narrow =
+            len >= PARTS && (channels < PARTS || (channels <= 16 && len >= 3 * channels));
+        if window.is_none() && !is_narrow && 3 * unalike.count() < channels {
+            return Ok(None);
+        }
+        notes.push(format!(
+            "{} holds windows of {len} readings from {channels} sensors. If they are pictures, give the time as none.",
+            data.origin()
+        ));
+        let unit = |size: f64| if size.is_normal() { size } else { 1.0 };
+        let usual = usual.iter().map(|it| [unit(it[0]), unit(it[1])]).collect();
+        Self::try_from(Stored { len, usual }).map(Some)
+    }
+
+    /// `[T, C]`.
+    pub fn dims(&self) -> [usize; 2] {
+        [self.0.len, self.0.usual.len()]
+    }
+
+    fn shape(&self) -> Shape {
+        let [height, width] = self.dims();
+        Shape::Image {
+            channels: 1,
+            height,
+            width,
+        }
+    }
+
+    fn wrong_shape(&self, origin: &str) -> Error {
+        let [len, channels] = self.dims();
+        let reason = format!(
+            "the model takes windows of {len} readings from {channels} sensors, as an array (N, {len}, {channels})"
+        );
+        Error::format(origin.as_ref(), reason)
+    }
+
+    pub(super) fn samples(&self, data: &Dataset) -> Result<Dataset> {
+        if data.array_shape() != Some(self.shape()) {
+            return Err(self.wrong_shape(data.origin()));
+        }
+        let (all, windows) = (data.unselected(), self.clone());
+        let columns = self
+            .derived_columns()
+            .map(|(name, what)| number_column(format!("{name} ({what})")));
+        Ok(data.derived(columns.collect(), move || {
+            let windows = windows.clone();
+            all.map_rows(move |batch, index| {
+                Row::of_cells(0, &windows.features(&read(batch, index)))
+            })
+        }))
+    }
+
+    /// For each column of a sample: its channel, and what it tells of that.
+    pub(super) fn derived_columns(&self) -> impl Iterator<Item = (String, String)> {
+        let [len, channels] = self.dims();
+        (1..=channels).flat_map(move |channel| {
+            let parts = (1..=len.min(PARTS)).map(|part| format!("part {part}"));
+            let all = parts.chain(["roughness", "spread"].map(String::from));
+            all.map(move |what| (format!("#{channel}"), what))
+        })
+    }
+
+    pub(super) fn cells(&self, sample: Sample) -> Result<Vec<Cell<'static>>> {
+        match sample {
+            Sample::Values(values) if values.len() == self.shape().len() => Ok(self.features(
+                &Vec::from_iter(values.iter().map(|&value| f64::from(value))),
+            )),
+            _ => Err(self.wrong_shape("the sample")),
+        }
+    }
+
+    fn features(&self, values: &[f64]) -> Vec<Cell<'static>> {
+        let ([len, channels], mut features) = (self.dims(), Vec::new());
+        let parts = len.min(PARTS);
+        for (at, usual) in self.0.usual.iter().enumerate() {
+            let readings = channel(values, channels, at);
+            let parts =
+                (0..parts).map(|part| &readings[part * len / parts..(part + 1) * len / parts]);
+            features.extend(parts.map(|part| mean(part.iter().copied())));
+            features.extend(
+                sizes(&readings)
+                    .iter()
+                    .zip(usual)
+                    .map(|(&size, &usual)| log_ratio(size, usual)),
+            );
+        }
+        features.into_iter().map(Cell::Number).collect()
+    }
+}
+
+fn read(batch: &Batch, index: usize) -> Vec<f64> {
+    let Storage::Array { shape, number, .. } = &batch.dataset.source.storage else {
+        unreachable!("windows are read only from arrays");
+    };
+    let mut values = vec![0.0; shape.len()];
+    number.to_f64(batch.bytes(index), &mut values);
+    values
+}
+
+fn channel(values: &[f64], channels: usize, at: usize) -> Vec<f64> {
+    values.iter().skip(at).step_by(channels).copied().collect()
+}
+
+/// The root mean square of the changes, and the standard deviation.
+fn sizes(readings: &[f64]) -> [f64; 2] {
+    let centre = mean(readings.iter().copied());
+    [
+        root_mean_square(readings.windows(2).map(|pair| pair[1] - pair[0])),
+        root_mean_square(readings.iter().map(|value| value - centre)),
+    ]
+}
+
+impl TryFrom<Stored> for Windows {
+    type Error = Error;
+
+    fn try_from(stored: Stored) -> Result<Self> {
+        dimensions::check_image("the model's windows", stored.len, stored.usual.len())?;
+        match stored.usual.as_flattened().iter().all(|&size| size > 0.0) {
+            true => Ok(Self(stored.into())),
+            false => Err(Error::invalid(
+                "windows",
+                "every usual size must be positive",
+            )),
+        }
+    }
+}
+
+impl From<Windows> for Stored {
+    fn from(windows: Windows) -> Self {
+        Arc::unwrap_or_clone(windows.0)
+    }
+}
