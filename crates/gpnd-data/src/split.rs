@@ -128,6 +128,18 @@ impl Split {
     /// earlier rows only, with none of the `window` rows in common. If `is_cross_fit`, they are the one
     /// fold, and all rows train the last model. Otherwise the tenth before them is held out.
     /// It is `None` if too few rows are left to train on.
+    ///
+    /// ```
+    /// use gpnd_data::Split;
+    ///
+    /// let stretches = Vec::from_iter((0..6).map(|at| Vec::from_iter(5 * at..5 * at + 5)));
+    /// let split = Split::in_time(&stretches, 2, 4, true).unwrap();
+    /// assert_eq!(split.folds, [Vec::from_iter(20..30)]);
+    /// assert_eq!(split.training_without(&split.folds[0]), Vec::from_iter(0..17));
+    ///
+    /// let split = Split::in_time(&stretches, 2, 4, false).unwrap();
+    /// assert_eq!((split.training, split.folds), (Vec::from_iter(0..14), vec![vec![17, 18, 19]]));
+    /// ```
     pub fn in_time(
         stretches: &[Group],
         calibrating: usize,
