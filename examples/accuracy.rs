@@ -3,19 +3,16 @@
 //! ```text
 //! cargo run --release --example accuracy -- one-class FOLDER [CONFIG.toml]
 //! cargo run --release --example accuracy -- validation FOLDER [CONFIG.toml]
-//! cargo run --release --example accuracy -- tables FOLDER [CONFIG.toml]
 //! ```
 //!
 //! For `one-class`, FOLDER has MNIST's four files; each class is normal in turn. `validation` is
 //! the same but leaves the test files alone, and tests on the last sixth of the training files:
-//! choose settings there. For `tables`, FOLDER has `.npz` files in which class 0 is normal.
+//! choose settings there. `benches/tables.py` measures tables.
 
 use gpnd_core::data::{self, Dataset, Labels};
 use gpnd_core::metrics::auroc;
 use gpnd_core::{Config, Detector};
 use gpnd_eval::Evaluation;
-use rand::seq::SliceRandom;
-use rand::{SeedableRng, rngs::ChaCha8Rng};
 use std::path::Path;
 use std::time::Instant;
 
@@ -31,7 +28,7 @@ struct Task {
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [protocol, folder, rest @ ..] = &arguments[..] else {
-        return Err("usage: accuracy one-class|validation|tables FOLDER [CONFIG.toml]".into());
+        return Err("usage: accuracy one-class|validation FOLDER [CONFIG.toml]".into());
     };
     let config: Config = toml::from_str(
         &rest
@@ -41,7 +38,6 @@ fn main() -> Result<()> {
     let tasks = match protocol.as_str() {
         "one-class" => one_class(Path::new(folder), false)?,
         "validation" => one_class(Path::new(folder), true)?,
-        "tables" => tables(Path::new(folder), config.seed)?,
         other => return Err(format!("unknown protocol {other}").into()),
     };
 
@@ -139,27 +135,4 @@ fn one_class(folder: &Path, validation: bool) -> Result<Vec<Task>> {
         })
     };
     (0..10).map(task).collect()
-}
-
-/// Fits on a random half of the normal rows, and tests on all other rows.
-fn tables(folder: &Path, seed: u64) -> Result<Vec<Task>> {
-    let mut files = std::fs::read_dir(folder)?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<Result<Vec<_>>>()?;
-    files.sort();
-    let task = |file: &Path| {
-        let table = data::open(file)?;
-        let is_normal = table.labels().ok_or("no labels")?.is_in(&["0"])?;
-        let (mut normal, mut others): (Vec<_>, Vec<_>) =
-            (0..table.len()).partition(|&row| is_normal[row]);
-        normal.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
-        others.extend(normal.split_off(normal.len() / 2));
-        Ok(Task {
-            name: file.file_stem().unwrap_or_default().display().to_string(),
-            normal_class: "0".to_owned(),
-            training: table.select(&normal)?,
-            test: table.select(&others)?,
-        })
-    };
-    files.iter().map(|file| task(file)).collect()
 }

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import subprocess
 import sys
@@ -112,6 +113,35 @@ def test_a_runtime_gives_the_same_scores_and_verdicts_in_any_batch(export, runti
         novel = scores > float(metadata["threshold"])
         assert_same((scores, p_values, novel), expected, precision)
         assert list(p_values <= precision(0.05)) == list(novel) and len(set(p_values)) > 10
+
+
+def write_table(path, count, seed):
+    """Bills of three kinds, with a total and holes. Gives them as the graph takes them, but for the kind."""
+    rng = np.random.default_rng(seed)
+    kinds = rng.integers(3, size=count)
+    parts = rng.normal(kinds[:, None], 1, (count, 4))
+    numbers = np.float32(np.c_[parts, parts.sum(1) + (seed % 2) * rng.normal(0, 0.05, count)])
+    numbers[rng.random(numbers.shape) < 0.1 + 0.2 * (seed % 2)] = np.nan
+    names = rng.choice(["", "van"], count) if seed % 2 else np.array(["cab", "bus", "tram"])[kinds]
+    lines = [",".join([*map(repr, row.tolist()), name]) for row, name in zip(numbers, names, strict=True)]
+    path.write_text("\n".join(["a,b,c,d,total,kind", *lines]).replace("nan", ""))
+    return numbers, names
+
+
+@pytest.mark.parametrize(("runtime", "precision"), [(in_onnx_runtime, np.float64), (in_openvino, np.float32)])
+def test_a_table_with_categories_and_holes_is_encoded_as_the_metadata_says(tmp_path, runtime, precision):
+    table, model, graph = tmp_path / "table.csv", tmp_path / "model", tmp_path / "model.onnx"
+    write_table(table, 400, 0)
+    gpnd("fit", table, "-o", model)
+    gpnd("export", model, "-o", graph)
+    metadata = {entry.key: entry.value for entry in onnx.load(graph).metadata_props}
+    known = json.loads(metadata["encoding"])[-1]["common"]
+    for seed in [1, 2]:
+        numbers, names = write_table(table, 60, seed)
+        slots = np.eye(len(known) + 1)[[known.index(name) if name in known else -1 for name in names]]
+        slots[names == ""] = np.nan
+        scores, p_values = runtime(graph)(np.float32(np.c_[numbers, slots]))
+        assert_same((scores, p_values, scores > float(metadata["threshold"])), gpnd("score", model, table), precision)
 
 
 def test_a_score_with_a_jacobian_is_refused_with_the_reason(tmp_path):

@@ -77,6 +77,6 @@ pub use sample::Sample;
 pub use screening::Screened;
 pub use series::{History, Log, Series, Windows};
 pub use shape::Shape;
-pub use split::Split;
+pub use split::{Split, thin_groups};
 pub use training_set::TrainingSet;
 pub use {image, ndarray};

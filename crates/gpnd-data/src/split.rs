@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use rand::Rng;
 use rand::seq::SliceRandom;
+use rand::{Rng, RngExt};
 
 use crate::Labels;
 
@@ -181,6 +181,38 @@ impl Split {
         };
         self.training.iter().filter(is_outside).copied().collect()
     }
+}
+
+/// About `most` of the samples in `groups`, drawn at random from as many groups as can be. Both keep
+/// their order. It is all of them if there are no more.
+///
+/// ```
+/// use rand::{SeedableRng, rngs::ChaCha8Rng};
+///
+/// let lots = vec![Vec::from_iter(0..900), Vec::from_iter(900..1000)];
+/// let some = gpnd_data::thin_groups(lots, 50, &mut ChaCha8Rng::seed_from_u64(0));
+/// assert!(some.len() == 2 && some.iter().all(|lot| lot.len() == 25 && lot.is_sorted()));
+/// ```
+pub fn thin_groups(mut groups: Vec<Group>, most: usize, rng: &mut impl Rng) -> Vec<Group> {
+    if groups.iter().map(Vec::len).sum::<usize>() <= most {
+        return groups;
+    }
+    thin(&mut groups, most, rng);
+    // The least size to cut groups to that leaves enough samples.
+    let total = |cap: usize| groups.iter().map(|it| it.len().min(cap)).sum::<usize>();
+    let cap = Vec::from_iter(1..most).partition_point(|&cap| total(cap) < most) + 1;
+    groups.iter_mut().for_each(|group| thin(group, cap, rng));
+    groups
+}
+
+fn thin<T>(items: &mut Vec<T>, mut wanted: usize, rng: &mut impl Rng) {
+    let mut left = items.len();
+    items.retain(|_| {
+        let stays = rng.random_range(0..left) < wanted;
+        (left, wanted) = (left - 1, wanted - usize::from(stays));
+        stays
+    });
+    items.shrink_to_fit();
 }
 
 fn shuffled(groups: &[Group], rng: &mut impl Rng) -> Vec<Group> {

@@ -30,7 +30,8 @@ const IR_VERSION: i64 = 8;
 pub enum Model<'a> {
     /// An autoencoder, with a score that has no Jacobian in it.
     Manifold(&'a ManifoldModel),
-    /// Normal rows, which the graph then holds. NaN in its input is a missing value.
+    /// Normal rows, which the graph then holds. NaN in its input is a missing value, if the
+    /// preprocessing [takes holes](Preprocessing::takes_holes).
     Neighbours(&'a NeighbourModel),
 }
 
@@ -49,7 +50,12 @@ pub fn export(
     let samples = preprocessed(input, preprocessing);
     let scores = match model {
         Model::Manifold(model) => manifold::scores(model, samples)?,
-        Model::Neighbours(model) => neighbours::scores(model, samples, input.apply("IsNaN")),
+        Model::Neighbours(model) => neighbours::scores(
+            model,
+            samples,
+            input.apply("IsNaN"),
+            preprocessing.takes_holes(),
+        ),
     };
     let scores = scores.shaped(&[]);
     builder.output("score", scores);

@@ -5,7 +5,7 @@ use crate::graph::Value;
 use crate::proto::{DOUBLE, FLOAT};
 use gpnd_density::NeighbourModel;
 
-/// Steps of conjugate gradients, which solve for as many holes in a row, and come close for more.
+/// Steps of conjugate gradients, which complete a row's holes. In `f32` each hole takes a few.
 const MOST_STEPS: usize = 48;
 
 /// `is_hole` says which of the `samples`' values are missing.
@@ -13,6 +13,7 @@ pub(super) fn scores<'a>(
     model: &NeighbourModel,
     samples: Value<'a>,
     is_hole: Value<'a>,
+    takes_holes: bool,
 ) -> Value<'a> {
     let (graph, parts, dim) = (samples.graph, model.parts(), model.dim());
     let zero = graph.floats(vec![0.0], &[]);
@@ -41,7 +42,8 @@ pub(super) fn scores<'a>(
     for (span, whitening) in model.blocks() {
         let matrix = graph.doubles(whitening.iter().copied(), &[span.len(); 2]);
         let (own, holes) = (residuals.slice(span.clone()), holes.slice(span.clone()));
-        squares = squares + least_length(own, holes, matrix, span.len().min(MOST_STEPS));
+        let steps = usize::from(takes_holes) * MOST_STEPS.min(4 * span.len());
+        squares = squares + least_length(own, holes, matrix, steps);
     }
     let residual = (squares / count).apply("Sqrt");
     let [first, second, third] = parts.weights;
@@ -83,10 +85,13 @@ fn least_length<'a>(
     steps: usize,
 ) -> Value<'a> {
     let across = whitening.op("Transpose", &[], &[Ints("perm", &[1, 0])]);
+    let mut white = residuals.times(across);
+    if steps == 0 {
+        return white.squared_length();
+    }
     let ratio = |above: Value<'a>, below: Value<'a>| above / below.with("Max", 1e-30);
     // Each hole's column is scaled to length 1, which speeds the steps up.
     let scales = holes / (whitening * whitening).reduce("ReduceSum", 0).apply("Sqrt");
-    let mut white = residuals.times(across);
     let mut gradient = white.times(whitening) * scales;
     let mut direction = gradient;
     for _ in 0..steps {

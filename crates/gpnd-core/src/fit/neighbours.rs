@@ -2,15 +2,40 @@
 
 use super::{Fit, Fitted};
 use crate::model::{Engine, Model, Scores};
+use crate::normal::Normal;
 use crate::samples::LoadedSamples;
 use crate::{Error, Result};
-use gpnd_data::{Dataset, Split};
-use gpnd_density::NeighbourModel;
+use gpnd_data::{Dataset, Split, thin_groups};
+use gpnd_density::{Calibration, NeighbourModel};
 use gpnd_manifold::{Losses, Progress};
 use rand::Rng;
 use rand::seq::SliceRandom;
 
+/// More rows would hardly change the columns' scales or the threshold, and would enlarge the file.
+const MOST_USED: usize = 100_000;
+
 impl Fit<'_> {
+    /// Leaves out the rows that a model of neighbours has no use for.
+    pub(super) fn thin(
+        &self,
+        normal: &mut Normal,
+        notes: &mut Vec<String>,
+        rng: &mut impl Rng,
+    ) -> Result<()> {
+        let (all, needed) = (
+            normal.samples().len(),
+            Calibration::samples_needed(self.config.false_alarm_rate)?,
+        );
+        let most = MOST_USED.max(needed.saturating_mul(7));
+        if all > most && self.train_own.is_none() && self.config.uses_neighbours(normal.samples()) {
+            normal.groups = thin_groups(std::mem::take(&mut normal.groups), most, rng);
+            notes.push(format!(
+                "Of the {all} rows, about {most} were drawn at random to fit and calibrate on."
+            ));
+        }
+        Ok(())
+    }
+
     pub(super) fn fit_neighbours(
         &mut self,
         samples: &Dataset,

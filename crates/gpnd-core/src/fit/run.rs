@@ -15,7 +15,7 @@ use rand::rngs::ChaCha8Rng;
 /// With more independent samples than this, one split's luck matters little.
 const MOST_TO_CROSS_FIT: usize = 2_000;
 /// Neighbours are quick to refit, and gain from every row up to about this many.
-const MOST_NEIGHBOURS_TO_CROSS_FIT: usize = 10_000;
+const MOST_NEIGHBOURS_TO_CROSS_FIT: usize = 7_000;
 const LONGEST_CHEAP_VECTOR: usize = 1024;
 
 impl Fit<'_> {
@@ -34,12 +34,13 @@ impl Fit<'_> {
         // A third of a log's stretches calibrate.
         let ample = ample(self.config.false_alarm_rate)?;
         let stretches = self.log().map(|log| (log, ample.saturating_mul(3)));
-        let normal = Normal::new(screened, stretches, &classes, &mut notes)?;
+        let mut normal = Normal::new(screened, stretches, &classes, &mut notes)?;
         let backbone = match self.train_own {
             Some(_) => self.config.check_for_own_networks().map(|()| None)?,
             None => self.config.backbone_for(normal.samples())?,
         };
         let mut rng = ChaCha8Rng::seed_from_u64(self.config.seed);
+        self.thin(&mut normal, &mut notes, &mut rng)?;
         let split = self.split(&normal, backbone.is_some(), &mut rng)?;
         let fingerprints = Fingerprints::new(&normal.screened, &split.learned_groups);
 

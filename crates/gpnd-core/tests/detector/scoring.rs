@@ -74,6 +74,27 @@ fn vectors_inside_and_outside_a_ring_are_novel() {
 }
 
 #[test]
+fn a_model_of_many_rows_is_bounded_and_keeps_its_rate() {
+    let normal = ring(130_000, 1.0, 1).with_groups(gpnd_core::data::Labels::new(0..130_000));
+    let detector = Detector::fit(&normal.unwrap(), &Config::default()).unwrap();
+    let used = detector.summary().samples;
+    assert_eq!(used.training + used.held_out + used.calibration, 100_000);
+    assert_eq!(detector.neighbour_model().unwrap().rows(), 5000);
+    assert!(detector.to_bytes().unwrap().len() < 700_000);
+    assert!((0.035..0.065).contains(&flagged(&detector, &ring(4000, 1.0, 2))));
+}
+
+#[test]
+fn a_network_setting_gives_vectors_networks() {
+    let config = Config {
+        epochs: Some(1),
+        ..Config::default()
+    };
+    let detector = Detector::fit(&ring(60, 1.0, 1), &config).unwrap();
+    assert!(detector.neighbour_model().is_none() && detector.networks().unwrap().is_some());
+}
+
+#[test]
 fn far_samples_keep_finite_scores_in_their_order() {
     for config in brief_configs() {
         let normal = ring(60, 1.0, 1);

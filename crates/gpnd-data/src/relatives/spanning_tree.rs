@@ -31,12 +31,14 @@ pub(super) fn spanning_tree(sketches: &Sketches) -> Vec<Edge> {
         } else {
             1
         };
+        let mut joined = DisjointSets::new(0);
         for seed in 0..divisions {
             edges.extend(trees_of_cells(sketches, &mut unjoined, cell_len, seed));
+            // To drop needless edges after each division gives the same tree in less memory.
+            edges.par_sort_by(|a, b| a.length.total_cmp(&b.length));
+            joined = DisjointSets::new(count);
+            edges.retain(|edge| joined.join(edge.ends));
         }
-        edges.par_sort_by(|a, b| a.length.total_cmp(&b.length));
-        let mut joined = DisjointSets::new(count);
-        edges.retain(|edge| joined.join(edge.ends));
         unjoined.retain(|&index| joined.root(index) == index);
     }
     edges

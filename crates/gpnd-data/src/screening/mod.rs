@@ -209,6 +209,10 @@ impl Screened {
     /// # Panics
     /// If a member is beyond the samples.
     pub fn relatives(&self, members: &[usize]) -> Relatives {
+        if members.iter().copied().eq(0..self.sketches.len()) {
+            // A copy of all the sketches would be a large part of a fit's memory.
+            return relatives::find(&self.sketches);
+        }
         let mut found = relatives::find(&self.sketches.select(members));
         for index in found.groups.iter_mut().flatten() {
             *index = members[*index];

@@ -115,10 +115,10 @@ impl NeighbourModel {
     /// Added to each neighbour's weight, in case all are equally far.
     pub const LEAST_WEIGHT: f64 = 1e-6;
 
-    /// The most rows of `dim` values to fit on: 8,192, or as many as fit in 32 MiB, but at least 1,024.
+    /// The most rows of `dim` values to fit on: 5,000, or as many as fit in 32 MiB, but at least 1,024.
     /// The time to score grows with their number, and the time to fit with its square.
     pub fn capacity(dim: usize) -> usize {
-        ((1 << 23) / dim.max(1)).clamp(1024, 8192)
+        ((1 << 23) / dim.max(1)).clamp(1024, 5000)
     }
 
     /// A model from its [parts](Self::parts).
