@@ -40,10 +40,9 @@ pub(super) fn scores<'a>(
     let residuals = (weights.shaped(&[1, ranks.len()]).times(gaps)).shaped(&[dim]) * present;
     let mut squares = graph.doubles([0.0], &[]);
     for (span, whitening) in model.blocks() {
-        let matrix = graph.doubles(whitening.iter().copied(), &[span.len(); 2]);
         let (own, holes) = (residuals.slice(span.clone()), holes.slice(span.clone()));
         let steps = usize::from(takes_holes) * MOST_STEPS.min(4 * span.len());
-        squares = squares + least_length(own, holes, matrix, steps);
+        squares = squares + least_length(own, holes, whitening, steps);
     }
     let residual = (squares / count).apply("Sqrt");
     let [first, second, third] = parts.weights;
@@ -81,14 +80,18 @@ fn search<'a>(
 fn least_length<'a>(
     residuals: Value<'a>,
     holes: Value<'a>,
-    whitening: Value<'a>,
+    whitening: &[f64],
     steps: usize,
 ) -> Value<'a> {
-    let across = whitening.op("Transpose", &[], &[Ints("perm", &[1, 0])]);
+    let (graph, width) = (residuals.graph, whitening.len().isqrt());
+    // OpenVINO mixes up a square matrix with its `Transpose`, so that is a constant of its own.
+    let transposed = (0..width * width).map(|at| whitening[at % width * width + at / width]);
+    let across = graph.doubles(transposed, &[width; 2]);
     let mut white = residuals.times(across);
     if steps == 0 {
         return white.squared_length();
     }
+    let whitening = graph.doubles(whitening.iter().copied(), &[width; 2]);
     let ratio = |above: Value<'a>, below: Value<'a>| above / below.with("Max", 1e-30);
     // Each hole's column is scaled to length 1, which speeds the steps up.
     let scales = holes / (whitening * whitening).reduce("ReduceSum", 0).apply("Sqrt");
