@@ -60,10 +60,9 @@ def compare(training: Rows, normal: Rows, faults: Rows, forest: bool = True) -> 
     test, is_fault = np.concatenate([normal, faults]), np.arange(len(normal) + len(faults)) >= len(normal)
     fit(training)
     verdicts = score(test)
-    flat = [rows.reshape(len(rows), -1).astype(float) for rows in (training, test)]
-    scores = [verdicts.score, neighbours(*flat)]
+    scores = [verdicts.score, neighbours(training, test)]
     if forest:
-        scores.append(-IsolationForest(random_state=0).fit(flat[0]).score_samples(flat[1]))
+        scores.append(-IsolationForest(random_state=0).fit(training).score_samples(test))
     return [verdicts.novel[~is_fault].mean(), *(roc_auc_score(is_fault, each) for each in scores)]
 
 
@@ -118,18 +117,14 @@ def few_rows(folder: str) -> None:
 
 def objects(file: str) -> None:
     data = np.load(file)
-    images, labels = data["images"], data["labels"]
+    vectors, labels = data["images"].reshape(len(data["labels"]), -1).astype(float), data["labels"]
 
-    def row(shape: tuple[int, ...]) -> tuple[str, Any]:
-        figures = []
-        for label in range(0, 100, 10):
-            rng = np.random.default_rng(label)
-            own, others = (rng.permutation(images[(labels == label) == same]) for same in (True, False))
-            parts = (part.reshape(len(part), *shape) for part in (own[:36], own[36:], others[:300]))
-            figures.append(compare(next(parts), next(parts), next(parts), forest=False))
-        return "Images" if len(shape) > 1 else "Vectors", np.mean(figures, axis=0)
+    def row(label: int) -> tuple[int, list[float]]:
+        rng = np.random.default_rng(label)
+        own, others = (rng.permutation(vectors[(labels == label) == same]) for same in (True, False))
+        return label, compare(own[:36], own[36:], others[:300], forest=False)
 
-    print_table("As | False alarms | Default | Neighbours", map(row, [(images[0].size,), images.shape[1:]]))
+    print_table("Object | False alarms | Default | Neighbours", map(row, range(0, 100, 10)))
 
 
 def reasons(folder: str, *sheets: str) -> None:

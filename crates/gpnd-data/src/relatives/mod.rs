@@ -65,10 +65,13 @@ pub(crate) fn find(sketches: &Sketches) -> Relatives {
         }
     }
     frames::join_runs(sketches, &tree, &mut groups);
+    // Each of these is a large part of a fit's peak memory.
+    drop((tree, dendrogram));
     let groups = groups.into_sets();
     // Even a small set may have a pair or two by chance.
     let negligible = ((NEGLIGIBLE * count as f64) as usize).max((count / 10).min(2));
     if count - groups.len() <= negligible {
+        drop(groups);
         return singles(modes);
     }
     Relatives { groups, modes }
