@@ -5,7 +5,7 @@ use crate::model::{Engine, Model, Scores};
 use crate::normal::Normal;
 use crate::samples::LoadedSamples;
 use crate::{Error, Result};
-use gpnd_data::{Dataset, Split, thin_groups};
+use gpnd_data::{Dataset, Encoding, Split, thin_groups};
 use gpnd_density::{Calibration, NeighbourModel};
 use gpnd_manifold::{Losses, Progress};
 use rand::Rng;
@@ -64,7 +64,11 @@ impl Fit<'_> {
                 return Err(Error::Identical);
             }
             let groups = Vec::from_iter(rows.iter().map(|&row| group_of[row]));
-            let fitted = NeighbourModel::fit(&loaded.values(), dim, Some(&groups))?;
+            let columns = preprocessing.encoding().iter();
+            let categories = columns.filter(|it| matches!(it.encoding, Encoding::Category(_)));
+            let categories = Vec::from_iter(categories.map(|column| column.span.clone()));
+            let fitted =
+                NeighbourModel::fit_mixed(&loaded.values(), dim, Some(&groups), &categories)?;
             let fitted = self.excuse_gaps(fitted, &preprocessing)?;
             let model = Model {
                 series: None,

@@ -9,14 +9,14 @@ use crate::labels::category_key;
 
 /// Rarer values share a slot, which bounds the length of a vector.
 const MOST_COMMON: usize = 32;
-const LEAST_CHANCE: f64 = 1e-4;
+const LEAST_CHANCE: f64 = 1e-5;
 
 /// The values that a column had at fitting. They match as [`Labels`](crate::Labels) do.
 ///
 /// Its slots are one for each [common](Self::common) value, one for all [rare](Self::rare) ones if
 /// there are any, and a last one for a value that was never seen. A value sets its slot to 1 and the
-/// others to 0. The last slot is standardised instead, to `1 / sqrt(unseen_chance)`, so a new value
-/// lies far out in a column where that is a surprise.
+/// others to 0. The last slot is set to `1 / sqrt(10 * unseen_chance)` if that is more, so a new
+/// value lies far out in a column where that is a surprise.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Stored", into = "Stored")]
 pub struct Categories {
@@ -80,7 +80,7 @@ impl Categories {
     }
 
     /// The chance that a normal row has a new value. It is Good and Turing's estimate: the share of
-    /// rows whose value was seen once, and at least 10⁻⁴.
+    /// rows whose value was seen once, and at least 10⁻⁵.
     pub fn unseen_chance(&self) -> f64 {
         self.stored.unseen_chance
     }
@@ -99,7 +99,7 @@ impl Categories {
     /// What a slot's 1 is divided by.
     pub(super) fn scale(&self, slot: usize) -> f64 {
         match slot + 1 == self.slots() {
-            true => self.unseen_chance().sqrt(),
+            true => (10.0 * self.unseen_chance()).sqrt().min(1.0),
             false => 1.0,
         }
     }

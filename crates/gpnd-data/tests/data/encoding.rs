@@ -68,7 +68,7 @@ fn rare_values_share_a_slot_and_make_a_new_one_less_of_a_surprise() {
     model
         .apply((&[Cell::Text("zone 400")]).into(), &mut out)
         .unwrap();
-    assert_eq!(out[33], 10.0);
+    assert!((out[33] - 10f32.sqrt()).abs() < 1e-6);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Learns what is usual, by comparing each normal row with the others.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -31,6 +32,19 @@ impl NeighbourModel {
     /// # Errors
     /// If there are fewer than two whole rows, or not as many `groups` as rows.
     pub fn fit(rows: &[f32], dim: usize, groups: Option<&[usize]>) -> Result<Self> {
+        Self::fit_mixed(rows, dim, groups, &[])
+    }
+
+    /// As [`Self::fit`], where each of the `categories` is the span of one column's one-hot slots.
+    ///
+    /// # Errors
+    /// As [`Self::fit`].
+    pub fn fit_mixed(
+        rows: &[f32],
+        dim: usize,
+        groups: Option<&[usize]>,
+        categories: &[Range<usize>],
+    ) -> Result<Self> {
         let count = check::rows(rows.len(), dim)?;
         check::at_least("rows", count, 2)?;
         let groups = groups.map_or_else(|| Vec::from_iter(0..count), Vec::from);
@@ -48,7 +62,7 @@ impl NeighbourModel {
         if columns.iter().any(|column| column.holes > 0) {
             for _ in 0..FILLING_ROUNDS {
                 let residuals = fill(&given, &mut filled, &around, &density);
-                density = Gaussian::fit(&residuals, &unknown);
+                density = Gaussian::fit(&residuals, &unknown, &[]);
                 let variances = density.iter().flat_map(Gaussian::conditional_variances);
                 let share = columns.iter().map(|it| it.holes as f64 / count as f64);
                 unknown = variances.zip(share).map(|(a, b)| a * b).collect();
@@ -56,7 +70,7 @@ impl NeighbourModel {
             around = neighbourhoods(&given, &filled, dim, &groups);
         }
         let residuals = fill(&given, &mut filled, &around, &density);
-        let density = Gaussian::fit(&residuals, &unknown);
+        let density = Gaussian::fit(&residuals, &unknown, categories);
 
         // Without the addition, copies would make any row beside them infinitely isolated.
         let least_radius = 0.1 * usual(around.iter().map(|it| it.distance));

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::one_hot;
 use crate::matrix::{add_scaled, dot, whitening};
 use crate::{Result, check};
 
@@ -62,7 +63,7 @@ impl Gaussian {
     }
 
     /// `unknown` is the variance of each input that is not in the `residuals`, since holes were filled.
-    pub fn fit(residuals: &[Vec<f64>], unknown: &[f64]) -> Vec<Self> {
+    pub fn fit(residuals: &[Vec<f64>], unknown: &[f64], categories: &[Range<usize>]) -> Vec<Self> {
         let count = residuals.len() as f64;
         let block = |span: Range<usize>| {
             let width = span.len();
@@ -79,6 +80,7 @@ impl Gaussian {
             }
             let share = RIDGE + SHRINKAGE * (width as f64 / count).powi(2);
             let ridge = share * mean.max(LEAST_VARIANCE);
+            one_hot::widen(&mut covariance, span.clone(), ridge, categories);
             Self::new(span, whitening(&covariance, width, ridge))
         };
         let spans = Vec::from_iter(blocks(unknown.len()));

@@ -3,6 +3,7 @@
 mod blame;
 mod fit;
 mod gaussian;
+mod one_hot;
 mod search;
 
 use std::ops::Range;
