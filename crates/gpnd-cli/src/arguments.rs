@@ -11,7 +11,8 @@ use clap::{Parser, Subcommand};
     version,
     propagate_version = true,
     after_help = "\
-DATA is an image, a folder of images, or a .npy, .npz, IDX, CIFAR .bin or CSV file.
+DATA is an image, a folder of images, a table (CSV, Parquet or .xlsx), or a .npy, .npz, IDX or
+CIFAR .bin file.
 
 Examples:
   gpnd fit parts/good -o line3.safetensors

@@ -64,7 +64,7 @@ impl Dataset {
         let names_file = FILE_ENDINGS.iter().any(|ending| lower.ends_with(ending));
         if lower == "none" {
             self.with_groups(Labels::new(0..self.len()))
-        } else if path.is_file() || names_file || lower.contains(".npz:") {
+        } else if path.is_file() || names_file || formats::file_of(path) != path {
             self.with_groups(formats::open_labels(path, Meaning::Group)?)
         } else {
             self.with_groups(self.groups_matching(file_or_pattern)?)

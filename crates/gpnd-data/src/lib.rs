@@ -1,4 +1,4 @@
-//! Turns files into samples: images, folders, NumPy arrays, IDX, CIFAR and CSV.
+//! Turns files into samples: images, folders, NumPy arrays, IDX, CIFAR and tables.
 //!
 //! [`open`] gives a [`Dataset`] without loading it. [`Dataset::screen`] sets glitches aside and finds
 //! near-duplicates. [`Preprocessing`] is fitted on the training data and stored with the model.
@@ -22,7 +22,8 @@
 //! # Ok::<(), gpnd_data::Error>(())
 //! ```
 //!
-//! The default `codecs` feature decodes PNG, JPEG, TIFF, BMP and WebP files.
+//! The default `codecs` feature decodes PNG, JPEG, TIFF, BMP and WebP files. The features
+//! `parquet` and `xlsx` read those kinds of table, beside CSV.
 
 mod batch;
 mod cell;

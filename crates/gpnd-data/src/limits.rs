@@ -22,6 +22,9 @@ pub const MAX_CATEGORIES: usize = 10_000;
 /// Rows in the window of a [`Log`](crate::Log).
 pub const MAX_WINDOW: usize = 1000;
 
+/// Bytes in an `.xlsx` workbook when it is unpacked, and in the cells of the sheet that is read.
+pub const MAX_WORKBOOK_BYTES: usize = 256 << 20;
+
 /// Bytes in the header of a `.npy` array, and in one of its text values.
 pub const MAX_HEADER_BYTES: usize = 1 << 16;
 

@@ -1,5 +1,6 @@
 use super::*;
 use gpnd_core::Error;
+use rand::seq::IndexedRandom;
 use serde_json::Value;
 use std::fs;
 
@@ -123,12 +124,92 @@ fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
     all.push(here);
 }
 
+fn replacements() -> Vec<Value> {
+    let text = r#"[0, 1, 3, -1, 1e-320, 1e308, 65536, 18446744073709551615, null, [], "x"]"#;
+    serde_json::from_str(text).unwrap()
+}
+
+/// The recorded models that need no backbone, and one of a table with categories and holes.
+fn models_to_damage() -> Vec<Vec<u8>> {
+    let heat = (0..60).map(|row| (row % 9 != 0).then(|| f64::from(row * row).sin()));
+    let kind = (0..60).map(|row| ["a", "b", "c"][row * row % 7 % 3]);
+    let table = Dataset::from_columns([
+        ("heat", Vec::from_iter(heat).into()),
+        ("kind", Vec::from_iter(kind).into()),
+    ]);
+    let fitted = Detector::fit(&table.unwrap(), &Config::default()).unwrap();
+    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models")).unwrap();
+    let mut paths = Vec::from_iter(folder.map(|entry| entry.unwrap().path()));
+    paths.retain(|path| {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        name.ends_with(".safetensors") && !name.contains("backbone")
+    });
+    paths.sort();
+    let recorded = paths.iter().map(|path| fs::read(path).unwrap());
+    recorded
+        .chain(vec![fitted.to_bytes().unwrap(); 8])
+        .collect()
+}
+
+/// Changes values of the description, or else bytes of the file, and mends the checksum.
+fn damaged(bytes: &[u8], rng: &mut ChaCha8Rng) -> Vec<u8> {
+    let edits = 0..rng.random_range(1..4);
+    if rng.random() {
+        let (mut description, rebuild) = dissect(bytes);
+        for _ in edits {
+            let mut all = Vec::new();
+            pointers(&description, String::new(), &mut all);
+            let other = description.pointer(all.choose(rng).unwrap()).cloned();
+            let new = if rng.random() {
+                other
+            } else {
+                replacements().choose(rng).cloned()
+            };
+            *description.pointer_mut(all.choose(rng).unwrap()).unwrap() = new.unwrap();
+        }
+        return rebuild(&description);
+    }
+    let mut body = bytes[..bytes.len() - 4].to_vec();
+    let header = 8 + u64::from_le_bytes(*bytes.first_chunk().unwrap()) as usize;
+    for _ in edits {
+        let end = if rng.random() { header } else { body.len() };
+        body[rng.random_range(0..end)] = *b"0129-e\0\x7f\xff".choose(rng).unwrap();
+    }
+    [&body[..], &crc32fast::hash(&body).to_le_bytes()].concat()
+}
+
+/// `FUZZ_SECONDS` lengthens the search.
+#[test]
+fn damage_under_a_right_checksum_gives_an_error_or_a_finite_score() {
+    let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
+    let (models, start, mut scored) = (models_to_damage(), std::time::Instant::now(), 0);
+    let seeds = (0..).take_while(|&seed| seed < 500 || start.elapsed().as_secs() < seconds);
+    for seed in seeds {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let bytes = damaged(models.choose(&mut rng).unwrap(), &mut rng);
+        let outcome = std::panic::catch_unwind(|| {
+            let detector = Detector::from_bytes(&bytes).ok()?;
+            let len = match detector.preprocessing().encoding().len() {
+                0 => detector.input_shape().len(),
+                columns => columns,
+            };
+            Some(detector.score_one(&vec![0.5; len]).ok()?.score)
+        });
+        assert!(
+            outcome
+                .as_ref()
+                .is_ok_and(|score| score.is_none_or(f64::is_finite)),
+            "seed {seed}"
+        );
+        scored += usize::from(matches!(outcome, Ok(Some(_))));
+    }
+    println!("{scored} damaged models gave a score");
+    assert!(scored > 50);
+}
+
 #[test]
 fn no_value_in_a_well_formed_file_causes_a_panic_or_a_score_that_is_not_finite() {
-    let replacements: Vec<Value> = serde_json::from_str(
-        r#"[0, 1, 3, -1, 1e-320, 1e308, 65536, 18446744073709551615, null, [], "x"]"#,
-    )
-    .unwrap();
+    let replacements = replacements();
     let (samples, mut refused, mut accepted) = (circles(2, 2), 0, 0);
     for config in brief_configs() {
         let bytes = small_model(&config);

@@ -21,9 +21,7 @@ use self::stream::Location;
 use crate::{Error, Labels, Result};
 
 pub(crate) fn open(path: &Path) -> Result<Source> {
-    if let Some((archive, array)) = npz::split_array_name(path) {
-        return npz::open(archive, Some(array));
-    }
+    let (path, part) = split_part(path);
     if path.is_dir() {
         return match cifar::training_files(path) {
             Some(files) => cifar::open(path, files),
@@ -34,15 +32,25 @@ pub(crate) fn open(path: &Path) -> Result<Source> {
         Format::Image => Ok(folder::of_one_image(path)),
         Format::Npy(location) => npy::header(location)?.into_source(),
         Format::Idx(location) => idx::header(location)?.into_source(),
-        Format::Npz => npz::open(path, None),
+        Format::Npz => npz::open(path, part),
         Format::Cifar => cifar::open(path, vec![path.into()]),
-        Format::Table => table::open(path, table::open_sheet(path)?),
+        Format::Table => table::open(path, table::open_sheet(path, part)?),
     }
 }
 
-/// The file that `path` stands for: `file.npz` for `file.npz:name`, and otherwise itself.
+/// The file that `path` stands for: `file.npz` for `file.npz:name`, the same for a workbook's sheet,
+/// and otherwise itself.
 pub fn file_of(path: &Path) -> &Path {
-    npz::split_array_name(path).map_or(path, |(archive, _)| archive)
+    split_part(path).0
+}
+
+/// Splits off the name of an array or a sheet, unless a file of that very name exists.
+fn split_part(path: &Path) -> (&Path, Option<&str>) {
+    let has_parts = |file: &str| matches!(&*extension(file.as_ref()), "npz" | "xlsx" | "xlsm");
+    match path.to_str().and_then(|text| text.rsplit_once(':')) {
+        Some((file, part)) if has_parts(file) && !path.exists() => (file.as_ref(), Some(part)),
+        _ => (path, None),
+    }
 }
 
 /// What a file's labels say about each sample, which decides the column to read from a table.
@@ -53,17 +61,15 @@ pub(crate) enum Meaning {
 }
 
 pub(crate) fn open_labels(path: &Path, meaning: Meaning) -> Result<Labels> {
-    if let Some((archive, array)) = npz::split_array_name(path) {
-        return npz::open_labels(archive, Some(array));
-    }
+    let (path, part) = split_part(path);
     match recognise(path)? {
         Format::Npy(location) => npy::header(location)?.into_labels(),
         Format::Idx(location) => idx::header(location)?.into_labels(),
-        Format::Npz => npz::open_labels(path, None),
-        Format::Table => table::open_labels(path, &*table::open_sheet(path)?, meaning),
+        Format::Npz => npz::open_labels(path, part),
+        Format::Table => table::open_labels(path, &*table::open_sheet(path, part)?, meaning),
         Format::Image | Format::Cifar => Err(Error::format(
             path,
-            "labels must be a .npy, .npz, IDX or CSV file",
+            "labels must be a .npy, .npz or IDX file, or a table",
         )),
     }
 }
@@ -98,14 +104,20 @@ fn recognise(path: &Path) -> Result<Format> {
         "npy" => Format::Npy(location),
         "npz" => Format::Npz,
         "bin" => Format::Cifar,
-        "csv" | "tsv" | "txt" => Format::Table,
+        "csv" | "tsv" | "txt" | "parquet" | "pq" | "xlsx" | "xlsm" => Format::Table,
+        "xls" | "xlsb" | "ods" | "numbers" => {
+            return Err(Error::format(
+                path,
+                "this kind of workbook is not read; save it as .xlsx or CSV",
+            ));
+        }
         // IDX files have no settled extension.
         _ => match location.open()?.read_array(0) {
             Ok([0, 0, _, (1..)]) => Format::Idx(location),
             Ok([0x93, b'N', b'U', b'M']) => Format::Npy(location),
             _ => {
                 let known = "unknown format; data is an image (PNG, JPEG, TIFF, BMP, WebP), a folder of images, \
-                             .npy, .npz, IDX, CIFAR .bin, .csv or .tsv";
+                             .npy, .npz, IDX, CIFAR .bin, .csv, .tsv, .parquet or .xlsx";
                 return Err(Error::format(path, known));
             }
         },

@@ -7,9 +7,9 @@ use std::path::Path;
 use zip::result::ZipResult;
 use zip::{CompressionMethod, ZipArchive};
 
+use super::npy;
 use super::source::Source;
 use super::stream::{Container, Location};
-use super::{extension, npy};
 use crate::error::listed;
 use crate::{Error, Labels, Result};
 
@@ -35,13 +35,6 @@ impl Member {
             .ok()
             .map(|array| array.dims)
     }
-}
-
-/// Splits `file.npz:name`, unless a file of that very name exists.
-pub(super) fn split_array_name(path: &Path) -> Option<(&Path, &str)> {
-    let (archive, name) = path.to_str()?.rsplit_once(':')?;
-    let archive = Path::new(archive);
-    (extension(archive) == "npz" && !path.exists()).then_some((archive, name))
 }
 
 pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Source> {

@@ -242,7 +242,7 @@ fn what_is_not_an_array_of_samples_is_named() {
     let folder = Folder::new();
     assert_fails(open(folder.path("absent.npy")), "cannot read");
     assert_fails(folder.open("a.npy", ""), "the file is empty");
-    assert_fails(folder.open("a.xlsx", "PK\x03\x04"), "unknown format");
+    assert_fails(folder.open("a.docx", "PK\x03\x04"), "unknown format");
     assert_fails(folder.open("a.npz", "PK\x03\x04"), "not a whole .npz");
     assert_fails(
         folder.open("a.npy", npy("<c8", false, &[1, 1], &[0; 8])),

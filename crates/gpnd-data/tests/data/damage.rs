@@ -1,12 +1,14 @@
 //! Seeded property tests: a mutated file gives an error or finite samples, never a panic.
 //!
-//! `PROPTEST_CASES` raises the number of cases for a longer search.
+//! `FUZZ_SECONDS` lengthens the search of arrays and tables, and `PROPTEST_CASES` that of images.
+
+use std::time::Instant;
 
 use gpnd_data::{ImageSize, Labels, Preprocessing, TrainingSet};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
 
 use crate::support::*;
 
@@ -52,6 +54,12 @@ fn exercise(name: &str, bytes: Vec<u8>) {
     let Ok(dataset) = gpnd_data::open(&path) else {
         return;
     };
+    for column in dataset.columns().iter().take(2) {
+        let _ = dataset.times(&column.name);
+    }
+    if !dataset.holds_images() {
+        let _ = dataset.twin_groups();
+    }
     let Ok(preprocessing) = Preprocessing::fit(&dataset, ImageSize::AtMost(2)) else {
         return;
     };
@@ -72,43 +80,113 @@ fn floats() -> Vec<u8> {
         .collect()
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn npy_files(edits in edits(), fortran: bool) {
-        exercise("a.npy", mutated(npy("<f4", fortran, &[2, 2, 3], &floats()), &edits));
-        exercise("a.npy", mutated(npy("<f4", fortran, &[4, 3], &floats()), &edits));
-        exercise("a.npy", mutated(npy("<U3", fortran, &[4], &floats()), &edits));
+/// Runs `test` on a few hundred cases, and goes on with other seeds for `FUZZ_SECONDS`.
+fn search<S: Strategy>(cases: S, test: impl Fn(S::Value)) {
+    let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
+    let start = Instant::now();
+    for seed in 1.. {
+        let config = ProptestConfig {
+            rng_seed: RngSeed::Fixed(seed),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        };
+        let outcome = TestRunner::new(config).run(&cases, |case| {
+            test(case);
+            Ok(())
+        });
+        outcome.unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+        if start.elapsed().as_secs() >= seconds {
+            return println!("{seed} rounds");
+        }
     }
+}
 
-    #[test]
-    fn npz_files(edits in edits(), compressed: bool) {
-        let (samples, labels) = (npy("<f4", false, &[4, 3], &floats()), npy("|u1", false, &[4], &[0; 4]));
-        exercise("a.npz", mutated(npz(compressed, &[("x", &samples), ("y", &labels)]), &edits));
-        exercise("a.npz", npz(compressed, &[("x", &mutated(samples, &edits)), ("y", &mutated(labels, &edits))]));
-    }
+#[test]
+fn array_files() {
+    search((edits(), any::<bool>()), |(edits, other)| {
+        exercise(
+            "a.npy",
+            mutated(npy("<f4", other, &[2, 2, 3], &floats()), &edits),
+        );
+        exercise(
+            "a.npy",
+            mutated(npy("<f4", other, &[4, 3], &floats()), &edits),
+        );
+        exercise("a.npy", mutated(npy("<U3", other, &[4], &floats()), &edits));
 
-    #[test]
-    fn idx_files(edits in edits()) {
+        let (samples, labels) = (
+            npy("<f4", false, &[4, 3], &floats()),
+            npy("|u1", false, &[4], &[0; 4]),
+        );
+        exercise(
+            "a.npz",
+            mutated(npz(other, &[("x", &samples), ("y", &labels)]), &edits),
+        );
+        exercise(
+            "a.npz",
+            npz(
+                other,
+                &[
+                    ("x", &mutated(samples, &edits)),
+                    ("y", &mutated(labels, &edits)),
+                ],
+            ),
+        );
+
         let file = idx(0x0d, &[2, 2, 3], &floats());
         exercise("a.gz", mutated(gzip(&file), &edits));
         exercise("a.gz", gzip(&mutated(file.clone(), &edits)));
         exercise("a", mutated(file, &edits));
         exercise("a", mutated(idx(8, &[3], &[1, 2, 3]), &edits));
-    }
 
-    #[test]
-    fn cifar_files(edits in edits(), record_len in 3073..=3074usize) {
-        exercise("a.bin", mutated(vec![1; 2 * record_len], &edits));
-    }
+        exercise(
+            "a.bin",
+            mutated(vec![1; 2 * (3073 + usize::from(other))], &edits),
+        );
+    });
+}
 
-    #[test]
-    fn tables(edits in edits(), noise in "[0-9a,;.\"\t\n #−é-]{0,40}") {
-        exercise("a.csv", mutated("Title\nid;é;b;label\r\n1;−2,5;3;x\n2;4;\"5\";y\n3;6;7;x\n".into(), &edits));
-        exercise("a.csv", mutated("1.5,2\n3,4e2\n".into(), &edits));
-        exercise("a.csv", noise.into());
-    }
+#[test]
+fn text_tables() {
+    let mixed = "when,é,kind,anomaly\n2024-03-01T10:00:00+01:00,1.005,é,0\n\"3 Mar 24, 1:02 PM\",NA,é,1\n14.03.2024,\"1.204,5\",,0\n";
+    search(
+        (edits(), "[0-9a,;:.\"\t\n #−é-]{0,40}"),
+        |(edits, noise)| {
+            exercise(
+                "a.csv",
+                mutated(
+                    "Title\nid;é;b;label\r\n1;−2,5;3;x\n2;4;\"5\";y\n3;6;7;x\n".into(),
+                    &edits,
+                ),
+            );
+            exercise("a.csv", mutated("1.5,2\n3,4e2\n".into(), &edits));
+            exercise("a.csv", mutated(mixed.into(), &edits));
+            exercise("a.csv", noise.into());
+        },
+    );
+}
+
+#[cfg(all(feature = "parquet", feature = "xlsx"))]
+#[test]
+fn parquet_and_xlsx_tables() {
+    let names = [
+        "none.parquet",
+        "snappy.parquet",
+        "types.parquet",
+        "plain.xlsx",
+    ];
+    let parts = ["sheet1.xml", "workbook.xml", "styles.xml"];
+    search(
+        (edits(), select(names.to_vec()), select(parts.to_vec())),
+        |(edits, name, part)| {
+            exercise(name, mutated(std::fs::read(made(name)).unwrap(), &edits));
+            exercise("a.xlsx", workbook(part, |xml| mutated(xml, &edits)));
+        },
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[cfg(feature = "codecs")]
     #[test]

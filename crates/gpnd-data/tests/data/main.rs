@@ -30,6 +30,8 @@ mod splits;
 mod stray_masks;
 mod support;
 mod synthetic;
+#[cfg(all(feature = "parquet", feature = "xlsx"))]
+mod table_formats;
 mod tables;
 #[cfg(feature = "codecs")]
 mod tiff_writer;

@@ -60,6 +60,36 @@ pub fn npz(compressed: bool, arrays: &[(&str, &[u8])]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
+/// A file that `tests/tables/make.py` wrote.
+#[cfg(all(feature = "parquet", feature = "xlsx"))]
+pub fn made(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests", "tables", name]
+        .iter()
+        .collect()
+}
+
+/// `plain.xlsx`, with the `part` whose name ends so changed.
+#[cfg(all(feature = "parquet", feature = "xlsx"))]
+pub fn workbook(part: &str, change: impl Fn(Vec<u8>) -> Vec<u8>) -> Vec<u8> {
+    let mut old = zip::ZipArchive::new(std::fs::File::open(made("plain.xlsx")).unwrap()).unwrap();
+    let mut new = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let options =
+        zip::write::SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    for at in 0..old.len() {
+        let (mut file, mut bytes) = (old.by_index(at).unwrap(), Vec::new());
+        std::io::copy(&mut file, &mut bytes).unwrap();
+        let name = file.name().unwrap().to_string();
+        let bytes = if name.ends_with(part) {
+            change(bytes)
+        } else {
+            bytes
+        };
+        new.start_file(name, options).unwrap();
+        new.write_all(&bytes).unwrap();
+    }
+    new.finish().unwrap().into_inner()
+}
+
 pub fn idx(code: u8, dims: &[u32], values: &[u8]) -> Vec<u8> {
     let sizes: Vec<u8> = dims.iter().flat_map(|dim| dim.to_be_bytes()).collect();
     [&[0, 0, code, dims.len() as u8], &sizes[..], values].concat()

@@ -72,6 +72,7 @@ fn an_ambiguous_table_is_refused_with_the_place_and_cause() {
             "flow,débit\nkg,bar\n1,2\n3,4",
             "line 2 looks like a second header",
         ),
+        ("flow,débit\n-,-\n1,2\n3,4", "line 2 looks like a second"),
         ("about 1,2\n3,4\n5,6", "line 1 mixes words and numbers"),
         (
             "id,flow,débit\n1,2,3\n2,4,5\nTotal,6,8",

@@ -108,7 +108,10 @@ impl Header {
             let signs = Signs::of(second, below, &numeric);
             let only_words = words_in(second) > 0
                 && !numeric.iter().any(|&column| is_number(second.cell(column)));
-            (only_words && numeric.len() > 1) || signs.is_surely_a_header()
+            let only_dashes = second
+                .filled()
+                .all(|cell| ["-", "--", "–", "—"].contains(&cell));
+            ((only_words || only_dashes) && numeric.len() > 1) || signs.is_surely_a_header()
         };
         if let Some((second, _)) = below.split_first().filter(is_second_header) {
             return refuse(

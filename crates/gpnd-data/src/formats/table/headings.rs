@@ -8,7 +8,14 @@ use crate::labels::{Role, fold};
 
 /// Headings of a column of groups, the most explicit first.
 const GROUP_NAMES: [&str; 5] = ["group", "part", "lot", "batch", "serial"];
-const COUNTER_NAMES: [&str; 5] = ["index", "unnamed: 0", "#", "no.", "row"];
+const COUNTER_NAMES: [&str; 6] = [
+    "index",
+    "__index_level_0__",
+    "unnamed: 0",
+    "#",
+    "no.",
+    "row",
+];
 const TIME_NAMES: [&str; 3] = ["date", "datetime", "timestamp"];
 const ID_NAMES: [&str; 8] = [
     "sample",

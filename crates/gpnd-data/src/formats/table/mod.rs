@@ -8,12 +8,18 @@ mod headings;
 mod label_file;
 mod memory;
 mod numeric_header;
+#[cfg(feature = "parquet")]
+mod parquet_file;
+#[cfg(feature = "parquet")]
+mod parquet_value;
 mod quotes;
 mod sheet;
 mod survey;
 mod text;
 mod time;
 mod trend;
+#[cfg(feature = "xlsx")]
+mod workbook;
 
 use std::path::{Path, PathBuf};
 
@@ -55,9 +61,20 @@ pub(crate) struct Cursor {
     position: usize,
 }
 
-/// For a path with the `extension` of a table.
-pub(super) fn open_sheet(path: &Path) -> Result<Box<dyn Sheet>> {
-    Ok(Box::new(text::open(path)?))
+/// `name` chooses among a workbook's sheets.
+#[cfg_attr(not(feature = "xlsx"), expect(unused_variables))]
+pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Box<dyn Sheet>> {
+    Ok(match super::extension(path).as_str() {
+        "csv" | "tsv" | "txt" => Box::new(text::open(path)?),
+        #[cfg(feature = "parquet")]
+        "parquet" | "pq" => Box::new(parquet_file::open(path)?),
+        #[cfg(feature = "xlsx")]
+        "xlsx" | "xlsm" => Box::new(workbook::open(path, name)?),
+        _ => {
+            let reason = "this build reads only text tables; turn on the feature parquet or xlsx";
+            return Err(Error::format(path, reason));
+        }
+    })
 }
 
 pub(crate) fn open(path: &Path, sheet: Box<dyn Sheet>) -> Result<Source> {
@@ -85,9 +102,9 @@ pub(crate) fn open(path: &Path, sheet: Box<dyn Sheet>) -> Result<Source> {
     let heading = |column: usize| header.names.as_ref().map(|names| names[column].as_str());
     let kinds = Vec::from_iter((0..header.width).map(|at| survey.kind(at, heading(at))));
     let is_numeric = |&at: &usize| matches!(kinds[at], ColumnKind::Number | ColumnKind::Counter);
-    let (decimal_mark, mark_is_assumed) = match sheet.separator() {
-        Some(_) => survey.decimal_mark(&Vec::from_iter((0..header.width).filter(is_numeric))),
-        None => (DecimalMark::Point, false),
+    let (decimal_mark, mark_is_assumed) = match sheet.has_points() {
+        false => survey.decimal_mark(&Vec::from_iter((0..header.width).filter(is_numeric))),
+        true => (DecimalMark::Point, false),
     };
     let mut notes = sheet.notes();
     if mark_is_assumed && sheet.separator() == Some(b'\t') {
@@ -208,9 +225,10 @@ impl Table {
                     position: 0,
                 }),
             };
-            let row = cursor.rows.nth(position - cursor.position);
+            let mut next = || cursor.rows.next().ok_or_else(|| self.has_shrunk())?;
+            (cursor.position..position).try_for_each(|_| next().map(drop))?;
+            let row = next()?;
             cursor.position = position + 1;
-            let row = row.ok_or_else(|| self.has_shrunk())??;
             for &(_, slot) in &repeats[1..] {
                 found[slot] = row.clone();
             }

@@ -17,7 +17,12 @@ pub(crate) trait Sheet: Send + Sync {
     /// Starts again from the first row, which may be a title or a header.
     fn rows(&self) -> Result<Rows>;
 
-    /// The separator of a text file. Other sheets hold numbers with a decimal point.
+    /// Whether its numbers are known to have a decimal point, whatever the cells show.
+    fn has_points(&self) -> bool {
+        self.has_schema()
+    }
+
+    /// The separator of a text file.
     fn separator(&self) -> Option<u8> {
         None
     }

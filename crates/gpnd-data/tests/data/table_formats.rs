@@ -1,0 +1,104 @@
+//! Parquet files and workbooks, as other programs write them.
+
+use gpnd_data::ColumnKind::{Category, Number, Time};
+use gpnd_data::{Dataset, Result, open};
+
+use crate::support::*;
+
+const ROWS: [&str; 4] = [
+    "2024-03-14 15:09:00,1.005,Fräse,true",
+    "2024-03-14 15:09:01,,mill,false",
+    "2024-03-14 15:09:02,-2.5,,true",
+    "2024-03-14 15:09:03,990,mill,",
+];
+
+fn lines(table: &Dataset) -> Vec<String> {
+    let names = Vec::from_iter(table.columns().iter().map(|column| &column.name));
+    let rows = table.cells(&names).unwrap();
+    rows.map(|cells| cells.unwrap().join(",")).collect()
+}
+
+#[test]
+fn every_format_gives_the_same_rows() {
+    let parquet = ["none", "snappy", "gzip", "zstd", "lz4"].map(|codec| format!("{codec}.parquet"));
+    let workbooks = ["plain.xlsx", "sheets.xlsx", "sheets.xlsx:line 3"].map(String::from);
+    for name in parquet.iter().chain(&workbooks) {
+        let table = open(made(name)).unwrap();
+        assert_eq!(lines(&table), ROWS, "{name}");
+        assert_eq!(lines(&table.select(&[3, 0]).unwrap()), [ROWS[3], ROWS[0]]);
+        let kinds = Vec::from_iter(table.columns().iter().map(|column| column.kind));
+        assert_eq!(kinds, [Time, Number, Category, Number]);
+        assert_eq!(
+            read(&table.select(&[0]).unwrap(), &identity(&["heat"])).unwrap(),
+            [[1.005]]
+        );
+    }
+}
+
+#[test]
+fn typed_values_are_read_as_what_they_stand_for() {
+    let table = open(made("types.parquet")).unwrap();
+    let times = "2024-03-14,15:09:26,2024-03-14 15:09:26.000000005";
+    let key = "00000000-0000-0000-0000-0000000000ff";
+    assert_eq!(
+        lines(&table),
+        [format!("0.1,1.5,4000000000,-12.34,{times},{key}")]
+    );
+    assert!(table.notes()[0].ends_with("are not read: list"));
+    let sheet = open(made("sheets.xlsx:Times")).unwrap();
+    assert_eq!(lines(&sheet), ["2024-03-14,15:09:26,108000,#N/A"]);
+}
+
+/// With these rows in the place of its own.
+fn with_rows(rows: &str) -> Result<Dataset> {
+    let xml = format!("<worksheet><sheetData>{rows}</sheetData></worksheet>");
+    Folder::new().open("a.xlsx", workbook("sheet1.xml", |_| xml.clone().into()))
+}
+
+#[test]
+fn a_formula_gives_its_stored_result() {
+    let row = r#"<row><c><f>1+1</f><v>2</v></c><c t="str"><f>""</f><v></v></c><c t="str"><f>""</f><v/></c><c><v>7</v></c></row>"#;
+    assert_eq!(lines(&with_rows(row).unwrap()), ["2,,,7"]);
+    assert_fails(
+        open(made("sheets.xlsx:Sums")),
+        "line 1 has a formula that was never calculated",
+    );
+}
+
+#[test]
+fn numbers_stored_as_text_are_read_as_in_a_text_file() {
+    let column = |cells: [&str; 3]| {
+        let rows = cells.map(|it| format!(r#"<row><c t="str"><v>{it}</v></c></row>"#));
+        read(&with_rows(&rows.concat())?, &identity(&["a"]))
+    };
+    assert_eq!(column(["a", "1,5", "2"]).unwrap(), [[1.5], [2.0]]);
+    assert_fails(column(["a", "990", "1.005"]), "thousands");
+}
+
+#[test]
+fn what_is_not_read_is_named() {
+    assert!(open(made("sheets.xlsx")).unwrap().notes()[0].contains("only the sheet \"Line 3\""));
+    assert_fails(
+        open(made("sheets.xlsx:Sheet9")),
+        "the sheets are Cover, Line 3, Times",
+    );
+    let folder = Folder::new();
+    assert_fails(folder.open("a.xls", "old"), "save it as .xlsx or CSV");
+    assert_fails(folder.open("a.xlsx", "a,b\n1,2"), "is not .xlsx");
+    assert_fails(folder.open("a.parquet", "a,b\n1,2\n3,4"), "cannot decode");
+}
+
+#[test]
+fn a_workbook_past_the_limit_is_refused_unread() {
+    let mut bytes = std::fs::read(made("plain.xlsx")).unwrap();
+    let entry = bytes.windows(4).position(|it| it == b"PK\x01\x02").unwrap();
+    bytes[entry + 24..][..4].copy_from_slice(&300_000_000u32.to_le_bytes());
+    assert_fails(
+        Folder::new().open("a.xlsx", bytes),
+        "the limit is 268435456",
+    );
+
+    let far_apart = r#"<row><c r="XFD1"><v>1</v></c></row>"#.to_owned()
+        + &"<row><c><v>1</v></c></row>".repeat(3000);
+    assert_fails(with_rows(&far_apart), "the limit is 268435456");
+}
