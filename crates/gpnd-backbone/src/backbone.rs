@@ -26,12 +26,14 @@ pub struct Features {
     /// One vector for each [cell](Family::cell) of the image: a channels-last map, whose shape is
     /// [`Backbone::patch_grid`].
     pub patches: Vec<f32>,
+    /// The same from an earlier block of a transformer, which sees finer detail. Otherwise empty.
+    pub earlier_patches: Vec<f32>,
 }
 
 /// A pretrained network, packed for the CPU.
 ///
-/// It works on the calling thread, and threads can share it. An image's features depend on nothing
-/// but that image, to the last bit.
+/// A transformer shares one image's work among the threads of the current rayon pool. An image's
+/// features depend on nothing but that image, to the last bit.
 pub struct Backbone {
     network: CpuNetwork,
     family: Family,
@@ -46,7 +48,7 @@ impl Backbone {
     pub fn new(weights: &Weights) -> Result<Self> {
         let family = weights.family();
         Ok(Self {
-            network: CpuNetwork::new(family.network(weights)?, family.cell())?,
+            network: CpuNetwork::new(weights.network()?, family.cell())?,
             family,
             checksum: weights.checksum().into(),
         })

@@ -4,9 +4,10 @@ use crate::{Error, Family, Result};
 use candle_core::{DType, Tensor};
 use gpnd_kernels::Grid;
 
-/// ImageNet's mean and standard deviation of each colour, which the networks were trained with.
-const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
+/// ImageNet's mean of each colour, which a network's input has subtracted.
+pub const COLOUR_MEANS: [f32; 3] = [0.485, 0.456, 0.406];
+/// ImageNet's standard deviation of each colour, which that is then divided by.
+pub const COLOUR_DEVIATIONS: [f32; 3] = [0.229, 0.224, 0.225];
 
 /// The most patches in an image: 1,792 px a side for DINOv2, and 1,024 px for ResNet. Attention's
 /// time grows with their square.
@@ -46,7 +47,8 @@ pub(crate) fn standardised(image: &[f32], grid: Grid) -> Result<Vec<f32>> {
         ));
     }
     let colours = image.chunks_exact(grid.channels).map(|pixel| {
-        let colour = |c: usize| (pixel[c.min(grid.channels - 1)] - MEAN[c]) / DEVIATION[c];
+        let colour =
+            |c: usize| (pixel[c.min(grid.channels - 1)] - COLOUR_MEANS[c]) / COLOUR_DEVIATIONS[c];
         [colour(0), colour(1), colour(2)]
     });
     Ok(colours.collect::<Vec<_>>().into_flattened())
@@ -54,7 +56,8 @@ pub(crate) fn standardised(image: &[f32], grid: Grid) -> Result<Vec<f32>> {
 
 /// A channels-last batch as standardised `[N, 3, H, W]` colours.
 pub(crate) fn standardised_planes(images: &Tensor) -> Result<Tensor> {
-    let [mean, deviation] = [MEAN, DEVIATION].map(|values| Tensor::new(&values, images.device()));
+    let [mean, deviation] =
+        [COLOUR_MEANS, COLOUR_DEVIATIONS].map(|values| Tensor::new(&values, images.device()));
     let colours = images.to_dtype(DType::F32)?.broadcast_sub(&mean?)?;
     let colours = colours.broadcast_div(&deviation?)?;
     Ok(colours.permute((0, 3, 1, 2))?.contiguous()?)

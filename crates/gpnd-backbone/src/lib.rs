@@ -19,7 +19,8 @@
 //!
 //! | Network | Whole image | Patch | Cell |
 //! |---|---|---|---|
-//! | DINOv2-small | The class token, 384 values | Block 8's token, 384 values | 14 px |
+//! | DINOv2-small | The class token, 384 values | The tokens of blocks 8 and 6, 384 values | 14 px |
+//! | DINOv2-base | The class token, 768 values | The tokens of blocks 8 and 6, 768 values | 14 px |
 //! | ResNet-18 | The mean of stage 4, 512 values | Stages 1 to 3 around the cell's middle, 448 values | 8 px |
 //!
 //! Without the default `hub` feature, nothing is downloaded, but the hub's cache is still read.
@@ -29,7 +30,7 @@ mod error;
 mod family;
 mod hub;
 mod image;
-mod network;
+pub mod network;
 mod pretrained;
 mod resample;
 mod tensor_backbone;
@@ -40,7 +41,7 @@ pub use error::{Error, Result};
 pub use family::Family;
 pub use gpnd_kernels::Grid;
 pub use hub::{Download, Hub};
-pub use image::MAX_PATCHES;
+pub use image::{COLOUR_DEVIATIONS, COLOUR_MEANS, MAX_PATCHES};
 pub use pretrained::Pretrained;
 pub use tensor_backbone::{TensorBackbone, TensorFeatures};
 pub use weights::Weights;

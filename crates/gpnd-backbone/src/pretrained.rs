@@ -16,6 +16,8 @@ pub(crate) const WEIGHTS_FILE: &str = "model.safetensors";
 pub enum Pretrained {
     /// `facebook/dinov2-small`: Oquab and others, 2023. 88 MB, Apache-2.0.
     Dinov2Small,
+    /// `facebook/dinov2-base`: the same, twice as wide. 346 MB, Apache-2.0.
+    Dinov2Base,
     /// `timm/resnet18.a1_in1k`: Wightman and others, 2021. 47 MB, Apache-2.0.
     Resnet18,
 }
@@ -30,7 +32,7 @@ struct Source {
 
 impl Pretrained {
     /// Every published network that can be asked for by name.
-    pub const ALL: [Self; 2] = [Self::Dinov2Small, Self::Resnet18];
+    pub const ALL: [Self; 3] = [Self::Dinov2Small, Self::Dinov2Base, Self::Resnet18];
 
     const fn source(self) -> Source {
         match self {
@@ -39,6 +41,12 @@ impl Pretrained {
                 repository: "facebook/dinov2-small",
                 revision: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
                 checksum: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+            },
+            Self::Dinov2Base => Source {
+                name: "dinov2-base",
+                repository: "facebook/dinov2-base",
+                revision: "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+                checksum: "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
             },
             Self::Resnet18 => Source {
                 name: "resnet18",

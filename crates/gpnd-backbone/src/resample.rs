@@ -5,7 +5,7 @@ use gpnd_kernels::Grid;
 
 /// For each new position along an axis, the old positions that it sums, with their weights.
 #[derive(Debug)]
-pub(crate) struct Axis(Vec<Vec<(usize, f32)>>);
+pub struct Axis(Vec<Vec<(usize, f32)>>);
 
 impl Axis {
     /// PyTorch's bicubic interpolation, without `align_corners` or antialiasing.
@@ -57,16 +57,22 @@ impl Axis {
         result
     }
 
-    /// Resamples the last axis of `planes`, and swaps it with the one before.
-    fn apply_to_planes(&self, planes: &Tensor) -> Result<Tensor> {
-        let (images, channels, lines, from) = planes.dims4()?;
+    /// The `[from, to]` matrix that resamples a row of `from` values.
+    pub fn matrix(&self, from: usize) -> Vec<f32> {
         let to = self.0.len();
         let mut matrix = vec![0.0; from * to];
         for (index, taps) in self.0.iter().enumerate() {
             taps.iter()
                 .for_each(|&(at, weight)| matrix[at * to + index] += weight);
         }
-        let matrix = Tensor::from_vec(matrix, (from, to), planes.device())?;
+        matrix
+    }
+
+    /// Resamples the last axis of `planes`, and swaps it with the one before.
+    fn apply_to_planes(&self, planes: &Tensor) -> Result<Tensor> {
+        let (images, channels, lines, from) = planes.dims4()?;
+        let to = self.0.len();
+        let matrix = Tensor::from_vec(self.matrix(from), (from, to), planes.device())?;
         let product = planes.reshape(((), from))?.matmul(&matrix)?;
         product.reshape((images, channels, lines, to))?.t()
     }

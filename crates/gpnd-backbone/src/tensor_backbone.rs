@@ -14,6 +14,8 @@ pub struct TensorFeatures {
     pub whole: Tensor,
     /// `[N, rows, columns, C]`.
     pub patches: Tensor,
+    /// The same shape, for a transformer.
+    pub earlier_patches: Option<Tensor>,
 }
 
 /// A pretrained network on any candle device. On a CPU, [`Backbone`](crate::Backbone) is faster.
@@ -33,7 +35,7 @@ impl TensorBackbone {
     pub fn new(weights: &Weights, device: &Device) -> Result<Self> {
         let family = weights.family();
         Ok(Self {
-            network: TensorNetwork::new(family.network(weights)?, family.cell(), device)?,
+            network: TensorNetwork::new(weights.network()?, family.cell(), device)?,
             family,
             device: device.clone(),
         })

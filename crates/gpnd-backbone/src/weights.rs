@@ -1,6 +1,7 @@
 //! A file of weights, with its checksum.
 
 use crate::error::listed;
+use crate::network::Network;
 use crate::pretrained::WEIGHTS_FILE;
 use crate::{Error, Family, Result};
 use candle_core::safetensors::Load;
@@ -87,6 +88,14 @@ impl Weights {
     /// The network's architecture.
     pub fn family(&self) -> Family {
         self.family
+    }
+
+    /// The layers that these weights make.
+    ///
+    /// # Errors
+    /// If a tensor is missing or misshapen.
+    pub fn network(&self) -> Result<Network> {
+        self.family.network(self)
     }
 
     /// Returns these weights only if they have the checksum that a model recorded.

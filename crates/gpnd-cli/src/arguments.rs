@@ -1,6 +1,6 @@
 //! The command line, and the parsers that its commands share.
 
-use crate::commands::{Calibrate, Drift, Eval, Export, Fit, Info, Reproduce, Score};
+use crate::commands::{Calibrate, Drift, Eval, Export, Fit, Info, Reproduce, Score, Update};
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, Subcommand};
 
@@ -40,6 +40,7 @@ pub struct Arguments {
 pub enum Command {
     Fit(Box<Fit>),
     Calibrate(Calibrate),
+    Update(Update),
     Score(Score),
     Drift(Drift),
     Eval(Eval),

@@ -47,11 +47,12 @@ fn run(arguments: Arguments) -> Result<()> {
     match arguments.command {
         Command::Fit(fit) => fit.run(&device, &console),
         Command::Calibrate(calibrate) => calibrate.run(&device, &console),
+        Command::Update(update) => update.run(&device, &console),
         Command::Score(score) => score.run(&device, &console),
         Command::Drift(drift) => drift.run(&device, &console),
         Command::Eval(eval) => eval.run(&device, &console),
         Command::Info(info) => info.run(),
-        Command::Export(export) => export.run(&console),
+        Command::Export(export) => export.run(&device, &console),
         Command::Reproduce(reproduce) => reproduce.run(&device, &console),
     }
 }

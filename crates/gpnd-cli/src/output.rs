@@ -1,8 +1,8 @@
 //! Guards around the files that commands write.
 
 use anyhow::{Result, bail};
-use gpnd_core::AtomicFile;
 use gpnd_core::data::{self, Dataset};
+use gpnd_core::{AtomicFile, FeatureCache};
 use same_file::is_same_file;
 use std::fs;
 use std::io::{self, Read, Write};
@@ -75,6 +75,7 @@ impl Contents {
         let holds = |key: &str| String::from_utf8_lossy(&start).contains(key);
         // Safetensors: the length of a JSON header in eight bytes, then that header.
         match start[..] {
+            _ if start.starts_with(FeatureCache::SIGNATURE) => Some(Self::Checkpoint),
             [_, _, _, _, 0, 0, 0, 0, b'{', ..] if holds("gpnd.model") => Some(Self::Model),
             [_, _, _, _, 0, 0, 0, 0, b'{', ..] if holds("gpnd.checkpoint") => {
                 Some(Self::Checkpoint)

@@ -2,6 +2,7 @@
 
 use crate::{Error, Features, Result};
 use gpnd_backbone::{Download, Hub, Pretrained, Weights};
+use gpnd_photo::Extraction;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -65,9 +66,40 @@ pub struct BackboneRecord {
     pub folder: Option<PathBuf>,
     /// The features in use.
     pub features: Features,
+    /// How many of its blocks those need. Format version 1 does not say.
+    pub blocks: Option<usize>,
+    tile_cells: Option<usize>,
+    #[serde(default)]
+    blends_blocks: bool,
 }
 
 impl BackboneRecord {
+    pub(crate) fn new(
+        weights: &Weights,
+        folder: Option<PathBuf>,
+        extraction: Extraction,
+    ) -> Result<Self> {
+        let [for_patches, for_whole] = weights.network()?.blocks();
+        let features = extraction.features;
+        Ok(Self {
+            checksum: weights.checksum().to_owned(),
+            folder,
+            features,
+            blocks: Some(for_patches + usize::from(features.has_whole_image()) * for_whole),
+            tile_cells: extraction.tile_cells,
+            blends_blocks: extraction.blends_blocks,
+        })
+    }
+
+    /// How the features are taken.
+    pub fn extraction(&self) -> Extraction {
+        Extraction {
+            features: self.features,
+            tile_cells: self.tile_cells,
+            blends_blocks: self.blends_blocks,
+        }
+    }
+
     /// The published network that has these weights, if there is one.
     pub fn pretrained(&self) -> Option<Pretrained> {
         Pretrained::with_checksum(&self.checksum)
@@ -95,13 +127,12 @@ impl BackboneRecord {
 }
 
 impl BackboneChoice {
-    /// The weights of a choice that names a network, and their record.
+    /// The weights of a choice that names a network, and any folder that they are in.
     pub(crate) fn open(
         &self,
-        features: Features,
         observer: &mut dyn FnMut(Download) -> ControlFlow<()>,
-    ) -> Result<(Weights, BackboneRecord)> {
-        let (weights, folder) = match self {
+    ) -> Result<(Weights, Option<PathBuf>)> {
+        Ok(match self {
             Self::Folder(path) if !path.exists() => {
                 return Err(Error::UnknownBackbone(path.clone()));
             }
@@ -111,12 +142,6 @@ impl BackboneChoice {
             ),
             Self::Pretrained(model) => (Hub::from_env().weights(*model, observer)?, None),
             Self::Auto | Self::None => return Err(Error::UnsuitableBackbone("none was chosen")),
-        };
-        let record = BackboneRecord {
-            checksum: weights.checksum().to_owned(),
-            folder,
-            features,
-        };
-        Ok((weights, record))
+        })
     }
 }

@@ -107,7 +107,7 @@ pub enum Error {
     UnsuitableBackbone(&'static str),
 
     /// A backbone is neither a name nor a folder.
-    #[error("there is no backbone {}: give auto, none, dinov2-small, resnet18 or a folder of weights", .0.display())]
+    #[error("there is no backbone {}: give auto, none, dinov2-small, dinov2-base, resnet18 or a folder of weights", .0.display())]
     UnknownBackbone(PathBuf),
 
     /// The weights that a model was fitted with are neither in their folder nor on the hub.

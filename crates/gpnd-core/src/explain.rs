@@ -5,8 +5,8 @@ use crate::photos::Photos;
 use crate::samples::LoadedSamples;
 use crate::{Detector, Error, Result, neighbours};
 use candle_core::Tensor;
-use gpnd_data::Dataset;
-use gpnd_density::{Measurement, NeighbourScore, Wanted};
+use gpnd_data::{Dataset, Shape};
+use gpnd_density::{Measurement, NeighbourScore, Region, ScoreMap, Wanted};
 use gpnd_kernels::Loss;
 use gpnd_manifold::ManifoldModel;
 use gpnd_photo::ImageFeatures;
@@ -26,6 +26,11 @@ pub struct Explanation {
     /// For each pixel, how unusual its surroundings are. The scale is the same for the whole model:
     /// nine normal images in ten stay below 1 everywhere. It is empty with whole-image features alone.
     pub heat: Vec<f32>,
+    /// The defects of a novel image, worst first, in its own pixels: where the heat is above 1, and
+    /// above half of its nearest peak. One that is novel only as a whole may have none.
+    pub regions: Vec<Region>,
+    /// The rows and columns of those pixels, for an image.
+    pub source_size: Option<[usize; 2]>,
     /// The named terms whose sum is the score.
     pub terms: Vec<(&'static str, f64)>,
     /// The angle in radians between its code and that of its projection, which is OAAE's own score.
@@ -63,12 +68,32 @@ impl Detector {
                 }
                 Engine::Photos(photos) => {
                     (photos.extractor()?).extract(batch.len(), load, |image, it| {
-                        of_features(photos, image, &it)
+                        of_features(photos, image, it)
                     })?
                 }
             });
         }
-        explanations.into_iter().collect()
+        let all = explanations.into_iter().enumerate();
+        all.map(|(index, explanation)| self.with_regions(explanation?, samples, index))
+            .collect()
+    }
+
+    fn with_regions(
+        &self,
+        mut explanation: Explanation,
+        samples: &Dataset,
+        index: usize,
+    ) -> Result<Explanation> {
+        let Shape::Image { height, width, .. } = self.input_shape() else {
+            return Ok(explanation);
+        };
+        explanation.source_size = samples.image_size(index)?;
+        let score: f64 = explanation.terms.iter().map(|(_, term)| term).sum();
+        if score > self.threshold() && !explanation.heat.is_empty() {
+            let heat = ScoreMap::new(explanation.heat.clone(), height, width)?;
+            explanation.regions = heat.regions(1.0, explanation.source_size.unwrap_or(heat.size()));
+        }
+        Ok(explanation)
     }
 
     /// The samples as the networks see them: `(N, H, W, C)` on the detector's device.
@@ -98,6 +123,8 @@ fn of_measurement(model: &ManifoldModel, measurement: Measurement) -> Explanatio
             .scorer()
             .terms(&measurement, model.measurer().jacobian().is_some()),
         heat: model.heat(&measurement),
+        regions: Vec::new(),
+        source_size: None,
         code: measurement.code.iter().map(|&value| value as f32).collect(),
         angle: Some(measurement.angle),
         sample: measurement.sample,
@@ -110,35 +137,26 @@ fn of_neighbours(sample: &[f32], score: NeighbourScore) -> Explanation {
         sample: sample.to_vec(),
         code: Vec::new(),
         heat: Vec::new(),
+        regions: Vec::new(),
+        source_size: None,
         terms: score.terms().to_vec(),
         angle: None,
         reconstruction: score.expected,
     }
 }
 
-fn of_features(photos: &Photos, image: &[f32], features: &ImageFeatures) -> Result<Explanation> {
-    let (score, kinds) = (
-        photos.model.score(features.view())?,
-        photos.backbone.features,
-    );
-    let heat = photos
-        .model
-        .heat(&score)
-        .map(|heat| heat.resized(photos.grid.height, photos.grid.width));
-    let terms = [
-        kinds
-            .has_whole_image()
-            .then_some(("whole image", score.whole_term)),
-        kinds.has_patches().then_some(("patches", score.patch_term)),
-    ];
+fn of_features(photos: &Photos, image: &[f32], features: ImageFeatures) -> Result<Explanation> {
+    let (score, grid) = (photos.model.score(&features)?, photos.grid);
+    let heat = photos.model.heat(&score);
+    let heat = heat.map(|heat| heat.resized(grid.height, grid.width));
     Ok(Explanation {
         sample: image.to_vec(),
-        code: features.view().whole.to_vec(),
+        code: features.whole,
         reconstruction: Vec::new(),
-        heat: heat
-            .transpose()?
-            .map_or(Vec::new(), |heat| heat.values().to_vec()),
-        terms: terms.into_iter().flatten().collect(),
+        heat: (heat.transpose()?).map_or(Vec::new(), |heat| heat.values().to_vec()),
+        regions: Vec::new(),
+        source_size: None,
+        terms: score.terms(),
         angle: None,
     })
 }

@@ -5,6 +5,7 @@ use crate::model::Engine;
 use crate::{Detector, Error, Result};
 use gpnd_data::Series;
 use gpnd_onnx::Model;
+use std::ops::ControlFlow;
 use std::path::Path;
 
 impl Detector {
@@ -12,7 +13,8 @@ impl Detector {
     /// sample is novel if its score is above the `threshold` in the graph's metadata.
     ///
     /// # Errors
-    /// [`Error::NotExportable`] if the score has a Jacobian, a backbone or a window in it, and if the file cannot be written.
+    /// [`Error::NotExportable`] if the score has a Jacobian or a window in it, and if a backbone's
+    /// weights cannot be had or the file cannot be written.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
         let is_plain = |series: &Series| {
             series
@@ -24,10 +26,16 @@ impl Detector {
                 "it forms its samples from readings in time; fit it with the time as none",
             ));
         }
+        let weights;
         let model = match &self.model.engine {
             Engine::Autoencoder(model) => Model::Manifold(model),
             Engine::Neighbours(model) => Model::Neighbours(model),
-            Engine::Photos(_) => return Err(Error::NotExportable("it has a backbone")),
+            Engine::Photos(photos) => {
+                weights = photos
+                    .backbone
+                    .weights(&mut |_| ControlFlow::Continue(()))?;
+                Model::Photos(&photos.model, &weights, photos.backbone.extraction())
+            }
         };
         let columns = self.preprocessing().columns();
         let encoding = self.preprocessing().encoding();

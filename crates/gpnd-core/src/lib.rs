@@ -49,6 +49,7 @@ mod recipe;
 mod samples;
 mod score;
 mod summary;
+mod update;
 
 pub use backbone_choice::{BackboneChoice, BackboneRecord};
 pub use config::Config;

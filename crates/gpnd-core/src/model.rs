@@ -35,7 +35,7 @@ pub(crate) struct Model {
 pub(crate) enum Engine {
     /// An autoencoder on the samples' own values.
     Autoencoder(Arc<ManifoldModel>),
-    /// Linear manifolds on a backbone's features.
+    /// A model of a backbone's features.
     Photos(Arc<Photos>),
     /// The nearest of some normal vectors.
     Neighbours(Arc<NeighbourModel>),
@@ -69,8 +69,8 @@ impl Engine {
                 neighbours::score(model, count, load, |_, it| (it.total(), None))?
             }
             Self::Photos(photos) => photos.extractor()?.extract(count, load, |_, features| {
-                let score = photos.model.score(features.view())?;
-                Ok((score.score, score.class))
+                let score = photos.model.score(&features)?;
+                Ok((score.score(), score.class))
             })?,
         };
         let finite = all
@@ -88,7 +88,7 @@ impl Engine {
         match self {
             Self::Autoencoder(model) => model.measurer().batch_size(),
             Self::Neighbours(model) => ((1 << 20) / model.dim()).clamp(1, 8192),
-            Self::Photos(_) => FeatureExtractor::batch_size(),
+            Self::Photos(photos) => FeatureExtractor::batch_size(photos.grid),
         }
     }
 

@@ -60,12 +60,7 @@ impl Normal {
                 found: normal.samples().len(),
             });
         }
-        let left_out = normal.screened.left_out();
-        let named = left_out.iter().take(MOST_NAMED);
-        notes.extend(named.map(|(_, reason)| format!("Left out {reason}")));
-        if left_out.len() > MOST_NAMED {
-            notes.push(format!("Left out {} more.", left_out.len() - MOST_NAMED));
-        }
+        note_left_out(&normal.screened, notes);
 
         if data.has_named_groups() {
             normal.groups = normal.samples().groups()?;
@@ -147,5 +142,14 @@ impl Normal {
             ));
         }
         Ok(())
+    }
+}
+
+pub(crate) fn note_left_out(screened: &Screened, notes: &mut Vec<String>) {
+    let left_out = screened.left_out();
+    let named = left_out.iter().take(MOST_NAMED);
+    notes.extend(named.map(|(_, reason)| format!("Left out {reason}")));
+    if left_out.len() > MOST_NAMED {
+        notes.push(format!("Left out {} more.", left_out.len() - MOST_NAMED));
     }
 }

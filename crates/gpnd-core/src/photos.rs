@@ -40,8 +40,12 @@ impl Photos {
             return Ok(ready);
         }
         let weights = self.backbone.weights(observer)?;
-        let extractor =
-            FeatureExtractor::new(&weights, self.grid, self.backbone.features, &self.device)?;
+        let extractor = FeatureExtractor::new(
+            &weights,
+            self.grid,
+            self.backbone.extraction(),
+            &self.device,
+        )?;
         Ok(self.extractor.get_or_init(|| extractor.into()))
     }
 }

@@ -175,6 +175,25 @@ impl Dataset {
         }
     }
 
+    /// The rows and columns of a sample that is an image, upright and at its own size.
+    ///
+    /// # Errors
+    /// If its file has no readable header.
+    ///
+    /// # Panics
+    /// If `index` is not below [`len`](Self::len).
+    pub fn image_size(&self, index: usize) -> Result<Option<[usize; 2]>> {
+        let row = self.row(index);
+        let header = match (&self.source.storage, self.array_shape()) {
+            (Storage::Images(images), _) => image_file::ImageHeader::of(&images[row]),
+            (Storage::ImageFiles(paths), _) => image_file::ImageHeader::read(&paths[row])
+                .map_err(|fault| self.source.sample_error(row, None, fault))?,
+            (_, Some(Shape::Image { height, width, .. })) => return Ok(Some([height, width])),
+            _ => return Ok(None),
+        };
+        Ok(Some([header.height, header.width]))
+    }
+
     /// The shape of an array's samples, before preprocessing. `None` for other data.
     pub fn array_shape(&self) -> Option<Shape> {
         match self.source.storage {

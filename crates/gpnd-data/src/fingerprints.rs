@@ -100,10 +100,7 @@ impl Fingerprints {
     /// # Errors
     /// If they are not of the kind and shape that the fingerprints were taken of.
     pub fn overlap(&self, other: &Screened) -> Result<Overlap> {
-        let keys = match &self.scaling {
-            Some(scaling) => self.keys_of(&Sketches::of_vectors(other.samples(), scaling)?),
-            None => self.keys_of(&other.sketches),
-        };
+        let keys = self.keys_of_screened(other)?;
         let count = other.samples().len();
         let matches = Vec::from_iter((0..count).filter(|&index| {
             let mut keys = keys[index * self.grids..][..self.grids].iter();
@@ -119,6 +116,24 @@ impl Fingerprints {
             Overlap::Samples(matches)
         } else {
             Overlap::Count((excess / (1.0 - self.chance)).round() as usize)
+        })
+    }
+
+    /// The same, knowing the `other` samples too.
+    ///
+    /// # Errors
+    /// As [`Self::overlap`].
+    pub fn with(self, other: &Screened) -> Result<Self> {
+        let keys = [self.keys_of_screened(other)?, self.keys.clone()].concat();
+        Ok(self.with_sorted(keys))
+    }
+
+    fn keys_of_screened(&self, other: &Screened) -> Result<Vec<u32>> {
+        Ok(match &self.scaling {
+            Some(scaling) if self.scaling != other.scaling => {
+                self.keys_of(&Sketches::of_vectors(other.samples(), scaling)?)
+            }
+            _ => self.keys_of(&other.sketches),
         })
     }
 

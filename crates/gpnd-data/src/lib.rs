@@ -69,8 +69,8 @@ pub use labels::Labels;
 pub use masks::{Mask, Masks};
 pub use open::open;
 pub use preprocess::{
-    Categories, EncodedColumn, Encoding, ImageSize, Preprocessing, Reader, Scaling, Window,
-    fill_holes,
+    Categories, EncodedColumn, Encoding, ImageSize, Preprocessing, Reader, RegionOfInterest,
+    Scaling, Window, fill_holes,
 };
 pub use printable::printable;
 pub use relatives::Relatives;

@@ -53,7 +53,7 @@ impl ScoreMap {
     }
 
     /// Smoothed by a Gaussian whose deviation is `cells`, with no padding at the edges.
-    pub(crate) fn blurred(&self, cells: f32) -> Self {
+    pub fn blurred(&self, cells: f32) -> Self {
         let reach = (3.0 * cells).ceil() as usize;
         self.filtered(self.size(), |len, _, index| {
             let near = index.saturating_sub(reach)..len.min(index + reach + 1);
@@ -63,15 +63,16 @@ impl ScoreMap {
         })
     }
 
-    /// The mean of the highest `share` of the values, or of the highest one.
-    pub(crate) fn mean_of_highest(&self, share: f64) -> f64 {
-        let count = ((share * self.values.len() as f64).round() as usize).max(1);
+    /// The mean of the highest `count` values: of at least one, and at most all.
+    pub fn mean_of_highest(&self, count: usize) -> f64 {
+        let count = count.clamp(1, self.values.len());
         let mut values = self.values.clone();
         values.sort_unstable_by(|a, b| b.total_cmp(a));
         values[..count].iter().copied().map(f64::from).sum::<f64>() / count as f64
     }
 
-    pub(crate) fn mapped(mut self, map: impl Fn(f32) -> f32) -> Self {
+    /// Each score changed by `map`, which must keep it finite.
+    pub fn mapped(mut self, map: impl Fn(f32) -> f32) -> Self {
         self.values
             .iter_mut()
             .for_each(|value| *value = map(*value));
@@ -106,7 +107,7 @@ impl ScoreMap {
     }
 }
 
-pub(crate) fn checked_len(height: usize, width: usize) -> Result<usize> {
+fn checked_len(height: usize, width: usize) -> Result<usize> {
     let len = height.saturating_mul(width);
     check::within("the cells in a map", len as f64, 1.0..=MAX_LEN as f64)?;
     Ok(len)

@@ -52,10 +52,8 @@ impl HeatMaps {
     /// # Errors
     /// If a sample cannot be read.
     pub fn write(&self, indices: &[usize]) -> Result<Vec<Error>> {
-        // Each explanation is held until its group is written.
-        let group = ((8 << 20) / self.detector.input_shape().len()).max(1);
         let mut failures = Vec::new();
-        for indices in indices.chunks(group) {
+        for indices in indices.chunks(group_len(&self.detector)) {
             let explanations = self.detector.explain(&self.samples.select(indices)?)?;
             let maps = indices.par_iter().zip(&explanations);
             failures.par_extend(
@@ -93,6 +91,11 @@ impl HeatMaps {
             .map_or_else(|| self.samples.id(index).into(), Path::to_owned);
         self.folder.join(name).with_added_extension("heat.png")
     }
+}
+
+/// The samples whose explanations are held at a time.
+pub(crate) fn group_len(detector: &Detector) -> usize {
+    ((8 << 20) / detector.input_shape().len()).clamp(1, 1024)
 }
 
 pub(crate) fn check_has_heat(detector: &Detector) -> Result<()> {

@@ -4,10 +4,15 @@ use crate::{Error, Result};
 use gpnd_core::Explanation;
 use gpnd_core::data::Shape;
 use gpnd_core::data::image::imageops::{self, FilterType};
-use gpnd_core::data::image::{ImageFormat, Rgb, RgbImage};
+use gpnd_core::data::image::{DynamicImage, ImageFormat, Rgb, RgbImage};
+use gpnd_core::density::Region;
+use std::ops::Range;
 
 /// Heat at which the overlay starts to show, and at which it is brightest.
 const HEAT_RANGE: [f32; 2] = [0.8, 2.4];
+const BOX_COLOUR: Rgb<u8> = Rgb([0, 220, 255]);
+/// The most pixels along a panel.
+const PANEL_SIDE: u32 = 320;
 
 /// An image of channels-last `values` in `[0, 1]`. Unless there are three channels, it is grey.
 ///
@@ -32,7 +37,7 @@ pub fn of_values(values: &[f32], shape: Shape) -> Result<RgbImage> {
 }
 
 /// Paints an explanation's heat over `image`, which may have any size: normal regions stay as they
-/// are, and others go from red to yellow.
+/// are, and others go from red to yellow. Each defect gets a box.
 ///
 /// # Errors
 /// [`Error::NotImages`] unless `shape` is that of the explained image.
@@ -65,15 +70,48 @@ pub fn with_heat(mut image: RgbImage, explanation: &Explanation, shape: Shape) -
             *channel = to_byte(f32::from(*channel) / 255.0 * (1.0 - opacity) + colour * opacity);
         }
     }
+    let size = [image.height(), image.width()].map(|len| len as usize);
+    for region in &explanation.regions {
+        draw_box(
+            &mut image,
+            region.resized(explanation.source_size.unwrap_or(size), size),
+        );
+    }
     Ok(image)
 }
 
-/// A sample, and its reconstruction and its heat where the model has them.
+/// The line lies outside the region, where there is room, so that it hides none of it.
+fn draw_box(image: &mut RgbImage, region: Region) {
+    let (width, height) = (image.width() as usize, image.height() as usize);
+    let line = width.max(height).div_ceil(400);
+    let [columns, rows] = [
+        (region.x, region.width, width),
+        (region.y, region.height, height),
+    ]
+    .map(|(start, len, most)| start.saturating_sub(line)..most.min(start + len + line));
+    let is_edge = |at: usize, span: &Range<usize>| at < span.start + line || at + line >= span.end;
+    for y in rows.clone() {
+        for x in columns
+            .clone()
+            .filter(|&x| is_edge(x, &columns) || is_edge(y, &rows))
+        {
+            image.put_pixel(x as u32, y as u32, BOX_COLOUR);
+        }
+    }
+}
+
+/// A sample, and its reconstruction and its heat where the model has them. A large one is shrunk.
 ///
 /// # Errors
 /// [`Error::NotImages`] unless `shape` is that of the explained image.
 pub fn panels(explanation: &Explanation, shape: Shape) -> Result<Vec<(&'static str, RgbImage)>> {
-    let mut panels = vec![("sample", of_values(&explanation.sample, shape)?)];
+    let mut sample = of_values(&explanation.sample, shape)?;
+    if sample.width().max(sample.height()) > PANEL_SIDE {
+        sample = DynamicImage::from(sample)
+            .thumbnail(PANEL_SIDE, PANEL_SIDE)
+            .into_rgb8();
+    }
+    let mut panels = vec![("sample", sample)];
     if !explanation.reconstruction.is_empty() {
         panels.push((
             "reconstruction",

@@ -1,13 +1,15 @@
-//! AUROC over more scores than memory can hold.
+//! AUROC and AUPRO over more scores than memory can hold.
 
 use crate::error::require_paired;
 use crate::{Error, Result};
 
 /// Low bits of an `f32` that are dropped, which leaves 11 of its fraction.
 const DROPPED_BITS: u32 = 12;
+/// AUPRO covers false-positive rates up to this.
+const AUPRO_LIMIT: f64 = 0.3;
 const BINS: usize = 1 << (32 - DROPPED_BITS);
 
-/// Counts of normal and defective pixels by score, in 16 MiB however many there are.
+/// Counts of normal and defective pixels by score, in 24 MiB however many there are.
 ///
 /// Scores within one part in 2,048 of each other may count as tied.
 /// [`tied_share`](Self::tied_share) bounds the effect of that.
@@ -23,12 +25,17 @@ const BINS: usize = 1 << (32 - DROPPED_BITS);
 pub struct PixelRanking {
     /// `[normal, defective]`, by ascending score.
     counts: Vec<[u64; 2]>,
+    /// The share of each region that has each score, summed over the regions.
+    overlaps: Vec<f64>,
+    regions: usize,
 }
 
 impl Default for PixelRanking {
     fn default() -> Self {
         Self {
             counts: vec![[0; 2]; BINS],
+            overlaps: vec![0.0; BINS],
+            regions: 0,
         }
     }
 }
@@ -48,6 +55,41 @@ impl PixelRanking {
             self.counts[bin(score)][usize::from(is_defective)] += 1;
         }
         Ok(())
+    }
+
+    /// Counts one connected defect, by the `scores` of its pixels, for [`Self::aupro`]. They must also
+    /// be [added](Self::add).
+    pub fn add_region(&mut self, scores: &[f32]) {
+        for &score in scores {
+            self.overlaps[bin(score)] += 1.0 / scores.len() as f64;
+        }
+        self.regions += usize::from(!scores.is_empty());
+    }
+
+    /// The mean share of a defect that is found, averaged over false-positive rates from 0 to 0.3. A
+    /// small defect counts as much as a large one. See Bergmann and others, "The MVTec Anomaly
+    /// Detection Dataset".
+    ///
+    /// # Errors
+    /// If there are no normal pixels, or no regions.
+    pub fn aupro(&self) -> Result<f64> {
+        let normal: u64 = self.counts.iter().map(|bin| bin[0]).sum();
+        if normal == 0 || self.regions == 0 {
+            return Err(Error::MissingClass {
+                normal: normal as usize,
+                novel: self.regions,
+            });
+        }
+        let (mut rate, mut found, mut area) = (0.0, 0.0, 0.0);
+        for ([count, _], overlap) in self.counts.iter().zip(&self.overlaps).rev() {
+            let step = *count as f64 / normal as f64;
+            let counted = step.min(AUPRO_LIMIT - rate);
+            if counted > 0.0 {
+                area += counted * (found + overlap * counted / step / 2.0);
+            }
+            (rate, found) = (rate + step, found + overlap);
+        }
+        Ok(area / AUPRO_LIMIT / self.regions as f64)
     }
 
     /// The chance that a defective pixel scores above a normal one, where a tie counts half.

@@ -45,3 +45,17 @@ fn ties_count_half_and_bad_input_counts_nothing() {
     pixels.add(&[0.0], &[true]).unwrap();
     assert_eq!(pixels.auroc(), Ok(0.5));
 }
+
+#[test]
+fn overlap_counts_a_small_region_as_much_as_a_large_one() -> Result<(), Error> {
+    let mut pixels = PixelRanking::default();
+    pixels.add(&Vec::from_iter((0..10u8).map(f32::from)), &[false; 10])?;
+    assert!(pixels.aupro().is_err());
+    // The large region is found with no false positive, and the small one with 20% of them.
+    for region in [&[20.0; 50][..], &[7.5]] {
+        pixels.add(region, &vec![true; region.len()])?;
+        pixels.add_region(region);
+    }
+    assert!((pixels.aupro()? - (0.2 * 0.5 + 0.1) / 0.3).abs() < 1e-12);
+    Ok(())
+}

@@ -11,6 +11,12 @@ pub enum Error {
     /// A network's weights could not be read.
     #[error(transparent)]
     Kernels(#[from] gpnd_kernels::Error),
+    /// A backbone's weights are misshapen.
+    #[error(transparent)]
+    Backbone(#[from] gpnd_backbone::Error),
+    /// A heat map is too large.
+    #[error(transparent)]
+    Density(#[from] gpnd_density::Error),
     /// An error from candle.
     #[error(transparent)]
     Candle(#[from] candle_core::Error),

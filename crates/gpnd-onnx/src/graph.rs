@@ -29,8 +29,8 @@ impl Builder {
         Value { graph: self, id: 0 }
     }
 
-    /// Makes an output of an `f64` value with one number for each sample.
-    pub(super) fn output(&self, name: &str, value: Value) {
+    /// Makes an output of a value of some `kind`, with `dims` for each sample.
+    pub(super) fn output(&self, name: &str, value: Value, kind: i32, dims: &[usize]) {
         let mut graph = self.0.borrow_mut();
         graph.node.push(proto::Node {
             input: vec![value.name()],
@@ -38,7 +38,15 @@ impl Builder {
             op_type: "Identity".to_owned(),
             attribute: Vec::new(),
         });
-        graph.output.push(batch_of(name, DOUBLE, &[]));
+        graph.output.push(batch_of(name, kind, dims));
+    }
+
+    pub(super) fn float(&self, value: f32) -> Value<'_> {
+        self.floats(vec![value], &[])
+    }
+
+    pub(super) fn vector(&self, values: &[f32]) -> Value<'_> {
+        self.floats(values.into(), &[values.len()])
     }
 
     pub(super) fn floats(&self, float_data: Vec<f32>, dims: &[usize]) -> Value<'_> {
@@ -168,6 +176,30 @@ impl<'a> Value<'a> {
 
     pub(super) fn times(self, matrix: Self) -> Self {
         self.op("MatMul", &[matrix], &[])
+    }
+
+    /// The dot products, along the last axis, with each of a matrix's `count` `rows`.
+    pub(super) fn products(self, rows: &[f32], count: usize) -> Self {
+        let dim = rows.len() / count;
+        let columns = (0..dim).flat_map(|axis| rows[axis..].iter().step_by(dim).copied());
+        self.times(self.graph.floats(columns.collect(), &[dim, count]))
+    }
+
+    pub(super) fn transposed(self, order: &[usize]) -> Self {
+        self.op("Transpose", &[], &[Setting::Ints("perm", order)])
+    }
+
+    /// The entries at these positions along `axis`.
+    pub(super) fn gather(self, axis: i64, positions: impl Iterator<Item = usize>) -> Self {
+        let positions = Vec::from_iter(positions.map(|at| at as i64));
+        let settings = [Setting::Int("axis", axis)];
+        self.op("Gather", &[self.graph.ints(&positions)], &settings)
+    }
+
+    /// Gives the axes after the first these lengths, and the first whatever is left.
+    pub(super) fn batches(self, dims: &[usize]) -> Self {
+        let dims = Vec::from_iter([-1].into_iter().chain(dims.iter().map(|&dim| dim as i64)));
+        self.op("Reshape", &[self.graph.ints(&dims)], &[])
     }
 
     pub(super) fn apply(self, operator: &str) -> Self {

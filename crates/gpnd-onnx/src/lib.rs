@@ -2,21 +2,26 @@
 //!
 //! The graph's `input` is `f32`, `(N, C, H, W)` or `(N, D)` at the preprocessing's shape, on the
 //! [scale](Preprocessing::scaling) of the data that was fitted on. Its outputs `score` and `p_value`
-//! are `f64`, `(N)`. It checks no input, and names no class.
+//! are `f64`, `(N)`. A model of photographs with patches also gives `heat`, `f32` `(N, H, W)`. The
+//! graph checks no input, and names no class.
 
+mod backbone;
 mod density;
 mod error;
 mod graph;
 mod manifold;
 mod neighbours;
 mod network;
+mod photos;
 mod proto;
 
 pub use error::{Error, Result};
 
+use gpnd_backbone::Weights;
 use gpnd_data::{Preprocessing, Shape};
 use gpnd_density::{Calibration, NeighbourModel};
 use gpnd_manifold::ManifoldModel;
+use gpnd_photo::{Extraction, PhotoModel};
 use graph::{Builder, Value};
 use prost::Message;
 use proto::{DOUBLE, FLOAT};
@@ -33,6 +38,8 @@ pub enum Model<'a> {
     /// Normal rows, which the graph then holds. NaN in its input is a missing value, if the
     /// preprocessing [takes holes](Preprocessing::takes_holes).
     Neighbours(&'a NeighbourModel),
+    /// A model of photographs with the backbone that it was fitted on, which the graph then holds.
+    Photos(&'a PhotoModel, &'a Weights, Extraction),
 }
 
 /// The contents of an `.onnx` file. `metadata` is stored in it as it is.
@@ -45,21 +52,39 @@ pub fn export(
     calibration: &Calibration,
     metadata: impl IntoIterator<Item = (String, String)>,
 ) -> Result<Vec<u8>> {
-    let builder = Builder::default();
-    let input = builder.input(&preprocessing.shape().dims());
+    let (builder, dims) = (Builder::default(), preprocessing.shape().dims());
+    let input = builder.input(&dims);
     let samples = preprocessed(input, preprocessing);
-    let scores = match model {
-        Model::Manifold(model) => manifold::scores(model, samples)?,
-        Model::Neighbours(model) => neighbours::scores(
-            model,
-            samples,
-            input.apply("IsNaN"),
-            preprocessing.takes_holes(),
+    let (scores, heat) = match (model, &dims[..]) {
+        (Model::Manifold(model), _) => (manifold::scores(model, samples)?, None),
+        (Model::Neighbours(model), _) => (
+            neighbours::scores(
+                model,
+                samples,
+                input.apply("IsNaN"),
+                preprocessing.takes_holes(),
+            ),
+            None,
         ),
+        (Model::Photos(model, weights, extraction), &[channels, height, width]) => photos::scores(
+            model,
+            (weights, extraction),
+            samples,
+            [channels, height, width],
+        )?,
+        (Model::Photos(..), _) => return Err(Error::NotExportable("its samples are not images")),
     };
     let scores = scores.shaped(&[]);
-    builder.output("score", scores);
-    builder.output("p_value", density::p_value(calibration, scores));
+    builder.output("score", scores, DOUBLE, &[]);
+    builder.output(
+        "p_value",
+        density::p_value(calibration, scores),
+        DOUBLE,
+        &[],
+    );
+    if let Some(heat) = heat {
+        builder.output("heat", heat, FLOAT, &dims[1..]);
+    }
 
     let entries = metadata.into_iter();
     let model = proto::Model {
@@ -75,7 +100,7 @@ pub fn export(
     Ok(model.encode_to_vec())
 }
 
-/// The graph's input, scaled. A vector becomes an image of one pixel.
+/// The graph's input, scaled and masked. A vector becomes an image of one pixel.
 fn preprocessed<'a>(input: Value<'a>, preprocessing: &Preprocessing) -> Value<'a> {
     let (shape, scaling) = (preprocessing.shape(), preprocessing.scaling());
     let planes = match shape {
@@ -88,8 +113,14 @@ fn preprocessed<'a>(input: Value<'a>, preprocessing: &Preprocessing) -> Value<'a
             .graph
             .doubles(values.iter().copied(), &[values.len(), 1, 1])
     });
-    ((raw - offsets) / scales)
+    let samples = ((raw - offsets) / scales)
         .with("Max", -scaling.limit)
         .with("Min", scaling.limit)
-        .cast(FLOAT)
+        .cast(FLOAT);
+    preprocessing.blanked_pixels().map_or(samples, |blanks| {
+        let plane = |value: fn(&Option<f32>) -> f32| {
+            (input.graph).floats(blanks.iter().map(value).collect(), &planes[1..])
+        };
+        samples * plane(|blank| blank.is_none().into()) + plane(|blank| blank.unwrap_or(0.0))
+    })
 }

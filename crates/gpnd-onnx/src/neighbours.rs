@@ -1,6 +1,6 @@
 //! The score of a [`NeighbourModel`].
 
-use crate::graph::Setting::{Int, Ints};
+use crate::graph::Setting::Int;
 use crate::graph::Value;
 use crate::proto::{DOUBLE, FLOAT};
 use gpnd_density::NeighbourModel;
@@ -64,7 +64,7 @@ fn search<'a>(
     count: usize,
 ) -> (Value<'a>, Value<'a>) {
     let [positions, references] = [values, rows].map(|values| values.apply("Asinh").cast(DOUBLE));
-    let across = references.op("Transpose", &[], &[Ints("perm", &[1, 0])]);
+    let across = references.transposed(&[1, 0]);
     // Products rank all rows in little memory, but round too much to be the distances.
     let ranking = present.times(across * across) - positions.times(across) * 2.0;
     let (_, near) = ranking.smallest((2 * count).min(model.rows()));

@@ -1,14 +1,17 @@
 //! Takes images through a backbone on either device.
 
-use crate::{FeatureCache, Features, ImageFeatures, Result};
+use crate::{Extraction, FeatureCache, ImageFeatures, Result, Tiling};
 use candle_core::{Device, Tensor};
 use gpnd_backbone::{Backbone, Grid, TensorBackbone, Wanted, Weights};
-use gpnd_density::PhotoTerms;
 use rayon::prelude::*;
 use std::sync::{Mutex, PoisonError};
 
-/// Images that a GPU takes together.
+/// The most tiles that a GPU takes together.
 const GPU_GROUP: usize = 16;
+/// The most pairs of patches in those, which attention holds at once for each head.
+const GPU_PAIRS: usize = 1 << 24;
+/// The pixel values in images that are worked on at once, unless one image has more.
+const VALUES_AT_ONCE: usize = 1 << 24;
 
 /// Gives the features of images of one size. Many threads can share one.
 #[derive(Debug)]
@@ -16,9 +19,13 @@ pub struct FeatureExtractor {
     backbone: Backbone,
     on_gpu: Option<TensorBackbone>,
     grid: Grid,
-    cells: Grid,
-    features: Features,
-    cache: Option<FeatureCache>,
+    tiling: Tiling,
+    /// The pixels of a tile.
+    tile: Grid,
+    /// The features of a tile's patches.
+    tile_patches: Grid,
+    extraction: Extraction,
+    pub(crate) cache: Option<FeatureCache>,
 }
 
 impl FeatureExtractor {
@@ -26,152 +33,220 @@ impl FeatureExtractor {
     ///
     /// # Errors
     /// If the backbone cannot take such images, or the device has no room.
-    pub fn new(weights: &Weights, grid: Grid, features: Features, device: &Device) -> Result<Self> {
+    pub fn new(
+        weights: &Weights,
+        grid: Grid,
+        extraction: Extraction,
+        device: &Device,
+    ) -> Result<Self> {
         let backbone = Backbone::new(weights)?;
         let on_gpu = (!device.is_cpu())
             .then(|| TensorBackbone::new(weights, device))
             .transpose()?;
         // Other threads have streams of their own, and must find the weights there.
         device.synchronize()?;
+        let cell = weights.family().cell();
+        let tiling = Tiling::new(
+            [grid.height / cell, grid.width / cell],
+            extraction.tile_cells,
+        );
+        // With any pixels beyond whole cells, which the backbone then refuses.
+        let tile = Grid {
+            height: tiling.tile()[0] * cell + grid.height % cell,
+            width: tiling.tile()[1] * cell + grid.width % cell,
+            ..grid
+        };
         Ok(Self {
-            cells: backbone.patch_grid(grid)?,
+            tile_patches: backbone.patch_grid(tile)?,
             backbone,
             on_gpu,
             grid,
-            features,
+            tiling,
+            tile,
+            extraction,
             cache: None,
         })
     }
 
-    /// Takes whole-image features from `cache`, and adds to it. It is not used with patches.
+    /// Takes features from `cache`, and adds to it.
     pub fn with_cache(self, cache: Option<FeatureCache>) -> Self {
-        Self {
-            cache: cache.filter(|_| !self.features.has_patches()),
-            ..self
-        }
+        Self { cache, ..self }
     }
 
-    /// Enough images to keep the threads busy.
-    pub fn batch_size() -> usize {
-        16 * rayon::current_num_threads()
+    /// Enough images of the shape `grid` to keep the threads busy, in bounded memory.
+    pub fn batch_size(grid: Grid) -> usize {
+        let most = 16 * rayon::current_num_threads();
+        (VALUES_AT_ONCE / grid.size().max(1)).clamp(1, most)
     }
 
-    /// The lengths of its features.
-    pub fn terms(&self) -> PhotoTerms {
-        PhotoTerms {
-            whole: self
-                .features
-                .has_whole_image()
-                .then(|| self.backbone.whole_len()),
-            patches: self.features.has_patches().then_some(self.cells.channels),
-        }
+    /// The fewest images that keep the threads busy, for frequent reports of progress.
+    pub(crate) fn least_batch(&self) -> usize {
+        Self::batch_size(self.grid).min(2 * self.group_len() * rayon::current_num_threads())
     }
 
     /// For each index below `count`, has `load` write the image, and gives what `convert` makes of it
     /// and its features. An image that cannot be loaded fails alone.
     ///
     /// # Errors
-    /// If the backbone or the device fails.
+    /// If the backbone, the device or the cache fails.
     pub fn extract<T: Send, E: Send>(
         &self,
         count: usize,
         load: impl Fn(usize, &mut [f32]) -> Result<(), E> + Sync,
         convert: impl Fn(&[f32], ImageFeatures) -> Result<T, E> + Sync,
     ) -> Result<Vec<Result<T, E>>> {
-        let group_len = if self.on_gpu.is_some() {
-            GPU_GROUP
-        } else {
-            self.backbone.group_len(self.grid)
-        };
-        let groups = (0..count).into_par_iter().chunks(group_len).map(|indices| {
-            let image = |index| {
+        self.each_image(count, load, convert, |images| {
+            let Some(cache) = &self.cache else {
+                return self.compute(images);
+            };
+            let keys = self.add_to(cache, images)?.into_iter();
+            keys.map(|key| self.cached(cache, key)).collect()
+        })
+    }
+
+    /// As [`Self::extract`], but leaves the features in `cache`, and gives their keys.
+    pub(crate) fn extract_into<E: Send>(
+        &self,
+        cache: &FeatureCache,
+        count: usize,
+        load: impl Fn(usize, &mut [f32]) -> Result<(), E> + Sync,
+    ) -> Result<Vec<Result<u64, E>>> {
+        let add = |images: &[&[f32]]| self.add_to(cache, images);
+        self.each_image(count, load, |_, key| Ok(key), add)
+    }
+
+    pub(crate) fn cached(&self, cache: &FeatureCache, key: u64) -> Result<ImageFeatures> {
+        let mut patches = cache.get(key)?;
+        let whole = patches.split_off(patches.len().saturating_sub(self.whole_len()));
+        Ok(ImageFeatures {
+            whole,
+            patches,
+            size: self.tiling.cells(),
+        })
+    }
+
+    fn each_image<F, T: Send, E: Send>(
+        &self,
+        count: usize,
+        load: impl Fn(usize, &mut [f32]) -> Result<(), E> + Sync,
+        convert: impl Fn(&[f32], F) -> Result<T, E> + Sync,
+        of_group: impl Fn(&[&[f32]]) -> Result<Vec<F>> + Sync,
+    ) -> Result<Vec<Result<T, E>>> {
+        let group = |indices: &[usize]| {
+            let image = |&index: &usize| {
                 let mut image = vec![0.0; self.grid.size()];
                 load(index, &mut image).map(|()| image)
             };
-            let images: Vec<_> = indices.into_iter().map(image).collect();
-            let mut all = self
-                .cached_or_computed(&Vec::from_iter(images.iter().flatten().map(Vec::as_slice)))?
-                .into_iter();
+            let images = Vec::from_iter(indices.iter().map(image));
+            let loaded = Vec::from_iter(images.iter().flatten().map(Vec::as_slice));
+            let mut all = of_group(&loaded)?.into_iter();
             Ok(Vec::from_iter(images.into_iter().map(|image| {
                 convert(&image?, all.next().expect("each loaded image has features"))
             })))
-        });
-        Ok(groups
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect())
+        };
+        let mut all = Vec::with_capacity(count);
+        for batch in Vec::from_iter(0..count).chunks(Self::batch_size(self.grid)) {
+            let groups = batch.par_chunks(self.group_len()).map(group);
+            all.extend(groups.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        }
+        Ok(all)
     }
 
-    fn cached_or_computed(&self, images: &[&[f32]]) -> Result<Vec<ImageFeatures>> {
-        let Some(cache) = &self.cache else {
-            return self.compute(images);
-        };
+    fn add_to(&self, cache: &FeatureCache, images: &[&[f32]]) -> Result<Vec<u64>> {
         let source = (
             self.backbone.checksum(),
             self.grid.batch(1),
+            self.extraction,
             self.on_gpu.is_some(),
         );
-        let keys: Vec<u64> = images
-            .iter()
-            .map(|image| FeatureCache::key(source, image))
-            .collect();
-        let (new_keys, new): (Vec<u64>, Vec<_>) = keys
-            .iter()
-            .zip(images)
-            .filter(|(key, _)| !cache.entries().contains_key(key))
-            .unzip();
-        let computed = self.compute(&new)?;
-        let mut entries = cache.entries();
-        entries.extend(
-            new_keys
-                .into_iter()
-                .zip(computed.into_iter().map(|features| features.whole)),
-        );
-        Ok(keys
-            .iter()
-            .map(|key| self.features_from(entries[key].clone(), Vec::new()))
-            .collect())
+        let keys = Vec::from_iter(images.iter().map(|image| FeatureCache::key(source, image)));
+        let all = keys.iter().zip(images);
+        let (new_keys, new): (Vec<u64>, Vec<_>) =
+            all.filter(|&(&key, _)| !cache.contains(key)).unzip();
+        for (key, mut features) in new_keys.into_iter().zip(self.compute(&new)?) {
+            features.patches.extend(features.whole);
+            cache.insert(key, &features.patches)?;
+        }
+        Ok(keys)
     }
 
+    /// An image's whole features are the mean of its tiles'.
     fn compute(&self, images: &[&[f32]]) -> Result<Vec<ImageFeatures>> {
-        let Some(backbone) = self.on_gpu.as_ref().filter(|_| !images.is_empty()) else {
-            let wanted = if self.features.has_whole_image() {
-                Wanted::Both
-            } else {
-                Wanted::Patches
+        let corners = Vec::from_iter(self.tiling.corners());
+        let groups = (0..images.len() * corners.len()).into_par_iter();
+        let groups = groups.chunks(self.group_len()).map(|tiles| {
+            let cut = |at: usize| self.cut(images[at / corners.len()], corners[at % corners.len()]);
+            self.of_tiles(&Vec::from_iter(tiles.into_iter().map(cut)))
+        });
+        let tiles = Vec::from_iter(groups.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+
+        let dim = self.tile_patches.channels;
+        let joined = tiles.chunks(corners.len()).map(|tiles| {
+            let sum = |at: usize| tiles.iter().map(|(whole, _)| whole[at]).sum::<f32>();
+            let whole = (0..self.whole_len()).map(|at| sum(at) / tiles.len() as f32);
+            let mut patches = Vec::new();
+            if self.extraction.features.has_patches() {
+                for (tile, cell) in self.tiling.sources() {
+                    patches.extend_from_slice(&tiles[tile].1[cell * dim..][..dim]);
+                }
+            }
+            ImageFeatures {
+                whole: whole.collect(),
+                patches,
+                size: self.tiling.cells(),
+            }
+        });
+        Ok(joined.collect())
+    }
+
+    fn cut(&self, image: &[f32], corner: [usize; 2]) -> Vec<f32> {
+        let [top, left] = corner.map(|cells| cells * self.backbone.family().cell());
+        let channels = self.grid.channels;
+        let mut tile = Vec::with_capacity(self.tile.size());
+        for row in top..top + self.tile.height {
+            let start = (row * self.grid.width + left) * channels;
+            tile.extend_from_slice(&image[start..][..self.tile.width * channels]);
+        }
+        tile
+    }
+
+    /// The whole and the patch features of each one.
+    fn of_tiles(&self, tiles: &[Vec<f32>]) -> Result<Vec<(Vec<f32>, Vec<f32>)>> {
+        let patches = |later, earlier: &[f32]| {
+            (self.extraction).patches(later, earlier, self.tile_patches.channels)
+        };
+        let Some(backbone) = &self.on_gpu else {
+            let wanted = match self.extraction.features.has_whole_image() {
+                true => Wanted::Both,
+                false => Wanted::Patches,
             };
-            return Ok(self
-                .backbone
-                .features_of(images, self.grid, wanted)?
+            let all = self.backbone.features_of(tiles, self.tile, wanted)?;
+            let pairs = all
                 .into_iter()
-                .map(|it| self.features_from(it.whole, it.patches))
-                .collect());
+                .map(|it| (it.whole, patches(it.patches, &it.earlier_patches)));
+            return Ok(pairs.collect());
         };
         // Candle has one cuBLAS handle for a device, whose workspace two threads' streams would share.
         static TURN: Mutex<()> = Mutex::new(());
         let _alone = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = backbone.features(&Tensor::from_vec(
-            images.concat(),
-            &self.grid.batch(images.len()),
-            &Device::Cpu,
-        )?)?;
-        let (wholes, patches) = (
-            found.whole.to_vec2()?,
-            found.patches.flatten_from(1)?.to_vec2()?,
-        );
-        Ok(wholes
-            .into_iter()
-            .zip(patches)
-            .map(|(whole, patches)| self.features_from(whole, patches))
-            .collect())
+        let batch = Tensor::from_vec(tiles.concat(), &self.tile.batch(tiles.len()), &Device::Cpu)?;
+        let found = backbone.features(&batch)?;
+        let rows = |tensor: &Tensor| tensor.flatten_from(1)?.to_vec2();
+        let earlier = found.earlier_patches.as_ref().map(rows).transpose()?;
+        let later = rows(&found.patches)?.into_iter().enumerate();
+        let all =
+            later.map(|(at, later)| patches(later, earlier.as_ref().map_or(&[], |it| &it[at])));
+        Ok(rows(&found.whole)?.into_iter().zip(all).collect())
     }
 
-    fn features_from(&self, whole: Vec<f32>, patches: Vec<f32>) -> ImageFeatures {
-        ImageFeatures {
-            whole,
-            patches,
-            size: [self.cells.height, self.cells.width],
+    fn group_len(&self) -> usize {
+        match self.on_gpu {
+            Some(_) => (GPU_PAIRS / self.tile_patches.pixels().pow(2)).clamp(1, GPU_GROUP),
+            None => self.backbone.group_len(self.tile),
         }
+    }
+
+    fn whole_len(&self) -> usize {
+        usize::from(self.extraction.features.has_whole_image()) * self.backbone.whole_len()
     }
 }

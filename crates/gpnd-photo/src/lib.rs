@@ -1,34 +1,51 @@
-//! A model of normal photographs: linear manifolds on a pretrained backbone's features.
+//! A model of normal photographs, on a pretrained backbone's features.
 //!
-//! A [`FeatureExtractor`] takes images through a backbone, on the CPU or a GPU. [`fit`] learns a
-//! [`PhotoModel`] from their features, which then gives each new image a score and a heat map.
+//! A [`FeatureExtractor`] takes images through a backbone, on the CPU or a GPU. A [`PhotoModel`]
+//! learns a [`Cover`] of their patches and a density of their [`Layout`], and then gives each new
+//! image a score and a heat map.
 //!
 //! ```no_run
 //! use gpnd_backbone::{Grid, Weights};
 //! use gpnd_data::{ImageSize, Preprocessing, Split};
-//! use gpnd_photo::{Error, FeatureExtractor, Features};
+//! use gpnd_photo::{Error, Extraction, FeatureCache, FeatureExtractor, Features, Photographs};
 //! use rand::{SeedableRng, rngs::ChaCha8Rng};
 //!
 //! let (good, mut rng) = (gpnd_data::open("parts/good")?, ChaCha8Rng::seed_from_u64(0));
-//! let preprocessing = Preprocessing::fit(&good, ImageSize::Square(224))?;
-//! let (weights, grid) = (Weights::open("dinov2-small")?, Grid { height: 224, width: 224, channels: 3 });
-//! let extractor = FeatureExtractor::new(&weights, grid, Features::Both, &candle_core::Device::Cpu)?;
+//! let preprocessing = Preprocessing::fit(&good, ImageSize::Square(448))?;
+//! let (weights, grid) = (Weights::open("dinov2-small")?, Grid { height: 448, width: 448, channels: 3 });
+//! let extraction = Extraction::new(Features::Patches, 32 * 32);
+//! let extractor = FeatureExtractor::new(&weights, grid, extraction, &candle_core::Device::Cpu)?;
 //!
 //! let split = Split::into_folds(&good.groups()?, None, &mut rng).ok_or("too few parts")?;
-//! let images = gpnd_photo::Images { dataset: &good, preprocessing: &preprocessing, classes: &[] };
-//! let (model, out_of_fold_scores) = gpnd_photo::fit(&extractor, images, &split, &mut rng, || Ok::<_, Error>(()))?;
+//! let photographs = Photographs { dataset: &good, preprocessing: &preprocessing, extractor: &extractor };
+//! let (model, out_of_fold_scores) =
+//!     photographs.fit(&split, &[], &FeatureCache::default(), &mut rng, || Ok::<_, Error>(()))?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod arrays;
 mod cache;
+mod cover;
 mod error;
 mod extractor;
 mod features;
 mod fit;
+mod layout;
+mod model;
+mod photographs;
+mod points;
+mod tiling;
+mod whitening;
 
+pub use arrays::Arrays;
 pub use cache::FeatureCache;
+pub use cover::Cover;
 pub use error::{Error, Result};
 pub use extractor::FeatureExtractor;
-pub use features::{Features, ImageFeatures};
-pub use fit::{Images, fit};
-pub use gpnd_density::{PhotoModel, PhotoScore};
+pub use features::{Extraction, Features, ImageFeatures};
+pub use fit::FoldScores;
+pub use layout::{Descriptor, Layout};
+pub use model::{PatchModel, PhotoModel, PhotoScore, Pooling};
+pub use photographs::Photographs;
+pub use tiling::Tiling;
+pub use whitening::Projection;

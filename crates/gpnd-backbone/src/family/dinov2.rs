@@ -2,7 +2,8 @@
 
 use super::Architecture;
 use crate::network::{
-    Affine, Conv, Layer, LayerNorm, Network, PatchEmbedding, Patches, Stage, TransformerBlock,
+    Affine, Conv, Layer, LayerNorm, Network, PatchEmbedding, Patches, Positions, Stage,
+    TransformerBlock,
 };
 use crate::{Result, Weights};
 use gpnd_kernels::frozen::Window;
@@ -45,14 +46,16 @@ impl Architecture for Dinov2 {
         for index in 0..depth {
             layers.push(block(weights, index, width)?);
         }
-        // Patch features are taken two thirds of the way up. Earlier tokens describe little but
+        // Patch features are taken half and two thirds of the way up. Earlier tokens describe little but
         // colour and edges, and later ones the whole scene, so both find defects less well.
         let mut head = layers.split_off(1 + (2 * depth).div_ceil(3));
         head.push(Layer::ClassToken);
         head.push(Layer::Norm(layer_norm(weights, "layernorm", width)?));
+        let later = layers.split_off(1 + depth / 2);
         Ok(Network {
+            stem: layers,
             stages: vec![Stage {
-                layers,
+                layers: later,
                 channels: width,
                 patches: Patches::Tokens,
             }],
@@ -85,8 +88,10 @@ fn embedding(weights: &Weights, side: usize, width: usize) -> Result<Layer> {
     Ok(Layer::PatchEmbedding(PatchEmbedding {
         projection,
         class_token,
-        positions,
-        side,
+        positions: Positions {
+            values: positions,
+            side,
+        },
     }))
 }
 

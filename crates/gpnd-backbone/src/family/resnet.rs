@@ -54,6 +54,7 @@ impl Architecture for Resnet {
         }
         layers.push(Layer::GlobalAveragePool);
         Ok(Network {
+            stem: Vec::new(),
             stages,
             head: layers,
             whole_len: channels,

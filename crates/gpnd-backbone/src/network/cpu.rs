@@ -7,13 +7,15 @@ use super::{
 use crate::resample::{Axis, resample};
 use crate::{Features, Result, Wanted};
 use gpnd_kernels::Grid;
-use gpnd_kernels::frozen::{self, Values, Workspace, gelu, max_pool, relu, self_attention};
+use gpnd_kernels::frozen::{self, Values, Workspace, attention, gelu, max_pool, relu};
+use rayon::prelude::*;
 use std::borrow::Cow;
 
 /// Tokens that go through a block's MLP together, so that its hidden layer stays in cache.
 const TOKEN_BLOCK: usize = 96;
 
 pub(crate) struct CpuNetwork {
+    stem: Vec<Step>,
     stages: Vec<Stage>,
     head: Vec<Step>,
     cell: usize,
@@ -46,6 +48,7 @@ impl CpuNetwork {
             })
         });
         Ok(Self {
+            stem: steps(network.stem)?,
             stages: stages.collect::<Result<_>>()?,
             head: steps(network.head)?,
             cell,
@@ -65,11 +68,17 @@ impl CpuNetwork {
         }
         let blank = Features {
             whole: Vec::new(),
+            earlier_patches: Vec::new(),
             patches: vec![0.0; cells[0] * cells[1] * self.patch_len],
         };
         let mut all = vec![blank; images.len()];
 
-        let (mut batch, mut filled) = ((values, grid), 0);
+        let (mut batch, mut filled) = (run(&self.stem, (values, grid), &self.workspace)?, 0);
+        if !self.stem.is_empty() {
+            for (features, tokens) in all.iter_mut().zip(batch.0.chunks_exact(batch.1.size())) {
+                features.earlier_patches = tokens[batch.1.channels..].to_vec();
+            }
+        }
         for stage in &self.stages {
             batch = run(&stage.steps, batch, &self.workspace)?;
             let (values, grid) = (&batch.0, batch.1);
@@ -177,14 +186,8 @@ fn patch_embedding(embedding: PatchEmbedding) -> Result<Step> {
         embedding.projection.window.stride,
     );
     let projection = conv(embedding.projection)?;
-    let learned = Grid {
-        height: embedding.side,
-        width: embedding.side,
-        channels: width,
-    };
     Ok(Box::new(move |(maps, grid), workspace| {
-        let axes = [grid.height, grid.width].map(|len| Axis::bicubic(embedding.side, len / stride));
-        let positions = resample(&embedding.positions, learned, &axes);
+        let positions = (embedding.positions).resized([grid.height / stride, grid.width / stride]);
         let sequence = Grid {
             height: 1,
             width: 1 + positions.len() / width,
@@ -210,19 +213,36 @@ fn transformer(block: TransformerBlock, only_class_token: bool) -> Result<Step> 
     let (mlp_hidden, mlp_output) = (linear(block.mlp_hidden)?, linear(block.mlp_output)?);
     Ok(Box::new(move |(mut sequences, grid), workspace| {
         let width = grid.channels;
+        let (chunk, depth) = (TOKEN_BLOCK * width, width / block.heads);
         let updated = if only_class_token { width } else { grid.size() };
         for tokens in sequences.chunks_exact_mut(grid.size()) {
-            let projected = qkv.forward(&attention_norm.forward(tokens, workspace)?, workspace)?;
-            let attended = self_attention(&projected, width, block.heads, workspace)?;
+            let mut projected = workspace.take(3 * tokens.len());
+            let outputs = projected.par_chunks_mut(3 * chunk);
+            outputs
+                .zip(tokens.par_chunks(chunk))
+                .try_for_each(|(output, tokens)| {
+                    output.fill(0.0);
+                    qkv.add_to(&attention_norm.forward(tokens, workspace)?, output)
+                })?;
+            let heads = (0..block.heads).into_par_iter();
+            let heads =
+                heads.map(|head| attention(&projected, width, head, block.heads, workspace));
+            let heads = heads.collect::<Result<Vec<_>, _>>()?;
             drop(projected);
-            let chunks = tokens[..updated].chunks_mut(TOKEN_BLOCK * width);
-            for (tokens, attended) in chunks.zip(attended[..updated].chunks(TOKEN_BLOCK * width)) {
-                attention_output.add_to(attended, tokens)?;
+
+            let chunks = tokens[..updated].par_chunks_mut(chunk).enumerate();
+            chunks.try_for_each(|(index, tokens)| {
+                let mut attended = workspace.take(tokens.len());
+                for (at, part) in attended.chunks_exact_mut(depth).enumerate() {
+                    let token = index * TOKEN_BLOCK + at / block.heads;
+                    part.copy_from_slice(&heads[at % block.heads][token * depth..][..depth]);
+                }
+                attention_output.add_to(&attended, tokens)?;
                 let normalised = mlp_norm.forward(tokens, workspace)?;
                 let mut hidden = mlp_hidden.forward(&normalised, workspace)?;
                 gelu(&mut hidden);
-                mlp_output.add_to(&hidden, tokens)?;
-            }
+                mlp_output.add_to(&hidden, tokens)
+            })?;
         }
         Ok((sequences, grid))
     }))

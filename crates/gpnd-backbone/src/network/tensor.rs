@@ -12,6 +12,7 @@ use candle_nn::{Conv2d, Conv2dConfig, Linear};
 use gpnd_kernels::frozen::Window;
 
 pub(crate) struct TensorNetwork {
+    stem: Vec<Step>,
     stages: Vec<Stage>,
     head: Vec<Step>,
     cell: usize,
@@ -34,6 +35,7 @@ impl TensorNetwork {
             })
         });
         Ok(Self {
+            stem: steps(network.stem, device)?,
             stages: stages.collect::<Result<_>>()?,
             head: steps(network.head, device)?,
             cell,
@@ -44,11 +46,13 @@ impl TensorNetwork {
     pub fn run(&self, images: Tensor) -> Result<TensorFeatures> {
         let (count, _, height, width) = images.dims4()?;
         let (rows, columns) = (height / self.cell, width / self.cell);
-        let (mut output, mut parts) = (images, Vec::new());
+        let (mut output, mut parts) = (run(&self.stem, images)?, Vec::new());
+        let patches_of = |tokens: &Tensor| tokens.i((.., 1..))?.reshape((count, rows, columns, ()));
+        let earlier_patches = (!self.stem.is_empty()).then(|| patches_of(&output));
         for stage in &self.stages {
             output = run(&stage.steps, output)?;
             parts.push(match stage.patches {
-                Patches::Tokens => output.i((.., 1..))?.reshape((count, rows, columns, ()))?,
+                Patches::Tokens => patches_of(&output)?,
                 Patches::Map { stride } => {
                     let axes = [(output.dim(2)?, rows), (output.dim(3)?, columns)]
                         .map(|(from, to)| Axis::tent(from, stride, to, self.cell));
@@ -57,6 +61,7 @@ impl TensorNetwork {
             });
         }
         Ok(TensorFeatures {
+            earlier_patches: earlier_patches.transpose()?,
             whole: run(&self.head, output)?,
             patches: Tensor::cat(&parts, 3)?.contiguous()?,
         })
@@ -117,10 +122,10 @@ fn residual(block: ResidualBlock, device: &Device) -> Result<Step> {
 }
 
 fn patch_embedding(embedding: PatchEmbedding, device: &Device) -> Result<Step> {
-    let (width, side) = (embedding.class_token.len(), embedding.side);
+    let (width, side) = (embedding.class_token.len(), embedding.positions.side);
     let projection = conv(embedding.projection, device)?;
     let class_token = Tensor::from_vec(embedding.class_token, (1, 1, width), device)?;
-    let learned = Tensor::from_vec(embedding.positions, (1, side, side, width), device)?;
+    let learned = Tensor::from_vec(embedding.positions.values, (1, side, side, width), device)?;
     let learned = learned.permute((0, 3, 1, 2))?.contiguous()?;
     Ok(Box::new(move |maps| {
         let patches = maps.apply(&projection)?;

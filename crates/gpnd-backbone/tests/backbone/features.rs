@@ -24,6 +24,9 @@ fn the_cpu_kernels_match_candles_operations() -> Result<()> {
                 let found = fast.features(image, grid)?;
                 assert_near(&found.whole, &flat(&expected.whole.get(index)?), 2e-4);
                 assert_near(&found.patches, &flat(&expected.patches.get(index)?), 2e-4);
+                let earlier = expected.earlier_patches.as_ref().map(|it| it.get(index));
+                let earlier = earlier.transpose()?.as_ref().map_or(Vec::new(), flat);
+                assert_near(&found.earlier_patches, &earlier, 2e-4);
                 let early = fast.features_of(&[image], grid, Wanted::Patches)?;
                 assert_eq!(early[0].patches, found.patches);
             }

@@ -95,7 +95,7 @@ fn unusable_images_are_refused() -> Result<()> {
     );
     assert_fails(
         "resnet50".parse::<Pretrained>(),
-        "dinov2-small and resnet18",
+        "dinov2-small, dinov2-base and resnet18",
     );
     Ok(())
 }

@@ -100,7 +100,7 @@ fn describe(
         }
     }
     let learn = match detector.summary().backbone {
-        Some(_) => "gpnd update learns from them",
+        Some(_) => "gpnd update, before that and on other photographs, learns the change",
         None => "gpnd fit learns them afresh",
     };
     writeln!(

@@ -32,7 +32,7 @@ pub struct Eval {
     /// No sample is normal
     #[arg(long, conflicts_with = "normal")]
     defects: bool,
-    /// Masks of the defects, named as their images are; this adds the AUROC by pixel
+    /// Masks of the defects, named as their images are; this adds AUROC and AUPRO by pixel
     #[arg(long, value_name = "DIR")]
     masks: Option<PathBuf>,
     /// Print one JSON object
@@ -81,19 +81,16 @@ impl Eval {
         if labels.is_none() && evaluation.misses.total == 0 {
             console.say("There are no labels, so every sample counts as normal. If all are defects, give --defects.");
         }
-        let pixel_auroc = self.masks.as_ref().map(|folder| -> Result<f64> {
+        let by_pixel = self.masks.as_ref().map(|folder| -> Result<[f64; 2]> {
             let Evaluation {
                 samples, is_novel, ..
             } = &evaluation;
             let masks = Masks::pair(samples, is_novel, folder)?;
-            Ok(gpnd_eval::pixel_auroc(
-                &detector,
-                samples,
-                &Vec::from_iter(0..samples.len()),
-                &masks,
-            )?)
+            let all = Vec::from_iter(0..samples.len());
+            let pixels = gpnd_eval::pixel_ranking(&detector, samples, &all, &masks)?;
+            Ok([pixels.auroc()?, pixels.aupro()?])
         });
-        let pixel_auroc = pixel_auroc.transpose()?;
+        let by_pixel = by_pixel.transpose()?;
         if let Some(mut page) = page {
             page.writer()
                 .write_all(gpnd_eval::report(&evaluation)?.as_bytes())
@@ -101,11 +98,14 @@ impl Eval {
             page.finish()?;
         }
         if self.json {
-            super::print_json(&to_json(&evaluation, pixel_auroc))?;
+            super::print_json(&to_json(&evaluation, by_pixel))?;
         } else {
             writeln!(std::io::stdout(), "{evaluation}")?;
-            pixel_auroc.map_or(Ok(()), |auroc| {
-                writeln!(std::io::stdout(), "AUROC by pixel: {auroc:.4}")
+            by_pixel.map_or(Ok(()), |[auroc, aupro]| {
+                writeln!(
+                    std::io::stdout(),
+                    "AUROC by pixel: {auroc:.4}\nAUPRO: {aupro:.4}"
+                )
             })?;
         }
         super::report_failures(
@@ -117,7 +117,7 @@ impl Eval {
 }
 
 /// A measure that the data leaves undefined is `null`.
-fn to_json(evaluation: &Evaluation, pixel_auroc: Option<f64>) -> Value {
+fn to_json(evaluation: &Evaluation, by_pixel: Option<[f64; 2]>) -> Value {
     let share = |share: &Share| {
         let interval = share
             .interval()
@@ -146,7 +146,8 @@ fn to_json(evaluation: &Evaluation, pixel_auroc: Option<f64>) -> Value {
         "false_alarms": share(&evaluation.false_alarms),
         "misses": share(&evaluation.misses),
         "misses_by_class": by_class,
-        "pixel_auroc": pixel_auroc,
+        "pixel_auroc": by_pixel.map(|[auroc, _]| auroc),
+        "aupro": by_pixel.map(|[_, aupro]| aupro),
         "unscored": evaluation.failures.len(),
     });
     for (name, value) in evaluation.measures() {

@@ -2,27 +2,28 @@ use crate::console::Console;
 use crate::output::protect_contents;
 use anyhow::Result;
 use clap::Args;
-use gpnd_core::Detector;
+use gpnd_core::candle::Device;
 use std::path::PathBuf;
 
 /// Write a model as an ONNX graph, from samples to their scores and p-values
 #[derive(Args)]
 #[command(after_help = "\
-Models with a Jacobian or a backbone cannot be exported.
+A backbone goes into the graph, which then also gives heat maps. A model with a Jacobian or a
+window in time cannot be exported.
 
 Example:
   gpnd export line3.safetensors -o line3.onnx")]
 pub struct Export {
-    /// The model
-    model: PathBuf,
+    #[command(flatten)]
+    saved: super::Saved,
     /// Where to write the graph
     #[arg(short, long, value_name = "FILE.onnx")]
     output: PathBuf,
 }
 
 impl Export {
-    pub fn run(&self, console: &Console) -> Result<()> {
-        let detector = Detector::load(&self.model)?;
+    pub fn run(&self, device: &Device, console: &Console) -> Result<()> {
+        let detector = self.saved.load(Some(&self.output), device, console)?;
         protect_contents(&self.output)?;
         detector.export_onnx(&self.output)?;
         console.say(format_args!(

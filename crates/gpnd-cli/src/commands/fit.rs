@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use gpnd_core::candle::Device;
-use gpnd_core::data::{Dataset, Series};
+use gpnd_core::data::{Dataset, RegionOfInterest, Series};
 use gpnd_core::manifold::Progress;
 use gpnd_core::{
     AtomicFile, BackboneChoice, Config, Detector, Error, Features, Method, Preset, manifold,
@@ -65,11 +65,11 @@ pub struct Fit {
     /// [default: 6 for a log]
     #[arg(long, value_name = "N", value_parser = positive())]
     window: Option<usize>,
-    /// The pretrained network to learn from: auto, none, dinov2-small, resnet18 or a folder
+    /// The pretrained network to learn from: auto, none, dinov2-small, dinov2-base, resnet18 or a folder
     /// [default: auto, which is dinov2-small for images larger than 64 px and for scenes]
     #[arg(long, value_name = "NAME|DIR")]
     backbone: Option<String>,
-    /// Use only its patch features, which find a local defect
+    /// Use only its patch features, which find a defect or a wrong layout
     #[arg(long, conflicts_with = "whole_image")]
     patches: bool,
     /// Use only its whole-image features, which find a wrong object
@@ -86,9 +86,13 @@ pub struct Fit {
     /// Set the threshold from these normal samples, and not from a part of DATA
     #[arg(long, value_name = "DATA")]
     calibration: Option<PathBuf>,
-    /// Resize images to N x N
-    #[arg(long, value_name = "N", value_parser = positive())]
-    size: Option<usize>,
+    /// Resize images to about N x N, or keep their full size and judge them in tiles, which finds
+    /// the smallest defects and is slow [default: with a backbone, their own size up to 448]
+    #[arg(long, value_name = "N|full", value_parser = size)]
+    size: Option<Size>,
+    /// An image that is white where the images are to be judged, and black elsewhere
+    #[arg(long, value_name = "FILE")]
+    mask: Option<PathBuf>,
     /// Passes over the data
     #[arg(long, value_name = "N", value_parser = positive())]
     epochs: Option<usize>,
@@ -104,6 +108,20 @@ pub struct Fit {
     /// Go on from MODEL.checkpoint, and refuse one from other data or settings
     #[arg(long)]
     resume: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Size {
+    Side(usize),
+    Full,
+}
+
+fn size(text: &str) -> Result<Size, &'static str> {
+    match text.parse() {
+        Ok(side @ 1..) => Ok(Size::Side(side)),
+        _ if text.eq_ignore_ascii_case("full") => Ok(Size::Full),
+        _ => Err("a size is a number of pixels, such as 224, or full"),
+    }
 }
 
 fn methods() -> impl TypedValueParser<Value = Method> {
@@ -133,6 +151,7 @@ impl Fit {
                 self.labels
                     .iter()
                     .chain(&self.config)
+                    .chain(&self.mask)
                     .map(PathBuf::as_path)
                     .chain(self.groups.iter().map(Path::new)),
             )?;
@@ -165,6 +184,9 @@ impl Fit {
         let mut fit = gpnd_core::Fit::new(&normal, &config)
             .device(device)
             .download_observer(console.downloads());
+        if let Some(mask) = &self.mask {
+            fit = fit.region_of_interest(RegionOfInterest::open(mask)?);
+        }
         if rate_is_named {
             fit = fit.strict_rate();
         }
@@ -192,7 +214,7 @@ impl Fit {
             }
         })?;
         detector.save(&self.output)?;
-        if trains {
+        if trains || has_backbone {
             let _ = fs::remove_file(&checkpoint);
         }
         self.describe(&detector, &normal, console)
@@ -223,7 +245,12 @@ impl Fit {
                 .or(file.features),
             time: self.time.clone().or(file.time),
             window: self.window.or(file.window),
-            size: self.size.or(file.size),
+            size: match self.size {
+                Some(Size::Side(side)) => Some(side),
+                Some(Size::Full) => None,
+                None => file.size,
+            },
+            full_size: self.size.map_or(file.full_size, |size| size == Size::Full),
             epochs: self.epochs.or(file.epochs),
             width: self.width.or(file.width),
             latent: self.latent.or(file.latent),

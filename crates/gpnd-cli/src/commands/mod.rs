@@ -9,6 +9,7 @@ mod fit;
 mod info;
 mod reproduce;
 mod score;
+mod update;
 
 pub use calibrate::Calibrate;
 pub use drift::Drift;
@@ -18,6 +19,7 @@ pub use fit::Fit;
 pub use info::Info;
 pub use reproduce::Reproduce;
 pub use score::Score;
+pub use update::Update;
 
 use crate::console::{self, Console};
 use anyhow::{Result, bail};
@@ -134,8 +136,8 @@ fn print_json(object: &serde_json::Value) -> io::Result<()> {
 
 fn describe(features: Features) -> &'static str {
     match features {
-        Features::Both => "whole images and patches",
+        Features::Both => "whole images, patches and their layout",
         Features::WholeImage => "whole images",
-        Features::Patches => "patches",
+        Features::Patches => "patches and their layout",
     }
 }

@@ -5,8 +5,8 @@ use crate::output::{Output, protect_inputs};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use gpnd_core::candle::Device;
-use gpnd_core::data::printable;
-use gpnd_core::{Reason, Verdict};
+use gpnd_core::data::{Dataset, printable};
+use gpnd_core::{Detector, Reason, Verdict};
 use gpnd_eval::HeatMaps;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -39,6 +39,9 @@ pub struct Score {
     /// Write a picture of where each image departs from normal
     #[arg(long, value_name = "DIR")]
     heat_maps: Option<PathBuf>,
+    /// Write a line for each defect in a novel image: its id, box, area and score, in its own pixels
+    #[arg(long, value_name = "FILE.jsonl")]
+    regions: Option<PathBuf>,
     /// Add the column why: the columns of a row that are most to blame, with the values expected
     #[arg(long)]
     explain: bool,
@@ -60,9 +63,10 @@ impl Score {
         let mut kept = kept.transpose()?.into_iter().flatten();
         let reasons = self.explain.then(|| detector.reasons(&formed));
         let mut reasons = reasons.transpose()?.into_iter().flatten();
-        if let Some(path) = &self.output {
+        for path in self.output.iter().chain(&self.regions) {
             protect_inputs(path, &samples, [self.saved.model.as_path()])?;
         }
+        let regions = self.open_regions(&detector, &samples)?;
         let mut output = Output::open(self.output.as_deref())?;
         let heat_maps = self
             .heat_maps
@@ -77,10 +81,11 @@ impl Score {
         }
         .progress("Scoring", samples.len());
         let mut rows = BufWriter::new(output.writer());
-        // A reader that leaves early wants no more rows, but the heat maps are still owed.
-        let mut reader_left = false;
+        // A reader that leaves early wants no more rows, but the other files are still owed.
+        let has_more = heat_maps.is_some() || regions.is_some();
+        let (mut reader_left, mut to_box) = (false, Vec::new());
         let mut written = |result: io::Result<()>| match result {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && heat_maps.is_some() => {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && has_more => {
                 reader_left = true;
                 Ok(())
             }
@@ -109,6 +114,7 @@ impl Score {
                     ))?;
                     scored += 1;
                     flagged += usize::from(verdict.is_novel);
+                    to_box.extend((regions.is_some() && verdict.is_novel).then_some(index));
                     to_map.extend(heat_maps.is_some().then_some(index));
                 }
                 Err(error) if !error.concerns_one_sample() => return Err(error.into()),
@@ -125,11 +131,33 @@ impl Score {
             console.say("Every sample is novel. If that is a surprise, check their scale, units and bit depth.");
         }
 
+        if let Some(mut regions) = regions {
+            for defect in gpnd_eval::defects(&detector, &samples, &to_box)? {
+                let line = serde_json::to_string(&defect)?;
+                writeln!(regions.writer(), "{line}").context("cannot write the regions")?;
+            }
+            regions.finish()?;
+        }
         let drawn = heat_maps.map_or(Ok(()), |heat_maps| draw(&heat_maps, &to_map, console));
         if !reader_left {
             console.say(tally(flagged, scored, detector.false_alarm_rate()));
         }
         report_failures(&failures, samples.len() - scored, samples.len()).and(drawn)
+    }
+
+    /// Refuses now what would fail after the scoring.
+    fn open_regions(&self, detector: &Detector, samples: &Dataset) -> Result<Option<Output>> {
+        let Some(path) = &self.regions else {
+            return Ok(None);
+        };
+        gpnd_eval::defects(detector, samples, &[])?;
+        let place = |path: &PathBuf| std::path::absolute(path).ok();
+        ensure!(
+            self.output.as_ref().and_then(place) != place(path),
+            "the results and the regions cannot both go to {}",
+            path.display()
+        );
+        Output::open(Some(path)).map(Some)
     }
 
     fn write_header(&self, rows: &mut impl Write, classes: &[String]) -> io::Result<()> {

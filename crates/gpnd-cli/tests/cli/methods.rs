@@ -127,11 +127,38 @@ fn photographs_go_through_a_backbone_to_heat_maps_and_the_auroc_by_pixel() {
             .dimensions(),
         (120, 80)
     );
-    desk.fail(1, "export model -o model.onnx", "backbone");
+    assert!(!desk.path("model.checkpoint").exists());
+    desk.succeed("score model test/chip/0.png --regions regions.jsonl");
+    let regions = fs::read_to_string(desk.path("regions.jsonl")).unwrap();
+    let worst: serde_json::Value = serde_json::from_str(regions.lines().next().unwrap()).unwrap();
+    assert!(
+        worst["id"] == "test/chip/0.png" && worst["x"].as_u64() > Some(60),
+        "{worst}"
+    );
+    desk.fail(
+        1,
+        "score model test --regions both -o both",
+        "cannot both go",
+    );
+    desk.fail(1, "update model test -o updated", "only good photographs");
+    desk.succeed("update model test/chip -o updated");
+    assert!(
+        rows(&desk.succeed("score updated test/chip"))
+            .iter()
+            .all(|row| !row.3)
+    );
+    desk.fail(
+        1,
+        "fit train -o other --backbone none --size full",
+        "without patch features",
+    );
     for command in [
         "fit train --backbone weights -o",
         "calibrate model train -o",
         "score model test -o",
+        "score model test --regions",
+        "update model train -o",
+        "export model -o",
         "eval model test --report",
     ] {
         desk.fail(
@@ -154,4 +181,10 @@ fn photographs_go_through_a_backbone_to_heat_maps_and_the_auroc_by_pixel() {
 
     desk.succeed("fit train -o model --backbone weights --whole-image");
     desk.fail(1, "score model test --heat-maps maps", "patch features");
+    desk.fail(
+        1,
+        "score model test --regions regions.jsonl",
+        "patch features",
+    );
+    desk.fail(1, "update model train -o model", "cannot be updated");
 }

@@ -18,6 +18,9 @@ impl Config {
                 rule: "above 0 and at most 0.5",
             });
         }
+        if self.full_size && self.size.is_some() {
+            return Err(Error::unused("size", "a fit at the full size"));
+        }
         if self.has_calibration_share() && self.cross_fit == Some(true) {
             return Err(Error::unused("calibration_share", "a cross-fit"));
         }

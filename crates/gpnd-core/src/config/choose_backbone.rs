@@ -61,12 +61,12 @@ impl Config {
                 return Ok(None);
             }
         }
-        let usual = if is_large {
-            Features::Both
-        } else {
-            Features::WholeImage
+        let features = match self.features {
+            Some(features) => features,
+            None if !is_large => Features::WholeImage,
+            None if self.method.uses_labels() || normal.shows_scenes()? => Features::Both,
+            None => Features::Patches,
         };
-        let features = self.features.unwrap_or(usual);
         match &self.backbone {
             _ if side.is_none() => refuse("it takes only grey or RGB images"),
             _ if needs_pixels => refuse("the robust method and the paper preset learn from pixels"),

@@ -41,13 +41,17 @@ pub struct Config {
     /// The rows that each row of a log is scored with, itself included: from 1 to 1000. Default 6.
     /// It makes any table or array of vectors a log.
     pub window: Option<usize>,
-    /// The pretrained network to learn from. With one, the settings after `size` are refused.
+    /// The pretrained network to learn from. With one, the settings after `full_size` are refused.
     pub backbone: BackboneChoice,
-    /// Its features. By default both kinds, but only the whole image's for images up to 64 px.
+    /// Its features. By default the patches', and the whole image's too for scenes or classes. Images
+    /// up to 64 px get only the whole image's.
     pub features: Option<Features>,
     /// The side of the square that images are resized to, from 2 to 4096. With a backbone they keep
     /// their shape, and get about that square's area.
     pub size: Option<usize>,
+    /// Whether a backbone sees the original pixels, tile by tile, in place of a `size`. Time and disk
+    /// space grow with their number.
+    pub full_size: bool,
     /// Channels of the first convolution, from 1 to 1024. Multiples of 16 are fastest.
     pub width: Option<usize>,
     /// The manifold's dimension: at least 1, at most 1024, and less than a sample's size.
@@ -102,6 +106,7 @@ impl Default for Config {
             backbone: BackboneChoice::Auto,
             features: None,
             size: None,
+            full_size: false,
             width: None,
             latent: None,
             epochs: None,

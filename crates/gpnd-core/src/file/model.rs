@@ -8,12 +8,10 @@ use crate::recipe::layout;
 use crate::{Detector, Error, Result, Summary};
 use candle_core::{Device, Tensor};
 use gpnd_data::{Fingerprints, Preprocessing, Series, Shape};
-use gpnd_density::{
-    Calibration, LinearManifolds, ManifoldArrays, NeighbourModel, NeighbourParts, PhotoModel,
-    PhotoParts, Scorer,
-};
+use gpnd_density::{Calibration, NeighbourModel, NeighbourParts, Scorer};
 use gpnd_kernels::{Architecture, Network};
 use gpnd_manifold::{Autoencoder, Classifier, Critic, ManifoldModel, Trained};
+use gpnd_photo::PhotoModel;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::Path;
@@ -29,7 +27,7 @@ const WHITENING: &str = "neighbours.whitening";
 type Tensors = HashMap<String, Tensor>;
 type Damage = Box<dyn std::error::Error>;
 
-/// All of a detector but its tensors. It has networks and a scorer, neighbours, or manifolds.
+/// All of a detector but its tensors. It has networks and a scorer, neighbours, or a backbone.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Description {
@@ -136,24 +134,11 @@ impl Detector {
                 description.neighbours = Some(parts.clone());
             }
             Engine::Photos(photos) => {
-                let PhotoParts {
-                    whole,
-                    patches,
-                    classes,
-                    heat_unit,
-                } = photos.model.parts();
-                for (role, manifolds) in [("whole", whole), ("patches", patches)] {
-                    for (name, values) in manifolds
-                        .iter()
-                        .flat_map(|manifolds| manifolds.arrays().named())
-                        .filter(|(_, values)| !values.is_empty())
-                    {
-                        tensors
-                            .push((format!("{role}.{name}"), Tensor::new(values, &Device::Cpu)?));
-                    }
+                for (name, values) in photos.model.arrays() {
+                    tensors.push((name, Tensor::new(values, &Device::Cpu)?));
                 }
-                (description.manifold_classes, description.usual_peak) =
-                    (classes.clone(), *heat_unit);
+                description.manifold_classes = photos.model.classes().to_vec();
+                description.usual_peak = photos.model.heat_unit();
             }
         }
         container::to_bytes(KIND, &description, tensors)
@@ -314,7 +299,7 @@ fn neighbours(
     }
 }
 
-fn photos(description: &Description, mut tensors: Tensors) -> Result<Photos, Damage> {
+fn photos(description: &Description, tensors: Tensors) -> Result<Photos, Damage> {
     let (Some(backbone), shape @ Shape::Image { .. }) = (
         &description.summary.backbone,
         description.preprocessing.shape(),
@@ -328,22 +313,23 @@ fn photos(description: &Description, mut tensors: Tensors) -> Result<Photos, Dam
     {
         return Err("a manifold's class has no name".into());
     }
-    let mut manifolds = |role: &str, present: bool| -> Result<_, Damage> {
-        let arrays = ManifoldArrays::from_named(|name| {
-            tensors
-                .remove(&format!("{role}.{name}"))
-                .map_or(Ok(Vec::new()), |tensor| tensor.to_vec1())
-        })?;
-        Ok(present.then(|| LinearManifolds::new(arrays)).transpose()?)
-    };
-    let parts = PhotoParts {
-        whole: manifolds("whole", backbone.features.has_whole_image())?,
-        patches: manifolds("patches", backbone.features.has_patches())?,
-        classes: description.manifold_classes.clone(),
-        heat_unit: description.usual_peak,
-    };
+    let arrays = tensors
+        .into_iter()
+        .map(|(name, tensor)| Ok((name, tensor.to_vec1()?)));
+    let model = PhotoModel::from_arrays(
+        arrays.collect::<Result<_>>()?,
+        description.manifold_classes.clone(),
+        description.usual_peak,
+    )?;
+    let (features, terms) = (
+        backbone.features,
+        (model.whole().is_some(), model.patches().is_some()),
+    );
+    if terms != (features.has_whole_image(), features.has_patches()) {
+        return Err("its terms are not those of its features".into());
+    }
     Ok(Photos {
-        model: PhotoModel::new(parts)?,
+        model,
         backbone: backbone.clone(),
         grid: layout(shape).0,
         device: Device::Cpu,

@@ -2,7 +2,7 @@
 
 use super::history::History;
 use crate::file::container;
-use crate::{AtomicFile, Error, Recipe, Result};
+use crate::{AtomicFile, Error, FeatureCache, Recipe, Result};
 use candle_core::Tensor;
 use gpnd_manifold::{Samples, Trainer};
 use gpnd_robust::Likelihood;
@@ -92,7 +92,7 @@ impl Checkpoint {
         };
         if path.exists() {
             match checkpoint.read(resume) {
-                Err(_) if !resume => checkpoint.move_aside()?,
+                Err(_) if !resume => move_aside(path)?,
                 outcome => outcome?,
             }
         }
@@ -129,15 +129,6 @@ impl Checkpoint {
         Ok((trainer.restore(*iteration, tensor)?, run_state.clone()))
     }
 
-    fn move_aside(&self) -> Result<()> {
-        let mut number = 1;
-        while self.path.with_added_extension(number.to_string()).exists() {
-            number += 1;
-        }
-        let free = self.path.with_added_extension(number.to_string());
-        std::fs::rename(&self.path, free).map_err(Error::io("move", &self.path))
-    }
-
     pub(super) fn is_due(&self) -> bool {
         Instant::now() >= self.due
     }
@@ -164,4 +155,23 @@ impl Checkpoint {
         self.due = Instant::now() + SHORTEST_INTERVAL.max(start.elapsed() * WORK_PER_SAVE);
         Ok(())
     }
+}
+
+/// The checkpoint of a fit with a backbone: the features so far. Those of other images or settings
+/// are simply not asked for.
+pub(super) fn of_features(path: &Path, resume: bool) -> Result<FeatureCache> {
+    match FeatureCache::open(path) {
+        Err(gpnd_photo::Error::NotACache(_)) if !resume => move_aside(path)?,
+        outcome => return Ok(outcome?),
+    }
+    Ok(FeatureCache::open(path)?)
+}
+
+fn move_aside(path: &Path) -> Result<()> {
+    let mut number = 1;
+    while path.with_added_extension(number.to_string()).exists() {
+        number += 1;
+    }
+    let free = path.with_added_extension(number.to_string());
+    std::fs::rename(path, free).map_err(Error::io("move", path))
 }

@@ -14,7 +14,7 @@ use crate::model::{Engine, Scores};
 use crate::{Config, Detector, Error, FeatureCache, Parts, Result, Summary};
 use candle_core::{Device, Tensor};
 use gpnd_backbone::Download;
-use gpnd_data::{Dataset, ImageSize, Preprocessing, Series, Split};
+use gpnd_data::{Dataset, ImageSize, Preprocessing, RegionOfInterest, Series, Split};
 use gpnd_kernels::Grid;
 use gpnd_manifold::{Manifold, Networks, Progress};
 use std::fmt;
@@ -75,6 +75,7 @@ pub struct Fit<'a> {
     outliers: Option<Dataset>,
     /// What the run finds the normal data to be.
     series: Option<Series>,
+    region: Option<RegionOfInterest>,
     device: Device,
     checkpoint: Option<PathBuf>,
     resume: bool,
@@ -94,6 +95,7 @@ impl<'a> Fit<'a> {
             calibration: None,
             outliers: None,
             series: None,
+            region: None,
             device: Device::Cpu,
             checkpoint: None,
             resume: false,
@@ -130,6 +132,14 @@ impl<'a> Fit<'a> {
         }
     }
 
+    /// Judges only this part of each image, in the fit and ever after.
+    pub fn region_of_interest(self, region: RegionOfInterest) -> Self {
+        Self {
+            region: Some(region),
+            ..self
+        }
+    }
+
     /// Trains on `device`, where the detector then scores. [`open_device`](crate::open_device) gives one by name.
     /// The default model of vectors stays on the CPU.
     pub fn device(self, device: &Device) -> Self {
@@ -141,7 +151,10 @@ impl<'a> Fit<'a> {
 
     /// Saves the run to `path` every few seconds, and goes on from there if the file is from the
     /// same data and settings. Another file there is renamed to `path.1`, `path.2` and so on.
-    /// Delete the checkpoint once the detector is safely saved. A fit that trains no network makes none.
+    /// Delete the checkpoint once the detector is safely saved.
+    ///
+    /// With a backbone it is a [`FeatureCache`], of which a fit takes whatever it has a use for. The
+    /// default fit on vectors makes none.
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self {
             checkpoint: Some(path.into()),
@@ -181,7 +194,7 @@ impl<'a> Fit<'a> {
         }
     }
 
-    /// Takes whole-image features from `cache`, and adds to it.
+    /// Takes a backbone's features from `cache`, and adds to it. So does the detector.
     pub fn feature_cache(self, cache: &FeatureCache) -> Self {
         Self {
             cache: Some(cache.clone()),
@@ -227,7 +240,10 @@ impl<'a> Fit<'a> {
     }
 
     fn preprocessing(&self, training: &Dataset, size: ImageSize) -> Result<Preprocessing> {
-        let preprocessing = Preprocessing::fit(training, size)?.with_window_for(training)?;
+        let mut preprocessing = Preprocessing::fit(training, size)?.with_window_for(training)?;
+        if let Some(region) = &self.region {
+            preprocessing = preprocessing.with_region_of_interest(region)?;
+        }
         // Data that does not suit it should cost no training time.
         let calibration = self.calibration.iter().filter(|_| self.series.is_none());
         for other in calibration.chain(&self.outliers) {

@@ -16,6 +16,8 @@ use rand::rngs::ChaCha8Rng;
 const MOST_TO_CROSS_FIT: usize = 2_000;
 /// Neighbours are quick to refit, and gain from every row up to about this many.
 const MOST_NEIGHBOURS_TO_CROSS_FIT: usize = 7_000;
+/// With fewer, a backbone's model is not cross-fitted if other data calibrates it.
+const FEWEST_TO_CROSS_FIT: usize = 5;
 const LONGEST_CHEAP_VECTOR: usize = 1024;
 
 impl Fit<'_> {
@@ -39,6 +41,12 @@ impl Fit<'_> {
             Some(_) => self.config.check_for_own_networks().map(|()| None)?,
             None => self.config.backbone_for(normal.samples())?,
         };
+        if self.config.full_size && !backbone.as_ref().is_some_and(|it| it.1.has_patches()) {
+            return Err(Error::unused(
+                "the full size",
+                "a model without patch features",
+            ));
+        }
         let mut rng = ChaCha8Rng::seed_from_u64(self.config.seed);
         self.thin(&mut normal, &mut notes, &mut rng)?;
         let split = self.split(&normal, backbone.is_some(), &mut rng)?;
@@ -69,7 +77,7 @@ impl Fit<'_> {
         } = match (self.train_own.take(), backbone) {
             (Some(train), _) => self.fit_own_networks(train, samples, &split, &mut rng)?,
             (_, Some(backbone)) => {
-                self.fit_photos(backbone, samples, &split, &classes, &mut rng)?
+                self.fit_photos(backbone, (samples, &split), &classes, &mut rng, &mut notes)?
             }
             _ if self.config.uses_neighbours(samples) => {
                 self.fit_neighbours(samples, &split, &mut rng)?
@@ -111,8 +119,7 @@ impl Fit<'_> {
         let ample = ample(config.false_alarm_rate)?;
         let is_narrow = |scaling: &Preprocessing| scaling.shape().len() <= LONGEST_CHEAP_VECTOR;
         let is_usual = config.preset == Preset::Default && self.train_own.is_none();
-        let is_cheap =
-            has_backbone || (is_usual && normal.screened.scaling().is_some_and(is_narrow));
+        let is_cheap = is_usual && normal.screened.scaling().is_some_and(is_narrow);
         let most = match (
             is_usual && config.uses_neighbours(normal.samples()),
             is_cheap,
@@ -123,7 +130,11 @@ impl Fit<'_> {
         };
         let is_worth_it = groups <= most || ample > groups / 3;
         let means_to_split = self.calibration.is_some() || config.has_calibration_share();
-        let is_cross_fit = config.cross_fit.unwrap_or(is_worth_it && !means_to_split);
+        let is_cross_fit = config.cross_fit.unwrap_or(match has_backbone {
+            // The folds share the features, which are most of the cost.
+            true if groups >= FEWEST_TO_CROSS_FIT => !config.has_calibration_share(),
+            _ => is_worth_it && !means_to_split,
+        });
 
         let split = if let Some(log) = self.log().filter(|_| normal.is_in_time) {
             self.split_in_time(normal, log, is_cross_fit)

@@ -53,11 +53,14 @@ fn a_local_defect_is_flagged_and_hot_where_it_is_and_a_good_part_is_cold() {
     let hottest = (0..WIDTH * HEIGHT)
         .max_by(|&a, &b| hot.heat[a].total_cmp(&hot.heat[b]))
         .unwrap();
-    assert!(
-        (66..84).contains(&(hottest % WIDTH))
-            && (6..24).contains(&(hottest / WIDTH))
-            && hot.heat[hottest] > 2.0
-    );
+    // Random filters are lopsided, so the peak may be in the next cell of 8 px.
+    assert!((62..88).contains(&(hottest % WIDTH)) && (6..24).contains(&(hottest / WIDTH)));
+    let [region] = hot.regions[..] else {
+        panic!("{:?}", hot.regions);
+    };
+    assert!((region.x..region.x + region.width).contains(&75) && region.x > 60);
+    assert!((region.y..region.y + region.height).contains(&15) && region.height < 30);
+    assert!(hot.heat[15 * WIDTH + 75] > 2.0);
     assert!(cold.heat.iter().all(|&heat| heat < 1.6));
     assert_eq!(
         hot.terms.iter().map(|term| term.1).sum::<f64>(),
@@ -159,7 +162,7 @@ fn auto_takes_a_backbone_for_large_images_and_scenes_and_conflicts_are_named() {
     let dinov2 = BackboneChoice::Pretrained(Pretrained::Dinov2Small);
     assert_eq!(
         auto.backbone_for(&large).unwrap(),
-        Some((dinov2.clone(), Features::Both))
+        Some((dinov2.clone(), Features::Patches))
     );
     // Each quarter of a picture has a brightness of its own.
     let quarters: [[u8; 4]; 30] = ChaCha8Rng::seed_from_u64(1).random();
@@ -168,6 +171,12 @@ fn auto_takes_a_backbone_for_large_images_and_scenes_and_conflicts_are_named() {
     assert_eq!(
         auto.backbone_for(&scenes).unwrap(),
         Some((dinov2.clone(), Features::WholeImage))
+    );
+    let pixels = (0..30 * 6400).map(|at| quarters[at / 6400][at / 3200 % 2 * 2 + at / 40 % 2]);
+    let large_scenes = Dataset::from_vec(pixels.collect(), [30, 80, 80]).unwrap();
+    assert_eq!(
+        auto.backbone_for(&large_scenes).unwrap(),
+        Some((dinov2.clone(), Features::Both))
     );
     let chosen = Config {
         backbone: "DINOv2-small".to_owned().into(),

@@ -8,6 +8,7 @@ mod drift;
 mod embedding;
 mod false_alarms;
 mod files;
+mod inspection;
 mod logs;
 mod methods;
 mod refusals;

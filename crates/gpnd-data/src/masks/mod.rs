@@ -3,12 +3,13 @@
 mod finder;
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use self::finder::Finder;
 use crate::formats::mask_file::levels::Levels;
 use crate::formats::{folder, image_file};
-use crate::{Dataset, Error, Result, Shape};
+use crate::{Dataset, Error, Result};
 
 /// Which pixels of an image are defective.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -101,12 +102,11 @@ impl Masks {
     pub fn read(&self, index: usize) -> Result<Mask> {
         let missing = || Error::invalid("mask index", format!("there is no image {index}"));
         let files = self.files.get(index).ok_or_else(missing)?;
-        let (height, width) = match (self.samples.image(index)?, self.samples.array_shape()) {
-            (Some(image), _) => (image.height() as usize, image.width() as usize),
-            (_, Some(Shape::Image { height, width, .. })) => (height, width),
-            _ => return Err(missing()),
-        };
-        let mut masks = files.iter().map(|file| Mask::read(file, height, width));
+        let size @ [height, width] = self.samples.image_size(index)?.ok_or_else(missing)?;
+        let mut masks = files.iter().map(|file| {
+            let mask = read_marks(file)?;
+            check_aspect(file.display(), [mask.height, mask.width], size).map(|()| mask)
+        });
         let mut all = masks.next().transpose()?.unwrap_or_else(|| Mask {
             height,
             width,
@@ -128,28 +128,31 @@ impl Masks {
     }
 }
 
-impl Mask {
-    /// `height` and `width` are its image's.
-    fn read(file: &Path, height: usize, width: usize) -> Result<Self> {
-        let levels = Levels::of(image_file::decode(file).map_err(|fault| Error::Sample {
-            place: file.display().to_string(),
-            fault,
-        })?);
-        let (rows, columns) = (levels.height, levels.width);
-        // A mask at another scale may have had its sides rounded.
-        if (rows * width).abs_diff(columns * height) >= height.max(width) {
-            let rule = format!(
-                "{} is {columns} x {rows} px, which is not the shape of its image, {width} x {height}",
-                file.display()
-            );
-            return Err(Error::invalid("mask", rule));
-        }
-        Ok(Self {
-            height: rows,
-            width: columns,
-            is_defective: levels
-                .defects(image_file::has_jpeg_extension(file))
-                .collect(),
-        })
+/// The pixels that a mask's `file` marks.
+pub(crate) fn read_marks(file: &Path) -> Result<Mask> {
+    let levels = Levels::of(image_file::decode(file).map_err(|fault| Error::Sample {
+        place: file.display().to_string(),
+        fault,
+    })?);
+    let is_lossy = image_file::has_jpeg_extension(file);
+    Ok(Mask {
+        height: levels.height,
+        width: levels.width,
+        is_defective: levels.defects(is_lossy).collect(),
+    })
+}
+
+/// A mask may have another scale than its image, and so have had its sides rounded.
+fn check_aspect(
+    name: impl Display,
+    [rows, columns]: [usize; 2],
+    [height, width]: [usize; 2],
+) -> Result<()> {
+    if (rows * width).abs_diff(columns * height) < height.max(width) {
+        return Ok(());
     }
+    let rule = format!(
+        "{name} is {columns} x {rows} px, which is not the shape of its image, {width} x {height}"
+    );
+    Err(Error::invalid("mask", rule))
 }

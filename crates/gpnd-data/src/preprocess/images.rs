@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use image::DynamicImage;
 use rayon::prelude::*;
@@ -11,7 +12,7 @@ use super::Window;
 use super::pixel_range::PixelRange;
 use super::planes::{self, Filter, Size};
 use super::readings::{self, Extremes, Gaps};
-use super::wrong_shape;
+use super::{region_of_interest, wrong_shape};
 use crate::element::Number;
 use crate::formats::image_file::{self, Depth, ImageHeader};
 use crate::formats::source::Storage;
@@ -25,11 +26,14 @@ pub enum ImageSize {
     AtMost(usize),
     /// This height and width, whatever the aspect ratio.
     Square(usize),
-    /// For a pretrained network that sees an image as square cells: about `side` x `side` pixels in
-    /// whole cells, with the commonest size's aspect ratio. Resizing is bicubic, as in its training.
+    /// For a pretrained network that sees an image as square cells: the commonest size, scaled with
+    /// its aspect ratio to an area within these bounds, in whole cells. Resizing is bicubic, as in
+    /// the network's training.
     Cells {
-        /// The height and width that a square image gets, before rounding.
-        side: usize,
+        /// The side of a square with the least area.
+        least: usize,
+        /// The side of a square with the most.
+        most: usize,
         /// Pixels along a cell.
         cell: usize,
     },
@@ -43,8 +47,9 @@ impl ImageSize {
                 height: side,
                 width: side,
             },
-            Self::Cells { side, cell } => {
-                let cells = side as f64 / cell as f64;
+            Self::Cells { least, most, cell } => {
+                let side = (original.pixels() as f64).sqrt();
+                let cells = side.max(least as f64).min(most as f64) / cell as f64;
                 let aspect = (original.width as f64 / original.height as f64).sqrt();
                 // A thin strip gets one row of cells, and no more cells than a square would.
                 let aspect = aspect.max(cells.recip()).min(cells);
@@ -73,14 +78,17 @@ impl ImageSize {
 pub(super) struct ImageSteps {
     channels: usize,
     /// The commonest size at fitting.
-    original: Size,
-    size: Size,
+    pub original: Size,
+    pub size: Size,
     range: PixelRange,
     pub window: Option<Window>,
     #[serde(default, skip_serializing_if = "Filter::is_bilinear")]
     filter: Filter,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     gaps: Option<Gaps>,
+    /// The runs of pixels outside the region of interest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<Range<usize>>,
 }
 
 impl ImageSteps {
@@ -104,7 +112,7 @@ impl ImageSteps {
     pub fn fit(dataset: &Dataset, size: ImageSize) -> Result<Self> {
         let (smallest, filter) = match size {
             ImageSize::AtMost(side) | ImageSize::Square(side) => (side, Filter::Bilinear),
-            ImageSize::Cells { side, cell } => (side.min(cell), Filter::Bicubic),
+            ImageSize::Cells { most, cell, .. } => (most.min(cell), Filter::Bicubic),
         };
         if smallest == 0 {
             return Err(Error::invalid(
@@ -136,6 +144,7 @@ impl ImageSteps {
                     window: None,
                     filter,
                     gaps: None,
+                    ignored: Vec::new(),
                 });
             }
             Storage::Images(images) => rows.map(|row| Ok(ImageHeader::of(&images[row]))).collect(),
@@ -183,6 +192,7 @@ impl ImageSteps {
             window: None,
             filter,
             gaps,
+            ignored: Vec::new(),
         })
     }
 
@@ -199,6 +209,10 @@ impl ImageSteps {
                 "pixel window",
                 "it must be narrow, but not empty",
             ));
+        }
+        let is_inside = |run: &Range<usize>| run.start < run.end && run.end <= self.size.pixels();
+        if !self.ignored.iter().all(is_inside) {
+            return Err(Error::invalid("mask", "it reaches beyond the image"));
         }
         self.range.validate()
     }
@@ -276,11 +290,14 @@ impl ImageSteps {
             planes::assemble(self.original, self.size, self.filter, out, plane);
         }
         self.stretch(out);
+        region_of_interest::blank(out, self.channels, &self.ignored);
         Ok(())
     }
 
     pub fn apply_to_image(&self, image: Cow<DynamicImage>, out: &mut [f32]) -> Result<(), Fault> {
-        self.convert_image(image, self.size, out)
+        self.convert_image(image, self.size, out)?;
+        region_of_interest::blank(out, self.channels, &self.ignored);
+        Ok(())
     }
 
     fn stretch(&self, values: &mut [f32]) {

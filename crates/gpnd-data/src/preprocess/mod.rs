@@ -10,6 +10,7 @@ mod planes;
 mod raw_rows;
 mod reader;
 mod readings;
+mod region_of_interest;
 mod single;
 mod vectors;
 mod viewing;
@@ -23,6 +24,7 @@ pub use self::images::ImageSize;
 use self::images::ImageSteps;
 pub(crate) use self::raw_rows::RawRows;
 pub use self::reader::Reader;
+pub use self::region_of_interest::RegionOfInterest;
 use self::vectors::VectorSteps;
 pub use self::window::Window;
 use crate::formats::source::Storage;
@@ -137,6 +139,14 @@ impl Preprocessing {
         match &self.0 {
             Steps::Images(steps) => Err(wrong_shape(dataset, steps.shape())),
             Steps::Vectors(steps) => steps.raw_rows(dataset),
+        }
+    }
+
+    /// The shape that most samples had at fitting, before any resizing.
+    pub fn source_shape(&self) -> Shape {
+        match &self.0 {
+            Steps::Images(steps) => steps.original_shape(),
+            Steps::Vectors(steps) => steps.raw_shape(),
         }
     }
 

@@ -79,10 +79,7 @@ impl Preprocessing {
         Error::WrongShape {
             origin: ORIGIN.into(),
             found,
-            expected: match &self.0 {
-                Steps::Images(steps) => steps.original_shape(),
-                Steps::Vectors(steps) => steps.raw_shape(),
-            },
+            expected: self.source_shape(),
         }
     }
 }

@@ -6,7 +6,8 @@ use gpnd_data::{Dataset, ImageSize, Preprocessing, Shape};
 #[test]
 fn whole_cells_keep_the_area_and_the_aspect_ratio() {
     let size = ImageSize::Cells {
-        side: 224,
+        least: 224,
+        most: 224,
         cell: 14,
     };
     for ([height, width], expected) in [
@@ -26,7 +27,11 @@ fn whole_cells_keep_the_area_and_the_aspect_ratio() {
                 width
             }
         );
-        let empty = ImageSize::Cells { side: 8, cell: 0 };
+        let empty = ImageSize::Cells {
+            least: 8,
+            most: 8,
+            cell: 0,
+        };
         assert_fails(Preprocessing::fit(&image, empty), "at least 1");
     }
 }
@@ -34,7 +39,15 @@ fn whole_cells_keep_the_area_and_the_aspect_ratio() {
 #[test]
 fn enlarging_is_bicubic_also_after_reloading() {
     let image = Dataset::from_vec([0u8, 51, 255, 102].repeat(4), [1, 4, 4]).unwrap();
-    let fitted = Preprocessing::fit(&image, ImageSize::Cells { side: 8, cell: 4 }).unwrap();
+    let fitted = Preprocessing::fit(
+        &image,
+        ImageSize::Cells {
+            least: 8,
+            most: 8,
+            cell: 4,
+        },
+    )
+    .unwrap();
     let reloaded = serde_json::from_str(&serde_json::to_string(&fitted).unwrap()).unwrap();
     // Pillow: Image.fromarray(np.float32([[0, .2, 1, .4]])).resize((8, 1), BICUBIC), clipped at 0.
     let expected = [
@@ -42,5 +55,25 @@ fn enlarging_is_bicubic_also_after_reloading() {
     ];
     for (found, expected) in read(&image, &reloaded).unwrap()[0].iter().zip(expected) {
         assert!((found - expected).abs() < 1e-4, "{found} {expected}");
+    }
+}
+
+#[test]
+fn an_image_keeps_its_own_size_between_the_bounds() {
+    let size = ImageSize::Cells {
+        least: 40,
+        most: 80,
+        cell: 10,
+    };
+    for (own, expected) in [
+        ([10, 40], [20, 80]),
+        ([49, 72], [50, 70]),
+        ([400, 100], [160, 40]),
+    ] {
+        let image = Dataset::from_vec(vec![0u8; own[0] * own[1]], [1, own[0], own[1]]).unwrap();
+        assert_eq!(
+            Preprocessing::fit(&image, size).unwrap().shape().dims()[1..],
+            expected
+        );
     }
 }

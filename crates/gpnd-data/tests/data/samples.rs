@@ -59,7 +59,14 @@ fn an_image_gets_the_values_that_it_gets_in_a_dataset() {
         floats,
     ];
     for training in images.iter().cloned().map(images_of) {
-        for size in [ImageSize::AtMost(64), ImageSize::Cells { side: 4, cell: 2 }] {
+        for size in [
+            ImageSize::AtMost(64),
+            ImageSize::Cells {
+                least: 4,
+                most: 4,
+                cell: 2,
+            },
+        ] {
             let model = Preprocessing::fit(&training, size).unwrap();
             let model = model.with_window_for(&training).unwrap();
             for image in &images {

@@ -134,6 +134,27 @@ impl LinearManifolds {
         })
     }
 
+    /// The same manifolds, and one more that is just `point`. No point's distance rises.
+    ///
+    /// # Errors
+    /// As [`Self::new`], which needs a `point` of [`Self::dim`] values.
+    pub fn with_point(&self, point: &[f32]) -> Result<Self> {
+        check::length("the point", point.len(), self.dim())?;
+        let mut arrays = self.arrays.clone();
+        let directions = arrays.directions.len() / self.count() * (self.count() + 1);
+        arrays.directions.resize(directions, 0.0);
+        arrays.centres.extend(self.whitened(point));
+        Self::new(arrays)
+    }
+
+    fn whitened(&self, points: &[f32]) -> Vec<f32> {
+        let points = matrix::centred(points, &self.arrays.origin);
+        match self.arrays.whitening.is_empty() {
+            true => points,
+            false => products(&points, &self.arrays.whitening, self.dim()),
+        }
+    }
+
     /// What [`Self::new`] takes.
     pub fn arrays(&self) -> &ManifoldArrays {
         &self.arrays
@@ -172,10 +193,7 @@ impl LinearManifolds {
         let rank = self.centre_codes.len() / count;
         let mut nearest = Vec::with_capacity(points.len() / dim);
         for points in points.chunks(POINT_BLOCK * dim) {
-            let mut points = matrix::centred(points, &self.arrays.origin);
-            if !self.arrays.whitening.is_empty() {
-                points = products(&points, &self.arrays.whitening, dim);
-            }
+            let points = self.whitened(points);
             let toward_centres = products(&points, &self.arrays.centres, dim);
             let codes = products(&points, &self.arrays.directions, dim);
             for (index, point) in points.chunks_exact(dim).enumerate() {
@@ -210,6 +228,22 @@ impl From<LinearManifolds> for ManifoldArrays {
     fn from(manifolds: LinearManifolds) -> Self {
         manifolds.arrays
     }
+}
+
+/// The eigenvalues of the mean of `row row^T` over the `rows` of length `dim`, falling, each with its
+/// eigenvector. For centred rows, these are the principal components.
+///
+/// # Errors
+/// There is no row or a part of one, or `dim` or a value is beyond the limits of [`LinearManifolds`].
+pub fn principal_axes(rows: &[f32], dim: usize) -> Result<Vec<(f64, Vec<f64>)>> {
+    check::within(
+        "the dimension",
+        dim as f64,
+        1.0..=LinearManifolds::MAX_DIM as f64,
+    )?;
+    check_rows("the rows", rows, dim, LinearManifolds::MAX_VALUE.into())?;
+    check::at_least("rows", rows.len() / dim, 1)?;
+    matrix::principal_axes(rows, dim)
 }
 
 /// Checks that `values` are whole rows of `dim > 0`, and no larger than `limit`.

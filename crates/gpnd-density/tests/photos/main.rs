@@ -2,7 +2,6 @@
 
 mod manifolds;
 mod maps;
-mod model;
 
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 

@@ -20,3 +20,20 @@ fn enlarging_keeps_each_cell_over_its_own_pixels() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn each_peak_has_a_box_down_to_half_its_height_and_a_slope_has_none() -> Result<()> {
+    let rows = [
+        [0.0, 3.0, 8.0, 0.0, 0.0, 0.0],
+        [0.0, 5.0, 3.0, 0.0, 0.0, 1.5],
+        [2.0, 0.0, 0.0, 0.0, 0.9, 1.2],
+    ];
+    let regions = ScoreMap::new(rows.concat(), 3, 6)?.regions(1.0, [30, 120]);
+    let found = regions.iter();
+    let found = found.map(|it| ([it.x, it.y, it.width, it.height, it.area], it.score));
+    assert_eq!(
+        Vec::from_iter(found),
+        [([20, 0, 40, 20, 400], 8.0), ([100, 10, 20, 20, 400], 1.5)]
+    );
+    Ok(())
+}

@@ -86,5 +86,7 @@ fn evidence(detector: &Detector, samples: &Dataset) -> Result<Vec<Markup>> {
             }
         })
     };
-    detector.explain(samples)?.iter().map(pictures).collect()
+    // One at a time, since a photograph's explanation may be large.
+    let one = |index| pictures(&detector.explain(&samples.select(&[index])?)?[0]);
+    (0..samples.len()).map(one).collect()
 }

@@ -24,7 +24,7 @@ mod tests;
 mod winograd;
 mod workspace;
 
-pub use attention::self_attention;
+pub use attention::attention;
 pub use conv::Conv;
 pub use layer_norm::LayerNorm;
 pub use linear::Linear;

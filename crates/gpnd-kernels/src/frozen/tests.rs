@@ -107,8 +107,10 @@ fn attention_matches_candle() -> Result<()> {
             let parts = projected.permute((1, 2, 0, 3))?.contiguous()?;
             let logits = (parts.get(0)?.matmul(&parts.get(1)?.t()?)? / (depth as f64).sqrt())?;
             let expected = candle_nn::ops::softmax(&logits, D::Minus1)?.matmul(&parts.get(2)?)?;
-            let found = self_attention(&flat(&projected), heads * depth, heads, workspace)?;
-            assert_near(&found, &expected.transpose(0, 1)?, 2e-5);
+            for head in 0..heads {
+                let found = attention(&flat(&projected), heads * depth, head, heads, workspace)?;
+                assert_near(&found, &expected.get(head)?, 2e-5);
+            }
         }
         Ok(())
     })
@@ -150,7 +152,7 @@ fn misshapen_arguments_are_refused() -> Result<()> {
     assert!(dense.add_to(&ones[..9], &mut [0.0; 5]).is_err());
     assert!(LayerNorm::new(&ones, &ones, f32::NAN).is_err());
     for (width, heads) in [(0, 1), (4, 0), (4, 3), (5, 1), (usize::MAX, 1)] {
-        assert!(self_attention(&ones, width, heads, workspace).is_err());
+        assert!(attention(&ones, width, 0, heads, workspace).is_err());
     }
     assert!(Conv::new(&ones, &ones[..2], window(3, 0, 1)).is_err());
     let conv = Conv::new(&ones, &ones[..2], window(3, 1, 0))?;

@@ -26,7 +26,7 @@ fn only_the_mask_over_the_defect_scores_well() -> Result<(), Box<dyn std::error:
         let mask = GrayImage::from_fn(32, 32, |x, y| Luma([u8::from(inside(x, y))]));
         mask.save(folder.path().join("1_mask.png"))?;
         let masks = Masks::pair(&test, &[false, true], &folder)?;
-        let auroc = gpnd_eval::pixel_auroc(&detector, &test, &[0, 1], &masks)?;
+        let auroc = gpnd_eval::pixel_ranking(&detector, &test, &[0, 1], &masks)?.auroc()?;
         assert!(expected.contains(&auroc), "{auroc}");
     }
     Ok(())

@@ -1,0 +1,80 @@
+"""Measures the default on photographs, for docs/photographs.md. Linux only; needs no packages.
+
+Run `cargo build --release`, then one of these. Each FOLDER has MVTec AD's layout, and options after it go to
+`gpnd fit`. The environment variable GPND names another program.
+
+    python3 benches/photographs.py accuracy FOLDER [OPTION ...]
+    python3 benches/photographs.py few FOLDER [OPTION ...]        from 4, 8 and 16 evenly spaced photographs
+    python3 benches/photographs.py cost FOLDER [OPTION ...]
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+GPND = os.environ.get("GPND", Path(__file__).parent.parent / "target" / "release" / "gpnd")
+SCRATCH = tempfile.TemporaryDirectory()
+MODEL = Path(SCRATCH.name, "model")
+
+
+def run(*arguments: str | Path) -> tuple[float, float]:
+    """Seconds and peak megabytes."""
+    start = time.perf_counter()
+    process = subprocess.Popen([GPND, *arguments, "--quiet"], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"gpnd {arguments} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def evaluate(folder: Path, *options: str | Path) -> Any:
+    return json.loads(subprocess.check_output([GPND, "eval", MODEL, folder / "test", "--json", "--quiet", *options]))
+
+
+def spaced(folder: Path, count: int) -> Path:
+    """A folder of so many of the training photographs."""
+    files, chosen = sorted((folder / "train" / "good").iterdir()), Path(tempfile.mkdtemp(dir=SCRATCH.name))
+    for file in files[:: len(files) // count][:count]:
+        (chosen / file.name).write_bytes(file.read_bytes())
+    return chosen
+
+
+def accuracy(folder: Path, options: list[str]) -> list[str]:
+    run("fit", folder / "train", "-o", MODEL, *options)
+    found = evaluate(folder, "--masks", folder / "ground_truth")
+    alarms = "{count} of {total}".format(**found["false_alarms"])
+    caught = f"{1 - found['misses']['rate']:.0%}"
+    return [f"{found['auroc']:.3f}", alarms, caught, f"{found['pixel_auroc']:.3f}", f"{found['aupro']:.3f}"]
+
+
+def few(folder: Path, options: list[str]) -> list[str]:
+    cells = []
+    for count in [4, 8, 16]:
+        run("fit", spaced(folder, count), "-o", MODEL, *options)
+        found = evaluate(folder)
+        cells.append(f"{found['auroc']:.3f} ({found['false_alarm_rate']:.0%})")
+    return cells
+
+
+def cost(folder: Path, options: list[str]) -> list[str]:
+    seconds, megabytes = run("fit", folder / "train", "-o", MODEL, *options)
+    single, many = spaced(folder, 1), spaced(folder, 41)
+    one = statistics.median(run("score", MODEL, single)[0] for _ in range(5))
+    each = (run("score", MODEL, many)[0] - one) / 40
+    size = MODEL.stat().st_size / 1e6
+    return [f"{seconds:.0f} s", f"{megabytes:.0f} MB", f"{each:.2f} s", f"{one:.2f} s", f"{size:.0f} MB"]
+
+
+if __name__ == "__main__":
+    measures = {"accuracy": accuracy, "few": few, "cost": cost}
+    if len(sys.argv) < 3 or sys.argv[1] not in measures:
+        raise SystemExit(__doc__)
+    data = Path(sys.argv[2])
+    print("|", " | ".join([data.name, *measures[sys.argv[1]](data, sys.argv[3:])]), "|")

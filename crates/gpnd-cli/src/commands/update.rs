@@ -1,0 +1,53 @@
+use crate::console::Console;
+use crate::output::protect_inputs;
+use anyhow::{Result, ensure};
+use clap::Args;
+use gpnd_core::AtomicFile;
+use gpnd_core::candle::Device;
+use gpnd_core::data::printable;
+use std::path::PathBuf;
+
+/// Add good photographs, such as false alarms, to a model, without the earlier ones
+#[derive(Args)]
+#[command(after_help = "\
+No score rises and the threshold stays, so the false-alarm rate can only fall.
+Check each photograph first: a defect that is added is no longer found.
+
+Example:
+  gpnd update line3.safetensors parts/false-alarms -o line3-b.safetensors")]
+pub struct Update {
+    #[command(flatten)]
+    saved: super::Saved,
+    /// Good photographs
+    data: PathBuf,
+    /// Where to save the new model; it may be MODEL
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+}
+
+impl Update {
+    pub fn run(&self, device: &Device, console: &Console) -> Result<()> {
+        let old = self.saved.load(Some(&self.output), device, console)?;
+        let normal = super::open(&self.data, None, console)?;
+        protect_inputs(&self.output, &normal, [])?;
+        AtomicFile::create(&self.output)?;
+        // An update cannot be taken back, and a test set has its defects in such folders.
+        let classes = normal.labels().map_or(&[][..], |labels| labels.classes());
+        ensure!(
+            classes.len() < 2,
+            "{} has the classes {}; give only good photographs, one folder at a time",
+            normal.origin(),
+            printable(&classes.join(", "))
+        );
+
+        let new = old.update(&normal)?;
+        new.save(&self.output)?;
+        super::say_notes(&new, console);
+        console.say(format_args!(
+            "Saved {}, with {} more photographs. The threshold is the same, and flags no more good ones than before. gpnd calibrate on other good photographs sets it anew.",
+            self.output.display(),
+            new.summary().samples.training - old.summary().samples.training,
+        ));
+        Ok(())
+    }
+}

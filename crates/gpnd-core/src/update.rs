@@ -1,0 +1,52 @@
+//! Adds photographs to a fitted detector.
+
+use crate::detector::Findings;
+use crate::model::{Engine, Model};
+use crate::normal::note_left_out;
+use crate::photos::Photos;
+use crate::{Detector, Result};
+use gpnd_data::Dataset;
+use gpnd_photo::Photographs;
+
+impl Detector {
+    /// The same detector, having also learned these `normal` photographs, such as yesterday's false
+    /// alarms. The earlier ones are not needed.
+    ///
+    /// No photograph's score rises, and the calibration and threshold stay as they are. So the
+    /// false-alarm rate stays at or below the one that was set, and [`Self::calibrate`] on other
+    /// photographs brings it back up to that. A defect that is added is no longer found.
+    ///
+    /// # Errors
+    /// If the model has no patch features, has classes or is of format version 1; if it has no room
+    /// left; or if many photographs cannot be read.
+    pub fn update(&self, normal: &Dataset) -> Result<Self> {
+        let Engine::Photos(photos) = &self.model.engine else {
+            return Err(gpnd_photo::Error::NotUpdatable.into());
+        };
+        let screened = normal.screen(Some(self.preprocessing()))?;
+        let photographs = Photographs {
+            dataset: screened.samples(),
+            preprocessing: self.preprocessing(),
+            extractor: photos.extractor()?,
+        };
+        let photos = Photos {
+            model: photographs.add_to(&photos.model)?,
+            ..Photos::clone(photos)
+        };
+        let mut model = Model::clone(&self.model);
+        model.engine = Engine::Photos(photos.into());
+        model.fingerprints = model
+            .fingerprints
+            .map(|it| it.with(&screened))
+            .transpose()?;
+        model.summary.samples.training += screened.samples().len();
+        let mut findings = Findings::default();
+        note_left_out(&screened, &mut findings.notes);
+        Self::new(
+            model.into(),
+            self.calibration.clone(),
+            self.rule,
+            findings.into(),
+        )
+    }
+}

@@ -1,0 +1,113 @@
+//! A model as named arrays, for a file to store.
+
+use crate::layout::Descriptor;
+use crate::{Cover, Error, Layout, PatchModel, PhotoModel, Projection, Result};
+use gpnd_density::{LinearManifolds, ManifoldArrays};
+use std::collections::BTreeMap;
+
+/// Keeps every sum of squares finite.
+const LARGEST_VALUE: f32 = 1e15;
+
+/// Flat arrays, by names such as `cover.members`.
+pub type Arrays = BTreeMap<String, Vec<f32>>;
+
+impl PhotoModel {
+    /// All of the model but its [classes](Self::classes) and [unit of heat](Self::heat_unit).
+    pub fn arrays(&self) -> Arrays {
+        let mut arrays = Arrays::new();
+        let mut put = |role: &str, named: &[(&str, &[f32])]| {
+            let filled = named.iter().filter(|(_, values)| !values.is_empty());
+            arrays.extend(filled.map(|(name, values)| (format!("{role}.{name}"), values.to_vec())));
+        };
+        if let Some(whole) = &self.whole {
+            put("whole", &whole.arrays().named());
+        }
+        match &self.patches {
+            Some(PatchModel::Planes(planes)) => put("patches", &planes.arrays().named()),
+            Some(PatchModel::Cover(cover)) => put("cover", &of_cover(cover)),
+            None => {}
+        }
+        if let Some(Layout {
+            descriptor,
+            density,
+        }) = &self.layout
+        {
+            let named = [
+                ("origin", descriptor.components().origin()),
+                ("components", descriptor.components().matrix()),
+                ("kinds", descriptor.kinds()),
+            ];
+            put("descriptor", &named);
+            put("layout", &of_cover(density));
+        }
+        arrays
+    }
+
+    /// The reverse of [`Self::arrays`].
+    ///
+    /// # Errors
+    /// If the parts do not make a model, or a value is out of range.
+    pub fn from_arrays(mut arrays: Arrays, classes: Vec<usize>, heat_unit: f64) -> Result<Self> {
+        let is_small = |value: &f32| value.abs() <= LARGEST_VALUE;
+        let units = Self::LEAST_DISTANCE..=f32::MAX.into();
+        if !arrays.values().flatten().all(is_small) || !units.contains(&heat_unit) {
+            return Err(Error::Misshapen("a value of the model"));
+        }
+        let [has_whole, has_planes, has_cover] = ["whole", "patches", "cover"]
+            .map(|role| arrays.contains_key(&format!("{role}.origin")));
+        let mut model = Self {
+            whole: has_whole
+                .then(|| manifolds(&mut arrays, "whole"))
+                .transpose()?,
+            classes,
+            patches: None,
+            layout: None,
+            heat_unit,
+        };
+        if has_planes {
+            model.patches = Some(PatchModel::Planes(manifolds(&mut arrays, "patches")?));
+        } else if has_cover {
+            model.patches = Some(PatchModel::Cover(cover(&mut arrays, "cover")?));
+            let [origin, components, kinds] =
+                ["origin", "components", "kinds"].map(|name| take(&mut arrays, "descriptor", name));
+            model.layout = Some(Layout {
+                descriptor: Descriptor::new(Projection::new(origin, components)?, kinds)?.into(),
+                density: cover(&mut arrays, "layout")?,
+            });
+        }
+        let manifolds = model.whole().map_or(0, LinearManifolds::count);
+        let is_whole = arrays.is_empty() && (has_whole || model.patches.is_some());
+        match is_whole && [0, manifolds].contains(&model.classes.len()) {
+            true => Ok(model),
+            false => Err(Error::Misshapen("the model's terms or classes")),
+        }
+    }
+}
+
+fn of_cover(cover: &Cover) -> [(&str, &[f32]); 5] {
+    [
+        ("origin", cover.whitening().origin()),
+        ("whitening", cover.whitening().matrix()),
+        ("members", cover.members()),
+        ("added", cover.added()),
+        ("usual", std::slice::from_ref(&cover.usual)),
+    ]
+}
+
+fn cover(arrays: &mut Arrays, role: &str) -> Result<Cover> {
+    let [origin, whitening, members, added, usual] =
+        ["origin", "whitening", "members", "added", "usual"].map(|name| take(arrays, role, name));
+    let [usual] = usual[..] else {
+        return Err(Error::Misshapen("a cover's usual distance"));
+    };
+    Cover::new(Projection::new(origin, whitening)?, members, added, usual)
+}
+
+fn manifolds(arrays: &mut Arrays, role: &str) -> Result<LinearManifolds> {
+    let own = ManifoldArrays::from_named(|name| Ok::<_, Error>(take(arrays, role, name)))?;
+    Ok(LinearManifolds::new(own)?)
+}
+
+fn take(arrays: &mut Arrays, role: &str, name: &str) -> Vec<f32> {
+    arrays.remove(&format!("{role}.{name}")).unwrap_or_default()
+}

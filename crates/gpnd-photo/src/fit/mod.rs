@@ -1,0 +1,210 @@
+//! Fits a model, and one without each fold to score that fold.
+
+mod patches;
+mod whole;
+
+use crate::{Error, ImageFeatures, Layout, PatchModel, PhotoModel, PhotoScore, Result};
+use gpnd_data::Split;
+use patches::PatchParts;
+use rand::Rng;
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+use std::collections::BTreeMap;
+
+/// The most images that the whole-image term learns from.
+const MOST_WHOLE_IMAGES: usize = 16_384;
+/// The most images that the layout term learns from.
+const MOST_LAYOUTS: usize = 2048;
+/// Without folds, the training images are divided into this many parts.
+const PARTS: usize = 5;
+/// The patches of the images that are worked on at once, unless one image has more.
+const PATCHES_AT_ONCE: usize = 8192;
+
+/// Gives the features of the image with an index.
+type Source<'a> = &'a (dyn Fn(usize) -> Result<ImageFeatures> + Sync);
+
+/// The score of each image in the folds, by its index, from a model that has not seen it.
+pub type FoldScores = BTreeMap<usize, f64>;
+
+impl PhotoModel {
+    /// Learns from the images that `split` indexes, in bounded memory. `features` is asked for each
+    /// one's several times, and the kinds that it gives decide the model's terms. `classes` has that
+    /// of each image in [`Split::training`], or is empty. `observer` is told of each image that is
+    /// scored, and can stop the fit.
+    ///
+    /// # Errors
+    /// If the images are all identical, their features are misshapen, or a callback gives one.
+    pub fn fit<E: From<Error>>(
+        features: impl Fn(usize) -> Result<ImageFeatures> + Sync,
+        split: &Split,
+        classes: &[usize],
+        rng: &mut impl Rng,
+        mut observer: impl FnMut() -> Result<(), E>,
+    ) -> Result<(Self, FoldScores), E> {
+        let training = Training::read(&features, split, classes, rng)?;
+        let mut model = training.fit(None, rng)?;
+        let (mut held_out, mut distances) = (Vec::new(), Vec::new());
+        for (at, fold) in split.folds.iter().enumerate() {
+            let refit = split.is_cross_fit.then(|| training.fit(Some(at), rng));
+            let refit = refit.transpose()?;
+            let scorer = refit.as_ref().unwrap_or(&model);
+            for batch in fold.chunks(training.batch_size) {
+                let scored = batch
+                    .par_iter()
+                    .map(|&index| scorer.score(&features(index)?));
+                for (&index, mut score) in batch.iter().zip(scored.collect::<Result<Vec<_>>>()?) {
+                    distances.extend(deciding_distances(&score));
+                    score.distances = None;
+                    held_out.push((index, score));
+                    observer()?;
+                }
+            }
+        }
+        model.set_scales(&distances);
+        let usual = model.layout().map(|layout| layout.density.usual.into());
+        let scores = held_out.into_iter().map(|(index, mut score)| {
+            score.layout = score.layout.zip(usual).map(|(own, usual)| own.max(usual));
+            (index, score.score())
+        });
+        Ok((model, scores.collect()))
+    }
+
+    /// From the [`deciding_distances`] of held-out images.
+    fn set_scales(&mut self, distances: &[[f64; 3]]) {
+        let (Some(PatchModel::Cover(cover)), Some(layout)) = (&mut self.patches, &mut self.layout)
+        else {
+            return;
+        };
+        let quantile = |which: usize, tenths: usize| {
+            let mut values = Vec::from_iter(distances.iter().map(|it| it[which]));
+            values.sort_by(f64::total_cmp);
+            let value = values.get(values.len() * tenths / 10);
+            value.map_or(1.0, |value| value.max(Self::LEAST_DISTANCE))
+        };
+        self.heat_unit = quantile(0, 9);
+        (cover.usual, layout.density.usual) = (quantile(1, 5) as f32, quantile(2, 5) as f32);
+    }
+}
+
+/// The highest patch's, the worst patches' and the layout's.
+fn deciding_distances(score: &PhotoScore) -> Option<[f64; 3]> {
+    let peak = score.distances.as_ref()?.mean_of_highest(1);
+    Some([peak, score.patches?, score.layout?])
+}
+
+/// What the models of all folds are made from.
+struct Training<'a> {
+    source: Source<'a>,
+    /// The indices of images, each part's in ascending order. The folds come first.
+    parts: Vec<Vec<usize>>,
+    /// The training images in random order, each with its class.
+    shuffled: Vec<(usize, Option<usize>)>,
+    /// The whole-image features of the first of those.
+    directions: Vec<Vec<f32>>,
+    patches: Option<PatchParts>,
+    batch_size: usize,
+}
+
+impl<'a> Training<'a> {
+    fn read(
+        source: Source<'a>,
+        split: &Split,
+        classes: &[usize],
+        rng: &mut impl Rng,
+    ) -> Result<Self> {
+        if split.training.len() < 2 || ![0, split.training.len()].contains(&classes.len()) {
+            return Err(Error::Misshapen("the list of images or classes"));
+        }
+        let labelled = split.training.iter().enumerate();
+        let mut shuffled = Vec::from_iter(labelled.map(|(at, &it)| (it, classes.get(at).copied())));
+        shuffled.shuffle(rng);
+
+        let (first, mut differ, mut directions) = (source(shuffled[0].0)?, false, Vec::new());
+        let shape = |it: &ImageFeatures| (it.whole.len(), it.patches.len(), it.size);
+        for &(index, _) in &shuffled {
+            let features = source(index)?;
+            let mut values = features.whole.iter().chain(&features.patches);
+            if shape(&features) != shape(&first) || !values.all(|value| value.is_finite()) {
+                return Err(Error::Misshapen("an image's features"));
+            }
+            differ |= features != first;
+            if !first.whole.is_empty() && directions.len() < MOST_WHOLE_IMAGES {
+                directions.push(features.direction());
+            }
+        }
+        if !differ {
+            return Err(Error::Identical);
+        }
+        let (parts, has_patches) = (parts(split), !first.patches.is_empty());
+        let patches =
+            has_patches.then(|| PatchParts::read(source, &parts, first.patch_len()?, rng));
+        Ok(Self {
+            patches: patches.transpose()?,
+            source,
+            parts,
+            shuffled,
+            directions,
+            batch_size: PATCHES_AT_ONCE
+                .div_ceil(first.size[0].saturating_mul(first.size[1]).max(1)),
+        })
+    }
+
+    fn fit(&self, left_out: Option<usize>, rng: &mut impl Rng) -> Result<PhotoModel> {
+        let fold = left_out.map_or(&[][..], |part| &self.parts[part]);
+        let is_kept = |image: &(usize, _)| fold.binary_search(&image.0).is_err();
+        let mut model = PhotoModel {
+            whole: None,
+            classes: Vec::new(),
+            patches: None,
+            layout: None,
+            heat_unit: 1.0,
+        };
+        let kept = self
+            .shuffled
+            .iter()
+            .zip(&self.directions)
+            .filter(|(it, _)| is_kept(it));
+        let directions = Vec::from_iter(kept.clone().map(|(_, direction)| &direction[..]));
+        if !directions.is_empty() {
+            let classes = Vec::from_iter(kept.filter_map(|(&(_, class), _)| class));
+            let (manifolds, classes) = whole::fit(&directions, &classes, rng)?;
+            (model.whole, model.classes) = (Some(manifolds), classes);
+        }
+        if let Some(patches) = &self.patches {
+            let (cover, descriptor) = patches.fit(left_out)?;
+            let images = Vec::from_iter(
+                self.shuffled
+                    .iter()
+                    .filter(|it| is_kept(it))
+                    .take(MOST_LAYOUTS),
+            );
+            let mut descriptions = Vec::new();
+            for batch in images.chunks(self.batch_size) {
+                let all = batch
+                    .par_iter()
+                    .map(|image| descriptor.describe(&(self.source)(image.0)?));
+                descriptions.extend(all.collect::<Result<Vec<_>>>()?);
+            }
+            model.layout = Some(Layout::fit(descriptor, &descriptions)?);
+            model.patches = Some(PatchModel::Cover(cover));
+        }
+        Ok(model)
+    }
+}
+
+/// The folds, and any training images beside them. Without folds, relatives stay together but
+/// where one part ends.
+fn parts(split: &Split) -> Vec<Vec<usize>> {
+    let is_among = |all: &[usize], index: &usize| all.binary_search(index).is_ok();
+    let mut parts = split.refits().to_vec();
+    let mut others = split.learned_groups.concat();
+    others
+        .retain(|it| is_among(&split.training, it) && !parts.iter().any(|part| is_among(part, it)));
+    let count = if parts.is_empty() { PARTS } else { 1 };
+    parts.extend(
+        others
+            .chunks(others.len().div_ceil(count).max(1))
+            .map(Vec::from),
+    );
+    parts
+}

@@ -1,0 +1,173 @@
+//! Fits covers of the patches. The images come in parts, each of which is read once into a summary
+//! of bounded size, and a model is made from any choice of those.
+
+use super::Source;
+use crate::layout::Descriptor;
+use crate::points::{Points, centred, farthest, mean, select};
+use crate::whitening::{mean_square, whitening};
+use crate::{Cover, Projection, Result};
+use rand::seq::index;
+use rand::{Rng, RngExt};
+
+/// The most patches in a cover.
+const MEMBERS: usize = 8192;
+/// A part's candidates are thinned to a cover whenever there are this many.
+const MOST_CANDIDATES: usize = 4 * MEMBERS;
+/// Random patches from each part, for the covariance of the residuals.
+const SAMPLED: usize = 4096;
+/// Covers are chosen along this many random directions, which keep distances well enough.
+const SKETCH_LEN: usize = 128;
+/// Added to each variance before whitening, as a share of their mean.
+const RIDGE: f64 = 0.01;
+/// Residuals count as at least this share of the patches' variance. Smaller ones, as of a drawing's
+/// flat colours, would be lost in the rounding of `f32`.
+const LEAST_RESIDUAL: f64 = 0.01;
+
+pub(super) struct PatchParts {
+    samples: Samples,
+    /// Each part's own cover.
+    candidates: Vec<Vec<f32>>,
+    /// Whitens patches, and shortens them.
+    sketch: Projection,
+}
+
+/// Random patches from each part.
+struct Samples {
+    dim: usize,
+    by_part: Vec<Points>,
+    /// For each part and each other one, the nearest patch there to each of its own.
+    nearest: Vec<Vec<Vec<(usize, f32)>>>,
+}
+
+impl PatchParts {
+    /// From at least two `parts`, and patches of length `dim`.
+    pub fn read(
+        source: Source,
+        parts: &[Vec<usize>],
+        dim: usize,
+        rng: &mut impl Rng,
+    ) -> Result<Self> {
+        let samples = Samples::read(source, parts, dim, rng)?;
+        let sketch = shortened(&samples.whitening(None)?, rng)?;
+        let candidates = parts.iter().map(|part| {
+            let mut candidates = Vec::new();
+            for &image in part {
+                for patches in source(image)?.patches.chunks(MEMBERS * dim) {
+                    candidates.extend_from_slice(patches);
+                    if candidates.len() >= MOST_CANDIDATES * dim {
+                        candidates = thinned(&candidates, &sketch)?;
+                    }
+                }
+            }
+            match candidates.len() <= MEMBERS * dim {
+                true => Ok(candidates),
+                false => thinned(&candidates, &sketch),
+            }
+        });
+        Ok(Self {
+            candidates: candidates.collect::<Result<_>>()?,
+            samples,
+            sketch,
+        })
+    }
+
+    /// The cover and the descriptor of layouts, from all parts but one that is `left_out`.
+    pub fn fit(&self, left_out: Option<usize>) -> Result<(Cover, Descriptor)> {
+        let samples = &self.samples;
+        let candidates = samples
+            .parts(left_out)
+            .map(|part| &self.candidates[part][..]);
+        let members = thinned(&Vec::from_iter(candidates).concat(), &self.sketch)?;
+        let descriptor = Descriptor::fit(&samples.joined(left_out), &members, samples.dim)?;
+        let whitening = samples.whitening(left_out)?;
+        let members = whitening.apply(&members)?;
+        Ok((Cover::new(whitening, members, Vec::new(), 0.0)?, descriptor))
+    }
+}
+
+impl Samples {
+    fn read(source: Source, parts: &[Vec<usize>], dim: usize, rng: &mut impl Rng) -> Result<Self> {
+        let by_part = parts
+            .iter()
+            .map(|part| Points::new(sample(source, part, dim, rng)?, dim));
+        let by_part = by_part.collect::<Result<Vec<_>>>()?;
+        let nearest = |part: usize, other: usize| match other == part {
+            true => Ok(Vec::new()),
+            false => by_part[other].nearest(&by_part[part].rows),
+        };
+        let of_part = |part| (0..parts.len()).map(|other| nearest(part, other)).collect();
+        Ok(Self {
+            dim,
+            nearest: (0..parts.len()).map(of_part).collect::<Result<_>>()?,
+            by_part,
+        })
+    }
+
+    fn parts(&self, left_out: Option<usize>) -> impl Iterator<Item = usize> {
+        (0..self.by_part.len()).filter(move |&part| Some(part) != left_out)
+    }
+
+    fn joined(&self, left_out: Option<usize>) -> Vec<f32> {
+        Vec::from_iter(
+            self.parts(left_out)
+                .map(|part| &self.by_part[part].rows[..]),
+        )
+        .concat()
+    }
+
+    /// A residual leads to the nearest patch of another part, since a new photograph has no
+    /// relative in the model. So it takes two parts, and the only other one is not left out.
+    fn whitening(&self, left_out: Option<usize>) -> Result<Projection> {
+        let (left_out, mut residuals) = (left_out.filter(|_| self.by_part.len() > 2), Vec::new());
+        for part in self.parts(left_out) {
+            for (at, patch) in self.by_part[part].rows.chunks(self.dim).enumerate() {
+                let others = self.parts(left_out).filter(|&other| other != part);
+                let found = others.map(|other| (other, self.nearest[part][other][at]));
+                if let Some((other, (index, _))) = found.min_by(|a, b| a.1.1.total_cmp(&b.1.1)) {
+                    residuals.extend(centred(patch, self.by_part[other].row(index)));
+                }
+            }
+        }
+        let sample = self.joined(left_out);
+        let origin = mean(&sample, self.dim);
+        let least = LEAST_RESIDUAL * mean_square(&centred(&sample, &origin));
+        let ridge = RIDGE * mean_square(&residuals).max(least);
+        Projection::new(origin, whitening(&residuals, self.dim, ridge)?)
+    }
+}
+
+/// A cover of `patches`, in the order of its choice.
+fn thinned(patches: &[f32], sketch: &Projection) -> Result<Vec<f32>> {
+    let dim = sketch.origin().len();
+    let gaps = vec![f32::INFINITY; patches.len() / dim];
+    let chosen = farthest(&sketch.apply(patches)?, gaps, MEMBERS, 0.0)?;
+    Ok(select(patches, dim, &chosen))
+}
+
+/// About equally many random patches from each of the `images`.
+fn sample(source: Source, images: &[usize], dim: usize, rng: &mut impl Rng) -> Result<Vec<f32>> {
+    let mut rows = Vec::new();
+    for (at, &image) in images.iter().enumerate() {
+        let count =
+            ((at + 1) * SAMPLED).div_ceil(images.len()) - (at * SAMPLED).div_ceil(images.len());
+        if count > 0 {
+            let patches = source(image)?.patches;
+            let cells = patches.len() / dim;
+            let chosen = index::sample(rng, cells, count.min(cells)).into_vec();
+            rows.extend(select(&patches, dim, &chosen));
+        }
+    }
+    Ok(rows)
+}
+
+/// Adds each of the `whitening`'s outputs, with a random sign, to one of fewer.
+fn shortened(whitening: &Projection, rng: &mut impl Rng) -> Result<Projection> {
+    let dim = whitening.origin().len();
+    let mut matrix = vec![0.0; SKETCH_LEN.min(dim) * dim];
+    for (output, row) in whitening.matrix().chunks(dim).enumerate() {
+        let sign = if rng.random() { 1.0 } else { -1.0 };
+        let sums = matrix[output % SKETCH_LEN * dim..].iter_mut();
+        sums.zip(row).for_each(|(sum, value)| *sum += sign * value);
+    }
+    Projection::new(whitening.origin().into(), matrix)
+}

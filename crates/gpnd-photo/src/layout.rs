@@ -1,0 +1,181 @@
+//! What is in a photograph, and where. No single patch shows that a part is missing or misplaced.
+
+use crate::points::{Points, centred, mean, squared_length};
+use crate::whitening::{LEAST_VARIANCE, Projection, mean_square, whitening};
+use crate::{Cover, Error, ImageFeatures, Result};
+use gpnd_density::principal_axes;
+use std::sync::Arc;
+
+/// Kinds of patch whose presence is measured.
+const KINDS: usize = 256;
+/// Principal components of the patches that are averaged over each zone.
+const COMPONENTS: usize = 64;
+/// Zones along the side of a square image, and at most along a strip.
+const ZONES: [f64; 2] = [2.0, 8.0];
+/// Added to each variance, as a share of their mean. Images are few beside a description's length.
+/// It must not depend on their number, or the folds' models would score on another scale.
+const RIDGE: f64 = 0.5;
+
+/// Describes a photograph by the distance from each of some kinds of patch to its nearest patch,
+/// followed by the mean of the patches' principal components in each of a few zones.
+#[derive(Debug)]
+pub struct Descriptor {
+    components: Projection,
+    kinds: Points,
+}
+
+/// One Gaussian on photographs' descriptions.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub(crate) descriptor: Arc<Descriptor>,
+    pub(crate) density: Cover,
+}
+
+impl Descriptor {
+    /// `kinds` have the origin of the `components` subtracted.
+    pub(crate) fn new(components: Projection, kinds: Vec<f32>) -> Result<Self> {
+        let dim = components.origin().len();
+        Error::check_rows("the kinds of patch", &kinds, dim)?;
+        Ok(Self {
+            components,
+            kinds: Points::new(kinds, dim)?,
+        })
+    }
+
+    /// From a random `sample` of patches, and a `cover` of them in the order of its choice. Its first
+    /// members are the most distinct patches, however rare, such as those of a small label.
+    pub(crate) fn fit(sample: &[f32], cover: &[f32], dim: usize) -> Result<Self> {
+        let origin = mean(sample, dim);
+        let axes = principal_axes(&centred(sample, &origin), dim)?.into_iter();
+        let axes = axes.take(COMPONENTS).flat_map(|(_, axis)| axis);
+        // Each kind is the mean of the members nearest to it, so that it is no one image's own.
+        let cover = centred(cover, &origin);
+        let first = Points::new(cover[..cover.len().min(KINDS * dim)].into(), dim)?;
+        let mut members = vec![Vec::new(); first.len()];
+        for (member, (kind, _)) in cover.chunks(dim).zip(first.nearest(&cover)?) {
+            members[kind].extend_from_slice(member);
+        }
+        let kinds = members.iter().filter(|rows| !rows.is_empty());
+        let kinds = kinds.flat_map(|rows| mean(rows, dim)).collect();
+        Self::new(
+            Projection::new(origin, axes.map(|it| it as f32).collect())?,
+            kinds,
+        )
+    }
+
+    /// The map from a patch to its principal components.
+    pub fn components(&self) -> &Projection {
+        &self.components
+    }
+
+    /// The kinds of patch, row by row, less the origin of the components.
+    pub fn kinds(&self) -> &[f32] {
+        &self.kinds.rows
+    }
+
+    /// For each zone, the weight of each of the `size` rows and columns of patches. Zones overlap,
+    /// so that a part which moves a little changes the description a little.
+    pub fn zones(size: [usize; 2]) -> Vec<Vec<f32>> {
+        let [rows, columns] = [0, 1].map(|axis| {
+            let (len, aspect) = (size[axis], size[axis] as f64 / size[1 - axis] as f64);
+            let count = (ZONES[0] * aspect.sqrt()).round().clamp(1.0, ZONES[1]) as usize;
+            let count = count.min(len);
+            let tent = move |zone: usize, cell: usize| {
+                let place = (cell as f32 + 0.5) / len as f32 * count as f32;
+                (1.0 - (place - zone as f32 - 0.5).abs()).max(0.0)
+            };
+            Vec::from_iter((0..count).map(|zone| {
+                let total: f32 = (0..len).map(|cell| tent(zone, cell)).sum();
+                Vec::from_iter((0..len).map(|cell| tent(zone, cell) / total))
+            }))
+        });
+        let zone = |down: &[f32], across: &[f32]| {
+            Vec::from_iter(down.iter().flat_map(|a| across.iter().map(move |b| a * b)))
+        };
+        let pairs = rows
+            .iter()
+            .flat_map(|down| columns.iter().map(move |across| (down, across)));
+        pairs.map(|(down, across)| zone(down, across)).collect()
+    }
+
+    pub(crate) fn describe(&self, features: &ImageFeatures) -> Result<Vec<f32>> {
+        let (codes, origin) = (
+            self.components.apply(&features.patches)?,
+            self.components.origin(),
+        );
+        let mut description = vec![f32::INFINITY; self.kinds.len()];
+        for patches in features.patches.chunks(4096 * origin.len()) {
+            let all = self
+                .kinds
+                .map(&centred(patches, origin), |patch, closeness| {
+                    let own = squared_length(patch);
+                    Vec::from_iter(closeness.iter().map(|closeness| own - 2.0 * closeness))
+                })?;
+            for squares in all {
+                (description.iter_mut().zip(squares))
+                    .for_each(|(least, it)| *least = least.min(it));
+            }
+        }
+        (description.iter_mut()).for_each(|square| *square = square.max(0.0).sqrt());
+
+        for weights in Self::zones(features.size) {
+            let mut sums = vec![0.0; self.components.outputs()];
+            for (code, weight) in codes.chunks(sums.len()).zip(weights) {
+                (sums.iter_mut().zip(code)).for_each(|(sum, value)| *sum += weight * value);
+            }
+            description.extend(sums);
+        }
+        Ok(description)
+    }
+}
+
+impl Layout {
+    /// From what the `descriptor` makes of normal photographs.
+    pub(crate) fn fit(descriptor: Descriptor, descriptions: &[Vec<f32>]) -> Result<Self> {
+        let (count, dim) = (descriptions.len(), descriptions[0].len());
+        let origin = mean(&descriptions.concat(), dim);
+        let mut deviations = centred(&descriptions.concat(), &origin);
+        // The description's two parts are in different units, and get equal shares of the variance.
+        let mut scales = Vec::new();
+        for part in [0..descriptor.kinds.len(), descriptor.kinds.len()..dim] {
+            let squares = deviations
+                .chunks(dim)
+                .map(|row| mean_square(&row[part.clone()]));
+            let variance = squares.sum::<f64>() * part.len() as f64 / (count.max(2) - 1) as f64;
+            scales.resize(part.end, variance.max(LEAST_VARIANCE).sqrt().recip() as f32);
+        }
+        let scale = |rows: &mut [f32]| {
+            (rows.iter_mut().zip(scales.iter().cycle())).for_each(|(value, scale)| *value *= scale);
+        };
+        scale(&mut deviations);
+        let mut matrix = whitening(&deviations, dim, RIDGE * 2.0 / dim as f64)?;
+        scale(&mut matrix);
+        Ok(Self {
+            descriptor: descriptor.into(),
+            density: Cover::new(
+                Projection::new(origin, matrix)?,
+                vec![0.0; dim],
+                Vec::new(),
+                0.0,
+            )?,
+        })
+    }
+
+    /// What describes a photograph.
+    pub fn descriptor(&self) -> &Descriptor {
+        &self.descriptor
+    }
+
+    /// The Gaussian, as a cover whose one member is the mean.
+    pub fn density(&self) -> &Cover {
+        &self.density
+    }
+
+    pub(crate) fn distance(&self, features: &ImageFeatures) -> Result<f32> {
+        let description = self.descriptor.describe(features)?;
+        if description.len() != self.density.whitening().origin().len() {
+            return Err(Error::Misshapen("the grid of patches"));
+        }
+        Ok(self.density.distances(&description)?[0])
+    }
+}

@@ -1,0 +1,78 @@
+//! From a dataset of photographs to a model, with one pass through the backbone.
+
+use crate::{Error, FeatureCache, FeatureExtractor, FoldScores, PhotoModel, Result};
+use gpnd_data::{Dataset, Preprocessing, Split};
+use rand::Rng;
+use std::collections::HashMap;
+
+/// Normal photographs, and what takes them to their features.
+#[derive(Clone, Copy, Debug)]
+pub struct Photographs<'a> {
+    /// The photographs.
+    pub dataset: &'a Dataset,
+    /// What brings them to the extractor's size.
+    pub preprocessing: &'a Preprocessing,
+    /// The backbone.
+    pub extractor: &'a FeatureExtractor,
+}
+
+impl Photographs<'_> {
+    /// As [`PhotoModel::fit`]. The features wait in `cache`, and those that are there already are not
+    /// computed again. `observer` is also told of each image that is read.
+    ///
+    /// # Errors
+    /// Also if an image cannot be read, or the cache cannot be written.
+    pub fn fit<E: From<Error>>(
+        self,
+        split: &Split,
+        classes: &[usize],
+        cache: &FeatureCache,
+        rng: &mut impl Rng,
+        mut observer: impl FnMut() -> Result<(), E>,
+    ) -> Result<(PhotoModel, FoldScores), E> {
+        let mut indices = split.learned_groups.concat();
+        indices.sort_unstable();
+        let mut keys = HashMap::new();
+        self.for_each(&indices, cache, |index, key| {
+            keys.insert(index, key);
+            observer()
+        })?;
+        let features = |index| self.extractor.cached(cache, keys[&index]);
+        PhotoModel::fit(features, split, classes, rng, observer)
+    }
+
+    /// The `model` after an [update](PhotoModel::update) with each photograph.
+    ///
+    /// # Errors
+    /// Also if an image cannot be read.
+    pub fn add_to(self, model: &PhotoModel) -> Result<PhotoModel> {
+        let (mut model, cache) = (
+            model.clone(),
+            self.extractor.cache.clone().unwrap_or_default(),
+        );
+        self.for_each(&Vec::from_iter(0..self.dataset.len()), &cache, |_, key| {
+            model.update(&self.extractor.cached(&cache, key)?)
+        })?;
+        Ok(model)
+    }
+
+    /// Puts the features of the images at `indices` in `cache`, and visits each index with its key.
+    fn for_each<E: From<Error>>(
+        self,
+        indices: &[usize],
+        cache: &FeatureCache,
+        mut visit: impl FnMut(usize, u64) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let chosen = self.dataset.select(indices).map_err(Error::from)?;
+        let reader = self.preprocessing.reader(&chosen).map_err(Error::from)?;
+        for batch in chosen.batches(self.extractor.least_batch()) {
+            let batch = batch.map_err(Error::from)?;
+            let load = |index, image: &mut [f32]| reader.read(&batch, index, image);
+            let keys = self.extractor.extract_into(cache, batch.len(), load)?;
+            for (&index, key) in indices[batch.start()..].iter().zip(keys) {
+                visit(index, key.map_err(Error::from)?)?;
+            }
+        }
+        Ok(())
+    }
+}

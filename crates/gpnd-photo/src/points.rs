@@ -1,0 +1,209 @@
+//! Searches among points. Matrices are flat, with a row for each point.
+
+use crate::Result;
+use gpnd_kernels::frozen::{Linear, Workspace};
+use rayon::prelude::*;
+
+/// Rows that one thread takes at a time, so that their products stay in cache.
+pub(crate) const BLOCK: usize = 96;
+/// The farthest points that are compared with each other in one round of [`farthest`].
+const SHORTLIST: usize = 512;
+
+/// At least one point, packed for finding the nearest.
+#[derive(Debug)]
+pub(crate) struct Points {
+    pub rows: Vec<f32>,
+    dim: usize,
+    /// Gives `x . p - |p|^2 / 2` for each point `p`, which is highest for the nearest.
+    closeness: Linear,
+    workspace: Workspace,
+}
+
+impl Points {
+    pub fn new(rows: Vec<f32>, dim: usize) -> Result<Self> {
+        let bias = Vec::from_iter(rows.chunks(dim).map(|row| -0.5 * squared_length(row)));
+        Ok(Self {
+            closeness: Linear::new(&rows, &bias)?,
+            rows,
+            dim,
+            workspace: Workspace::default(),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len() / self.dim
+    }
+
+    pub fn row(&self, index: usize) -> &[f32] {
+        &self.rows[index * self.dim..][..self.dim]
+    }
+
+    /// What `convert` makes of each query and its closeness to every point.
+    pub fn map<T: Send>(
+        &self,
+        queries: &[f32],
+        convert: impl Fn(&[f32], &[f32]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let blocks = queries.par_chunks(BLOCK * self.dim).map(|block| {
+            let closeness = self.closeness.forward(block, &self.workspace)?;
+            let rows = block.chunks(self.dim).zip(closeness.chunks(self.len()));
+            Ok(Vec::from_iter(rows.map(|(query, row)| convert(query, row))))
+        });
+        let blocks = blocks.collect::<Result<Vec<_>>>()?;
+        Ok(blocks.into_iter().flatten().collect())
+    }
+
+    /// The index of each query's nearest point, and its squared distance.
+    pub fn nearest(&self, queries: &[f32]) -> Result<Vec<(usize, f32)>> {
+        self.map(queries, |query, closeness| {
+            let index = highest(closeness, 1)[0];
+            (index, squared_distance(query, self.row(index)))
+        })
+    }
+}
+
+/// The indices of up to `count` of the highest values, highest first.
+pub(crate) fn highest(values: &[f32], count: usize) -> Vec<usize> {
+    const LANES: usize = 32;
+    let mut best = Vec::from_iter(0..count.min(values.len()));
+    best.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+    let kept = best.len();
+    for (block, chunk) in values[kept..].chunks(LANES).enumerate() {
+        // Most blocks have no such value, and a test with no early exit vectorises.
+        let floor = values[best[kept - 1]];
+        if !chunk
+            .iter()
+            .fold(false, |any, &value| any | (value > floor))
+        {
+            continue;
+        }
+        for (offset, &value) in chunk.iter().enumerate() {
+            if value > values[best[kept - 1]] {
+                best.pop();
+                let place = best.partition_point(|&other| values[other] >= value);
+                best.insert(place, kept + block * LANES + offset);
+            }
+        }
+    }
+    best
+}
+
+/// Chooses points one by one, each time that farthest from all chosen before: the greedy k-centre
+/// cover of Gonzalez (1985). It stops at `count`, or when none is beyond the squared `reach`.
+/// `gaps` are the squared distances to any points that were chosen earlier.
+pub(crate) fn farthest(
+    points: &[f32],
+    mut gaps: Vec<f32>,
+    count: usize,
+    reach: f32,
+) -> Result<Vec<usize>> {
+    let (dim, mut chosen) = (points.len() / gaps.len().max(1), Vec::new());
+    while chosen.len() < count && !gaps.is_empty() {
+        // No point outside the shortlist can be the farthest while one in it is beyond `floor`. So
+        // many are chosen for each pass over all points, and that pass is a matrix product.
+        let mut order = Vec::from_iter(0..gaps.len());
+        let last = SHORTLIST.min(gaps.len()) - 1;
+        order.select_nth_unstable_by(last, |&a, &b| gaps[b].total_cmp(&gaps[a]).then(a.cmp(&b)));
+        let floor = gaps[order[last]];
+        let mut shortlist = order[..=last].to_vec();
+        shortlist.sort_unstable();
+
+        let (before, row) = (chosen.len(), |at: usize| &points[at * dim..][..dim]);
+        while chosen.len() < count {
+            let next = shortlist
+                .iter()
+                .max_by(|&&a, &&b| gaps[a].total_cmp(&gaps[b]));
+            let Some(&next) = next.filter(|&&at| gaps[at] >= floor && gaps[at] > reach) else {
+                break;
+            };
+            chosen.push(next);
+            shortlist.retain(|&at| {
+                gaps[at] = gaps[at].min(squared_distance(row(at), row(next)));
+                gaps[at] >= floor
+            });
+        }
+        if chosen.len() == before {
+            break;
+        }
+        let nearest = Points::new(select(points, dim, &chosen[before..]), dim)?.nearest(points)?;
+        for (gap, (_, squared)) in gaps.iter_mut().zip(nearest) {
+            *gap = gap.min(squared);
+        }
+    }
+    Ok(chosen)
+}
+
+pub(crate) fn select(rows: &[f32], dim: usize, indices: &[usize]) -> Vec<f32> {
+    let chosen = indices.iter().map(|index| &rows[index * dim..][..dim]);
+    Vec::from_iter(chosen).concat()
+}
+
+/// The mean of at least one row.
+pub(crate) fn mean(rows: &[f32], dim: usize) -> Vec<f32> {
+    let mut sums = vec![0.0; dim];
+    for row in rows.chunks(dim) {
+        (sums.iter_mut().zip(row)).for_each(|(sum, &value)| *sum += f64::from(value));
+    }
+    let count = (rows.len() / dim) as f64;
+    sums.into_iter().map(|sum| (sum / count) as f32).collect()
+}
+
+pub(crate) fn centred(rows: &[f32], centre: &[f32]) -> Vec<f32> {
+    let mut result = Vec::with_capacity(rows.len());
+    for row in rows.chunks(centre.len()) {
+        result.extend(row.iter().zip(centre).map(|(value, centre)| value - centre));
+    }
+    result
+}
+
+pub(crate) fn squared_length(values: &[f32]) -> f32 {
+    sum_of_squares(values, values, |value, _| value)
+}
+
+pub(crate) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
+    sum_of_squares(a, b, |a, b| a - b)
+}
+
+/// In separate sums, so that it vectorises.
+fn sum_of_squares(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..16 {
+            sums[lane] += term(a[lane], b[lane]).powi(2);
+        }
+    }
+    let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b).powi(2));
+    sums.into_iter().chain(rest).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+    #[test]
+    fn each_chosen_point_is_the_farthest_from_those_before() -> Result<()> {
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let points = Vec::from_iter((0..3 * 2000).map(|_| rng.random::<f32>()));
+        let chosen = farthest(&points, vec![f32::INFINITY; 2000], 900, 0.0)?;
+        assert_eq!(chosen.len(), 900);
+        let mut gaps = vec![f32::INFINITY; 2000];
+        for index in chosen {
+            assert!(gaps[index] >= 0.999 * gaps.iter().copied().fold(0.0, f32::max));
+            for (gap, point) in gaps.iter_mut().zip(points.chunks(3)) {
+                let squares = (0..3).map(|axis| (point[axis] - points[3 * index + axis]).powi(2));
+                *gap = gap.min(squares.sum());
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_choice_stops_at_copies_and_at_the_reach() -> Result<()> {
+        let line = [0.0, 0.0, 0.4, 5.0, 5.0];
+        let count = |reach| farthest(&line, vec![f32::INFINITY; 5], 9, reach).map(|it| it.len());
+        assert_eq!([count(0.0)?, count(1.0)?], [3, 2]);
+        Ok(())
+    }
+}

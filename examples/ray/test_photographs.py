@@ -1,0 +1,111 @@
+"""Exported models of photographs against `gpnd score`, on small backbones with random weights."""
+
+import json
+import struct
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from score_shards import as_input
+from test_export import assert_same, gpnd, in_onnx_runtime, in_openvino
+
+
+def dinov2(width=128):
+    shapes = {"embeddings.cls_token": (1, 1, width), "embeddings.position_embeddings": (1, 17, width)}
+    layers = {"embeddings.patch_embeddings.projection": (width, 3, 14, 14), "layernorm": (width,)}
+    for block in (f"encoder.layer.{index}" for index in range(3)):
+        for part in ["attention.query", "attention.key", "attention.value", "output.dense"]:
+            layers[f"{block}.attention.{part}"] = (width, width)
+        layers |= {f"{block}.mlp.fc1": (40, width), f"{block}.mlp.fc2": (width, 40)}
+        layers |= {f"{block}.norm{index}": (width,) for index in (1, 2)}
+        shapes |= {f"{block}.layer_scale{index}.lambda1": (width,) for index in (1, 2)}
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return shapes
+
+
+def resnet():
+    layers = {("conv1", "bn1"): (8, 3, 7, 7)}
+    for block in (f"layer{stage}.{index}" for stage in range(1, 5) for index in range(2)):
+        layers |= {(f"{block}.conv{index}", f"{block}.bn{index}"): (8, 8, 3, 3) for index in (1, 2)}
+        if block.endswith("0") and block != "layer1.0":
+            layers[f"{block}.downsample.0", f"{block}.downsample.1"] = (8, 8, 1, 1)
+    shapes = {f"{conv}.weight": shape for (conv, _), shape in layers.items()}
+    parts = ["weight", "bias", "running_mean", "running_var"]
+    return shapes | {f"{norm}.{part}": (8,) for _, norm in layers for part in parts}
+
+
+def write_weights(path, shapes):
+    rng, header, data = np.random.default_rng(0), {}, b""
+    for name, shape in shapes.items():
+        spread = np.prod(shape[1:]) ** -0.5
+        values = rng.normal(0, spread, shape) if len(shape) > 1 else rng.uniform(0.5, 1, shape)
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [len(data), len(data) + 4 * values.size]}
+        data += values.astype("<f4").tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+def fabric(count, shape, seed):
+    """Noisy stripes. With an odd seed, each has a bright square of its own brightness at (20, 30)."""
+    rng = np.random.default_rng(seed)
+    images = np.indices(shape)[0] // 4 % 2 * 60 + rng.uniform(40, 90, (count, *shape))
+    images[:, 15:25, 25:35] += seed % 2 * rng.uniform(60, 100, (count, 1, 1, *[1] * (len(shape) - 2)))
+    return images.astype(np.uint8)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        (dinov2, (56, 84, 3), 24, "size = 69\nfeatures = 'both'"),
+        (dinov2, (42, 42), 24, "size = 42\nfeatures = 'whole-image'"),
+        (resnet, (264, 752), 4, "full_size = true\nfeatures = 'both'"),
+    ],
+    ids=["updated and masked", "whole image", "tiles"],
+)
+def export(request, tmp_path_factory):
+    (family, shape, count, settings), folder = request.param, tmp_path_factory.mktemp("photographs")
+    model, weights, config, mask = (folder / name for name in ["model", "weights", "config.toml", "mask.bmp"])
+    write_weights(weights, family())
+    config.write_text(settings)
+    # A bitmap of 12 x 8 pixels, whose last column is black.
+    header = b"BM" + struct.pack("<3I3i2H6I", 342, 0, 54, 40, 12, 8, 1, 24, 0, 288, 0, 0, 0, 0)
+    mask.write_bytes(header + (b"\xff" * 33 + bytes(3)) * 8)
+    samples = np.concatenate([fabric(2, shape, 2), fabric(2, shape, 1)])
+    for name, images in [("normal", fabric(count, shape, 0)), ("added", fabric(1, shape, 3)), ("new", samples)]:
+        np.save(folder / f"{name}.npy", images)
+
+    is_colour = len(shape) == 3
+    options = ["--backbone", weights, "--config", config, *["--mask", mask] * is_colour]
+    gpnd("fit", folder / "normal.npy", "-o", model, *options)
+    if is_colour:
+        gpnd("update", model, folder / "added.npy", "-o", model)
+    gpnd("export", model, "-o", folder / "model.onnx")
+    onnx.checker.check_model(folder / "model.onnx", full_check=True)
+    return folder, as_input(samples), gpnd("score", model, folder / "new.npy")
+
+
+@pytest.mark.parametrize(("runtime", "precision"), [(in_onnx_runtime, np.float64), (in_openvino, np.float32)])
+def test_a_runtime_gives_the_same_scores_and_verdicts_in_any_batch(export, runtime, precision):
+    folder, inputs, expected = export
+    run, metadata = runtime(folder / "model.onnx"), onnx.load(folder / "model.onnx").metadata_props
+    threshold = next(float(entry.value) for entry in metadata if entry.key == "threshold")
+    for size in [1, len(inputs)]:
+        results = [run(inputs[start : start + size])[:2] for start in range(0, len(inputs), size)]
+        scores, p_values = np.concatenate(results, axis=1)
+        assert_same((scores, p_values, scores > threshold), expected, precision)
+
+
+def test_the_heat_peaks_in_the_box_of_a_region_and_as_high(export):
+    folder, inputs, _ = export
+    session = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
+    if "whole-image" in (folder / "config.toml").read_text():
+        assert [output.name for output in session.get_outputs()] == ["score", "p_value"]
+        return
+    (heat,) = session.run(["heat"], {"input": inputs})
+    gpnd("score", folder / "model", folder / "new.npy", "--regions", folder / "regions.jsonl")
+    regions = map(json.loads, (folder / "regions.jsonl").read_text().splitlines())
+    worst = max(regions, key=lambda region: region["score"])
+    box = heat[int(worst["id"]), worst["y"] :, worst["x"] :][: worst["height"], : worst["width"]]
+    assert box.max() == pytest.approx(worst["score"], rel=1e-3) and box.max() == heat[int(worst["id"])].max()
