@@ -9,12 +9,28 @@ use anyhow::Result;
 use arguments::{Arguments, Command};
 use clap::Parser;
 use console::Console;
-use std::io;
+use std::backtrace::Backtrace;
 use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+use std::{io, panic};
 
 const BAD_ARGUMENTS: u8 = 2;
+const PANICKED: u8 = 101;
 
+/// A panic is told only if it ends the command. The readers turn a decoder's into a plain error.
 fn main() -> ExitCode {
+    static LAST: Mutex<String> = Mutex::new(String::new());
+    let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    panic::set_hook(Box::new(move |panic| {
+        *last() = format!("{panic}\n{}", Backtrace::capture());
+    }));
+    panic::catch_unwind(parse_and_run).unwrap_or_else(|_| {
+        console::error(last().as_str());
+        ExitCode::from(PANICKED)
+    })
+}
+
+fn parse_and_run() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         // The message may quote a file name that the shell filled in.

@@ -46,6 +46,7 @@ fn describe(column: &EncodedColumn) -> String {
     if let Encoding::Category(categories) = &column.encoding {
         facts.push(match categories.common().len() + categories.rare().len() {
             1 => "1 value".to_owned(),
+            count if categories.expects_new() => format!("{count} values, and often new ones"),
             count => format!("{count} values"),
         });
     }

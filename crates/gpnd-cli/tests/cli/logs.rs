@@ -90,3 +90,74 @@ fn a_log_goes_through_every_command() {
             .contains("runs backwards")
     );
 }
+
+/// Fits on the `first` of the `lines`. Gives what `fit` said, and the share of the rest that is flagged.
+fn fit_and_flag(desk: &Desk, header: &str, lines: &[String], first: usize) -> (String, f64) {
+    for (name, lines) in [
+        ("first.csv", &lines[..first]),
+        ("rest.csv", &lines[first..]),
+    ] {
+        fs::write(desk.path(name), format!("{header}\n{}", lines.join("\n"))).unwrap();
+    }
+    let message = desk.expect(0, "fit first.csv -o model").1;
+    let rows = desk.score("rest.csv");
+    let flagged = rows.iter().filter(|row| row.3).count();
+    (message, flagged as f64 / rows.len() as f64)
+}
+
+/// The `machines` take turns, and each one's level wanders. The valve means nothing.
+fn wandering_lines(machines: usize, seed: u64) -> Vec<String> {
+    let (mut rng, mut levels) = (ChaCha8Rng::seed_from_u64(seed), vec![50.0; machines]);
+    let line = |row: usize| {
+        let (machine, valve) = (row % machines, ["open", "half"][rng.random_range(0..2)]);
+        levels[machine] += rng.random_range(-0.1..0.1);
+        let time = 1_700_000_000 + row;
+        format!("{time},{valve},m{machine},{:.3}", levels[machine])
+    };
+    (0..600).map(line).collect()
+}
+
+#[test]
+fn a_short_log_that_wanders_keeps_the_rate() {
+    let (desk, header) = (Desk::new(), "timestamp,valve,machine,level");
+    let rate = |seed| fit_and_flag(&desk, header, &wandering_lines(1, seed), 56).1;
+    let mean = (0..8).map(rate).sum::<f64>() / 8.0;
+    assert!(mean < 0.2, "{mean}");
+}
+
+#[test]
+fn machines_that_take_turns_are_named() {
+    let (desk, header) = (Desk::new(), "timestamp,valve,machine,level");
+    let said = |machines| fit_and_flag(&desk, header, &wandering_lines(machines, 0), 500).0;
+    assert!(said(3).contains("column \"machine\" take turns"));
+    assert!(!said(1).contains("take turns"));
+}
+
+#[test]
+fn next_month_and_the_usual_new_customers_are_not_novel() {
+    let (desk, mut rng) = (Desk::new(), ChaCha8Rng::seed_from_u64(0));
+    let mut line = |row: usize| {
+        let month = ["Jan", "Feb", "Mar", "Apr", "May", "Jun"][row / 200];
+        // Zipf's law: a fifth of the rows have a new one.
+        let customer = rng.random::<f64>().powf(-3.3).floor();
+        let [a, b] = rng.random::<[f64; 2]>();
+        format!("{month},c{customer},{a:.3},{b:.3}")
+    };
+    for _ in 0..3 {
+        let lines = Vec::from_iter((0..1200).map(&mut line));
+        let (message, rate) = fit_and_flag(&desk, "month,customer,a,b", &lines, 600);
+        assert!(rate < 0.1, "{rate}: {message}");
+    }
+}
+
+#[test]
+fn sensors_whose_scales_rise_smoothly_are_not_a_picture() {
+    let (desk, mut rng) = (Desk::new(), ChaCha8Rng::seed_from_u64(0));
+    let mut file = vec![0, 0, 0x0d, 3, 0, 0, 0, 30, 0, 0, 0, 50, 0, 0, 0, 24];
+    for channel in (0..24).cycle().take(30 * 50 * 24) {
+        file.extend((rng.random::<f32>() * 1.5f32.powi(channel)).to_be_bytes());
+    }
+    fs::write(desk.path("windows.idx"), file).unwrap();
+    let message = desk.expect(0, "fit windows.idx -o model").1;
+    assert!(message.contains("from 24 sensors"), "{message}");
+}

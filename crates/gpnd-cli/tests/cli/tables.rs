@@ -134,3 +134,16 @@ fn a_table_of_mixed_columns_is_accounted_for_scored_and_judged() {
         "no column \"speed\"",
     );
 }
+
+#[test]
+fn damage_that_makes_the_parquet_decoder_panic_gives_only_an_error() {
+    let desk = Desk::new();
+    let mut file = fs::read("../gpnd-data/tests/tables/types.parquet").unwrap();
+    file[677] = 2;
+    fs::write(desk.path("damaged.parquet"), file).unwrap();
+    let message = desk.expect(1, "fit damaged.parquet -o model").1;
+    assert!(
+        message.contains("it is damaged") && !message.contains("panicked"),
+        "{message}"
+    );
+}

@@ -10,13 +10,16 @@ use crate::labels::category_key;
 /// Rarer values share a slot, which bounds the length of a vector.
 const MOST_COMMON: usize = 32;
 const LEAST_CHANCE: f64 = 1e-5;
+/// New values that come this often are part of what is normal.
+const USUAL_CHANCE: f64 = 0.02;
 
 /// The values that a column had at fitting. They match as [`Labels`](crate::Labels) do.
 ///
 /// Its slots are one for each [common](Self::common) value, one for all [rare](Self::rare) ones if
 /// there are any, and a last one for a value that was never seen. A value sets its slot to 1 and the
 /// others to 0. The last slot is set to `1 / sqrt(10 * unseen_chance)` if that is more, so a new
-/// value lies far out in a column where that is a surprise.
+/// value lies far out in a column where that is a surprise. Where it is none, the rare values that were
+/// seen once count as unseen, so that a model has normal rows in that slot.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Stored", into = "Stored")]
 pub struct Categories {
@@ -53,10 +56,14 @@ impl Categories {
                 .unzip();
         let singles = counts.iter().filter(|&&count| count == 1).count();
         let rows = counts.iter().sum::<usize>().max(1);
+        let unseen_chance = (singles as f64 / rows as f64).max(LEAST_CHANCE);
+        if unseen_chance >= USUAL_CHANCE {
+            common.truncate((common.len() - singles).max(MOST_COMMON));
+        }
         Self::new(Stored {
             rare: common.split_off(common.len().min(MOST_COMMON)),
             common,
-            unseen_chance: (singles as f64 / rows as f64).max(LEAST_CHANCE),
+            unseen_chance,
         })
     }
 
@@ -74,7 +81,7 @@ impl Categories {
         &self.stored.common
     }
 
-    /// The other values that were seen.
+    /// The other values that it knows.
     pub fn rare(&self) -> &[String] {
         &self.stored.rare
     }
@@ -83,6 +90,11 @@ impl Categories {
     /// rows whose value was seen once, and at least 10⁻⁵.
     pub fn unseen_chance(&self) -> f64 {
         self.stored.unseen_chance
+    }
+
+    /// Whether new values are so usual that the rare ones which were seen once count as new too.
+    pub fn expects_new(&self) -> bool {
+        self.common().len() == MOST_COMMON && self.unseen_chance() >= USUAL_CHANCE
     }
 
     /// The number of slots.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::clock::Clock;
+use super::interleaving::machine_column;
 use super::persistence::Persistence;
 use super::{History, Series, check_window, number_column, root_mean_square};
 use crate::error::listed;
@@ -17,7 +18,7 @@ use crate::{
 /// Enough rows to average out most of a sensor's noise, and few enough to forget a fault soon.
 const USUAL_WINDOW: usize = 6;
 /// Fewer rows cannot show that they depend on each other, and are too few to split by time.
-const FEWEST_ROWS: usize = 60;
+const FEWEST_ROWS: usize = 30;
 /// Values held at once, as columns are looked at.
 const VALUES_HELD: usize = 1 << 23;
 
@@ -79,6 +80,11 @@ impl Log {
         if let Some(name) = named {
             rows = rows.ignore_columns(&[name])?;
             columns = Preprocessing::fit(&rows, ImageSize::AtMost(1))?;
+        }
+        if let Some(name) = machine_column(&rows, &columns)? {
+            notes.push(format!(
+                "The values of column {name:?} take turns, and each has its own course in time. A log is one machine's, so expect more false alarms than asked for: fit and score each one's rows apart."
+            ));
         }
         let (clock, steps) = timed.unzip();
         let is_gap = |after: usize| {

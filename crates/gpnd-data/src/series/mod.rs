@@ -2,6 +2,7 @@
 
 mod clock;
 mod history;
+mod interleaving;
 mod log;
 mod persistence;
 mod windows;

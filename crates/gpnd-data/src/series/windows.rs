@@ -34,9 +34,9 @@ struct Stored {
 }
 
 impl Windows {
-    /// An array with three axes holds windows, and not grey pictures, if it is not of bytes and either
-    /// its last axis is too short for a picture, or neighbours along that axis are unalike. A `window`
-    /// of `T` says that it does, and a `time` of `none` that it does not.
+    /// An array with three axes holds windows, and not grey pictures, if it is not of bytes and its
+    /// last axis is too short for a picture, or has unalike neighbours, or spans very different scales.
+    /// A `window` of `T` says that it does, and a `time` of `none` that it does not.
     ///
     /// # Errors
     /// If the array cannot be read, or the `window` is not `T`.
@@ -73,10 +73,16 @@ impl Windows {
 
         // For each channel, its two sizes in each window, and its distance from the mean of its neighbours.
         let mut found = vec![Vec::new(); channels];
+        // For each step in time, its size in each window.
+        let mut steps = vec![Vec::new(); len.saturating_sub(1)];
         let some = Vec::from_iter((0..data.len()).step_by(data.len().div_ceil(LOOKED_AT).max(1)));
         for batch in data.select(&some)?.batches(16) {
             let batch = batch?;
             for values in (0..batch.len()).map(|index| read(&batch, index)) {
+                let pairs = values.chunks(channels).zip(values.chunks(channels).skip(1));
+                for (step, (old, new)) in steps.iter_mut().zip(pairs) {
+                    step.push(root_mean_square(old.iter().zip(new).map(|(a, b)| a - b)));
+                }
                 for (at, found) in found.iter_mut().enumerate() {
                     let [roughness, spread] = sizes(&channel(&values, channels, at));
                     let rows = values
@@ -95,7 +101,11 @@ impl Windows {
         let unalike = usual.iter().filter(|it| it[2] > 4.0 * it[0]);
         let is_narrow =
             len >= PARTS && (channels < PARTS || (channels <= 16 && len >= 3 * channels));
-        if window.is_none() && !is_narrow && 3 * unalike.count() < channels {
+        // A picture is also about as uneven down as it is across, unless its margins are blank.
+        let steps = Vec::from_iter(steps.into_iter().map(|it| quantile(it.into_iter(), 0.5)));
+        let across = unevenness(usual.iter().map(|it| it[0]));
+        let has_scales = across.is_finite() && across > 10.0 * unevenness(steps.iter().copied());
+        if window.is_none() && !is_narrow && !has_scales && 3 * unalike.count() < channels {
             return Ok(None);
         }
         notes.push(format!(
@@ -194,6 +204,11 @@ fn read(batch: &Batch, index: usize) -> Vec<f64> {
 
 fn channel(values: &[f64], channels: usize, at: usize) -> Vec<f64> {
     values.iter().skip(at).step_by(channels).copied().collect()
+}
+
+/// The ninth decile over the first.
+fn unevenness(sizes: impl Iterator<Item = f64> + Clone) -> f64 {
+    quantile(sizes.clone(), 0.9) / quantile(sizes, 0.1)
 }
 
 /// The root mean square of the changes, and the standard deviation.

@@ -146,6 +146,8 @@ impl Contents {
             }
             Number if is_steady && are_epochs => Time,
             Number if is_steady => Counter,
+            // Like a lot, a month that is over does not come again, and the next would be novel.
+            _ if headings::is_period_name(name) && self.never_returns() => Identifier,
             Category if headings::is_remark_name(name) => Remarks,
             Category if headings::group_rank(name).is_some() && !self.has_at_most(FEW_VALUES) => {
                 Identifier
@@ -156,13 +158,18 @@ impl Contents {
 
     pub fn unnamed_kind(&self) -> ColumnKind {
         let singles = self.counts.values().filter(|&&count| count == 1).count();
-        let are_lots = self.runs >= FEWEST_LOTS && self.runs == self.counts.len();
+        let are_lots = self.runs >= FEWEST_LOTS && self.never_returns();
         match self.plain_kind() {
             ColumnKind::Category if self.is_countless || 2 * singles > self.filled || are_lots => {
                 ColumnKind::Identifier
             }
             plain => plain,
         }
+    }
+
+    /// Whether each value fills one run of rows.
+    fn never_returns(&self) -> bool {
+        self.runs > 0 && self.runs == self.counts.len()
     }
 
     fn takes_turns(&self) -> bool {

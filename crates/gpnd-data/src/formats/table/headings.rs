@@ -99,6 +99,11 @@ pub(super) fn hints_at_time(name: &str) -> bool {
         || name.rsplit([' ', '_']).next().is_some_and(is_word)
 }
 
+pub(super) fn is_period_name(name: &str) -> bool {
+    let periods = ["year", "season", "quarter", "month", "week"];
+    periods.iter().any(|period| is_numbered(name, period))
+}
+
 pub(super) fn is_counter_name(name: &str) -> bool {
     COUNTER_NAMES.contains(&&*fold(name))
 }
