@@ -51,15 +51,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let photographs = FAULTS.map(|(_, fault)| washer(fault, &mut rng));
     let new = Dataset::from_images(photographs.to_vec())?;
-    let (verdicts, mut sheet) = (detector.score(&new)?, RgbImage::new(4 * SIDE, SIDE));
+    let (verdicts, mut sheet) = (detector.score(&new)?, RgbImage::new(4 * SIDE, 2 * SIDE));
     for (index, explanation) in detector.explain(&new)?.iter().enumerate() {
         println!("{}: novel is {}", FAULTS[index].0, verdicts[index].is_novel);
         for region in &explanation.regions {
             println!("  {region:?}");
         }
         let photograph = photographs[index].to_rgb8();
-        let painted = picture::with_heat(photograph, explanation, detector.input_shape())?;
-        imageops::replace(&mut sheet, &painted, index as i64 * i64::from(SIDE), 0);
+        let painted = picture::with_heat(photograph.clone(), explanation, detector.input_shape())?;
+        let left = index as i64 * i64::from(SIDE);
+        imageops::replace(&mut sheet, &photograph, left, 0);
+        imageops::replace(&mut sheet, &painted, left, SIDE.into());
     }
     sheet.save(concat!(
         env!("CARGO_MANIFEST_DIR"),

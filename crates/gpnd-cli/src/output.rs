@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use gpnd_core::data::{self, Dataset};
 use gpnd_core::{AtomicFile, FeatureCache};
-use same_file::is_same_file;
+use same_file::{Handle, is_same_file};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -40,6 +40,27 @@ pub fn protect_weights(output: &Path, backbone: &Path) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Whether writing the file `path` would replace the `other` output, or else standard output's file.
+pub fn is_same_target(path: &Path, other: Option<&Path>) -> bool {
+    let place = |path: &Path| {
+        let path = fs::canonicalize(path)
+            .or_else(|_| std::path::absolute(path))
+            .ok()?;
+        Some(
+            fs::canonicalize(path.parent()?)
+                .ok()?
+                .join(path.file_name()?),
+        )
+    };
+    match other {
+        Some(other) => place(path).is_some_and(|path| Some(path) == place(other)),
+        None => {
+            path.is_file()
+                && Handle::from_path(path).is_ok_and(|it| Handle::stdout().ok() == Some(it))
+        }
+    }
 }
 
 /// Fails if results or a graph would replace something that is costly to make again.

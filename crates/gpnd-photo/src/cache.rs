@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -84,7 +84,10 @@ impl Records {
     fn load(&mut self, path: &Path) -> io::Result<bool> {
         let mut options = File::options();
         let mut file = (options.read(true).write(true).create(true)).open(path)?;
-        file.try_lock()?;
+        file.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => io::Error::other("another fit is using it"),
+            TryLockError::Error(cause) => cause,
+        })?;
         let (len, mut start) = (file.metadata()?.len(), Vec::new());
         let mut next = FeatureCache::SIGNATURE.len() as u64;
         (&file).take(next).read_to_end(&mut start)?;

@@ -25,7 +25,7 @@ pub struct FeatureExtractor {
     /// The features of a tile's patches.
     tile_patches: Grid,
     extraction: Extraction,
-    pub(crate) cache: Option<FeatureCache>,
+    cache: Option<FeatureCache>,
 }
 
 impl FeatureExtractor {

@@ -32,11 +32,18 @@ impl Photographs<'_> {
     ) -> Result<(PhotoModel, FoldScores), E> {
         let mut indices = split.learned_groups.concat();
         indices.sort_unstable();
+        let chosen = self.dataset.select(&indices).map_err(Error::from)?;
+        let reader = self.preprocessing.reader(&chosen).map_err(Error::from)?;
         let mut keys = HashMap::new();
-        self.for_each(&indices, cache, |index, key| {
-            keys.insert(index, key);
-            observer()
-        })?;
+        for batch in chosen.batches(self.extractor.least_batch()) {
+            let batch = batch.map_err(Error::from)?;
+            let load = |index, image: &mut [f32]| reader.read(&batch, index, image);
+            let found = self.extractor.extract_into(cache, batch.len(), load)?;
+            for (&index, key) in indices[batch.start()..].iter().zip(found) {
+                keys.insert(index, key.map_err(Error::from)?);
+                observer()?;
+            }
+        }
         let features = |index| self.extractor.cached(cache, keys[&index]);
         PhotoModel::fit(features, split, classes, rng, observer)
     }
@@ -46,33 +53,14 @@ impl Photographs<'_> {
     /// # Errors
     /// Also if an image cannot be read.
     pub fn add_to(self, model: &PhotoModel) -> Result<PhotoModel> {
-        let (mut model, cache) = (
-            model.clone(),
-            self.extractor.cache.clone().unwrap_or_default(),
-        );
-        self.for_each(&Vec::from_iter(0..self.dataset.len()), &cache, |_, key| {
-            model.update(&self.extractor.cached(&cache, key)?)
-        })?;
-        Ok(model)
-    }
-
-    /// Puts the features of the images at `indices` in `cache`, and visits each index with its key.
-    fn for_each<E: From<Error>>(
-        self,
-        indices: &[usize],
-        cache: &FeatureCache,
-        mut visit: impl FnMut(usize, u64) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let chosen = self.dataset.select(indices).map_err(Error::from)?;
-        let reader = self.preprocessing.reader(&chosen).map_err(Error::from)?;
-        for batch in chosen.batches(self.extractor.least_batch()) {
-            let batch = batch.map_err(Error::from)?;
+        let (mut model, reader) = (model.clone(), self.preprocessing.reader(self.dataset)?);
+        for batch in self.dataset.batches(self.extractor.least_batch()) {
+            let batch = batch?;
             let load = |index, image: &mut [f32]| reader.read(&batch, index, image);
-            let keys = self.extractor.extract_into(cache, batch.len(), load)?;
-            for (&index, key) in indices[batch.start()..].iter().zip(keys) {
-                visit(index, key.map_err(Error::from)?)?;
+            for features in self.extractor.extract(batch.len(), load, |_, it| Ok(it))? {
+                model.update(&features?)?;
             }
         }
-        Ok(())
+        Ok(model)
     }
 }

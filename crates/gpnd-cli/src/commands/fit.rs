@@ -105,7 +105,8 @@ pub struct Fit {
     /// The source of all randomness [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Go on from MODEL.checkpoint, and refuse one from other data or settings
+    /// Go on from MODEL.checkpoint, and refuse one from other data or settings; of a backbone's
+    /// features, those that fit are used
     #[arg(long)]
     resume: bool,
 }
@@ -209,7 +210,10 @@ impl Fit {
         let fitted = fit.observer(show_progress(trains, console));
         let detector = fitted.run().inspect_err(|error| {
             // Resuming would only fail the same way.
-            if matches!(error, Error::Manifold(manifold::Error::Diverged { .. })) {
+            if matches!(
+                error,
+                Error::Identical | Error::Manifold(manifold::Error::Diverged { .. })
+            ) {
                 let _ = fs::remove_file(&checkpoint);
             }
         })?;

@@ -1,7 +1,7 @@
 use super::{FAILURES_NAMED, report_failures};
 use crate::arguments::rate;
 use crate::console::{self, Console};
-use crate::output::{Output, protect_inputs};
+use crate::output::{Output, is_same_target, protect_inputs};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use gpnd_core::candle::Device;
@@ -151,9 +151,8 @@ impl Score {
             return Ok(None);
         };
         gpnd_eval::defects(detector, samples, &[])?;
-        let place = |path: &PathBuf| std::path::absolute(path).ok();
         ensure!(
-            self.output.as_ref().and_then(place) != place(path),
+            !is_same_target(path, self.output.as_deref()),
             "the results and the regions cannot both go to {}",
             path.display()
         );

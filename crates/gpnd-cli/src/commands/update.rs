@@ -44,9 +44,9 @@ impl Update {
         new.save(&self.output)?;
         super::say_notes(&new, console);
         console.say(format_args!(
-            "Saved {}, with {} more photographs. The threshold is the same, and flags no more good ones than before. gpnd calibrate on other good photographs sets it anew.",
+            "Saved {}, which has learned {} photographs in all. The threshold is the same, and flags no more good ones than before. gpnd calibrate on other good photographs sets it anew.",
             self.output.display(),
-            new.summary().samples.training - old.summary().samples.training,
+            new.summary().samples.training,
         ));
         Ok(())
     }

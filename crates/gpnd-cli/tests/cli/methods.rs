@@ -137,7 +137,7 @@ fn photographs_go_through_a_backbone_to_heat_maps_and_the_auroc_by_pixel() {
     );
     desk.fail(
         1,
-        "score model test --regions both -o both",
+        "score model test --regions both -o test/../both",
         "cannot both go",
     );
     desk.fail(1, "update model test -o updated", "only good photographs");

@@ -16,8 +16,6 @@ use rand::rngs::ChaCha8Rng;
 const MOST_TO_CROSS_FIT: usize = 2_000;
 /// Neighbours are quick to refit, and gain from every row up to about this many.
 const MOST_NEIGHBOURS_TO_CROSS_FIT: usize = 7_000;
-/// With fewer, a backbone's model is not cross-fitted if other data calibrates it.
-const FEWEST_TO_CROSS_FIT: usize = 5;
 const LONGEST_CHEAP_VECTOR: usize = 1024;
 
 impl Fit<'_> {
@@ -132,7 +130,7 @@ impl Fit<'_> {
         let means_to_split = self.calibration.is_some() || config.has_calibration_share();
         let is_cross_fit = config.cross_fit.unwrap_or(match has_backbone {
             // The folds share the features, which are most of the cost.
-            true if groups >= FEWEST_TO_CROSS_FIT => !config.has_calibration_share(),
+            true if groups > 1 => !config.has_calibration_share(),
             _ => is_worth_it && !means_to_split,
         });
 

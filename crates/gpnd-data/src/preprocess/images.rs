@@ -157,11 +157,16 @@ impl ImageSteps {
         for &ImageHeader { height, width, .. } in readable() {
             *counts.entry(Size { height, width }).or_insert(0usize) += 1;
         }
-        let original = match (
-            counts.into_iter().max_by_key(|&(_, count)| count),
-            &headers[0],
-        ) {
-            (Some((commonest, _)), _) => commonest,
+        // Crops may all differ in size, and then the one with the middle shape stands for them.
+        let most = counts.values().copied().max();
+        let mut commonest = Vec::from_iter(
+            counts
+                .keys()
+                .filter(|size| counts.get(size).copied() == most),
+        );
+        commonest.sort_by(|a, b| (a.height * b.width).cmp(&(b.height * a.width)));
+        let original = match (commonest.get(commonest.len() / 2), &headers[0]) {
+            (Some(&&commonest), _) => commonest,
             (None, Err(fault)) => {
                 return Err(dataset
                     .source

@@ -77,3 +77,13 @@ fn an_image_keeps_its_own_size_between_the_bounds() {
         );
     }
 }
+
+#[test]
+fn among_sizes_that_all_differ_one_odd_shape_does_not_decide() {
+    let sizes = [(31, 10), (32, 10), (33, 10), (10, 30)];
+    let images =
+        sizes.map(|(width, height)| gpnd_data::image::GrayImage::new(width, height).into());
+    let images = Dataset::from_images(images.into()).unwrap();
+    let fitted = Preprocessing::fit(&images, ImageSize::AtMost(64)).unwrap();
+    assert_eq!(fitted.shape().dims(), [1, 10, 31]);
+}
