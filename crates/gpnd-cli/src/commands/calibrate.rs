@@ -34,12 +34,7 @@ impl Calibrate {
         let normal = super::open_grouped(&self.data, None, self.groups.as_deref(), console)?;
         protect_inputs(&self.output, &normal, self.groups.iter().map(Path::new))?;
         AtomicFile::create(&self.output)?;
-        if let Some(count @ 2..) = normal.labels().map(|labels| labels.classes().len()) {
-            console.say(format_args!(
-                "{}: all {count} classes count as normal",
-                normal.origin()
-            ));
-        }
+        let normal = super::normal_samples(normal, "", console)?;
 
         let new = match self.false_alarm_rate {
             Some(rate) => old.calibrate(&normal, rate)?,

@@ -267,13 +267,7 @@ impl Fit {
         if !self.classes.is_empty() {
             return Ok(data.keep_classes(&self.classes)?);
         }
-        if let Some(count @ 2..) = data.labels().map(|labels| labels.classes().len()) {
-            console.say(format_args!(
-                "{}: all {count} classes count as normal; --classes keeps only some",
-                data.origin()
-            ));
-        }
-        Ok(data)
+        super::normal_samples(data, "; --classes keeps only some", console)
     }
 
     fn describe(&self, detector: &Detector, normal: &Dataset, console: &Console) -> Result<()> {

@@ -71,6 +71,27 @@ fn form(detector: &Detector, data: &Dataset, console: &Console) -> Result<Datase
     Ok(formed)
 }
 
+/// The samples to learn or calibrate from, unless the user names their classes.
+fn normal_samples(data: Dataset, advice: &str, console: &Console) -> Result<Dataset> {
+    let all = data.len();
+    let normal = data.without_marked_faults()?;
+    let (origin, faults) = (normal.origin(), all - normal.len());
+    if normal.is_empty() {
+        bail!("{origin} marks every row as a fault, but normal rows are needed");
+    }
+    if faults > 0 {
+        console.say(format_args!(
+            "{origin}: left out {faults} rows that it marks as faults"
+        ));
+    }
+    if let Some(count @ 2..) = normal.labels().map(|labels| labels.classes().len()) {
+        console.say(format_args!(
+            "{origin}: all {count} classes count as normal{advice}"
+        ));
+    }
+    Ok(normal)
+}
+
 /// Passes on what a fit or a calibration found out about its data.
 fn say_notes(detector: &Detector, console: &Console) {
     for note in detector.notes() {

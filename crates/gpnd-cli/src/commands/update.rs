@@ -34,7 +34,7 @@ impl Update {
         // An update cannot be taken back, and a test set has its defects in such folders.
         let classes = normal.labels().map_or(&[][..], |labels| labels.classes());
         ensure!(
-            classes.len() < 2,
+            classes.len() < 2 || !normal.holds_images(),
             "{} has the classes {}; give only good photographs, one folder at a time",
             normal.origin(),
             printable(&classes.join(", "))

@@ -147,3 +147,30 @@ fn damage_that_makes_the_parquet_decoder_panic_gives_only_an_error() {
         "{message}"
     );
 }
+
+#[test]
+fn rows_that_the_table_marks_as_faults_neither_train_nor_calibrate() {
+    let desk = Desk::new();
+    for (file, heading, start) in [
+        ("a.csv", "anomaly", 0),
+        ("b.csv", "anomaly", 500),
+        ("c.csv", "target", 0),
+    ] {
+        let lines = (start..start + 200).map(|row: u32| {
+            let [x, y] = [1.0, 2.0].map(|phase| (f64::from(row * row) * phase).sin());
+            format!("{x},{y},{}\n", u32::from(row.is_multiple_of(10)))
+        });
+        let text = format!("heat,flow,{heading}\n{}", String::from_iter(lines));
+        fs::write(desk.path(file), text).unwrap();
+    }
+    for (command, rows) in [
+        ("fit c.csv --groups none", 200),
+        ("fit a.csv --groups none --classes 0,1", 200),
+        ("fit a.csv --groups none", 180),
+    ] {
+        desk.succeed(&format!("{command} -o model"));
+        assert_eq!(desk.json("info model --json")["samples"]["training"], rows);
+    }
+    let message = desk.expect(0, "calibrate model b.csv -o model").1;
+    assert!(message.contains("left out 20 rows"), "{message}");
+}

@@ -151,12 +151,7 @@ impl Labels {
     pub fn normal_classes(&self) -> Option<Vec<&str>> {
         let mut normal = Vec::new();
         for class in self.classes.iter() {
-            let flag = match class.to_lowercase().as_str() {
-                "0" | "false" | "no" | "n" | "f" => false,
-                "1" | "true" | "yes" | "y" | "t" => true,
-                _ => return None,
-            };
-            normal.extend((flag == self.normal_flag?).then_some(class.as_str()));
+            normal.extend((flag(class)? == self.normal_flag?).then_some(class.as_str()));
         }
         self.normal_flag.map(|_| normal)
     }
@@ -198,6 +193,14 @@ impl Labels {
 
     pub(crate) fn table(&self) -> Option<&LabelTable> {
         self.table.as_deref()
+    }
+}
+
+pub(crate) fn flag(class: &str) -> Option<bool> {
+    match class.to_lowercase().as_str() {
+        "0" | "false" | "no" | "n" | "f" => Some(false),
+        "1" | "true" | "yes" | "y" | "t" => Some(true),
+        _ => None,
     }
 }
 

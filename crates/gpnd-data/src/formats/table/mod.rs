@@ -6,6 +6,7 @@ mod derived;
 mod header;
 mod headings;
 mod label_file;
+mod marked_faults;
 mod memory;
 mod numeric_header;
 #[cfg(feature = "parquet")]
