@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-GPND = Path(__file__).parent.parent / "target" / "release" / "gpnd"
+GPND = os.environ.get("GPND", Path(__file__).parent.parent / "target" / "release" / "gpnd")
 SIDE = 32
 
 

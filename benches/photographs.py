@@ -9,29 +9,17 @@ Run `cargo build --release`, then one of these. Each FOLDER has MVTec AD's layou
 """
 
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-GPND = os.environ.get("GPND", Path(__file__).parent.parent / "target" / "release" / "gpnd")
+from footprint import GPND, run
+
 SCRATCH = tempfile.TemporaryDirectory()
 MODEL = Path(SCRATCH.name, "model")
-
-
-def run(*arguments: str | Path) -> tuple[float, float]:
-    """Seconds and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen([GPND, *arguments, "--quiet"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"gpnd {arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
 def evaluate(folder: Path, *options: str | Path) -> Any:

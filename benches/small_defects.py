@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from photographs import MODEL, SCRATCH, run
+from footprint import run
+from photographs import MODEL, SCRATCH
 
 RNG = np.random.default_rng(0)
 DEFECTS = 8

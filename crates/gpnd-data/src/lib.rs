@@ -40,6 +40,7 @@ mod groups;
 mod hash;
 mod labels;
 pub mod limits;
+mod marked_faults;
 mod masks;
 mod matching;
 mod open;

@@ -53,6 +53,15 @@ impl Answer {
     }
 }
 
+/// The value of a faulty row, if the heading leaves no doubt that its column marks faults.
+pub(crate) fn fault_flag(name: &str) -> Option<bool> {
+    match answer(name)? {
+        Answer::Fault => Some(true),
+        Answer::Pass => Some(false),
+        _ => None,
+    }
+}
+
 /// For a heading such as `anomaly`, `is_fraud` or `Failure flag`.
 pub(super) fn answer(name: &str) -> Option<Answer> {
     if is_label_name(name) {

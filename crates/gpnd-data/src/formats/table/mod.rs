@@ -6,7 +6,6 @@ mod derived;
 mod header;
 mod headings;
 mod label_file;
-mod marked_faults;
 mod memory;
 mod numeric_header;
 #[cfg(feature = "parquet")]
@@ -30,7 +29,7 @@ use self::cell::DecimalMark;
 pub(crate) use self::derived::derived;
 use self::header::Header;
 use self::headings::Answer;
-pub(crate) use self::headings::same_heading;
+pub(crate) use self::headings::{fault_flag, same_heading};
 pub(super) use self::label_file::open_labels;
 pub(crate) use self::memory::InMemory;
 pub(crate) use self::sheet::{Row, Rows, Sheet};

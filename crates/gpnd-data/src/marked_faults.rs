@@ -1,6 +1,6 @@
 //! Rows that their own table calls faulty.
 
-use super::headings::{Answer, answer};
+use crate::formats::table::fault_flag;
 use crate::labels::flag;
 use crate::{Dataset, Result};
 
@@ -12,13 +12,8 @@ impl Dataset {
     /// # Errors
     /// As [`Self::select`].
     pub fn without_marked_faults(self) -> Result<Self> {
-        let marks = self
-            .labels()
-            .and_then(|labels| match answer(labels.column()?)? {
-                Answer::Fault => Some((labels, true)),
-                Answer::Pass => Some((labels, false)),
-                _ => None,
-            });
+        let marks =
+            (self.labels()).and_then(|labels| Some((labels, fault_flag(labels.column()?)?)));
         let Some((labels, fault)) = marks else {
             return Ok(self);
         };
