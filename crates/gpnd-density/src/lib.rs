@@ -58,7 +58,9 @@ pub use error::{Error, Result};
 pub use generalized_gaussian::GeneralizedGaussian;
 pub use histogram::Histogram;
 pub use latent::LatentDensity;
-pub use manifolds::{LinearManifolds, ManifoldArrays, ManifoldOptions, principal_axes};
+pub use manifolds::{
+    LinearManifolds, ManifoldArrays, ManifoldOptions, centred, mean, principal_axes,
+};
 pub use mixture::{Component, GaussianMixture, MixtureOptions};
 pub use monitor::{Alert, Direction, Monitor, Observation, Signal};
 pub use neighbours::{Blame, NeighbourModel, NeighbourParts, NeighbourScore};

@@ -1,9 +1,9 @@
 //! What is in a photograph, and where. No single patch shows that a part is missing or misplaced.
 
-use crate::points::{Points, centred, mean, squared_length};
+use crate::points::{Points, squared_length};
 use crate::whitening::{LEAST_VARIANCE, Projection, mean_square, whitening};
 use crate::{Cover, Error, ImageFeatures, Result};
-use gpnd_density::principal_axes;
+use gpnd_density::{centred, mean, principal_axes};
 use std::sync::Arc;
 
 /// Kinds of patch whose presence is measured.

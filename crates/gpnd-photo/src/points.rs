@@ -138,24 +138,6 @@ pub(crate) fn select(rows: &[f32], dim: usize, indices: &[usize]) -> Vec<f32> {
     Vec::from_iter(chosen).concat()
 }
 
-/// The mean of at least one row.
-pub(crate) fn mean(rows: &[f32], dim: usize) -> Vec<f32> {
-    let mut sums = vec![0.0; dim];
-    for row in rows.chunks(dim) {
-        (sums.iter_mut().zip(row)).for_each(|(sum, &value)| *sum += f64::from(value));
-    }
-    let count = (rows.len() / dim) as f64;
-    sums.into_iter().map(|sum| (sum / count) as f32).collect()
-}
-
-pub(crate) fn centred(rows: &[f32], centre: &[f32]) -> Vec<f32> {
-    let mut result = Vec::with_capacity(rows.len());
-    for row in rows.chunks(centre.len()) {
-        result.extend(row.iter().zip(centre).map(|(value, centre)| value - centre));
-    }
-    result
-}
-
 pub(crate) fn squared_length(values: &[f32]) -> f32 {
     sum_of_squares(values, values, |value, _| value)
 }

@@ -1,8 +1,8 @@
 //! The linear map under which normal residuals have variance 1 in every direction.
 
-use crate::points::{BLOCK, centred};
+use crate::points::BLOCK;
 use crate::{Error, Result};
-use gpnd_density::principal_axes;
+use gpnd_density::{centred, principal_axes};
 use gpnd_kernels::frozen::Linear;
 use rayon::prelude::*;
 

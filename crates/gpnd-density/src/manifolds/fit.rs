@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clusters::{k_means, members};
 use super::matrix::{centred, mean, principal_axes, products, squared_norm};
-use super::{LinearManifolds, ManifoldArrays, check_rows};
+use super::{LinearManifolds, ManifoldArrays, check_points};
 use crate::{Result, check};
 
 /// Added to each variance before whitening, as a share of their mean.
@@ -114,13 +114,7 @@ impl LinearManifolds {
 
 fn validate(points: &[f32], dim: usize, options: &ManifoldOptions) -> Result<()> {
     options.validate()?;
-    check::within(
-        "the dimension",
-        dim as f64,
-        1.0..=LinearManifolds::MAX_DIM as f64,
-    )?;
-    check_rows("the points", points, dim, LinearManifolds::MAX_VALUE.into())?;
-    check::at_least("points", points.len() / dim, 2)
+    check_points(points, dim, 2)
 }
 
 fn mean_square(values: &[f32]) -> f64 {

@@ -53,7 +53,10 @@ fn symmetric_eigen(matrix: &[f64], dim: usize) -> Result<Vec<(f64, Vec<f64>)>> {
 }
 
 /// The mean of at least one row.
-pub(crate) fn mean(rows: &[f32], dim: usize) -> Vec<f32> {
+///
+/// # Panics
+/// If `dim` is 0.
+pub fn mean(rows: &[f32], dim: usize) -> Vec<f32> {
     let mut sums = vec![0.0; dim];
     for row in rows.chunks_exact(dim) {
         for (sum, &value) in sums.iter_mut().zip(row) {
@@ -64,7 +67,11 @@ pub(crate) fn mean(rows: &[f32], dim: usize) -> Vec<f32> {
     sums.into_iter().map(|sum| (sum / count) as f32).collect()
 }
 
-pub(crate) fn centred(rows: &[f32], centre: &[f32]) -> Vec<f32> {
+/// Each row less the `centre`.
+///
+/// # Panics
+/// If `centre` is empty.
+pub fn centred(rows: &[f32], centre: &[f32]) -> Vec<f32> {
     let mut result = Vec::with_capacity(rows.len());
     for row in rows.chunks_exact(centre.len()) {
         result.extend(row.iter().zip(centre).map(|(value, centre)| value - centre));

@@ -2,12 +2,13 @@
 
 mod clusters;
 mod fit;
-pub(crate) mod matrix;
+mod matrix;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, check};
 pub use fit::ManifoldOptions;
+pub use matrix::{centred, mean};
 use matrix::{products, squared_norm};
 
 /// Points that are measured at a time, which bounds the memory used.
@@ -148,7 +149,7 @@ impl LinearManifolds {
     }
 
     fn whitened(&self, points: &[f32]) -> Vec<f32> {
-        let points = matrix::centred(points, &self.arrays.origin);
+        let points = centred(points, &self.arrays.origin);
         match self.arrays.whitening.is_empty() {
             true => points,
             false => products(&points, &self.arrays.whitening, self.dim()),
@@ -236,14 +237,19 @@ impl From<LinearManifolds> for ManifoldArrays {
 /// # Errors
 /// There is no row or a part of one, or `dim` or a value is beyond the limits of [`LinearManifolds`].
 pub fn principal_axes(rows: &[f32], dim: usize) -> Result<Vec<(f64, Vec<f64>)>> {
+    check_points(rows, dim, 1)?;
+    matrix::principal_axes(rows, dim)
+}
+
+/// Checks that `points` are at least the `fewest` rows of `dim`, within [`LinearManifolds`]' limits.
+fn check_points(points: &[f32], dim: usize, fewest: usize) -> Result<()> {
     check::within(
         "the dimension",
         dim as f64,
         1.0..=LinearManifolds::MAX_DIM as f64,
     )?;
-    check_rows("the rows", rows, dim, LinearManifolds::MAX_VALUE.into())?;
-    check::at_least("rows", rows.len() / dim, 1)?;
-    matrix::principal_axes(rows, dim)
+    check_rows("the points", points, dim, LinearManifolds::MAX_VALUE.into())?;
+    check::at_least("points", points.len() / dim, fewest)
 }
 
 /// Checks that `values` are whole rows of `dim > 0`, and no larger than `limit`.
