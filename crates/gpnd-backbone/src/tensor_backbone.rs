@@ -41,6 +41,11 @@ impl TensorBackbone {
         })
     }
 
+    /// Where it runs.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
     /// The features, on this backbone's device, of `[N, H, W, C]` images in `[0, 1]`. Values are
     /// not checked, since that would wait for the device.
     ///

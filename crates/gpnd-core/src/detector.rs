@@ -119,7 +119,7 @@ impl Detector {
         let (folder, mut record) = (folder.as_ref(), photos.backbone.clone());
         record.folder = Some(folder.canonicalize().map_err(Error::io("read", folder))?);
         let mut model = Model::clone(&self.model);
-        model.engine = Engine::Photos(photos.moved(record.clone(), &photos.device).into());
+        model.engine = Engine::Photos(photos.moved(record.clone(), &photos.device)?.into());
         model.summary.backbone = Some(record);
         let detector = self.with_model(model);
         detector

@@ -105,7 +105,7 @@ impl Engine {
             Self::Autoencoder(model) => Self::Autoencoder(model.to_device(device)?.into()),
             Self::Neighbours(_) => self.clone(),
             Self::Photos(photos) => {
-                Self::Photos(photos.moved(photos.backbone.clone(), device).into())
+                Self::Photos(photos.moved(photos.backbone.clone(), device)?.into())
             }
         })
     }

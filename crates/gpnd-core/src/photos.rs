@@ -19,13 +19,14 @@ pub(crate) struct Photos {
 }
 
 impl Photos {
-    pub(crate) fn moved(&self, backbone: BackboneRecord, device: &Device) -> Self {
-        Self {
+    pub(crate) fn moved(&self, backbone: BackboneRecord, device: &Device) -> Result<Self> {
+        Ok(Self {
+            model: self.model.clone().to_device(device)?,
             backbone,
             device: device.clone(),
             extractor: OnceLock::new(),
             ..self.clone()
-        }
+        })
     }
 
     pub(crate) fn extractor(&self) -> Result<&FeatureExtractor> {

@@ -1,8 +1,10 @@
 //! The manifold of normal points, as a few of them that leave none of the others far away.
 
 use crate::points::{Points, farthest, highest, select, squared_length};
+use crate::search::TensorPoints;
 use crate::whitening::Projection;
 use crate::{Error, Result};
+use candle_core::Device;
 use std::sync::Arc;
 
 /// A point's place on the manifold is a weighted mean of its nearest members. Its distance is the
@@ -16,6 +18,8 @@ pub struct Cover {
     members: Arc<Points>,
     added: Option<Arc<Points>>,
     pub(crate) usual: f32,
+    /// Copies of the members and the added points, if a GPU searches them.
+    on_gpu: Option<(TensorPoints, Option<TensorPoints>)>,
 }
 
 impl Cover {
@@ -44,7 +48,21 @@ impl Cover {
             members: points(members)?,
             added: (!added.is_empty()).then(|| points(added)).transpose()?,
             usual,
+            on_gpu: None,
         })
+    }
+
+    pub(crate) fn move_to(&mut self, device: &Device) -> Result<()> {
+        self.on_gpu = (!device.is_cpu())
+            .then(|| self.copies(device))
+            .transpose()?;
+        Ok(())
+    }
+
+    fn copies(&self, device: &Device) -> Result<(TensorPoints, Option<TensorPoints>)> {
+        let copy = |rows| TensorPoints::new(rows, self.whitening.outputs(), device);
+        let added = self.added.is_some().then(|| copy(self.added()));
+        Ok((copy(self.members())?, added.transpose()?))
     }
 
     /// The map into the space where distances are Euclidean.
@@ -82,13 +100,36 @@ impl Cover {
         }
         if !chosen.is_empty() {
             let rows = [self.added(), &select(&points, dim, &chosen)].concat();
+            if let Some((members, added)) = &mut self.on_gpu {
+                *added = Some(TensorPoints::new(&rows, dim, members.device())?);
+            }
             self.added = Some(Points::new(rows, dim)?.into());
         }
         Ok(())
     }
 
     fn of_whitened(&self, points: &[f32]) -> Result<Vec<f32>> {
-        let mut distances = self.members.map(points, |point, closeness| {
+        let (to_members, to_added) = match &self.on_gpu {
+            Some((members, added)) => (
+                members.squared_residuals(points, Self::NEIGHBOURS)?,
+                added.as_ref().map(|it| it.squared_residuals(points, 1)),
+            ),
+            None => (
+                self.squared_residuals(points)?,
+                (self.added.as_ref())
+                    .map(|added| Ok(added.nearest(points)?.iter().map(|it| it.1).collect())),
+            ),
+        };
+        let mut distances = Vec::from_iter(to_members.into_iter().map(f32::sqrt));
+        let to_added = to_added.transpose()?.unwrap_or_default();
+        for (distance, squared) in distances.iter_mut().zip(to_added) {
+            *distance = distance.min(squared.sqrt().max(self.usual));
+        }
+        Ok(distances)
+    }
+
+    fn squared_residuals(&self, points: &[f32]) -> Result<Vec<f32>> {
+        self.members.map(points, |point, closeness| {
             let near = highest(closeness, Self::NEIGHBOURS);
             let weight = |index: usize| {
                 closeness[index] - closeness[near[near.len() - 1]] + Self::LEAST_WEIGHT
@@ -100,13 +141,55 @@ impl Cover {
                 let pairs = residual.iter_mut().zip(self.members.row(index));
                 pairs.for_each(|(value, member)| *value -= share * member);
             }
-            squared_length(&residual).sqrt()
-        })?;
-        if let Some(added) = &self.added {
-            for (distance, (_, squared)) in distances.iter_mut().zip(added.nearest(points)?) {
-                *distance = distance.min(squared.sqrt().max(self.usual));
+            squared_length(&residual)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+    /// Before and after an update, with fewer members than neighbours, and with several blocks.
+    fn assert_search_matches_the_hosts(device: &Device) -> Result<()> {
+        const DIM: usize = 12;
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let mut points = |count: usize, spread: f32| {
+            Vec::from_iter((0..count * DIM).map(|_| rng.random_range(-spread..spread)))
+        };
+        for (members, queries) in [(1, 5), (4, 1), (60, 2100), (1100, 30)] {
+            let identity = (0..DIM * DIM).map(|at| f32::from(at % (DIM + 1) == 0));
+            let whitening = Projection::new(vec![0.0; DIM], identity.collect())?;
+            // Each member twice, so that there are ties.
+            let mut host = Cover::new(whitening, points(members, 1.0).repeat(2), Vec::new(), 2.5)?;
+            let mut other = host.clone();
+            other.on_gpu = Some(host.copies(device)?);
+            let learned = points(6, 4.0);
+            let queries = [points(queries, 2.0), learned.clone()].concat();
+            for _ in 0..2 {
+                let (found, expected) = (other.distances(&queries)?, host.distances(&queries)?);
+                assert_eq!(found.len(), expected.len());
+                for (found, expected) in found.into_iter().zip(expected) {
+                    let error = (found - expected).abs();
+                    assert!(error <= 1e-4 * expected, "{found} is not {expected}");
+                }
+                host.add(&learned)?;
+                other.add(&learned)?;
+                assert!(!host.added().is_empty() && host.added() == other.added());
             }
         }
-        Ok(distances)
+        Ok(())
+    }
+
+    #[test]
+    fn the_search_in_candles_operations_matches_the_hosts() -> Result<()> {
+        assert_search_matches_the_hosts(&Device::Cpu)
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn beside_candles_kernels_the_search_matches_the_hosts_on_cuda() -> Result<()> {
+        assert_search_matches_the_hosts(&gpnd_kernels::open_device("cuda:0")?)
     }
 }

@@ -1,15 +1,15 @@
 //! Takes images through a backbone on either device.
 
+use crate::search::take_turn;
 use crate::{Extraction, FeatureCache, ImageFeatures, Result, Tiling};
 use candle_core::{Device, Tensor};
 use gpnd_backbone::{Backbone, Grid, TensorBackbone, Wanted, Weights};
 use rayon::prelude::*;
-use std::sync::{Mutex, PoisonError};
 
 /// The most tiles that a GPU takes together.
 const GPU_GROUP: usize = 16;
-/// The most pairs of patches in those, which attention holds at once for each head.
-const GPU_PAIRS: usize = 1 << 24;
+/// The most pixels in those, unless one has more. A backbone's memory is in proportion to them.
+const GPU_PIXELS: usize = 1 << 22;
 /// The pixel values in images that are worked on at once, unless one image has more.
 const VALUES_AT_ONCE: usize = 1 << 24;
 
@@ -43,7 +43,7 @@ impl FeatureExtractor {
         let on_gpu = (!device.is_cpu())
             .then(|| TensorBackbone::new(weights, device))
             .transpose()?;
-        // Other threads have streams of their own, and must find the weights there.
+        // Other threads may have streams of their own, and must find the weights there.
         device.synchronize()?;
         let cell = weights.family().cell();
         let tiling = Tiling::new(
@@ -77,6 +77,10 @@ impl FeatureExtractor {
     pub fn batch_size(grid: Grid) -> usize {
         let most = 16 * rayon::current_num_threads();
         (VALUES_AT_ONCE / grid.size().max(1)).clamp(1, most)
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        (self.on_gpu.as_ref()).map_or(&Device::Cpu, TensorBackbone::device)
     }
 
     /// The fewest images that keep the threads busy, for frequent reports of progress.
@@ -226,27 +230,78 @@ impl FeatureExtractor {
                 .map(|it| (it.whole, patches(it.patches, &it.earlier_patches)));
             return Ok(pairs.collect());
         };
-        // Candle has one cuBLAS handle for a device, whose workspace two threads' streams would share.
-        static TURN: Mutex<()> = Mutex::new(());
-        let _alone = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let batch = Tensor::from_vec(tiles.concat(), &self.tile.batch(tiles.len()), &Device::Cpu)?;
+        let turn = take_turn(backbone.device());
         let found = backbone.features(&batch)?;
         let rows = |tensor: &Tensor| tensor.flatten_from(1)?.to_vec2();
         let earlier = found.earlier_patches.as_ref().map(rows).transpose()?;
-        let later = rows(&found.patches)?.into_iter().enumerate();
+        let (whole, later) = (rows(&found.whole)?, rows(&found.patches)?);
+        drop((found, turn));
+        let later = later.into_iter().enumerate();
         let all =
             later.map(|(at, later)| patches(later, earlier.as_ref().map_or(&[], |it| &it[at])));
-        Ok(rows(&found.whole)?.into_iter().zip(all).collect())
+        Ok(whole.into_iter().zip(all).collect())
     }
 
     fn group_len(&self) -> usize {
         match self.on_gpu {
-            Some(_) => (GPU_PAIRS / self.tile_patches.pixels().pow(2)).clamp(1, GPU_GROUP),
+            Some(_) => (GPU_PIXELS / self.tile.pixels()).clamp(1, GPU_GROUP),
             None => self.backbone.group_len(self.tile),
         }
     }
 
     fn whole_len(&self) -> usize {
         usize::from(self.extraction.features.has_whole_image()) * self.backbone.whole_len()
+    }
+}
+
+#[cfg(test)]
+#[path = "../../gpnd-backbone/tests/backbone/small.rs"]
+#[expect(dead_code, reason = "the backbones' own tests use the rest")]
+mod small;
+
+#[cfg(test)]
+mod tests {
+    use super::small::{Tensors, assert_near, grid, waves};
+    use super::*;
+    use crate::{Error, Features};
+
+    /// With several tiles in an image, and several groups of them.
+    fn assert_features_match_the_cpu_kernels(device: &Device) -> Result<()> {
+        for weights in [Tensors::dinov2().weights(), Tensors::resnet().weights()] {
+            let cell = weights.family().cell();
+            let grid = grid(6 * cell, 9 * cell, 3);
+            let extraction = Extraction {
+                tile_cells: Some(16),
+                ..Extraction::new(Features::Both, 6 * 9)
+            };
+            let load = |index: usize, image: &mut [f32]| {
+                image.copy_from_slice(&waves(grid));
+                image.rotate_left(100 * index);
+                Ok::<_, Error>(())
+            };
+            let mut extractor = FeatureExtractor::new(&weights, grid, extraction, &Device::Cpu)?;
+            assert!(3 * extractor.tiling.corners().count() > GPU_GROUP);
+            let expected = extractor.extract(3, load, |_, it| Ok(it))?;
+            extractor.on_gpu = Some(TensorBackbone::new(&weights, device)?);
+            let found = extractor.extract(3, load, |_, it| Ok(it))?;
+            for (found, expected) in found.into_iter().zip(expected) {
+                let (found, expected) = (found?, expected?);
+                assert_near(&found.whole, &expected.whole, 2e-4);
+                assert_near(&found.patches, &expected.patches, 2e-4);
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn features_in_candles_operations_match_the_cpu_kernels() -> Result<()> {
+        assert_features_match_the_cpu_kernels(&Device::Cpu)
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn beside_candles_kernels_features_match_the_cpu_kernels_on_cuda() -> Result<()> {
+        assert_features_match_the_cpu_kernels(&gpnd_kernels::open_device("cuda:0")?)
     }
 }

@@ -34,6 +34,7 @@ mod layout;
 mod model;
 mod photographs;
 mod points;
+mod search;
 mod tiling;
 mod whitening;
 

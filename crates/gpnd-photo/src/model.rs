@@ -1,6 +1,7 @@
 //! From a photograph's features to its score and heat map.
 
 use crate::{Cover, Error, ImageFeatures, Layout, Result};
+use candle_core::Device;
 use gpnd_density::{LinearManifolds, ScoreMap, centred, mean};
 
 /// A whole image this near to normal ones adds under 0.02 to the score, so an update passes it over.
@@ -136,6 +137,17 @@ impl PhotoModel {
     /// The smoothed distance that nine normal photographs in ten stay below everywhere.
     pub fn heat_unit(&self) -> f64 {
         self.heat_unit
+    }
+
+    /// The same model, searching its [`Cover`] of patches on `device`.
+    ///
+    /// # Errors
+    /// If the device has no room.
+    pub fn to_device(mut self, device: &Device) -> Result<Self> {
+        if let Some(PatchModel::Cover(cover)) = &mut self.patches {
+            cover.move_to(device)?;
+        }
+        Ok(self)
     }
 
     /// Scores one photograph. The result depends on nothing else.

@@ -17,8 +17,8 @@ pub struct Photographs<'a> {
 }
 
 impl Photographs<'_> {
-    /// As [`PhotoModel::fit`]. The features wait in `cache`, and those that are there already are not
-    /// computed again. `observer` is also told of each image that is read.
+    /// As [`PhotoModel::fit`], for the extractor's device. The features wait in `cache`, and those that
+    /// are there already are not computed again. `observer` is also told of each image that is read.
     ///
     /// # Errors
     /// Also if an image cannot be read, or the cache cannot be written.
@@ -45,7 +45,8 @@ impl Photographs<'_> {
             }
         }
         let features = |index| self.extractor.cached(cache, keys[&index]);
-        PhotoModel::fit(features, split, classes, rng, observer)
+        let device = self.extractor.device();
+        PhotoModel::fit_on(device, features, split, classes, rng, observer)
     }
 
     /// The `model` after an [update](PhotoModel::update) with each photograph.

@@ -11,6 +11,10 @@ use candle_nn::ops::softmax_last_dim;
 use candle_nn::{Conv2d, Conv2dConfig, Linear};
 use gpnd_kernels::frozen::Window;
 
+/// The most logits that attention holds at once: 256 MB. Candle's CUDA softmax indexes them in
+/// 32 bits, and there are as many as the square of an image's patches.
+const MOST_LOGITS: usize = 1 << 26;
+
 pub(crate) struct TensorNetwork {
     stem: Vec<Step>,
     stages: Vec<Stage>,
@@ -145,7 +149,8 @@ fn transformer(block: TransformerBlock, device: &Device) -> Result<Step> {
     let mlp_hidden = linear(block.mlp_hidden, device)?;
     let mlp_output = linear(block.mlp_output, device)?;
     Ok(Box::new(move |tokens| {
-        let attended = self_attention(&tokens.apply(&attention_norm)?.apply(&qkv)?, block.heads)?;
+        let projected = tokens.apply(&attention_norm)?.apply(&qkv)?;
+        let attended = self_attention(&projected, block.heads, MOST_LOGITS)?;
         let tokens = (tokens + attended.apply(&attention_output)?)?;
         let hidden = tokens.apply(&mlp_norm)?.apply(&mlp_hidden)?.gelu_erf()?;
         tokens + hidden.apply(&mlp_output)?
@@ -153,13 +158,18 @@ fn transformer(block: TransformerBlock, device: &Device) -> Result<Step> {
 }
 
 /// `softmax(Q K^T / sqrt(d)) V` for each head, from each token's query, key and value side by side.
-fn self_attention(projected: &Tensor, heads: usize) -> Result<Tensor> {
+fn self_attention(projected: &Tensor, heads: usize, most_logits: usize) -> Result<Tensor> {
     let (count, tokens, _) = projected.dims3()?;
     let parts = projected.reshape((count, tokens, 3, heads, ()))?;
     let part = |index: usize| parts.i((.., .., index))?.transpose(1, 2)?.contiguous();
     let (queries, keys, values) = (part(0)?, part(1)?, part(2)?);
-    let logits = (queries / (keys.dim(3)? as f64).sqrt())?.matmul(&keys.t()?)?;
-    let attended = softmax_last_dim(&logits)?.matmul(&values)?;
+    let at_once = (most_logits / (count * heads * tokens)).max(1);
+    let blocks = (0..tokens).step_by(at_once).map(|first| {
+        let queries = queries.narrow(2, first, at_once.min(tokens - first))?;
+        let logits = (queries / (keys.dim(3)? as f64).sqrt())?.matmul(&keys.t()?)?;
+        softmax_last_dim(&logits)?.matmul(&values)
+    });
+    let attended = Tensor::cat(&blocks.collect::<Result<Vec<_>>>()?, 2)?;
     attended.transpose(1, 2)?.reshape((count, tokens, ()))
 }
 
@@ -184,4 +194,21 @@ fn layer_norm(layer: LayerNorm, device: &Device) -> Result<candle_nn::LayerNorm>
     let weight = Tensor::new(layer.affine.weight, device)?;
     let bias = Tensor::new(layer.affine.bias, device)?;
     Ok(candle_nn::LayerNorm::new(weight, bias, layer.epsilon))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attention_in_blocks_is_that_of_all_queries_at_once() -> Result<()> {
+        let values = (0..2 * 7 * 36).map(|at| (at as f32).powi(2).sin());
+        let projected = Tensor::from_iter(values, &Device::Cpu)?.reshape((2, 7, 36))?;
+        let whole = self_attention(&projected, 3, usize::MAX)?;
+        for most_logits in [1, 3 * (2 * 3 * 7)] {
+            let errors = (self_attention(&projected, 3, most_logits)? - &whole)?.abs()?;
+            assert!(errors.sum_all()?.to_scalar::<f32>()? < 1e-5);
+        }
+        Ok(())
+    }
 }

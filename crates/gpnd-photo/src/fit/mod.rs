@@ -4,6 +4,7 @@ mod patches;
 mod whole;
 
 use crate::{Error, ImageFeatures, Layout, PatchModel, PhotoModel, PhotoScore, Result};
+use candle_core::Device;
 use gpnd_data::Split;
 use patches::PatchParts;
 use rand::Rng;
@@ -39,13 +40,26 @@ impl PhotoModel {
         split: &Split,
         classes: &[usize],
         rng: &mut impl Rng,
+        observer: impl FnMut() -> Result<(), E>,
+    ) -> Result<(Self, FoldScores), E> {
+        Self::fit_on(&Device::Cpu, features, split, classes, rng, observer)
+    }
+
+    /// The folds are scored on `device`, and the model stays there.
+    pub(crate) fn fit_on<E: From<Error>>(
+        device: &Device,
+        features: impl Fn(usize) -> Result<ImageFeatures> + Sync,
+        split: &Split,
+        classes: &[usize],
+        rng: &mut impl Rng,
         mut observer: impl FnMut() -> Result<(), E>,
     ) -> Result<(Self, FoldScores), E> {
         let training = Training::read(&features, split, classes, rng)?;
-        let mut model = training.fit(None, rng)?;
+        let mut model = training.fit(None, rng)?.to_device(device)?;
         let (mut held_out, mut distances) = (Vec::new(), Vec::new());
         for (at, fold) in split.folds.iter().enumerate() {
-            let refit = split.is_cross_fit.then(|| training.fit(Some(at), rng));
+            let refit =
+                (split.is_cross_fit).then(|| training.fit(Some(at), rng)?.to_device(device));
             let refit = refit.transpose()?;
             let scorer = refit.as_ref().unwrap_or(&model);
             for batch in fold.chunks(training.batch_size) {
