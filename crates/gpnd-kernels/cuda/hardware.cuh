@@ -1,7 +1,8 @@
 // The instructions that need compute capability 8.0. host/threads.h has a stand-in for each.
 
-#define KERNEL(name, ...) extern "C" __global__ void __launch_bounds__(THREADS) name(__VA_ARGS__)
-#define KERNEL_OF(threads, name, ...) extern "C" __global__ void __launch_bounds__(threads) name(__VA_ARGS__)
+// Unless it is told that one block at a time will do, ptxas spills registers to fit more.
+#define KERNEL_OF(threads, name, ...) extern "C" __global__ void __launch_bounds__(threads, 1) name(__VA_ARGS__)
+#define KERNEL(name, ...) KERNEL_OF(THREADS, name, __VA_ARGS__)
 
 // Starts a copy of FLOATS values to shared memory, or of zeros unless `present`.
 template <int FLOATS> __device__ __forceinline__ void start_copy(float *to, const float *from, bool present) {

@@ -1,7 +1,7 @@
 // The product of two matrices that are never stored, but read through index maps.
 //
 // Each operand is split into its first 11 bits and the rest. Three tensor-core products of those
-// parts have the accuracy of f32 arithmetic.
+// parts come near the accuracy of f32 arithmetic.
 
 // Depth that a block multiplies between two barriers.
 constexpr int SLICE = 16;

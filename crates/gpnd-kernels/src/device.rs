@@ -6,6 +6,9 @@ use candle_core::{DType, Device, Shape, Tensor};
 
 /// Opens the device called `cpu`, `cuda` or `cuda:N`. It never gives another in its place.
 ///
+/// Unlike those of candle's `Device::new_cuda`, its tensors can be dropped on any thread. The
+/// process keeps up to a quarter of a GPU's memory for reuse.
+///
 /// # Errors
 /// If the name is none of these, the build lacks the `cuda` feature, or there is no such GPU with
 /// compute capability 8.0 or more.

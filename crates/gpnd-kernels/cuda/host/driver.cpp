@@ -5,16 +5,20 @@
 
 #include "../all.cu"
 
+#include <atomic>
 #include <cuda.h>
 #include <mutex>
 
 namespace {
 
-constexpr size_t LARGEST_ALLOCATION = size_t{1} << 32;
+constexpr size_t MEMORY = size_t{1} << 32;
 // Few, so that small tests reach the kernels that are meant for large work.
 constexpr int MULTIPROCESSORS = 4;
 
 std::mutex device;
+thread_local CUcontext current;
+// Only a tally: the pool never reuses memory, so that the sanitiser sees each use after a free.
+std::atomic<size_t> reserved, release_threshold;
 
 struct Launch {
     Dimensions grid;
@@ -50,19 +54,22 @@ template <class T, class Value> CUresult give(T *place, Value value) { return *p
 
 #define SUCCEEDS(name, ...) CUresult name(__VA_ARGS__) { return CUDA_SUCCESS; }
 SUCCEEDS(cuInit, unsigned)
-SUCCEEDS(cuCtxSetCurrent, CUcontext)
 SUCCEEDS(cuCtxSynchronize)
 SUCCEEDS(cuDevicePrimaryCtxRelease, CUdevice)
 SUCCEEDS(cuEventDestroy, CUevent)
 SUCCEEDS(cuEventRecord, CUevent, CUstream)
 SUCCEEDS(cuEventSynchronize, CUevent)
 SUCCEEDS(cuModuleUnload, CUmodule)
-SUCCEEDS(cuStreamSynchronize, CUstream)
+SUCCEEDS(cuStreamDestroy, CUstream)
 SUCCEEDS(cuStreamWaitEvent, CUstream, CUevent, unsigned)
 
 CUresult cuDeviceGet(CUdevice *found, int ordinal) { return ordinal ? CUDA_ERROR_INVALID_DEVICE : give(found, 0); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return give(context, &device); }
-CUresult cuCtxGetCurrent(CUcontext *context) { return give(context, &device); }
+CUresult cuCtxGetCurrent(CUcontext *context) { return give(context, current); }
+CUresult cuCtxSetCurrent(CUcontext context) { return give(&current, context); }
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return give(bytes, MEMORY); }
+CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice) { return give(pool, &device); }
+CUresult cuStreamCreate(CUstream *stream, unsigned) { return give(stream, &device); }
 CUresult cuEventCreate(CUevent *event, unsigned) { return give(event, &device); }
 CUresult cuModuleLoadData(CUmodule *module, const void *) { return give(module, &device); }
 CUresult cuGetErrorName(CUresult, const char **name) { return give(name, "an emulated error"); }
@@ -82,9 +89,22 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) {
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr *memory, size_t bytes, CUstream) {
-    return bytes > LARGEST_ALLOCATION ? CUDA_ERROR_OUT_OF_MEMORY : give(memory, memset(malloc(bytes), 0xff, bytes));
+    if (!current) return CUDA_ERROR_INVALID_CONTEXT;
+    if (bytes > MEMORY) return CUDA_ERROR_OUT_OF_MEMORY;
+    reserved += bytes;
+    return give(memory, memset(malloc(bytes), 0xff, bytes));
 }
-CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream) { return free((void *)memory), CUDA_SUCCESS; }
+CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream) { return current ? (free((void *)memory), CUDA_SUCCESS) : CUDA_ERROR_INVALID_CONTEXT; }
+CUresult cuStreamSynchronize(CUstream) {
+    if (reserved > release_threshold) reserved = release_threshold.load();
+    return CUDA_SUCCESS;
+}
+CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute attribute, void *value) {
+    return attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? (release_threshold = *(size_t *)value, CUDA_SUCCESS) : CUDA_ERROR_NOT_SUPPORTED;
+}
+CUresult cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute attribute, void *value) {
+    return attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ? give((size_t *)value, reserved.load()) : CUDA_ERROR_NOT_SUPPORTED;
+}
 CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned) { return give(memory, malloc(bytes)); }
 CUresult cuMemFreeHost(void *memory) { return free(memory), CUDA_SUCCESS; }
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes, CUstream) { return memset((void *)to, byte, bytes), CUDA_SUCCESS; }
@@ -94,6 +114,7 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
 
 CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned block, unsigned, unsigned, unsigned, CUstream,
                         void **arguments, void **) {
+    if (!current) return CUDA_ERROR_INVALID_CONTEXT;
     std::lock_guard lock(device);
     if (!((host::Kernel *)function)->bind) return run_candle_kernel(function, arguments), CUDA_SUCCESS;
     host::run({x, y, z}, block, prepare(function, {x, y, z}, block, arguments).kernel);

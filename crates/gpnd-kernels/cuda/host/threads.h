@@ -168,13 +168,30 @@ template <int PENDING> void await_copies() {
             for (int i = 0; i < copy.count; ++i) copy.to[i] = copy.from ? copy.from[i] : 0;
 }
 
+// NVIDIA does not specify how tensor cores round. This is harsh: all five terms are truncated at the
+// last place of the largest, and then so is their sum.
+__attribute__((always_inline)) inline float add_truncating(const double (&terms)[5]) {
+    double largest = 0, plain = 0, sum = 0;
+    for (double term : terms) largest = fabs(term) > largest ? fabs(term) : largest, plain += term;
+    if (largest == 0 || plain - plain != 0) return plain;
+    auto keep_bits = [](double x, int bits) { return __builtin_bit_cast(double, __builtin_bit_cast(long, x) & -(1L << (53 - bits))); };
+    double place = keep_bits(largest, 1) * 0x1p-23, places = 1 / place;
+    for (double term : terms) sum += (long)(term * places);
+    return keep_bits(sum * place, 24);
+}
+
 // The layout of mma.m16n8k8 for tf32, from the PTX manual.
 __attribute__((noinline, no_sanitize("address", "undefined"))) inline void multiply_tiles(float (&sums)[4], float a0, float a1, float a2,
                                                                                         float a3, float b0, float b1) {
     struct Operands { float a[4], b[2]; };
     auto cut = [](float x) { return __uint_as_float(__float_as_uint(x) & 0xffffe000); };
     const Operands *lanes = host::exchange(Operands{{cut(a0), cut(a1), cut(a2), cut(a3)}, {cut(b0), cut(b1)}});
-    for (int i = 0; i < 4; ++i)
-        for (int k = 0; k < 8; ++k)
-            sums[i] += lanes[threadIdx.x % 32 / 4 * 4 + k % 4].a[i / 2 + k / 4 * 2] * lanes[(threadIdx.x % 4 * 2 + i % 2) * 4 + k % 4].b[k / 4];
+    const Operands *row = lanes + threadIdx.x % 32 / 4 * 4;
+    for (int half = 0; half < 2; ++half)
+        for (int i = 0; i < 4; ++i) {
+            const Operands *column = lanes + (threadIdx.x % 4 * 2 + i % 2) * 4;
+            double terms[5] = {sums[i]};
+            for (int k = 0; k < 4; ++k) terms[1 + k] = (double)row[k].a[i / 2 + half * 2] * column[k].b[half];
+            sums[i] = add_truncating(terms);
+        }
 }

@@ -1,13 +1,12 @@
-//! Chooses the tiles of a convolution's matrix product, and how many blocks share its depth.
+//! Convolutions and their gradients, as matrix products.
 
 use super::Arg::{self, Fields, Float, In, Int, Out};
+use super::tiles::{self, Rounding, SEGMENT};
 use super::{Blocks, Gpu};
 use crate::Result;
 use crate::geometry::{Direction, Geometry, Grid, Window};
 use candle_core::Tensor;
 
-/// The depth that is summed apart from the rest, as in `product.cuh`.
-const SEGMENT: usize = 128;
 /// Up to this many output channels would leave most of a tile empty.
 const FEW_CHANNELS: usize = 4;
 
@@ -59,13 +58,6 @@ impl Finish {
             Float(self.epsilon),
         ]
     }
-}
-
-/// Whether a sample's result must be the same to the last bit in any batch.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Rounding {
-    Fixed,
-    Free,
 }
 
 /// One kernel family's work, as `phases` products of a `rows` x `depth` and a `depth` x `columns` matrix.
@@ -257,24 +249,8 @@ impl Gpu {
             ..
         } = product;
         let (processors, segments) = (self.multiprocessors()?, product.depth.div_ceil(SEGMENT));
-        let tiles = |height: usize, width: usize| rows.div_ceil(height) * columns.div_ceil(width);
-        let most_parts = if rounding == Rounding::Free {
-            segments.div_ceil(4)
-        } else {
-            1
-        };
-        let (name, tiles, threads, blocks_at_once) = match columns {
-            ..=32 => ("tall", tiles(128, 32), 128, 2 * processors),
-            97.. if rows > 96 && 4 * tiles(128, 128) * phases * most_parts >= 3 * processors => {
-                ("large", tiles(128, 128), 256, processors)
-            }
-            _ => ("square", tiles(64, 64), 128, 2 * processors),
-        };
-        let segments_per_block = match (rounding, blocks_at_once / (tiles * phases).max(1)) {
-            (_, ..=1) => segments,
-            (Rounding::Fixed, _) => 1,
-            (Rounding::Free, parts) => segments.div_ceil(parts),
-        };
+        let (tile, segments_per_block) =
+            tiles::choose([phases, rows, columns], segments, rounding, processors);
         let (parts, count) = (segments.div_ceil(segments_per_block), target.elem_count());
         let run = |finish: &[Arg], values: &Tensor| {
             let (geometry, target) = (
@@ -283,11 +259,11 @@ impl Gpu {
             );
             let [a, b] = product.operands.map(In);
             let blocks = Blocks {
-                grid: [tiles, phases, parts],
-                threads,
+                grid: [tile.count(rows, columns), phases, parts],
+                threads: tile.threads,
             };
             self.launch(
-                &format!("{}_{name}", product.family),
+                &format!("{}_{}", product.family, tile.name),
                 blocks,
                 &[Fields(&geometry), a, b, Fields(finish), Fields(&target)],
             )

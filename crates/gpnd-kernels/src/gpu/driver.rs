@@ -3,17 +3,20 @@
 use super::{Arg, Blocks, graph};
 use crate::{Error, Result, slices};
 use candle_core::cuda::cudarc::driver::sys::{
-    CUdevice_attribute as Attribute, CUfunction, CUresult,
+    CUdevice_attribute as Attribute, CUfunction, CUmemPool_attribute, CUresult,
 };
-use candle_core::cuda::cudarc::driver::{CudaStream, DevicePtr, DriverError, result};
+use candle_core::cuda::cudarc::driver::{CudaModule, CudaStream, DevicePtr, DriverError, result};
+use candle_core::cuda::cudarc::nvrtc::Ptx;
 use candle_core::cuda::{CudaStorage, CudaStorageSlice};
 use candle_core::op::BackpropOp;
 use candle_core::{CudaDevice, DType, Device, Shape, Storage, Tensor, WithDType};
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/all.ptx"));
+/// Machine code for the usual cards, and PTX for the others.
+const KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/all.fatbin"));
 
 /// A CUDA device. Its work is queued on candle's stream, in order with candle's own.
 #[derive(Clone)]
@@ -56,7 +59,28 @@ impl Gpu {
                 "its compute capability is {major}, and 8 is needed"
             )));
         }
-        Device::new_cuda(ordinal).map_err(|error| unusable(error.to_string()))
+        // `new_cuda` takes each thread's default stream. Cudarc frees memory on that without binding
+        // the context, which fails on a thread that has not used the GPU.
+        let device =
+            Device::new_cuda_with_stream(ordinal).map_err(|error| unusable(error.to_string()))?;
+        if device
+            .as_cuda_device()?
+            .cuda_stream()
+            .context()
+            .has_async_alloc()
+        {
+            // By default the pool gives back all free memory at every synchronisation.
+            // SAFETY: the device has a pool, and the attribute has 64 bits.
+            unsafe {
+                let mut kept = result::device::total_mem(found)? as u64 / 4;
+                result::mem_pool::set_attribute(
+                    result::device::get_mem_pool(found)?,
+                    CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                    (&raw mut kept).cast(),
+                )?;
+            }
+        }
+        Ok(device)
     }
 
     pub(crate) fn on(device: &Device) -> Result<Option<Self>> {
@@ -163,15 +187,18 @@ impl Gpu {
         Ok(())
     }
 
-    /// It stays valid while the device lives.
+    /// It stays valid, since each GPU's module is loaded once and kept. Candle's cache takes only PTX.
     fn function(&self, kernel: &str) -> Result<CUfunction> {
-        // Two threads' first calls would each load the module, and the second would unload the first's.
-        static LOADING: Mutex<()> = Mutex::new(());
-        let _alone = LOADING.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(self
-            .device
-            .get_or_load_custom_func(kernel, "gpnd", PTX)?
-            .cu_function())
+        static MODULES: Mutex<BTreeMap<usize, Arc<CudaModule>>> = Mutex::new(BTreeMap::new());
+        let context = self.stream.context();
+        let mut modules = MODULES.lock().unwrap_or_else(PoisonError::into_inner);
+        let module = match modules.entry(context.ordinal()) {
+            Entry::Occupied(loaded) => loaded.into_mut(),
+            Entry::Vacant(slot) => {
+                slot.insert(context.load_module(Ptx::from_binary(KERNELS.into()))?)
+            }
+        };
+        Ok(module.load_function(kernel)?.cu_function())
     }
 
     fn encode(&self, arg: &Arg, bytes: &mut Vec<u8>, accesses: &mut Vec<Access>) -> Result<()> {

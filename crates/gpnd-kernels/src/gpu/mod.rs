@@ -3,6 +3,9 @@
 
 pub(crate) mod conv;
 pub(crate) mod norm;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tiles;
 
 #[cfg(not(feature = "cuda"))]
 mod absent;

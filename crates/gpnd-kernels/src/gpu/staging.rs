@@ -9,9 +9,9 @@ pub(crate) struct Staging {
     gpu: Gpu,
     host: PinnedHostSlice<f32>,
     device: Tensor,
-    /// Cudarc's own events only record when a context has several streams.
+    /// Cudarc's own events do not record on such a device as `Device::new_cuda` gives.
     copied: CudaEvent,
-    /// Candle gives each thread a stream, so a step on another thread has to wait for this.
+    /// There each thread has a stream, so a step on another thread has to wait for this.
     ended: CudaEvent,
 }
 

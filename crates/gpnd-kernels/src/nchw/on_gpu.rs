@@ -5,8 +5,9 @@ use crate::Result;
 use crate::device::gpu_of;
 use crate::geometry::{Direction, Geometry};
 use crate::gpu::Gpu;
-use crate::gpu::conv::{Finish, Rounding};
+use crate::gpu::conv::Finish;
 use crate::gpu::norm::Finished;
+use crate::gpu::tiles::Rounding;
 use crate::record::InputGradients;
 use candle_core::Tensor;
 

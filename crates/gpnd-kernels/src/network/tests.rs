@@ -184,7 +184,8 @@ on_every_device! {
         let network = randomised(Architecture::new(grid, vec![layer(down), layer(up)]).unwrap()).to_device(device).unwrap();
         let [input, upstream] = [3, 4].map(|seed| on(device, &noise_tensor(&grid.batch(7), seed)));
         let pass = network.forward(&input, Mode::Eval).unwrap();
-        assert_tensors_close(pass.output(), &reference(&network, &input, network.parameters(), false), 4e-6, "output");
+        let tolerance = if device.is_cpu() { 4e-6 } else { 2.0 * TENSOR_CORE_ERROR };
+        assert_tensors_close(pass.output(), &reference(&network, &input, network.parameters(), false), tolerance, "output");
         let mut gradient = Gradient::zeros_like(network.parameters()).unwrap();
         pass.parameter_gradient(&upstream, &mut gradient).unwrap();
         assert_gradient(&gradient.0, network.parameters(), |parameters| dot(&reference(&network, &input, parameters, false), &upstream), "parameters");
