@@ -4,7 +4,7 @@ mod support;
 
 use criterion::{Criterion, SamplingMode, Throughput};
 use gpnd_core::kernels::Grid;
-use gpnd_core::{Config, Detector, JacobianOf, Method};
+use gpnd_core::{Config, Detector, JacobianOf, Method, PrecisionChoice};
 use std::cell::LazyCell;
 
 fn main() {
@@ -25,7 +25,7 @@ fn main() {
                 };
                 let name = format!("paper/{colour}/{side}px/width{width}");
                 bench(&mut criterion, &name, grid, batches, || {
-                    support::paper_detector(grid, width)
+                    support::paper_detector(grid, width, PrecisionChoice::Auto)
                 });
             }
         }

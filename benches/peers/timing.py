@@ -3,7 +3,7 @@
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 TURN_SECONDS = 0.3
 # The peers' idle threads spin for a while, and would slow whoever runs next.
@@ -15,9 +15,11 @@ Turn = Callable[[], float]
 class Worker:
     """gpnd, in a process of its own."""
 
-    def __init__(self, program: str, threads: int, device: str = "cpu") -> None:
+    def __init__(
+        self, program: str, threads: int, device: str = "cpu", precision: str = "auto", photographs: Sequence[str] = ()
+    ) -> None:
         pipe = subprocess.PIPE
-        command = [program, str(threads), device]
+        command = [program, str(threads), device, precision, *photographs]
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
 
     def ask(self, *words: object) -> str:

@@ -1,81 +1,139 @@
-//! Our side of `benches/peers/run`. It takes a thread count and a device as its arguments, reads one command a
-//! line, and answers each with one line:
+//! Our side of `benches/peers/run`. Its arguments are a thread count, a device, a precision and, for
+//! photographs, a folder of them and one to keep their models in. It reads one command a line, and
+//! answers each with one line:
 //!
 //! - `save WIDTH BATCH PATH` writes the model to `PATH`, and answers with the batch's first image
 //!   and its reconstruction, so that the peers can show that they compute the same;
-//! - `score WIDTH BATCH SECONDS` and `train WIDTH BATCH SECONDS` repeat that work for about so
-//!   long, and answer with the median seconds that it took.
+//! - `features 0 1 PATH` likewise writes an image of the photographs' size, and its patch features;
+//! - `WORK WIDTH BATCH SECONDS` repeats `score`, `train`, `isometric` or `photographs` for about so
+//!   long, and answers with the median seconds that it took.
 
 #[path = "../support/mod.rs"]
 mod support;
 
+use gpnd_core::backbone::{Backbone, Grid, Hub, Pretrained};
+use gpnd_core::candle::{Device, Tensor, safetensors};
+use gpnd_core::data::{self, Dataset, Shape};
 use gpnd_core::manifold::Settings;
+use gpnd_core::{Config, Detector, Features, PrecisionChoice};
 use std::collections::HashMap;
-use std::error::Error;
+use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::Instant;
 use support::GREY_32;
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let Some(threads) = std::env::args()
-        .nth(1)
-        .and_then(|threads| threads.parse().ok())
-    else {
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Enough photographs for a model of the full size.
+const FITTED: usize = 16;
+
+fn main() -> Result<()> {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let [threads, device, precision, folders @ ..] = &arguments[..] else {
         println!("benches/peers/run starts this program");
         return Ok(());
     };
     gpnd_core::rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
+        .num_threads(threads.parse()?)
         .build_global()?;
-    let device = gpnd_core::open_device(std::env::args().nth(2).as_deref().unwrap_or("cpu"))?;
+    let (device, precision) = (gpnd_core::open_device(device)?, precision.parse()?);
     let noise = support::tensor(&[1024 * GREY_32.size()]).to_vec1::<f32>()?;
     let samples = noise.as_chunks::<{ GREY_32.size() }>().0.to_vec();
-    let (mut detectors, mut trainers) = (HashMap::new(), HashMap::new());
+    let (mut detectors, mut trainers, mut photographs) = (HashMap::new(), HashMap::new(), None);
     for line in std::io::stdin().lines() {
         let line = line?;
         let [command, width, batch, last] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
             return Err(format!("not a command: {line}").into());
         };
         let (width, batch) = (width.parse()?, batch.parse()?);
-        if command == "train" {
-            assert_eq!(batch, Settings::paper().batch_size);
-            let (trainer, data) = trainers.entry(width).or_insert_with(|| {
-                let trainer = support::paper_trainer(width, false, &device);
-                let data = trainer.load(&samples).unwrap();
-                (trainer, data)
-            });
-            // A GPU runs behind the caller, so it is timed over several iterations and then waited for.
-            let count = if device.is_cpu() { 1 } else { 16 };
-            let seconds = median_seconds(last.parse()?, || -> Result<(), Box<dyn Error>> {
-                (0..count).try_for_each(|_| trainer.advance(data).map(drop))?;
-                Ok(device.synchronize()?)
-            });
-            println!("{}", seconds? / f64::from(count));
+        if let "photographs" | "features" = command {
+            let (detector, all) =
+                photographs.get_or_insert_with(|| photograph_model(folders, precision).unwrap());
+            if command == "features" {
+                save_features(detector.input_shape(), last)?;
+                println!();
+            } else {
+                let files = all.select(&Vec::from_iter(FITTED..FITTED + batch))?;
+                println!("{}", median_seconds(last, || Ok(detector.score(&files)?))?);
+            }
             continue;
         }
         let detector = detectors.entry(width).or_insert_with(|| {
-            support::paper_detector(GREY_32, width)
-                .to_device(&device)
-                .unwrap()
+            let detector = support::paper_detector(GREY_32, width, precision);
+            detector.to_device(&device).unwrap()
         });
         let images = support::images(GREY_32, batch);
         if command == "save" {
             detector.save(last)?;
             let first = &detector.explain(&images)?[0];
             println!("{:?}", [&first.sample, &first.reconstruction]);
+        } else if command == "score" {
+            println!("{}", median_seconds(last, || Ok(detector.score(&images)?))?);
         } else {
-            println!(
-                "{}",
-                median_seconds(last.parse()?, || detector.score(&images))?
-            );
+            assert_eq!(batch, Settings::paper().batch_size);
+            let isometry = command == "isometric";
+            let (trainer, data) = trainers.entry((width, isometry)).or_insert_with(|| {
+                let precision = detector.summary().precision();
+                let trainer = support::paper_trainer(width, isometry, precision, &device);
+                let data = trainer.load(&samples).unwrap();
+                (trainer, data)
+            });
+            // A GPU runs behind the caller, so it is timed over several iterations and then waited for.
+            let count = if device.is_cpu() { 1 } else { 16 };
+            let seconds = median_seconds(last, || {
+                (0..count).try_for_each(|_| trainer.advance(data).map(drop))?;
+                Ok(device.synchronize()?)
+            });
+            println!("{}", seconds? / f64::from(count));
         }
     }
     Ok(())
 }
 
-/// The same procedure as `median_seconds` in `compare.py`.
-fn median_seconds<T, E>(budget: f64, mut work: impl FnMut() -> Result<T, E>) -> Result<f64, E> {
+/// Workers of one precision share the model, which the first of them fits.
+fn photograph_model(folders: &[String], precision: PrecisionChoice) -> Result<(Detector, Dataset)> {
+    let path = Path::new(&folders[1]).join(precision.to_string());
+    let all = data::open(&folders[0])?;
+    if !path.exists() {
+        let config = Config {
+            precision,
+            features: Some(Features::Patches),
+            ..Config::default()
+        };
+        Detector::fit(&all.select(&Vec::from_iter(0..FITTED))?, &config)?.save(&path)?;
+    }
+    Ok((Detector::load(path)?, all))
+}
+
+fn save_features(shape: Shape, path: &str) -> Result<()> {
+    let Shape::Image { height, width, .. } = shape else {
+        return Err("the photographs are no images".into());
+    };
+    let grid = Grid {
+        height,
+        width,
+        channels: 3,
+    };
+    let weights =
+        Hub::from_env().weights(Pretrained::Dinov2Small, &mut |_| ControlFlow::Continue(()))?;
+    let (backbone, image) = (
+        Backbone::new(&weights)?,
+        support::tensor(&[height, width, 3]),
+    );
+    let patches = backbone
+        .features(&image.flatten_all()?.to_vec1()?, grid)?
+        .patches;
+    let patches = Tensor::from_vec(patches, ((), backbone.whole_len()), &Device::Cpu)?;
+    Ok(safetensors::save(
+        &HashMap::from([("image", image), ("patches", patches)]),
+        path,
+    )?)
+}
+
+/// The same procedure as `median_seconds` in `timing.py`.
+fn median_seconds<T>(budget: &str, mut work: impl FnMut() -> Result<T>) -> Result<f64> {
     work()?;
-    let (start, mut times) = (Instant::now(), Vec::new());
+    let (budget, start, mut times) = (budget.parse()?, Instant::now(), Vec::new());
     while times.is_empty() || start.elapsed().as_secs_f64() < budget {
         let before = Instant::now();
         work()?;

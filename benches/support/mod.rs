@@ -6,7 +6,7 @@ use gpnd_core::candle::{Device, Tensor};
 use gpnd_core::data::Dataset;
 use gpnd_core::kernels::Grid;
 use gpnd_core::manifold::{Blueprint, Domain, Schedule, Settings, Trainer};
-use gpnd_core::{Config, Detector};
+use gpnd_core::{Config, Detector, Precision, PrecisionChoice};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -44,22 +44,29 @@ pub fn blueprint(width: usize) -> Blueprint {
 }
 
 /// The `paper` preset after one iteration.
-pub fn paper_detector(grid: Grid, width: usize) -> Detector {
+pub fn paper_detector(grid: Grid, width: usize, precision: PrecisionChoice) -> Detector {
     let config = Config {
         size: Some(grid.width),
         width: Some(width),
         epochs: Some(1),
+        precision,
         ..Config::paper()
     };
     Detector::fit(&images(grid, 40), &config).unwrap()
 }
 
 /// `Dx`, `Dz` and the autoencoder of the `paper` preset, with or without the isometry losses.
-pub fn paper_trainer(width: usize, isometry: bool, device: &Device) -> Trainer {
+pub fn paper_trainer(
+    width: usize,
+    isometry: bool,
+    precision: Precision,
+    device: &Device,
+) -> Trainer {
     let mut settings = Settings {
         epochs: 1_000_000,
         learning_rate: LEARNING_RATE,
         schedule: Schedule::Constant,
+        precision,
         ..Settings::paper()
     };
     if !isometry {

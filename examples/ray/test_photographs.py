@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 from score_shards import as_input
-from test_export import assert_same, gpnd, in_onnx_runtime, in_openvino
+from test_export import assert_same, assert_within_the_tolerance_of_int16, gpnd, in_onnx_runtime, in_openvino
 
 
 def dinov2(width=128):
@@ -77,7 +77,7 @@ def export(request, tmp_path_factory):
         np.save(folder / f"{name}.npy", images)
 
     is_colour = len(shape) == 3
-    options = ["--backbone", weights, "--config", config, *["--mask", mask] * is_colour]
+    options = ["--backbone", weights, "--config", config, "--precision", "f32", *["--mask", mask] * is_colour]
     gpnd("fit", folder / "normal.npy", "-o", model, *options)
     if is_colour:
         gpnd("update", model, folder / "added.npy", "-o", model)
@@ -95,6 +95,15 @@ def test_a_runtime_gives_the_same_scores_and_verdicts_in_any_batch(export, runti
         results = [run(inputs[start : start + size])[:2] for start in range(0, len(inputs), size)]
         scores, p_values = np.concatenate(results, axis=1)
         assert_same((scores, p_values, scores > threshold), expected, precision)
+
+
+def test_a_backbone_rounds_to_int16_and_its_graph_scores_nearly_the_same(tmp_path):
+    model, weights, shape = tmp_path / "model", tmp_path / "weights", (84, 84, 3)
+    write_weights(weights, dinov2())
+    np.save(tmp_path / "normal.npy", fabric(24, shape, 0))
+    gpnd("fit", tmp_path / "normal.npy", "-o", model, "--backbone", weights, "--size", 84)
+    gpnd("export", model, "-o", tmp_path / "model.onnx")
+    assert_within_the_tolerance_of_int16(tmp_path, fabric(20, shape, 2), fabric(4, shape, 1))
 
 
 def test_the_heat_peaks_in_the_box_of_a_region_and_as_high(export):

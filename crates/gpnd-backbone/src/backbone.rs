@@ -2,7 +2,7 @@
 
 use crate::network::CpuNetwork;
 use crate::{Family, Result, Weights, image};
-use gpnd_kernels::Grid;
+use gpnd_kernels::{Grid, Precision};
 use std::fmt;
 
 /// The total pixels of the images that go through a convolutional network together.
@@ -46,9 +46,17 @@ impl Backbone {
     /// # Errors
     /// If a tensor is missing or misshapen.
     pub fn new(weights: &Weights) -> Result<Self> {
+        Self::with_precision(weights, Precision::F32)
+    }
+
+    /// As [`Self::new`], for products in `precision`.
+    ///
+    /// # Errors
+    /// Likewise.
+    pub fn with_precision(weights: &Weights, precision: Precision) -> Result<Self> {
         let family = weights.family();
         Ok(Self {
-            network: CpuNetwork::new(weights.network()?, family.cell())?,
+            network: CpuNetwork::new(weights.network()?, family.cell(), precision)?,
             family,
             checksum: weights.checksum().into(),
         })

@@ -39,7 +39,7 @@ mod weights;
 pub use backbone::{Backbone, Features, Wanted};
 pub use error::{Error, Result};
 pub use family::Family;
-pub use gpnd_kernels::Grid;
+pub use gpnd_kernels::{Grid, Precision};
 pub use hub::{Download, Hub};
 pub use image::{COLOUR_DEVIATIONS, COLOUR_MEANS, MAX_PATCHES};
 pub use pretrained::Pretrained;

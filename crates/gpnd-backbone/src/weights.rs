@@ -5,8 +5,9 @@ use crate::network::Network;
 use crate::pretrained::WEIGHTS_FILE;
 use crate::{Error, Family, Result};
 use candle_core::safetensors::Load;
-use candle_core::{DType, Device, Tensor};
-use safetensors::SafeTensors;
+use candle_core::{DType, Device};
+use rayon::prelude::*;
+use safetensors::tensor::{SafeTensors, TensorView};
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 use std::path::Path;
@@ -17,7 +18,12 @@ pub struct Weights {
     origin: String,
     checksum: String,
     family: Family,
-    tensors: HashMap<String, Tensor>,
+    tensors: HashMap<String, Array>,
+}
+
+struct Array {
+    dims: Vec<usize>,
+    values: Vec<f32>,
 }
 
 impl Weights {
@@ -56,16 +62,28 @@ impl Weights {
         }
         let file = SafeTensors::deserialize(bytes)
             .map_err(|cause| invalid(format!("it is not a complete safetensors file ({cause})")))?;
-        let mut tensors = HashMap::new();
-        for (name, view) in file.iter() {
-            let tensor = view.load(&Device::Cpu).and_then(|t| t.to_dtype(DType::F32));
-            let tensor = tensor.map_err(|cause| invalid(format!("tensor {name}: {cause}")))?;
-            let values = flat(&tensor)?;
-            if values.is_empty() || !values.iter().all(|value| value.is_finite()) {
+        let load = |(name, view): (String, TensorView)| {
+            let values = view
+                .load(&Device::Cpu)
+                .and_then(|it| it.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>())
+                .map_err(|cause| invalid(format!("tensor {name}: {cause}")))?;
+            // With no early exit, the test vectorises.
+            if values.is_empty() || !values.iter().fold(true, |all, it| all & it.is_finite()) {
                 return Err(invalid(format!("tensor {name} is empty or not finite")));
             }
-            tensors.insert(name.to_owned(), tensor);
-        }
+            let dims = view.shape().to_vec();
+            Ok((name, Array { dims, values }))
+        };
+        let (checksum, tensors) = rayon::join(
+            || format!("{:x}", Sha256::digest(bytes)),
+            || {
+                file.tensors()
+                    .into_par_iter()
+                    .map(load)
+                    .collect::<Result<HashMap<_, _>>>()
+            },
+        );
+        let tensors = tensors?;
         let family = Family::recognise(&|name| tensors.contains_key(name)).ok_or_else(|| {
             let known = listed(Family::ALL);
             invalid(format!(
@@ -74,7 +92,7 @@ impl Weights {
         })?;
         Ok(Self {
             origin,
-            checksum: format!("{:x}", Sha256::digest(bytes)),
+            checksum,
             family,
             tensors,
         })
@@ -118,17 +136,17 @@ impl Weights {
     }
 
     pub(crate) fn dims<const RANK: usize>(&self, name: &str) -> Result<[usize; RANK]> {
-        let dims = self.tensor(name)?.dims();
+        let dims = &self.tensor(name)?.dims[..];
         dims.try_into()
             .map_err(|_| self.invalid(format!("tensor {name} has shape {dims:?}")))
     }
 
     pub(crate) fn values(&self, name: &str, dims: &[usize]) -> Result<Vec<f32>> {
         match self.tensor(name)? {
-            tensor if tensor.dims() == dims => flat(tensor),
+            tensor if tensor.dims == dims => Ok(tensor.values.clone()),
             tensor => Err(self.invalid(format!(
                 "tensor {name} has shape {:?}, but must have shape {dims:?}",
-                tensor.dims()
+                tensor.dims
             ))),
         }
     }
@@ -140,7 +158,7 @@ impl Weights {
         }
     }
 
-    fn tensor(&self, name: &str) -> Result<&Tensor> {
+    fn tensor(&self, name: &str) -> Result<&Array> {
         let tensor = self.tensors.get(name);
         tensor.ok_or_else(|| self.invalid(format!("it has no tensor {name}")))
     }
@@ -153,8 +171,4 @@ impl fmt::Debug for Weights {
             .field("checksum", &self.checksum)
             .finish_non_exhaustive()
     }
-}
-
-fn flat(tensor: &Tensor) -> Result<Vec<f32>> {
-    Ok(tensor.flatten_all()?.to_vec1()?)
 }

@@ -1,6 +1,6 @@
 //! How a backbone is named, and how a saved model finds it again.
 
-use crate::{Error, Features, Result};
+use crate::{Error, Features, Precision, Result};
 use gpnd_backbone::{Download, Hub, Pretrained, Weights};
 use gpnd_photo::Extraction;
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,8 @@ pub struct BackboneRecord {
     tile_cells: Option<usize>,
     #[serde(default)]
     blends_blocks: bool,
+    #[serde(default)]
+    precision: Precision,
 }
 
 impl BackboneRecord {
@@ -88,6 +90,7 @@ impl BackboneRecord {
             blocks: Some(for_patches + usize::from(features.has_whole_image()) * for_whole),
             tile_cells: extraction.tile_cells,
             blends_blocks: extraction.blends_blocks,
+            precision: extraction.precision,
         })
     }
 
@@ -97,6 +100,7 @@ impl BackboneRecord {
             features: self.features,
             tile_cells: self.tile_cells,
             blends_blocks: self.blends_blocks,
+            precision: self.precision,
         }
     }
 

@@ -52,13 +52,13 @@ mod summary;
 mod update;
 
 pub use backbone_choice::{BackboneChoice, BackboneRecord};
-pub use config::Config;
+pub use config::{Config, PrecisionChoice};
 pub use detector::{Detector, Verdict};
 pub use error::{Error, Result};
 pub use explain::Explanation;
 pub use file::{AtomicFile, FORMAT_VERSION};
 pub use fit::Fit;
-pub use gpnd_kernels::open_device;
+pub use gpnd_kernels::{Precision, open_device};
 pub use gpnd_manifold::JacobianOf;
 pub use gpnd_photo::{FeatureCache, Features};
 pub use live::Live;

@@ -56,6 +56,7 @@ impl Recipe {
                 "this fit: only the default preset on unlabelled images of 8 px or more has one";
             return Err(Error::unused("critic", others));
         }
+        let width = config.width.unwrap_or(width);
         let mut training = Settings {
             epochs: config.epochs.unwrap_or(preset.epochs),
             batch_size: config.batch_size.unwrap_or(preset.batch_size),
@@ -64,6 +65,7 @@ impl Recipe {
             isometry_scale: config.isometry_scale.unwrap_or(preset.isometry_scale),
             input_noise: config.input_noise.unwrap_or(preset.input_noise),
             critic: preset.critic && config.critic != Some(false),
+            precision: config.precision.for_networks(config.preset, shape, width),
             ..preset
         };
         let weights = &mut training.weights;
@@ -90,7 +92,7 @@ impl Recipe {
             method: config.method,
             preset: config.preset,
             seed: config.seed,
-            width: config.width.unwrap_or(width),
+            width,
             latent: config.latent.unwrap_or(latent.min(shape.len() - 1)),
             training,
             classes: classes.max(1),

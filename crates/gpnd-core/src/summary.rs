@@ -1,6 +1,6 @@
 //! What a detector remembers of its fit.
 
-use crate::{BackboneRecord, Method, Recipe};
+use crate::{BackboneRecord, Method, Precision, Recipe};
 use gpnd_manifold::{Losses, Stretch};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,17 @@ pub struct Summary {
     pub losses: Vec<Losses>,
     /// How far the decoder is from an isometry, on held-out samples.
     pub stretch: Option<Stretch>,
+}
+
+impl Summary {
+    /// What the model's large matrix products are rounded to, on a processor that can.
+    pub fn precision(&self) -> Precision {
+        match (&self.recipe, &self.backbone) {
+            (Some(recipe), _) => recipe.training.precision,
+            (_, Some(backbone)) => backbone.extraction().precision,
+            _ => Precision::F32,
+        }
+    }
 }
 
 /// The three parts of the normal data. They are disjoint, unless the model was cross-fitted.

@@ -1,8 +1,9 @@
 //! Fast convolutional networks for [candle](candle_core).
 //!
 //! Convolution, transposed convolution and their gradients run as matrix products, with Winograd's
-//! method where it saves work. The vector instructions (AVX-512, AVX2 or portable) are chosen at
-//! run time. Threads come from the current [rayon] pool, so `ThreadPool::install` limits them.
+//! method where it saves work. The vector instructions (AVX-512, AVX2, NEON or portable) are chosen
+//! at run time, and large products can round their operands to 16 bits: see [`Precision`].
+//! Threads come from the current [rayon] pool, so `ThreadPool::install` limits them.
 //! With the `cuda` feature, every operation also has kernels of its own for NVIDIA GPUs, and
 //! runs on the device that its tensors are on.
 //!
@@ -48,6 +49,7 @@ mod loss;
 pub mod nchw;
 mod network;
 pub mod ops;
+mod precision;
 mod record;
 mod replay;
 mod slices;
@@ -58,6 +60,7 @@ pub use error::{Error, Result};
 pub use geometry::Grid;
 pub use loss::{Loss, Side, Sigmoid, Target, squared_distance};
 pub use network::{Activation, Architecture, Jacobian, Layer, Map, Mode, Network, Pass, Plan};
+pub use precision::Precision;
 pub use replay::Replay;
 
 /// Whether this crate was compiled with optimisation. Without it, the kernels are many times slower.

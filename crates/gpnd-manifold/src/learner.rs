@@ -37,6 +37,7 @@ impl Learner {
                 .unwrap_or((inputs as f32).sqrt().recip())
         };
         let network = Network::new(architecture, |inputs| deviation(inputs) * normal(rng))?;
+        let network = network.with_precision(settings.precision);
         Self::new(network.to_device(device)?, settings.betas)
     }
 

@@ -2,6 +2,7 @@
 
 use crate::error::check;
 use crate::{IsometryScale, Result};
+use gpnd_kernels::Precision;
 use serde::{Deserialize, Serialize};
 
 /// The weight of each loss. A loss of weight zero is not computed.
@@ -91,6 +92,9 @@ pub struct Settings {
     /// Iterations in which only the discriminators learn, after each in which all networks do.
     #[serde(default)]
     pub adversary_only: usize,
+    /// That of the networks' large products on the CPU, in training and afterwards.
+    #[serde(default)]
+    pub precision: Precision,
 }
 
 impl Settings {
@@ -162,6 +166,7 @@ impl Settings {
             fixed_noise: false,
             squared_error: false,
             adversary_only: 0,
+            precision: Precision::F32,
         }
     }
 

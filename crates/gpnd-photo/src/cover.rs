@@ -1,6 +1,6 @@
 //! The manifold of normal points, as a few of them that leave none of the others far away.
 
-use crate::points::{Points, farthest, highest, select, squared_length};
+use crate::points::{Points, farthest, select, squared_length};
 use crate::search::TensorPoints;
 use crate::whitening::Projection;
 use crate::{Error, Result};
@@ -129,15 +129,13 @@ impl Cover {
     }
 
     fn squared_residuals(&self, points: &[f32]) -> Result<Vec<f32>> {
-        self.members.map(points, |point, closeness| {
-            let near = highest(closeness, Self::NEIGHBOURS);
-            let weight = |index: usize| {
-                closeness[index] - closeness[near[near.len() - 1]] + Self::LEAST_WEIGHT
-            };
-            let total: f32 = near.iter().map(|&index| weight(index)).sum();
+        (self.members).search(points, Self::NEIGHBOURS, |point, near| {
+            let last = near[near.len() - 1].1;
+            let weight = |squared: f32| (last - squared) / 2.0 + Self::LEAST_WEIGHT;
+            let total: f32 = near.iter().map(|&(_, squared)| weight(squared)).sum();
             let mut residual = point.to_vec();
-            for &index in &near {
-                let share = weight(index) / total;
+            for &(index, squared) in near {
+                let share = weight(squared) / total;
                 let pairs = residual.iter_mut().zip(self.members.row(index));
                 pairs.for_each(|(value, member)| *value -= share * member);
             }

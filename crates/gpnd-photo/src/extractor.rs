@@ -39,7 +39,7 @@ impl FeatureExtractor {
         extraction: Extraction,
         device: &Device,
     ) -> Result<Self> {
-        let backbone = Backbone::new(weights)?;
+        let backbone = Backbone::with_precision(weights, extraction.precision)?;
         let on_gpu = (!device.is_cpu())
             .then(|| TensorBackbone::new(weights, device))
             .transpose()?;

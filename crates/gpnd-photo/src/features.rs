@@ -2,6 +2,7 @@
 
 use crate::points::squared_length;
 use crate::{Error, Result};
+use gpnd_kernels::Precision;
 use serde::{Deserialize, Serialize};
 
 /// Which of a backbone's features a model looks at.
@@ -40,6 +41,8 @@ pub struct Extraction {
     /// Whether a transformer's patch is the mean of two blocks' tokens, each with mean 0 and length 1.
     /// Otherwise it is the later block's, as it is.
     pub blends_blocks: bool,
+    /// That of the backbone's products on the CPU.
+    pub precision: Precision,
 }
 
 impl Extraction {
@@ -56,6 +59,7 @@ impl Extraction {
             features,
             tile_cells: (features.has_patches() && cells > 3 * usual).then_some(usual),
             blends_blocks: true,
+            precision: Precision::F32,
         }
     }
 

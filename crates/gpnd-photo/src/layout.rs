@@ -1,6 +1,6 @@
 //! What is in a photograph, and where. No single patch shows that a part is missing or misplaced.
 
-use crate::points::{Points, squared_length};
+use crate::points::Points;
 use crate::whitening::{LEAST_VARIANCE, Projection, mean_square, whitening};
 use crate::{Cover, Error, ImageFeatures, Result};
 use gpnd_density::{centred, mean, principal_axes};
@@ -21,7 +21,7 @@ const RIDGE: f64 = 0.5;
 #[derive(Debug)]
 pub struct Descriptor {
     components: Projection,
-    kinds: Points,
+    kinds: Vec<f32>,
 }
 
 /// One Gaussian on photographs' descriptions.
@@ -36,10 +36,7 @@ impl Descriptor {
     pub(crate) fn new(components: Projection, kinds: Vec<f32>) -> Result<Self> {
         let dim = components.origin().len();
         Error::check_rows("the kinds of patch", &kinds, dim)?;
-        Ok(Self {
-            components,
-            kinds: Points::new(kinds, dim)?,
-        })
+        Ok(Self { components, kinds })
     }
 
     /// From a random `sample` of patches, and a `cover` of them in the order of its choice. Its first
@@ -70,7 +67,7 @@ impl Descriptor {
 
     /// The kinds of patch, row by row, less the origin of the components.
     pub fn kinds(&self) -> &[f32] {
-        &self.kinds.rows
+        &self.kinds
     }
 
     /// For each zone, the weight of each of the `size` rows and columns of patches. Zones overlap,
@@ -103,20 +100,13 @@ impl Descriptor {
             self.components.apply(&features.patches)?,
             self.components.origin(),
         );
-        let mut description = vec![f32::INFINITY; self.kinds.len()];
+        let mut description = vec![f32::INFINITY; self.kinds.len() / origin.len()];
         for patches in features.patches.chunks(4096 * origin.len()) {
-            let all = self
-                .kinds
-                .map(&centred(patches, origin), |patch, closeness| {
-                    let own = squared_length(patch);
-                    Vec::from_iter(closeness.iter().map(|closeness| own - 2.0 * closeness))
-                })?;
-            for squares in all {
-                (description.iter_mut().zip(squares))
-                    .for_each(|(least, it)| *least = least.min(it));
+            let patches = Points::new(centred(patches, origin), origin.len())?;
+            for (least, (_, squared)) in description.iter_mut().zip(patches.nearest(&self.kinds)?) {
+                *least = least.min(squared.sqrt());
             }
         }
-        (description.iter_mut()).for_each(|square| *square = square.max(0.0).sqrt());
 
         for weights in Self::zones(features.size) {
             let mut sums = vec![0.0; self.components.outputs()];
@@ -137,7 +127,8 @@ impl Layout {
         let mut deviations = centred(&descriptions.concat(), &origin);
         // The description's two parts are in different units, and get equal shares of the variance.
         let mut scales = Vec::new();
-        for part in [0..descriptor.kinds.len(), descriptor.kinds.len()..dim] {
+        let kinds = descriptor.kinds.len() / descriptor.components.origin().len();
+        for part in [0..kinds, kinds..dim] {
             let squares = deviations
                 .chunks(dim)
                 .map(|row| mean_square(&row[part.clone()]));

@@ -1,29 +1,40 @@
 //! Searches among points. Matrices are flat, with a row for each point.
 
 use crate::Result;
+use gpnd_kernels::Precision;
 use gpnd_kernels::frozen::{Linear, Workspace};
 use rayon::prelude::*;
 
 /// Rows that one thread takes at a time, so that their products stay in cache.
 pub(crate) const BLOCK: usize = 96;
+/// Points that those are compared with at a time, likewise.
+const SLAB: usize = 512;
+/// Candidates come from products in 16 bits. So a few more than are wanted are measured exactly.
+const SPARE: usize = 3;
 /// The farthest points that are compared with each other in one round of [`farthest`].
 const SHORTLIST: usize = 512;
+
+/// A point's index, and its squared distance.
+pub(crate) type Neighbour = (usize, f32);
 
 /// At least one point, packed for finding the nearest.
 #[derive(Debug)]
 pub(crate) struct Points {
     pub rows: Vec<f32>,
     dim: usize,
-    /// Gives `x . p - |p|^2 / 2` for each point `p`, which is highest for the nearest.
-    closeness: Linear,
+    /// Each gives `x . p - |p|^2 / 2` for some points `p`, which is highest for the nearest.
+    slabs: Vec<Linear>,
     workspace: Workspace,
 }
 
 impl Points {
     pub fn new(rows: Vec<f32>, dim: usize) -> Result<Self> {
-        let bias = Vec::from_iter(rows.chunks(dim).map(|row| -0.5 * squared_length(row)));
+        let slabs = rows.chunks(SLAB * dim).map(|rows| {
+            let bias = Vec::from_iter(rows.chunks(dim).map(|row| -0.5 * squared_length(row)));
+            Linear::with_precision(rows, &bias, Precision::Int16)
+        });
         Ok(Self {
-            closeness: Linear::new(&rows, &bias)?,
+            slabs: slabs.collect::<Result<_, _>>()?,
             rows,
             dim,
             workspace: Workspace::default(),
@@ -38,54 +49,67 @@ impl Points {
         &self.rows[index * self.dim..][..self.dim]
     }
 
-    /// What `convert` makes of each query and its closeness to every point.
-    pub fn map<T: Send>(
+    /// What `convert` makes of each query and up to `count` of the points, nearest first.
+    pub fn search<T: Send>(
         &self,
         queries: &[f32],
-        convert: impl Fn(&[f32], &[f32]) -> T + Sync,
+        count: usize,
+        convert: impl Fn(&[f32], &[Neighbour]) -> T + Sync,
     ) -> Result<Vec<T>> {
         let blocks = queries.par_chunks(BLOCK * self.dim).map(|block| {
-            let closeness = self.closeness.forward(block, &self.workspace)?;
-            let rows = block.chunks(self.dim).zip(closeness.chunks(self.len()));
-            Ok(Vec::from_iter(rows.map(|(query, row)| convert(query, row))))
+            let mut all = vec![Vec::new(); block.len() / self.dim];
+            for (slab, first) in self.slabs.iter().zip((0..).step_by(SLAB)) {
+                let closeness = slab.forward(block, &self.workspace)?;
+                let rows = closeness.chunks(closeness.len() / all.len());
+                for (candidates, row) in all.iter_mut().zip(rows) {
+                    keep_highest(candidates, count + SPARE, first, row);
+                }
+            }
+            let found = block.chunks(self.dim).zip(all).map(|(query, mut near)| {
+                for (index, value) in &mut near {
+                    *value = squared_distance(query, self.row(*index));
+                }
+                near.sort_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+                convert(query, &near[..count.min(near.len())])
+            });
+            Ok(Vec::from_iter(found))
         });
         let blocks = blocks.collect::<Result<Vec<_>>>()?;
         Ok(blocks.into_iter().flatten().collect())
     }
 
-    /// The index of each query's nearest point, and its squared distance.
-    pub fn nearest(&self, queries: &[f32]) -> Result<Vec<(usize, f32)>> {
-        self.map(queries, |query, closeness| {
-            let index = highest(closeness, 1)[0];
-            (index, squared_distance(query, self.row(index)))
-        })
+    /// Each query's nearest point.
+    pub fn nearest(&self, queries: &[f32]) -> Result<Vec<Neighbour>> {
+        self.search(queries, 1, |_, near| near[0])
     }
 }
 
-/// The indices of up to `count` of the highest values, highest first.
-pub(crate) fn highest(values: &[f32], count: usize) -> Vec<usize> {
+/// Keeps the `count` highest values so far in `best`, highest first. `values` start at index `first`.
+fn keep_highest(best: &mut Vec<(usize, f32)>, count: usize, first: usize, values: &[f32]) {
     const LANES: usize = 32;
-    let mut best = Vec::from_iter(0..count.min(values.len()));
-    best.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
-    let kept = best.len();
-    for (block, chunk) in values[kept..].chunks(LANES).enumerate() {
-        // Most blocks have no such value, and a test with no early exit vectorises.
-        let floor = values[best[kept - 1]];
-        if !chunk
-            .iter()
-            .fold(false, |any, &value| any | (value > floor))
-        {
-            continue;
-        }
-        for (offset, &value) in chunk.iter().enumerate() {
-            if value > values[best[kept - 1]] {
-                best.pop();
-                let place = best.partition_point(|&other| values[other] >= value);
-                best.insert(place, kept + block * LANES + offset);
+    let insert = |best: &mut Vec<(usize, f32)>, index: usize, value: f32| {
+        best.truncate(count - 1);
+        best.insert(best.partition_point(|it| it.1 >= value), (index, value));
+    };
+    let (filling, values) = values.split_at(values.len().min(count - best.len()));
+    for (index, &value) in (first..).zip(filling) {
+        insert(best, index, value);
+    }
+    for (first, chunk) in (first + filling.len()..)
+        .step_by(LANES)
+        .zip(values.chunks(LANES))
+    {
+        // Most chunks have no such value, and a test with no early exit vectorises.
+        let mut floor = best[count - 1].1;
+        if chunk.iter().fold(false, |any, &it| any | (it > floor)) {
+            for (index, &value) in (first..).zip(chunk) {
+                if value > floor {
+                    insert(best, index, value);
+                    floor = best[count - 1].1;
+                }
             }
         }
     }
-    best
 }
 
 /// Chooses points one by one, each time that farthest from all chosen before: the greedy k-centre
@@ -176,6 +200,25 @@ mod tests {
             for (gap, point) in gaps.iter_mut().zip(points.chunks(3)) {
                 let squares = (0..3).map(|axis| (point[axis] - points[3 * index + axis]).powi(2));
                 *gap = gap.min(squares.sum());
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_search_finds_what_sorting_all_distances_does() -> Result<()> {
+        let (mut rng, dim) = (ChaCha8Rng::seed_from_u64(0), 48);
+        // Far from the origin, where rounding to 16 bits reorders the nearest.
+        let mut draw =
+            |count: usize| Vec::from_iter((0..count * dim).map(|_| 2.0 + rng.random::<f32>()));
+        for len in [1, 5, 2 * SLAB + 7] {
+            let (points, queries) = (Points::new(draw(len), dim)?, draw(100));
+            let found = points.search(&queries, 9, |_, near| near.to_vec())?;
+            for (query, found) in queries.chunks(dim).zip(found) {
+                let all = (0..len).map(|at| (at, squared_distance(query, points.row(at))));
+                let mut all = Vec::from_iter(all);
+                all.sort_by(|a, b| a.1.total_cmp(&b.1));
+                assert_eq!(found, all[..len.min(9)]);
             }
         }
         Ok(())

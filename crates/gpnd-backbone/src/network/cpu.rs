@@ -6,12 +6,12 @@ use super::{
 };
 use crate::resample::{Axis, resample};
 use crate::{Features, Result, Wanted};
-use gpnd_kernels::Grid;
 use gpnd_kernels::frozen::{self, Values, Workspace, attention, gelu, max_pool, relu};
+use gpnd_kernels::{Grid, Precision};
 use rayon::prelude::*;
 use std::borrow::Cow;
 
-/// Tokens that go through a block's MLP together, so that its hidden layer stays in cache.
+/// The most tokens that go through a block's MLP together, so that its hidden layer stays in cache.
 const TOKEN_BLOCK: usize = 96;
 
 pub(crate) struct CpuNetwork {
@@ -37,20 +37,20 @@ type Step = Box<dyn Fn(Batch, &Workspace) -> Result<Batch> + Send + Sync>;
 type Batch = (Values, Grid);
 
 impl CpuNetwork {
-    pub fn new(network: Network, cell: usize) -> Result<Self> {
+    pub fn new(network: Network, cell: usize, precision: Precision) -> Result<Self> {
         let mut layers = network.stages.iter().flat_map(|stage| &stage.layers);
         let is_transformer = layers.any(|layer| matches!(layer, Layer::Transformer(_)));
         let patch_len = network.stages.iter().map(|stage| stage.channels).sum();
         let stages = network.stages.into_iter().map(|stage| {
             Ok(Stage {
-                steps: steps(stage.layers)?,
+                steps: steps(stage.layers, precision)?,
                 patches: stage.patches,
             })
         });
         Ok(Self {
-            stem: steps(network.stem)?,
+            stem: steps(network.stem, precision)?,
             stages: stages.collect::<Result<_>>()?,
-            head: steps(network.head)?,
+            head: steps(network.head, precision)?,
             cell,
             workspace: Workspace::default(),
             whole_len: network.whole_len,
@@ -114,12 +114,12 @@ fn run(steps: &[Step], batch: Batch, workspace: &Workspace) -> Result<Batch> {
     steps.try_fold(batch, |batch, step| step(batch, workspace))
 }
 
-fn steps(layers: Vec<Layer>) -> Result<Vec<Step>> {
+fn steps(layers: Vec<Layer>, precision: Precision) -> Result<Vec<Step>> {
     let (mut layers, mut steps) = (layers.into_iter().peekable(), Vec::<Step>::new());
     while let Some(layer) = layers.next() {
         steps.push(match layer {
             Layer::Conv(layer) => {
-                let conv = conv(layer)?;
+                let conv = conv(layer, precision)?;
                 Box::new(move |(values, grid), workspace| {
                     Ok(conv.forward(&values, grid, workspace)?)
                 })
@@ -131,13 +131,14 @@ fn steps(layers: Vec<Layer>) -> Result<Vec<Step>> {
             Layer::MaxPool(window) => Box::new(move |(values, grid), workspace| {
                 Ok(max_pool(&values, grid, window, workspace)?)
             }),
-            Layer::Residual(block) => residual(*block)?,
+            Layer::Residual(block) => residual(*block, precision)?,
             Layer::GlobalAveragePool => reduction(|map, grid, channel| {
                 map[channel..].iter().step_by(grid.channels).sum::<f32>() / grid.pixels() as f32
             }),
-            Layer::PatchEmbedding(embedding) => patch_embedding(embedding)?,
+            Layer::PatchEmbedding(embedding) => patch_embedding(embedding, precision)?,
             Layer::Transformer(block) => {
-                transformer(*block, matches!(layers.peek(), Some(Layer::ClassToken)))?
+                let only_class_token = matches!(layers.peek(), Some(Layer::ClassToken));
+                transformer(*block, only_class_token, precision)?
             }
             Layer::ClassToken => reduction(|tokens, _, channel| tokens[channel]),
             Layer::Norm(layer) => {
@@ -151,8 +152,10 @@ fn steps(layers: Vec<Layer>) -> Result<Vec<Step>> {
     Ok(steps)
 }
 
-fn residual(block: ResidualBlock) -> Result<Step> {
-    let (first, middle, last) = (conv(block.first)?, steps(block.middle)?, conv(block.last)?);
+fn residual(block: ResidualBlock, precision: Precision) -> Result<Step> {
+    let conv = |layer| conv(layer, precision);
+    let (first, last) = (conv(block.first)?, conv(block.last)?);
+    let middle = steps(block.middle, precision)?;
     let shortcut = block.shortcut.map(conv).transpose()?;
     Ok(Box::new(move |(input, grid), workspace| {
         let hidden = first.forward(&input, grid, workspace)?;
@@ -180,12 +183,12 @@ fn reduction(value: fn(&[f32], Grid, usize) -> f32) -> Step {
     })
 }
 
-fn patch_embedding(embedding: PatchEmbedding) -> Result<Step> {
+fn patch_embedding(embedding: PatchEmbedding, precision: Precision) -> Result<Step> {
     let (width, stride) = (
         embedding.class_token.len(),
         embedding.projection.window.stride,
     );
-    let projection = conv(embedding.projection)?;
+    let projection = conv(embedding.projection, precision)?;
     Ok(Box::new(move |(maps, grid), workspace| {
         let positions = (embedding.positions).resized([grid.height / stride, grid.width / stride]);
         let sequence = Grid {
@@ -206,14 +209,24 @@ fn patch_embedding(embedding: PatchEmbedding) -> Result<Step> {
 }
 
 /// With `only_class_token`, the patch tokens are not updated, since no later layer reads them.
-fn transformer(block: TransformerBlock, only_class_token: bool) -> Result<Step> {
+fn transformer(
+    block: TransformerBlock,
+    only_class_token: bool,
+    precision: Precision,
+) -> Result<Step> {
+    let linear =
+        |Affine { weight, bias }| frozen::Linear::with_precision(&weight, &bias, precision);
     let attention_norm = layer_norm(block.attention_norm)?;
     let (qkv, attention_output) = (linear(block.qkv)?, linear(block.attention_output)?);
     let mlp_norm = layer_norm(block.mlp_norm)?;
     let (mlp_hidden, mlp_output) = (linear(block.mlp_hidden)?, linear(block.mlp_output)?);
     Ok(Box::new(move |(mut sequences, grid), workspace| {
         let width = grid.channels;
-        let (chunk, depth) = (TOKEN_BLOCK * width, width / block.heads);
+        // Equally many blocks for each thread, so that none waits on a lone image.
+        let blocks =
+            (grid.pixels().div_ceil(TOKEN_BLOCK)).next_multiple_of(rayon::current_num_threads());
+        let block_len = grid.pixels().div_ceil(blocks);
+        let (chunk, depth) = (block_len * width, width / block.heads);
         let updated = if only_class_token { width } else { grid.size() };
         for tokens in sequences.chunks_exact_mut(grid.size()) {
             let mut projected = workspace.take(3 * tokens.len());
@@ -225,8 +238,8 @@ fn transformer(block: TransformerBlock, only_class_token: bool) -> Result<Step> 
                     qkv.add_to(&attention_norm.forward(tokens, workspace)?, output)
                 })?;
             let heads = (0..block.heads).into_par_iter();
-            let heads =
-                heads.map(|head| attention(&projected, width, head, block.heads, workspace));
+            let heads = heads
+                .map(|head| attention(&projected, width, head, block.heads, precision, workspace));
             let heads = heads.collect::<Result<Vec<_>, _>>()?;
             drop(projected);
 
@@ -234,7 +247,7 @@ fn transformer(block: TransformerBlock, only_class_token: bool) -> Result<Step> 
             chunks.try_for_each(|(index, tokens)| {
                 let mut attended = workspace.take(tokens.len());
                 for (at, part) in attended.chunks_exact_mut(depth).enumerate() {
-                    let token = index * TOKEN_BLOCK + at / block.heads;
+                    let token = index * block_len + at / block.heads;
                     part.copy_from_slice(&heads[at % block.heads][token * depth..][..depth]);
                 }
                 attention_output.add_to(&attended, tokens)?;
@@ -248,12 +261,13 @@ fn transformer(block: TransformerBlock, only_class_token: bool) -> Result<Step> 
     }))
 }
 
-fn conv(Conv { filters, window }: Conv) -> Result<frozen::Conv> {
-    Ok(frozen::Conv::new(&filters.weight, &filters.bias, window)?)
-}
-
-fn linear(Affine { weight, bias }: Affine) -> Result<frozen::Linear> {
-    Ok(frozen::Linear::new(&weight, &bias)?)
+fn conv(Conv { filters, window }: Conv, precision: Precision) -> Result<frozen::Conv> {
+    Ok(frozen::Conv::with_precision(
+        &filters.weight,
+        &filters.bias,
+        window,
+        precision,
+    )?)
 }
 
 fn layer_norm(LayerNorm { affine, epsilon }: LayerNorm) -> Result<frozen::LayerNorm> {

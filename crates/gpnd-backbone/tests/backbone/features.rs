@@ -2,7 +2,7 @@
 
 use crate::small::{Tensors, assert_near, flat, grid, waves};
 use candle_core::{Device, Tensor};
-use gpnd_backbone::{Backbone, Result, TensorBackbone, Wanted};
+use gpnd_backbone::{Backbone, Precision, Result, TensorBackbone, Wanted};
 use rayon::prelude::*;
 
 #[test]
@@ -30,6 +30,25 @@ fn the_cpu_kernels_match_candles_operations() -> Result<()> {
                 let early = fast.features_of(&[image], grid, Wanted::Patches)?;
                 assert_eq!(early[0].patches, found.patches);
             }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn features_in_16_bits_are_near_those_in_f32_on_any_number_of_threads() -> Result<()> {
+    for weights in [Tensors::dinov2().weights(), Tensors::resnet().weights()] {
+        let cell = weights.family().cell();
+        let grid = grid(11 * cell, 10 * cell, 3);
+        let exact = Backbone::new(&weights)?.features(&waves(grid), grid)?;
+        for (precision, tolerance) in [(Precision::Int16, 5e-3), (Precision::Bf16, 0.1)] {
+            let backbone = Backbone::with_precision(&weights, precision)?;
+            let [one, three] = [1, 3].map(|threads| {
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+                (pool.build().unwrap()).install(|| backbone.features(&waves(grid), grid).unwrap())
+            });
+            assert_eq!(one, three);
+            assert_near(&one.patches, &exact.patches, tolerance);
         }
     }
     Ok(())

@@ -8,7 +8,8 @@ use gpnd_core::candle::Device;
 use gpnd_core::data::{Dataset, RegionOfInterest, Series};
 use gpnd_core::manifold::Progress;
 use gpnd_core::{
-    AtomicFile, BackboneChoice, Config, Detector, Error, Features, Method, Preset, manifold,
+    AtomicFile, BackboneChoice, Config, Detector, Error, Features, Method, PrecisionChoice, Preset,
+    manifold,
 };
 use std::fs;
 use std::ops::ControlFlow;
@@ -93,6 +94,10 @@ pub struct Fit {
     /// An image that is white where the images are to be judged, and black elsewhere
     #[arg(long, value_name = "FILE")]
     mask: Option<PathBuf>,
+    /// What large matrix products are rounded to: auto, f32, bf16 or int16
+    /// [default: auto, which is int16 for a backbone and for wide paper networks]
+    #[arg(long, value_name = "NAME")]
+    precision: Option<PrecisionChoice>,
     /// Passes over the data
     #[arg(long, value_name = "N", value_parser = positive())]
     epochs: Option<usize>,
@@ -241,6 +246,7 @@ impl Fit {
             preset: self.preset.unwrap_or(file.preset),
             false_alarm_rate: self.false_alarm_rate.unwrap_or(file.false_alarm_rate),
             seed: self.seed.unwrap_or(file.seed),
+            precision: self.precision.unwrap_or(file.precision),
             backbone: self.backbone.clone().map_or(file.backbone, Into::into),
             features: self
                 .patches

@@ -39,6 +39,7 @@ impl Info {
             if let Some(backbone) = &summary.backbone {
                 object["backbone"]["name"] = json!(backbone.pretrained());
             }
+            object["precision"] = json!(summary.precision());
             object["input_shape"] = json!(detector.input_shape().dims());
             object["columns"] = json!(detector.table_columns().columns());
             object["column_kinds"] = json!(detector.table_columns().account());
@@ -71,6 +72,7 @@ impl Info {
             summary.method
         )?;
         writeln!(out, "Input        {}", detector.input_shape())?;
+        writeln!(out, "Precision    {}", summary.precision())?;
         if let Some(log) = log {
             let wandering = log.wandering().join(", ");
             let changes = (!wandering.is_empty())

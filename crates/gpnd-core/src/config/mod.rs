@@ -2,6 +2,9 @@
 
 mod check;
 mod choose_backbone;
+mod precision;
+
+pub use precision::PrecisionChoice;
 
 use crate::{BackboneChoice, Features, JacobianOf, Method, Preset};
 use gpnd_manifold::{IsometryScale, Schedule};
@@ -35,6 +38,8 @@ pub struct Config {
     pub cross_fit: Option<bool>,
     /// The source of all randomness. Default 0.
     pub seed: u64,
+    /// What large matrix products on the CPU are rounded to. The model records it.
+    pub precision: PrecisionChoice,
     /// A log's column of times, or `"none"` if the order of the readings means nothing. By default a
     /// table is a log if its times are in order and its rows depend on those before.
     pub time: Option<String>,
@@ -101,6 +106,7 @@ impl Default for Config {
             calibration_share: 0.15,
             cross_fit: None,
             seed: 0,
+            precision: PrecisionChoice::Auto,
             time: None,
             window: None,
             backbone: BackboneChoice::Auto,

@@ -258,6 +258,7 @@ fn autoencoder(
         Network::from_tensors(architecture.clone(), |name| {
             tensors.remove(&format!("{role}.{name}"))
         })
+        .map(|network| network.with_precision(recipe.training.precision))
     };
     let autoencoder = Autoencoder::new(
         network("encoder", encoder)?,

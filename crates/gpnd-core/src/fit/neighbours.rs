@@ -42,6 +42,9 @@ impl Fit<'_> {
         split: &Split,
         rng: &mut impl Rng,
     ) -> Result<Fitted> {
+        if self.config.precision.asks_for_16_bits() {
+            return Err(Error::unused("precision", "a model of nearest rows"));
+        }
         let mut group_of = vec![0; samples.len()];
         for (number, group) in split.learned_groups.iter().enumerate() {
             group.iter().for_each(|&index| group_of[index] = number);

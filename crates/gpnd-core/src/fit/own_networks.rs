@@ -17,6 +17,7 @@ impl Config {
             ("preset", self.preset != usual.preset),
             ("backbone", has_backbone),
             ("features", self.features.is_some()),
+            ("precision", self.precision.asks_for_16_bits()),
         ];
         let other = others
             .into_iter()

@@ -38,7 +38,10 @@ impl Fit<'_> {
                 .then(|| resolution(&preprocessing, cell)),
         );
         let grid = layout(preprocessing.shape()).0;
-        let extraction = Extraction::new(features, grid.pixels() / cell.pow(2));
+        let extraction = Extraction {
+            precision: self.config.precision.for_backbone(),
+            ..Extraction::new(features, grid.pixels() / cell.pow(2))
+        };
         let extractor = FeatureExtractor::new(&weights, grid, extraction, &self.device)?
             .with_cache(self.cache.clone());
         let backbone = BackboneRecord::new(&weights, folder, extraction)?;

@@ -11,6 +11,7 @@ mod files;
 mod inspection;
 mod logs;
 mod methods;
+mod precision;
 mod refusals;
 mod released_models;
 mod scoring;

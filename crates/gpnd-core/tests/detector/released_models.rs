@@ -2,7 +2,7 @@
 //! The files in `tests/models` are never rewritten.
 
 use super::*;
-use gpnd_core::{FORMAT_VERSION, Method};
+use gpnd_core::{FORMAT_VERSION, Method, Precision};
 use std::fs;
 use std::path::PathBuf;
 
@@ -69,6 +69,7 @@ fn every_released_model_gives_its_recorded_verdicts() {
             Detector::load(path(version, kind, "safetensors")).unwrap(),
             tempfile::tempdir().unwrap(),
         );
+        assert!(version > 1 || detector.summary().precision() == Precision::F32);
         if kind.contains("backbone") {
             tiny_backbone::write(folder.path(), 0);
             detector = detector.with_backbone(folder.path()).unwrap();

@@ -1,18 +1,37 @@
 //! The exponential, in branch-free arithmetic that vectorises.
 
+use super::simd::Simd;
+
 /// `e^x` for `x <= 0`, to about 2e-7, relative. It stops at `e^-40`, short of the subnormal
 /// numbers, which are slow on many processors. NaN stays NaN.
 #[inline(always)]
-pub(crate) fn exp(x: f32) -> f32 {
+pub(crate) fn exp<S: Simd>(simd: S, x: f32) -> f32 {
     // Adding this leaves the nearest integer in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
     let x = if x < -40.0 { -40.0 } else { x };
-    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
+    let rounded = simd.fused(x, std::f32::consts::LOG2_E, ROUNDER);
     let power = rounded - ROUNDER;
-    let r = x - power * LN_2_HIGH - power * LN_2_LOW;
-    let high = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0));
-    let taylor = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * high)));
-    taylor * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+    let r = simd.fused(power, -LN_2_LOW, simd.fused(power, -LN_2_HIGH, x));
+    let taylor = [
+        1.0,
+        1.0,
+        0.5,
+        1.0 / 6.0,
+        1.0 / 24.0,
+        1.0 / 120.0,
+        1.0 / 720.0,
+    ];
+    polynomial(simd, taylor, r) * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+}
+
+/// The `coefficients` start with the constant.
+#[inline(always)]
+pub(crate) fn polynomial<S: Simd, const N: usize>(simd: S, coefficients: [f32; N], x: f32) -> f32 {
+    let mut sum = coefficients[N - 1];
+    for index in (0..N - 1).rev() {
+        sum = simd.fused(sum, x, coefficients[index]);
+    }
+    sum
 }

@@ -1,13 +1,13 @@
 //! The logistic function and its cross-entropy, in branch-free arithmetic that vectorises.
 
 use super::exp::exp;
-use super::simd::{Isa, with_simd};
+use super::simd::{Isa, Simd, with_simd};
 
 const LANES: usize = 16;
 
 #[inline(always)]
-fn decay(x: f32) -> f32 {
-    exp(-x.abs())
+fn decay<S: Simd>(simd: S, x: f32) -> f32 {
+    exp(simd, -x.abs())
 }
 
 /// `ln(1 + x)` for `x` in `[0, 1]`, as `2 atanh(x / (2 + x))`.
@@ -20,15 +20,15 @@ fn ln_1p(x: f32) -> f32 {
 }
 
 #[inline(always)]
-fn logistic(x: f32) -> f32 {
-    let decay = decay(x);
+fn logistic<S: Simd>(simd: S, x: f32) -> f32 {
+    let decay = decay(simd, x);
     (if x > 0.0 { 1.0 } else { decay }) / (1.0 + decay)
 }
 
 pub(crate) fn sigmoid(isa: Isa, gain: f32, values: &mut [f32]) {
-    with_simd!(isa, {
+    with_simd!(isa, simd => {
         for value in values {
-            *value = logistic(gain * *value);
+            *value = logistic(simd, gain * *value);
         }
     })
 }
@@ -48,9 +48,9 @@ pub(crate) fn cross_entropy(
         .chunks(BLOCK)
         .zip(targets.chunks(BLOCK))
         .zip(gradient.chunks_mut(BLOCK));
-    with_simd!(isa, {
+    with_simd!(isa, simd => {
         for ((logits, targets), gradient) in blocks {
-            cross_entropy_block(logits, targets, [gain, factor], gradient, &mut losses);
+            cross_entropy_block(simd, logits, targets, [gain, factor], gradient, &mut losses);
             losses[logits.len()..].fill(0.0);
             let mut sums = [0.0; LANES];
             for losses in losses.as_chunks::<LANES>().0 {
@@ -65,7 +65,8 @@ pub(crate) fn cross_entropy(
 }
 
 #[inline(always)]
-fn cross_entropy_block(
+fn cross_entropy_block<S: Simd>(
+    simd: S,
     logits: &[f32],
     targets: &[f32],
     [gain, factor]: [f32; 2],
@@ -74,7 +75,7 @@ fn cross_entropy_block(
 ) {
     for (((&x, target), gradient), loss) in logits.iter().zip(targets).zip(gradient).zip(losses) {
         let x = gain * x;
-        *loss = (if x > 0.0 { x } else { 0.0 }) - x * target + ln_1p(decay(x));
-        *gradient = factor * gain * (logistic(x) - target);
+        *loss = (if x > 0.0 { x } else { 0.0 }) - x * target + ln_1p(decay(simd, x));
+        *gradient = factor * gain * (logistic(simd, x) - target);
     }
 }

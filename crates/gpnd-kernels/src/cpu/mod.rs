@@ -7,6 +7,7 @@ pub(crate) mod gemm;
 pub(crate) mod logistic;
 pub(crate) mod norm;
 pub(crate) mod pool;
+pub(crate) mod reduce;
 pub(crate) mod simd;
 pub(crate) mod transpose;
 

@@ -1,12 +1,12 @@
 //! One head of self-attention.
 
-use super::math::{LANES, larger, reduce};
-use super::matrix::{Matrix, replacing};
 use super::workspace::{Values, Workspace, isa};
 use super::{require, whole_rows};
-use crate::Result;
 use crate::cpu::exp::exp;
-use crate::cpu::simd::with_simd;
+use crate::cpu::gemm::{Instruction, Output, Panels};
+use crate::cpu::reduce::{largest, sum};
+use crate::cpu::simd::{MOST_LANES, Simd, with_simd};
+use crate::{Precision, Result};
 
 /// Queries at a time, so that their weights stay in cache and memory is linear in the tokens.
 const QUERY_BLOCK: usize = 24;
@@ -23,6 +23,7 @@ pub fn attention(
     width: usize,
     head: usize,
     heads: usize,
+    precision: Precision,
     workspace: &Workspace,
 ) -> Result<Values> {
     let stride = width.saturating_mul(3);
@@ -33,44 +34,48 @@ pub fn attention(
     )?;
     let depth = width / heads;
     let scale = (depth as f32).sqrt().recip();
-    let padded = tokens.next_multiple_of(LANES);
+    let padded = tokens.next_multiple_of(MOST_LANES);
     let mut output = workspace.take(tokens * depth);
     let mut weights = workspace.take(QUERY_BLOCK * padded);
 
     let head = head * depth;
-    let keys = Matrix::new([depth, tokens], workspace, |k, token| {
-        scale * projected[token * stride + width + head + k]
-    });
-    let values = Matrix::new([tokens, depth], workspace, |token, k| {
-        projected[token * stride + 2 * width + head + k]
-    });
-    for first in (0..tokens).step_by(QUERY_BLOCK) {
-        let rows = QUERY_BLOCK.min(tokens - first);
-        let queries = &projected[first * stride + head..];
-        keys.multiply(rows, queries, stride, replacing(&mut weights, padded));
-        with_simd!(isa(), {
-            for row in weights.chunks_exact_mut(padded).take(rows) {
+    let instruction = Instruction::new(isa(), precision, [depth, tokens]);
+    let [keys, values] = [1, 2].map(|part| (&projected[part * width + head..], stride));
+    let keys = Panels::from_columns(instruction, [depth, tokens], keys, &workspace.0);
+    let values = Panels::from_rows(instruction, [tokens, depth], values, &workspace.0);
+    for (block, output) in output.chunks_mut(QUERY_BLOCK * depth).enumerate() {
+        let rows = output.len() / depth;
+        let queries = (&projected[block * QUERY_BLOCK * stride + head..], stride);
+        keys.multiply(0, rows, queries, Output::replacing(&mut weights, padded));
+        let mut totals = [0.0; QUERY_BLOCK];
+        with_simd!(isa(), simd => {
+            for (row, total) in weights.chunks_exact_mut(padded).zip(&mut totals[..rows]) {
                 // Whole vectors are faster than a remainder, and these get no weight.
                 row[tokens..].fill(f32::NEG_INFINITY);
-                softmax(row);
+                *total = exponentiate(simd, scale, row);
             }
         });
-        let output = replacing(&mut output[first * depth..], depth);
-        values.multiply(rows, &weights, padded, output);
+        values.multiply(
+            0,
+            rows,
+            (&weights, padded),
+            Output::replacing(output, depth),
+        );
+        // There are far fewer results to divide than weights.
+        for (row, total) in output.chunks_exact_mut(depth).zip(totals) {
+            let scale = total.recip();
+            row.iter_mut().for_each(|value| *value *= scale);
+        }
     }
     Ok(output)
 }
 
+/// Replaces `logits` by the numerators of their softmax at `scale`, and returns its denominator.
 #[inline(always)]
-fn softmax(row: &mut [f32]) {
-    let largest = reduce(row, f32::NEG_INFINITY, |x| x, larger);
-    for chunk in row.as_chunks_mut::<LANES>().0 {
-        for value in chunk {
-            *value = exp(*value - largest);
-        }
+fn exponentiate<S: Simd>(simd: S, scale: f32, logits: &mut [f32]) -> f32 {
+    let largest = largest(simd, logits);
+    for value in &mut *logits {
+        *value = exp(simd, scale * (*value - largest));
     }
-    let scale = reduce(row, 0.0, |x| x, |a, b| a + b).recip();
-    for value in row {
-        *value *= scale;
-    }
+    sum(simd, logits)
 }

@@ -2,7 +2,7 @@
 
 use super::winograd::Winograd;
 use super::{Linear, Values, Window, Workspace, whole_rows};
-use crate::{Error, Grid, Result};
+use crate::{Error, Grid, Precision, Result};
 
 /// Windows that are copied out at a time: they stay in cache, and pay for reading the weights.
 const WINDOW_BLOCK: usize = 96;
@@ -30,6 +30,20 @@ impl Conv {
     /// # Errors
     /// If the window is invalid, or `weight` is empty or has no such shape.
     pub fn new(weight: &[f32], bias: &[f32], window: Window) -> Result<Self> {
+        Self::with_precision(weight, bias, window, Precision::F32)
+    }
+
+    /// As [`Self::new`], for products in `precision`. Winograd's method for 3 x 3 windows keeps
+    /// `f32`, since it would magnify the rounding.
+    ///
+    /// # Errors
+    /// Likewise.
+    pub fn with_precision(
+        weight: &[f32],
+        bias: &[f32],
+        window: Window,
+        precision: Precision,
+    ) -> Result<Self> {
         window.check()?;
         let (outputs, taps) = (bias.len(), window.side * window.side);
         let inputs = whole_rows("the weight", weight, outputs * taps)?;
@@ -42,7 +56,7 @@ impl Conv {
                     channels_last.extend(filter[tap..].iter().step_by(taps));
                 }
             }
-            Algorithm::Windows(Linear::new(&channels_last, bias)?)
+            Algorithm::Windows(Linear::with_precision(&channels_last, bias, precision)?)
         };
         Ok(Self {
             window,

@@ -1,8 +1,8 @@
 //! Layer normalisation.
 
-use super::math::reduce;
 use super::workspace::{Values, Workspace, isa};
 use super::{require, whole_rows};
+use crate::cpu::reduce::{squared_length, sum};
 use crate::cpu::simd::with_simd;
 use crate::{Error, Result};
 
@@ -40,14 +40,16 @@ impl LayerNorm {
         let rows = input
             .chunks_exact(width)
             .zip(output.chunks_exact_mut(width));
-        with_simd!(isa(), {
+        with_simd!(isa(), simd => {
             for (row, output) in rows {
-                let mean = reduce(row, 0.0, |x| x, |a, b| a + b) / width as f32;
-                let squares = reduce(row, 0.0, |x| (x - mean) * (x - mean), |a, b| a + b);
-                let scale = (squares / width as f32 + self.epsilon).sqrt().recip();
-                let affine = self.weight.iter().zip(&self.bias);
-                for ((output, x), (weight, bias)) in output.iter_mut().zip(row).zip(affine) {
-                    *output = (x - mean) * scale * weight + bias;
+                let mean = sum(simd, row) / width as f32;
+                for (output, x) in output.iter_mut().zip(row) {
+                    *output = x - mean;
+                }
+                let variance = squared_length(simd, output) / width as f32;
+                let scale = (variance + self.epsilon).sqrt().recip();
+                for ((x, &weight), &bias) in output.iter_mut().zip(&self.weight).zip(&self.bias) {
+                    *x = simd.fused(*x * scale, weight, bias);
                 }
             }
         });

@@ -1,16 +1,16 @@
 //! The dense layer.
 
-use super::matrix::Matrix;
 use super::whole_rows;
 use super::workspace::{Values, Workspace, isa};
-use crate::cpu::gemm::Output;
+use crate::cpu::gemm::{Instruction, Output, Panels};
+use crate::cpu::pool::Pool;
 use crate::cpu::simd::with_simd;
-use crate::{Error, Result};
+use crate::{Error, Precision, Result};
 
 /// `y = W x + b` for each row `x`.
 #[derive(Debug)]
 pub struct Linear {
-    weight: Matrix,
+    weight: Panels,
     bias: Vec<f32>,
 }
 
@@ -20,10 +20,19 @@ impl Linear {
     /// # Errors
     /// If either is empty, or `weight` does not divide into such rows.
     pub fn new(weight: &[f32], bias: &[f32]) -> Result<Self> {
+        Self::with_precision(weight, bias, Precision::F32)
+    }
+
+    /// As [`Self::new`], for products in `precision`.
+    ///
+    /// # Errors
+    /// Likewise.
+    pub fn with_precision(weight: &[f32], bias: &[f32], precision: Precision) -> Result<Self> {
         let inputs = whole_rows("the weight", weight, bias.len())?;
-        let element = |input, output| weight[output * inputs + input];
+        let size = [inputs, bias.len()];
+        let instruction = Instruction::new(isa(), precision, size);
         Ok(Self {
-            weight: Matrix::new([inputs, bias.len()], &Workspace::default(), element),
+            weight: Panels::from_columns(instruction, size, (weight, inputs), &Pool::default()),
             bias: bias.to_vec(),
         })
     }
@@ -61,11 +70,7 @@ impl Linear {
     }
 
     fn add_product(&self, rows: usize, input: &[f32], total: &mut [f32]) {
-        let output = Output {
-            values: total,
-            row_stride: self.bias.len(),
-            accumulate: true,
-        };
-        self.weight.multiply(rows, input, self.weight.depth, output);
+        let output = Output::adding_to(total, self.bias.len());
+        (self.weight).multiply(0, rows, (input, self.weight.depth), output);
     }
 }

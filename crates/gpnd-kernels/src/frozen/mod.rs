@@ -1,7 +1,7 @@
 //! Inference-only layers for pretrained networks, on channels-last `f32` slices.
 //!
-//! A layer packs its weights once, runs on the calling thread, and can be shared by
-//! threads. Every sum has a fixed order, so a sample's result depends on nothing else.
+//! A layer packs its weights once, and can be shared by threads. It runs on the calling thread,
+//! though packing may take others. Every sum has a fixed order, so a sample's result depends on nothing else.
 //!
 //! ```
 //! use gpnd_kernels::frozen::{Linear, Workspace};
@@ -17,7 +17,6 @@ mod conv;
 mod layer_norm;
 mod linear;
 mod math;
-mod matrix;
 mod pooling;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,5 @@
 //! Sliding windows, and the largest value in each.
 
-use super::math::larger;
 use super::workspace::{Values, Workspace, isa};
 use super::{require, whole_rows};
 use crate::cpu::simd::with_simd;
@@ -77,7 +76,7 @@ pub fn max_pool(
                 for x in window.covered(index % pooled.width, grid.width).0 {
                     let pixel = &input[(y * grid.width + x) * grid.channels..];
                     for (output, &value) in output.iter_mut().zip(pixel) {
-                        *output = larger(*output, value);
+                        *output = if *output > value { *output } else { value };
                     }
                 }
             }

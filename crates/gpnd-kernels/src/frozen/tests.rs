@@ -2,9 +2,9 @@
 
 use super::workspace::TESTED_ISA;
 use super::*;
-use crate::Grid;
 use crate::cpu::simd::Isa;
 use crate::testing::noise_tensor;
+use crate::{Grid, Precision};
 use candle_core::{D, Tensor};
 
 fn on_every_isa(test: impl Fn(&Workspace) -> Result<()>) -> Result<()> {
@@ -108,8 +108,17 @@ fn attention_matches_candle() -> Result<()> {
             let logits = (parts.get(0)?.matmul(&parts.get(1)?.t()?)? / (depth as f64).sqrt())?;
             let expected = candle_nn::ops::softmax(&logits, D::Minus1)?.matmul(&parts.get(2)?)?;
             for head in 0..heads {
-                let found = attention(&flat(&projected), heads * depth, head, heads, workspace)?;
-                assert_near(&found, &expected.get(head)?, 2e-5);
+                for (precision, tolerance) in Precision::ALL.into_iter().zip([2e-5, 8e-2, 4e-3]) {
+                    let found = attention(
+                        &flat(&projected),
+                        heads * depth,
+                        head,
+                        heads,
+                        precision,
+                        workspace,
+                    )?;
+                    assert_near(&found, &expected.get(head)?, tolerance);
+                }
             }
         }
         Ok(())
@@ -152,7 +161,7 @@ fn misshapen_arguments_are_refused() -> Result<()> {
     assert!(dense.add_to(&ones[..9], &mut [0.0; 5]).is_err());
     assert!(LayerNorm::new(&ones, &ones, f32::NAN).is_err());
     for (width, heads) in [(0, 1), (4, 0), (4, 3), (5, 1), (usize::MAX, 1)] {
-        assert!(attention(&ones, width, 0, heads, workspace).is_err());
+        assert!(attention(&ones, width, 0, heads, Precision::F32, workspace).is_err());
     }
     assert!(Conv::new(&ones, &ones[..2], window(3, 0, 1)).is_err());
     let conv = Conv::new(&ones, &ones[..2], window(3, 1, 0))?;

@@ -3,13 +3,12 @@
 //! Along one axis, `y = A^T [(G g) * (B^T d)]` gives four outputs from six products. See Lavin and
 //! Gray, "Fast Algorithms for Convolutional Neural Networks", section 4.3.
 
-use super::math::LANES;
-use super::matrix::{Matrix, replacing};
 use super::workspace::isa;
 use super::{Window, Workspace};
 use crate::Grid;
-use crate::cpu::pool::LINE;
-use crate::cpu::simd::{Simd, with_simd};
+use crate::cpu::gemm::{Instruction, Output, Panels};
+use crate::cpu::pool::{LINE, Pool};
+use crate::cpu::simd::{MOST_LANES, Simd, with_simd};
 
 const WINDOW: Window = Window {
     side: 3,
@@ -39,13 +38,13 @@ const G: [[f32; 3]; 6] = [
 #[derive(Debug)]
 pub(super) struct Winograd {
     /// One for each of the 6 x 6 elements of `G g G^T`.
-    weights: Vec<Matrix>,
+    weights: Vec<Panels>,
     bias: Vec<f32>,
 }
 
 impl Winograd {
     pub fn suits(window: Window, inputs: usize, outputs: usize) -> bool {
-        let fills_vectors = inputs.is_multiple_of(LANES) && outputs.is_multiple_of(LANES);
+        let fills_vectors = inputs.is_multiple_of(MOST_LANES) && outputs.is_multiple_of(MOST_LANES);
         window == WINDOW && fills_vectors && inputs * outputs <= MAX_CHANNEL_PAIRS
     }
 
@@ -55,10 +54,12 @@ impl Winograd {
         let matrix = |element: usize| {
             let factors: [f32; 9] =
                 std::array::from_fn(|tap| G[element / 6][tap / 3] * G[element % 6][tap % 3]);
-            Matrix::new(size, &Workspace::default(), |input, output| {
-                let taps = filters[output * size[0] + input].iter().zip(factors);
-                taps.map(|(tap, factor)| tap * factor).sum()
-            })
+            let transformed = filters.iter().map(|taps| {
+                let terms = taps.iter().zip(factors);
+                terms.map(|(tap, factor)| tap * factor).sum()
+            });
+            let columns = (&Vec::from_iter(transformed)[..], size[0]);
+            Panels::from_columns(Instruction::F32(isa()), size, columns, &Pool::default())
         };
         Self {
             weights: (0..36).map(matrix).collect(),
@@ -88,8 +89,13 @@ impl Winograd {
                 lower(simd, input, grid, position(row), lowered, lowered_len);
             });
             for (element, weight) in self.weights.iter().enumerate() {
-                let product = replacing(&mut products[element * product_len..], outputs);
-                weight.multiply(rows, &lowered[element * lowered_len..], inputs, product);
+                let product = Output::replacing(&mut products[element * product_len..], outputs);
+                weight.multiply(
+                    0,
+                    rows,
+                    (&lowered[element * lowered_len..], inputs),
+                    product,
+                );
             }
             with_simd!(isa(), simd => for row in 0..rows {
                 let products = &products[row * outputs..];

@@ -10,7 +10,7 @@ use crate::cpu::transpose::transpose;
 use crate::device::{gpu_of, zeros};
 use crate::geometry::{Direction, GEOMETRY_RULE, Geometry, Window};
 use crate::record::{InputGradients, record, record_storage};
-use crate::{Error, Grid, Result, slices};
+use crate::{Error, Grid, Precision, Result, slices};
 use candle_core::{Module, Tensor};
 use candle_nn::{Conv2dConfig, ConvTranspose2dConfig};
 
@@ -175,7 +175,7 @@ fn apply(
             on_gpu::convolve(gpu, (geometry, direction), [input, weight, bias])?;
         return record([input, weight, bias], &result, backward);
     }
-    let conv = Conv::for_batch(geometry, Isa::best(), samples);
+    let conv = Conv::for_batch(geometry, Isa::best(), Precision::F32, samples);
     let (saved, values) = in_pool(|| {
         let source = channels_last(input, pool)?;
         let (by_tap, mut weights) = (

@@ -100,7 +100,7 @@ impl CpuTrace {
         let source = index
             .checked_sub(1)
             .map_or(&self.input, |before| &self.steps[before].output);
-        Conv::for_batch(stage.geometry, network.isa, self.samples).backward(
+        Conv::for_batch(stage.geometry, network.isa, network.precision, self.samples).backward(
             stage.direction,
             &upstream,
             (backward.to_input || index > 0).then(|| &parameters[stage.weights.clone()]),

@@ -1,7 +1,7 @@
 //! Exact Jacobians, in one pass for each input or for each output, whichever are fewer.
 
 use super::{Network, Plan};
-use crate::cpu::conv::{Algorithm, Conv, Packed};
+use crate::cpu::conv::{Conv, Packed};
 use crate::cpu::pool::Pool;
 use crate::cpu::simd::{Isa, with_simd};
 use crate::{Error, Result, slices};
@@ -47,12 +47,7 @@ impl Network {
         let (plan, parameters) = (self.freeze()?, slices::fetch(&self.parameters)?);
         let reversed = (plan.input().size() > plan.output().size()).then(|| {
             let stages = self.architecture.stages().iter().map(|stage| {
-                let algorithm = Algorithm::for_inference(&stage.geometry, self.isa);
-                let conv = Conv {
-                    geometry: stage.geometry,
-                    algorithm,
-                    isa: self.isa,
-                };
+                let conv = Conv::for_inference(stage.geometry, self.isa, self.precision);
                 Packed::new(
                     conv,
                     stage.direction.reversed(),

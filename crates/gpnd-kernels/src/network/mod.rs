@@ -20,7 +20,7 @@ pub use plan::Plan;
 use crate::cpu::pool::Pool;
 use crate::cpu::simd::Isa;
 use crate::record::record;
-use crate::{Gradient, Result, slices, to_device};
+use crate::{Gradient, Precision, Result, slices, to_device};
 use candle_core::{Device, ModuleT, Tensor, Var};
 use std::sync::Arc;
 
@@ -38,6 +38,7 @@ pub struct Network {
     /// Each normalised layer's running means, then its running variances.
     statistics: Tensor,
     isa: Isa,
+    precision: Precision,
     pool: Pool,
 }
 
@@ -71,8 +72,14 @@ impl Network {
             statistics: slices::tensor(statistics, &[architecture.statistic_count()])?,
             architecture: Arc::new(architecture),
             isa: Isa::best(),
+            precision: Precision::F32,
             pool: Pool::default(),
         })
+    }
+
+    /// The same network, whose passes and [frozen](Self::freeze) copies multiply in `precision`.
+    pub fn with_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     /// A copy on `device`, with weights of its own.
@@ -96,6 +103,7 @@ impl Network {
             statistics,
             architecture: self.architecture.clone(),
             isa: self.isa,
+            precision: self.precision,
             pool: Pool::default(),
         })
     }

@@ -67,7 +67,7 @@ impl Network {
     fn linear(&self, stage: &Stage, source: &[f32], parameters: &[f32], finish: Finish) -> Buffer {
         let samples = source.len() / stage.geometry.ends(stage.direction).0.size();
         let weights = &parameters[stage.weights.clone()];
-        Conv::for_batch(stage.geometry, self.isa, samples).forward(
+        Conv::for_batch(stage.geometry, self.isa, self.precision, samples).forward(
             stage.direction,
             weights,
             source,

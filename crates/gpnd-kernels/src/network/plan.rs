@@ -2,7 +2,7 @@
 
 use super::{NORM_EPSILON, Network};
 use crate::cpu::channels::Affine;
-use crate::cpu::conv::{Algorithm, Conv, Packed};
+use crate::cpu::conv::{Conv, Packed};
 use crate::cpu::norm::Statistics;
 use crate::cpu::pool::{Buffer, Pool};
 use crate::{Error, Grid, Result, slices};
@@ -49,12 +49,7 @@ impl Network {
                         .fold(&parameters[norm.scale.clone()], bias)
                 }
             };
-            let algorithm = Algorithm::for_inference(&stage.geometry, self.isa);
-            let conv = Conv {
-                geometry: stage.geometry,
-                algorithm,
-                isa: self.isa,
-            };
+            let conv = Conv::for_inference(stage.geometry, self.isa, self.precision);
             Step {
                 weights: Packed::new(
                     conv,

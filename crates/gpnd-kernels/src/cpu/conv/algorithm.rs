@@ -1,5 +1,6 @@
 //! The ways to turn a convolution into matrix products, and the choice among them.
 
+use crate::cpu::gemm::Instruction;
 use crate::cpu::simd::Isa;
 use crate::geometry::{Geometry, Window};
 
@@ -39,44 +40,6 @@ impl Algorithm {
         }
     }
 
-    /// The cheapest for a thread that packs the weights and then has `images` to do.
-    pub(super) fn for_batch(geometry: &Geometry, isa: Isa, images: usize) -> Self {
-        let usable = Self::usable(geometry, isa).iter().copied();
-        Self::cheapest(usable, geometry, images as f64 / isa.lanes() as f64)
-    }
-
-    /// The one to use at every batch size, so that results never depend on the batch: the cheapest
-    /// for many images among those that give a lone image enough rows to fill the registers.
-    pub(crate) fn for_inference(geometry: &Geometry, isa: Isa) -> Self {
-        let usable = Self::usable(geometry, isa).iter().copied();
-        let busy = usable.filter(|algorithm| algorithm.lowering(geometry).rows_per_image >= 4);
-        Self::cheapest(busy, geometry, 2.0)
-    }
-
-    /// By a rough count of cycles.
-    fn cheapest(
-        choices: impl Iterator<Item = Self>,
-        geometry: &Geometry,
-        images_per_lane: f64,
-    ) -> Self {
-        let cycles = |algorithm: &Self| {
-            let Lowering {
-                matrices,
-                rows_per_image,
-                fine,
-                coarse,
-            } = algorithm.lowering(geometry);
-            let vectors = |len: usize| images_per_lane * (rows_per_image * len) as f64;
-            let multiplying = vectors(fine * coarse) / 2.0;
-            let transforming = 3.0 * vectors(fine + coarse);
-            let packing = 0.4 * (fine * coarse) as f64;
-            matrices as f64 * (multiplying + transforming + packing)
-        };
-        choices
-            .min_by(|a, b| cycles(a).total_cmp(&cycles(b)))
-            .unwrap_or(Self::Patches)
-    }
-
     /// Outputs along each side of a tile.
     pub(super) fn tile(self) -> Option<usize> {
         match self {
@@ -106,6 +69,21 @@ impl Algorithm {
 }
 
 impl Lowering {
+    /// A rough count, for a thread that packs the weights and then has `images` to do.
+    pub(super) fn cycles(&self, instruction: Instruction, images: usize) -> f64 {
+        let rows = (images * self.rows_per_image) as f64 / instruction.isa().lanes() as f64;
+        let (weights, values) = (
+            (self.fine * self.coarse) as f64,
+            (self.fine + self.coarse) as f64,
+        );
+        let [multiplying, transforming, packing] = match instruction.is_narrow() {
+            true => [0.3, 4.0, 0.5],
+            false => [0.5, 3.0, 0.4],
+        };
+        let per_matrix = rows * (multiplying * weights + transforming * values) + packing * weights;
+        self.matrices as f64 * per_matrix
+    }
+
     /// Rows to lower at a time: few enough to stay in cache, and enough to pay for reading the
     /// weights once more.
     pub(super) fn rows_per_step(&self) -> usize {

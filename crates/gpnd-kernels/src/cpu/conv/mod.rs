@@ -12,15 +12,18 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod weight_gradient;
 mod winograd;
 
-pub(crate) use algorithm::Algorithm;
 pub(crate) use packed::Packed;
 
+use super::gemm::Instruction;
 use super::part_len;
 use super::pool::{Buffer, Pool};
 use super::simd::Isa;
+use crate::Precision;
 use crate::geometry::{Direction, Geometry};
+use algorithm::{Algorithm, Lowering};
 use rayon::prelude::*;
 
 /// Below this many multiplications, a task ends sooner than another thread wakes.
@@ -33,19 +36,61 @@ pub(crate) type Finish<'a> = &'a (dyn Fn(&mut [f32]) + Sync);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conv {
     pub geometry: Geometry,
-    pub algorithm: Algorithm,
+    algorithm: Algorithm,
     pub isa: Isa,
+    precision: Precision,
 }
 
 impl Conv {
     /// For one parallel pass over `images`, which has to pay for packing the weights.
-    pub(crate) fn for_batch(geometry: Geometry, isa: Isa, images: usize) -> Self {
-        let algorithm = Algorithm::for_batch(&geometry, isa, images_per_task(&geometry, images));
-        Self {
-            geometry,
-            algorithm,
-            isa,
-        }
+    pub(crate) fn for_batch(
+        geometry: Geometry,
+        isa: Isa,
+        precision: Precision,
+        images: usize,
+    ) -> Self {
+        let images = images_per_task(&geometry, images);
+        Self::cheapest(Self::usable(geometry, isa, precision), images)
+    }
+
+    /// The one to use at every batch size, so that results never depend on the batch: the cheapest
+    /// for many images among those that give a lone image enough rows to fill the registers.
+    pub(crate) fn for_inference(geometry: Geometry, isa: Isa, precision: Precision) -> Self {
+        let busy = Self::usable(geometry, isa, precision).filter(|conv| {
+            conv.algorithm == Algorithm::Patches || conv.lowering().rows_per_image >= 4
+        });
+        Self::cheapest(busy, 2 * isa.lanes())
+    }
+
+    /// With each algorithm that can compute `geometry`.
+    fn usable(geometry: Geometry, isa: Isa, precision: Precision) -> impl Iterator<Item = Self> {
+        let all = Algorithm::usable(&geometry, isa)
+            .iter()
+            .map(move |&algorithm| Self {
+                geometry,
+                algorithm,
+                isa,
+                precision,
+            });
+        // The larger tiles magnify rounding more than eight bits can bear.
+        all.filter(|conv| {
+            conv.algorithm != Algorithm::Tiles4 || conv.instruction().precision() != Precision::Bf16
+        })
+    }
+
+    fn cheapest(choices: impl Iterator<Item = Self>, images: usize) -> Self {
+        let cycles = |conv: &Self| conv.lowering().cycles(conv.instruction(), images);
+        let cheapest = choices.min_by(|a, b| cycles(a).total_cmp(&cycles(b)));
+        cheapest.expect("patches compute any geometry")
+    }
+
+    fn lowering(&self) -> Lowering {
+        self.algorithm.lowering(&self.geometry)
+    }
+
+    fn instruction(&self) -> Instruction {
+        let Lowering { fine, coarse, .. } = self.lowering();
+        Instruction::new(self.isa, self.precision, [fine, coarse])
     }
 
     /// Sends `source` through the convolution in `direction`, on all threads.

@@ -3,14 +3,11 @@
 use super::algorithm::Lowering;
 use super::winograd::{self, COARSE, FINE};
 use super::{Algorithm, Conv, Finish, Packed, patches};
-use crate::cpu::gemm::{Left, Output, Right, multiply};
+use crate::cpu::gemm::Output;
 use crate::cpu::pool::{Buffer, LINE, Pool};
 use crate::cpu::simd::with_simd;
 use crate::geometry::Direction;
 use std::ops::Range;
-
-/// Rows of the packed weights' gradient that are computed and raised together.
-const GRADIENT_ROWS: usize = 32;
 
 /// Row `r` of matrix `m` starts at `m * matrix + r * row`.
 #[derive(Clone, Copy)]
@@ -41,7 +38,7 @@ impl Conv {
         finish: Finish,
         pool: &Pool,
     ) {
-        let lowering = self.algorithm.lowering(&self.geometry);
+        let lowering = self.lowering();
         let (from, to) = self.geometry.ends(direction);
         let all_rows = source.len() / from.size() * lowering.rows_per_image;
         let step = self.step(&lowering, learn.is_some()).min(all_rows).max(1);
@@ -50,7 +47,6 @@ impl Conv {
 
         for start in (0..all_rows).step_by(step) {
             let rows = start..all_rows.min(start + step);
-            let size = [rows.len(), near.row_len, far.row_len];
             let (lowered, strides) = self.lower(&mut near, source, rows.clone());
             if let Some((packed, target)) = &mut send {
                 let products = match &mut far.scratch {
@@ -58,19 +54,10 @@ impl Conv {
                     None => &mut target[start * far.row_len..],
                 };
                 for matrix in 0..lowering.matrices {
-                    let values = &lowered[matrix * strides.matrix..];
-                    let left = Left {
-                        values,
-                        row_stride: strides.row,
-                        depth_stride: 1,
-                    };
-                    let values = &mut products[matrix * far.strides.matrix..];
-                    let output = Output {
-                        values,
-                        row_stride: far.strides.row,
-                        accumulate: false,
-                    };
-                    multiply(self.isa, size, left, packed.matrix(matrix), output);
+                    let left = (&lowered[matrix * strides.matrix..], strides.row);
+                    let products = &mut products[matrix * far.strides.matrix..];
+                    let output = Output::replacing(products, far.strides.row);
+                    packed.matrices.multiply(matrix, rows.len(), left, output);
                 }
                 self.raise(&far, rows.clone(), target);
                 let done = |row: usize| row / lowering.rows_per_image * to.size();
@@ -84,7 +71,7 @@ impl Conv {
                 if direction == Direction::Up {
                     sides.reverse();
                 }
-                self.add_weight_gradient(&lowering, sides, rows.len(), gradient, pool);
+                self.add_weight_gradient(sides, rows.len(), gradient, pool);
             }
         }
     }
@@ -179,81 +166,11 @@ impl Conv {
             (Algorithm::Tiles4, COARSE) => tiles!(4, COARSE),
         }
     }
-
-    /// `gradient += fine^T * coarse`, raised to the layout of the weights.
-    fn add_weight_gradient(
-        &self,
-        lowering: &Lowering,
-        [(fine, fine_strides), (coarse, coarse_strides)]: [(&[f32], Strides); 2],
-        depth: usize,
-        gradient: &mut [f32],
-        pool: &Pool,
-    ) {
-        let width = self.isa.panel_width();
-        let product = |matrix: usize, [rows, columns]: &[Range<usize>; 2], output: Output| {
-            let values = &fine[matrix * fine_strides.matrix + rows.start..];
-            let left = Left {
-                values,
-                row_stride: 1,
-                depth_stride: fine_strides.row,
-            };
-            let values = &coarse[matrix * coarse_strides.matrix + columns.start..];
-            let right = Right {
-                values,
-                depth_stride: coarse_strides.row,
-                panel_stride: width,
-            };
-            multiply(
-                self.isa,
-                [rows.len(), depth, columns.len()],
-                left,
-                right,
-                output,
-            );
-        };
-        if self.algorithm == Algorithm::Patches {
-            let output = Output {
-                values: gradient,
-                row_stride: lowering.coarse,
-                accumulate: true,
-            };
-            return product(0, &[0..lowering.fine, 0..lowering.coarse], output);
-        }
-
-        let geometry = &self.geometry;
-        let block_width = lowering.coarse.min(64);
-        let strides = Strides::padded(GRADIENT_ROWS, block_width);
-        let mut block = pool.take(lowering.matrices * strides.matrix);
-        for left in (0..lowering.coarse).step_by(block_width) {
-            for top in (0..lowering.fine).step_by(GRADIENT_ROWS) {
-                let area = [
-                    top..lowering.fine.min(top + GRADIENT_ROWS),
-                    left..lowering.coarse.min(left + block_width),
-                ];
-                for matrix in 0..lowering.matrices {
-                    let values = &mut block[matrix * strides.matrix..];
-                    product(
-                        matrix,
-                        &area,
-                        Output {
-                            values,
-                            row_stride: strides.row,
-                            accumulate: false,
-                        },
-                    );
-                }
-                with_simd!(self.isa, simd => match self.algorithm {
-                    Algorithm::Tiles2 => winograd::raise_filter::<_, 2>(simd, geometry, &block, strides, area, gradient),
-                    _ => winograd::raise_filter::<_, 4>(simd, geometry, &block, strides, area, gradient),
-                });
-            }
-        }
-    }
 }
 
 impl Strides {
     /// An odd number of cache lines apart, so that neither rows nor matrices share cache sets.
-    fn padded(rows: usize, row_len: usize) -> Self {
+    pub(super) fn padded(rows: usize, row_len: usize) -> Self {
         let odd_lines = |len: usize| (len.div_ceil(LINE) | 1) * LINE;
         let row = if row_len > 8 * LINE {
             odd_lines(row_len)

@@ -1,6 +1,7 @@
 //! Every algorithm on every instruction set of this processor, against the defining sum.
 
-use super::{Algorithm, Conv};
+use super::Conv;
+use crate::Precision;
 use crate::cpu::pool::Pool;
 use crate::cpu::simd::Isa;
 use crate::geometry::{Direction, Geometry, Grid, Window};
@@ -47,6 +48,10 @@ fn for_each_term(geometry: &Geometry, images: usize, mut term: impl FnMut(usize,
 }
 
 fn check(geometry: Geometry, images: usize) {
+    check_in(&[Precision::F32], geometry, images);
+}
+
+fn check_in(precisions: &[Precision], geometry: Geometry, images: usize) {
     let fine = noise(images * geometry.fine.size(), 1);
     let coarse = noise(images * geometry.coarse.size(), 2);
     let weights = noise(geometry.weight_len(), 3);
@@ -66,19 +71,22 @@ fn check(geometry: Geometry, images: usize) {
         (Direction::Up, &coarse, &fine, &up, &down),
     ];
     for isa in Isa::available() {
-        for &algorithm in Algorithm::usable(&geometry, isa) {
+        for conv in precisions
+            .iter()
+            .flat_map(|&it| Conv::usable(geometry, isa, it))
+        {
+            let tolerance = match conv.precision {
+                Precision::F32 => 2e-5,
+                Precision::Bf16 => 2e-2,
+                Precision::Int16 => 4e-3,
+            };
             for (direction, source, upstream, sent, returned) in sides {
-                let conv = Conv {
-                    geometry,
-                    algorithm,
-                    isa,
-                };
                 let context = format!("{conv:?} {direction:?}");
                 let negate =
                     |values: &mut [f32]| values.iter_mut().for_each(|value| *value = -*value);
                 let mut result = conv.forward(direction, &weights, source, &negate, &pool);
                 negate(&mut result);
-                assert_close(&result, sent, 2e-5, &context);
+                assert_close(&result, sent, tolerance, &context);
 
                 let mut gradient = vec![0.0; weights.len()];
                 let result = conv.backward(
@@ -88,8 +96,8 @@ fn check(geometry: Geometry, images: usize) {
                     Some((source, &mut gradient)),
                     &pool,
                 );
-                assert_close(&result.unwrap(), returned, 2e-5, &context);
-                assert_close(&gradient, &learned, 2e-5, &context);
+                assert_close(&result.unwrap(), returned, tolerance, &context);
+                assert_close(&gradient, &learned, tolerance, &context);
             }
         }
     }
@@ -124,6 +132,19 @@ proptest! {
         [fine, coarse] in [prop::sample::select(vec![8, 16, 24, 48]), prop::sample::select(vec![4, 16, 32, 80])],
     ) {
         check(Window::HALVING.over(Grid { height, width, channels: fine }, coarse).unwrap(), images);
+    }
+}
+
+#[test]
+fn products_in_16_bits_match() {
+    for (side, fine, coarse, images) in [(8, 16, 32, 35), (5, 9, 35, 7)] {
+        let grid = Grid {
+            height: side,
+            width: side + 1,
+            channels: fine,
+        };
+        let geometry = Window::HALVING.over(grid, coarse).unwrap();
+        check_in(&[Precision::Bf16, Precision::Int16], geometry, images);
     }
 }
 

@@ -3,13 +3,20 @@
 //! A kernel is written once, generic over [`Simd`], and marked `#[inline(always)]`.
 //! [`with_simd!`] compiles it into one function per instruction set.
 
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+mod neon;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use x86::{Avx2, Avx512};
+
+/// The lanes of the widest vector.
+pub(crate) const MOST_LANES: usize = 16;
 
 /// An instruction set. Holding a value proves that this processor has it.
 pub(crate) trait Simd: Copy {
@@ -18,27 +25,56 @@ pub(crate) trait Simd: Copy {
     /// Vectors across the widest register tile of the matrix product.
     const PANEL_VECTORS: usize;
 
+    fn isa(self) -> Isa;
+
     /// Calls `kernel` with this instruction set enabled for all that is inlined into it.
-    fn enable<R>(self, kernel: impl FnOnce() -> R) -> R;
+    #[inline(always)]
+    fn enable<R>(self, kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
 
     fn splat(self, value: f32) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sum_of_lanes(self, vector: Self::Vector) -> f32;
     /// `a * b + c`.
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+
+    /// The same for plain loops, which the compiler vectorises but never fuses by itself.
+    #[inline(always)]
+    fn fused(self, a: f32, b: f32, c: f32) -> f32 {
+        a.mul_add(b, c)
+    }
 
     /// Reads `len <= LANES` values; the other lanes are zero.
     ///
     /// # Safety
     /// `source` must be readable for `len` values.
-    unsafe fn read_first(self, source: *const f32, len: usize) -> Self::Vector;
+    #[inline(always)]
+    unsafe fn read_first(self, source: *const f32, len: usize) -> Self::Vector {
+        let mut lanes = [0.0; MOST_LANES];
+        for (i, lane) in lanes[..Self::LANES].iter_mut().enumerate().take(len) {
+            // SAFETY: the caller vouches for the first `len` values.
+            *lane = unsafe { *source.add(i) };
+        }
+        self.load(&lanes, 0)
+    }
 
     /// Writes the first `len <= LANES` lanes.
     ///
     /// # Safety
     /// `target` must be writable for `len` values.
-    unsafe fn write_first(self, target: *mut f32, len: usize, vector: Self::Vector);
+    #[inline(always)]
+    unsafe fn write_first(self, target: *mut f32, len: usize, vector: Self::Vector) {
+        let mut lanes = [0.0; MOST_LANES];
+        self.store(&mut lanes, 0, vector);
+        for (i, &lane) in lanes[..Self::LANES].iter().enumerate().take(len) {
+            // SAFETY: only the first `len` values are written, as the caller allows.
+            unsafe { *target.add(i) = lane };
+        }
+    }
 
     /// # Safety
     /// `source` must be readable for `LANES` values.
@@ -80,6 +116,8 @@ pub(crate) enum Isa {
     Avx512(Avx512),
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    Neon(Neon),
     Portable(Portable),
 }
 
@@ -91,6 +129,8 @@ impl Isa {
             Avx512::detect().map(Self::Avx512),
             #[cfg(target_arch = "x86_64")]
             Avx2::detect().map(Self::Avx2),
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            Some(Self::Neon(Neon)),
             Some(Self::Portable(Portable)),
         ]
         .into_iter()
@@ -119,6 +159,8 @@ impl Isa {
             Self::Avx512(simd) => of(simd),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => of(simd),
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            Self::Neon(simd) => of(simd),
             Self::Portable(simd) => of(simd),
         }
     }
@@ -134,6 +176,8 @@ macro_rules! with_simd {
             Isa::Avx512($simd) => Simd::enable($simd, #[inline(always)] || $kernel),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2($simd) => Simd::enable($simd, #[inline(always)] || $kernel),
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            Isa::Neon($simd) => Simd::enable($simd, #[inline(always)] || $kernel),
             Isa::Portable($simd) => Simd::enable($simd, #[inline(always)] || $kernel),
         }
     }};

@@ -1,22 +1,18 @@
-//! Four-lane arrays, which the compiler turns into SSE2, NEON or whatever the target has.
+//! Four-lane arrays, which the compiler turns into SSE2 or whatever the target has.
 
-use super::Simd;
+use super::{Isa, Simd};
 use std::array::from_fn;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Portable;
 
-/// Where fusing is no instruction of the target, `mul_add` is a slow library call.
-const FUSES: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
-
 impl Simd for Portable {
     type Vector = [f32; 4];
     const LANES: usize = 4;
-    // Arm has 32 vector registers, and SSE2 has 16.
-    const PANEL_VECTORS: usize = if cfg!(target_arch = "aarch64") { 4 } else { 2 };
+    const PANEL_VECTORS: usize = 2;
 
-    fn enable<R>(self, kernel: impl FnOnce() -> R) -> R {
-        kernel()
+    fn isa(self) -> Isa {
+        Isa::Portable(self)
     }
 
     #[inline(always)]
@@ -40,26 +36,23 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn max(self, a: [f32; 4], b: [f32; 4]) -> [f32; 4] {
+        from_fn(|i| if a[i] > b[i] { a[i] } else { b[i] })
+    }
+
+    #[inline(always)]
+    fn sum_of_lanes(self, [a, b, c, d]: [f32; 4]) -> f32 {
+        (a + c) + (b + d)
+    }
+
+    #[inline(always)]
     fn mul_add(self, a: [f32; 4], b: [f32; 4], c: [f32; 4]) -> [f32; 4] {
-        if FUSES {
-            from_fn(|i| a[i].mul_add(b[i], c[i]))
-        } else {
-            self.add(self.mul(a, b), c)
-        }
+        self.add(self.mul(a, b), c)
     }
 
+    /// Where fusing is no instruction, it is a slow library call.
     #[inline(always)]
-    unsafe fn read_first(self, source: *const f32, len: usize) -> [f32; 4] {
-        // SAFETY: the caller vouches for the first `len` values.
-        let values = unsafe { std::slice::from_raw_parts(source, len) };
-        from_fn(|i| values.get(i).copied().unwrap_or(0.0))
-    }
-
-    #[inline(always)]
-    unsafe fn write_first(self, target: *mut f32, len: usize, vector: [f32; 4]) {
-        for (i, value) in vector.into_iter().enumerate().take(len) {
-            // SAFETY: only the first `len` values are written, as the caller allows.
-            unsafe { *target.add(i) = value };
-        }
+    fn fused(self, a: f32, b: f32, c: f32) -> f32 {
+        a * b + c
     }
 }

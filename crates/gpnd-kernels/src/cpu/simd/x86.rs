@@ -1,6 +1,6 @@
 //! AVX-512 and AVX2.
 
-use super::Simd;
+use super::{Isa, Simd};
 use std::arch::x86_64::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,12 +48,6 @@ macro_rules! shared_methods {
             unsafe { call(kernel) }
         }
 
-        #[inline(always)]
-        fn prefetch(self, address: *const f32) {
-            // SAFETY: a prefetch never faults, whatever the address.
-            unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
-        }
-
         $(
             #[inline(always)]
             fn $name(self, $($argument: $type),*) -> Self::Vector {
@@ -76,6 +70,24 @@ impl Simd for Avx512 {
         sub(a: __m512, b: __m512) = _mm512_sub_ps;
         mul(a: __m512, b: __m512) = _mm512_mul_ps;
         mul_add(a: __m512, b: __m512, c: __m512) = _mm512_fmadd_ps;
+        max(a: __m512, b: __m512) = _mm512_max_ps;
+    }
+
+    fn isa(self) -> Isa {
+        Isa::Avx512(self)
+    }
+
+    /// Narrower vectors are slow enough for the processor's own prefetching to keep up.
+    #[inline(always)]
+    fn prefetch(self, address: *const f32) {
+        // SAFETY: a prefetch never faults, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+    }
+
+    #[inline(always)]
+    fn sum_of_lanes(self, vector: __m512) -> f32 {
+        // SAFETY: `self` exists only where AVX-512 was detected.
+        unsafe { _mm512_reduce_add_ps(vector) }
     }
 
     #[inline(always)]
@@ -103,6 +115,22 @@ impl Simd for Avx2 {
         sub(a: __m256, b: __m256) = _mm256_sub_ps;
         mul(a: __m256, b: __m256) = _mm256_mul_ps;
         mul_add(a: __m256, b: __m256, c: __m256) = _mm256_fmadd_ps;
+        max(a: __m256, b: __m256) = _mm256_max_ps;
+    }
+
+    fn isa(self) -> Isa {
+        Isa::Avx2(self)
+    }
+
+    #[inline(always)]
+    fn sum_of_lanes(self, vector: __m256) -> f32 {
+        // SAFETY: `self` exists only where AVX2 was detected.
+        unsafe {
+            let high = _mm256_extractf128_ps::<1>(vector);
+            let four = _mm_add_ps(_mm256_castps256_ps128(vector), high);
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        }
     }
 
     #[inline(always)]
