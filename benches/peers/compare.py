@@ -1,130 +1,166 @@
-"""Times gpnd, PyTorch and ONNX Runtime in turns on the same networks, and prints one table."""
+"""Times gpnd, PyTorch, ONNX Runtime and OpenVINO in turns on the same networks, and prints one table."""
 
 import argparse
-import io
 import json
+import re
 import statistics
 import tempfile
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import onnxruntime
+import runtimes
 import torch
-from networks import LATENT, Iteration, Scorer
+from backbone import Backbone, standardised
+from networks import Iteration, Scorer, operations
+from runtimes import LAYOUTS, PRECISIONS, Run, Variant
+from safetensors.torch import load_file
 from timing import Turn, Worker, interleave, median_seconds, seconds_of_calls
+from torch import Tensor
 
-SCORING = [(32, 1), (32, 128), (32, 4096), (128, 128)]
-TRAINING = [(16, 128), (32, 128), (128, 128)]
-LAYOUTS = {"NCHW": torch.contiguous_format, "NHWC": torch.channels_last}
+PEERS = ["PyTorch", "ONNX Runtime", "OpenVINO"]
+# The work, the networks' width and the batch.
+CASES = [
+    *[("photographs", 0, batch) for batch in [8, 1]],
+    *[("score", width, batch) for width, batch in [(32, 1), (32, 128), (128, 128)]],
+    *[("train", width, 128) for width in [16, 32, 128]],
+    *[("isometric", width, 128) for width in [32, 128]],
+]
+TITLES = {
+    "photographs": "photographs, {batch} at a time",
+    "score": "score, width {width}, batch {batch}",
+    "train": "train, width {width}",
+    "isometric": "train with isometry, width {width}",
+}
+# A peer's output may differ from gpnd's in f32 by this share of its length.
+TOLERANCES = {"f32": 1e-3, "bf16": 1e-1}
+
+Variants = Iterator[tuple[Variant, Run]]
 
 
-def side_by_side(workers: list[Worker], work: str, width: int, batch: int) -> float:
-    """Seconds for one batch when every worker runs at once: the most that threads could give."""
-    with ThreadPoolExecutor(len(workers)) as pool:
-        return 1 / sum(pool.map(lambda worker: 1 / worker.turn(work, width, batch)(), workers))
+def checked(variants: Variants, expected: Tensor) -> Variants:
+    for variant, run in variants:
+        if torch.dist(torch.as_tensor(run())[0], expected) > TOLERANCES[variant.precision] * expected.norm():
+            raise SystemExit(f"{variant} does not compute what gpnd does")
+        yield variant, run
 
 
-def onnx_runner(module: torch.nn.Module, example: torch.Tensor) -> Callable[[torch.Tensor], list[object]]:
-    graph = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(module, (example,), graph, input_names=["input"], dynamo=False)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(graph.getvalue(), options, providers=["CPUExecutionProvider"])
-    return lambda values: session.run(None, {"input": values.numpy()})
-
-
-def scoring_turns(worker: Worker, width: int, batch: int, folder: Path) -> dict[str, Turn]:
-    model = folder / "model.safetensors"
-    sample, reconstruction = torch.tensor(json.loads(worker.ask("save", width, 1, model)))
+def scoring(exact: Worker, width: int, batch: int, threads: int) -> tuple[Variants, int]:
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder) / "model.safetensors"
+        sample, reconstruction = torch.tensor(json.loads(exact.ask("save", width, 1, model)))
+        scorer = Scorer(model, width).eval()
     images = torch.rand(batch, 1, 32, 32)
     images[0] = sample.view(1, 32, 32)
-
-    runners = {"ONNX Runtime": partial(onnx_runner(Scorer(model, width).eval(), images), images)}
-    for name, layout in LAYOUTS.items():
-        scorer = Scorer(model, width).eval().to(memory_format=layout)
-        runners[f"PyTorch {name}"] = partial(torch.inference_mode()(scorer), images.contiguous(memory_format=layout))
-    for name, runner in runners.items():
-        radius = torch.as_tensor(runner()[1])[0]
-        if not torch.isclose(radius, torch.dist(sample, reconstruction), rtol=1e-5):
-            raise SystemExit(f"{name} does not compute what gpnd does")
-    return {name: partial(median_seconds, runner) for name, runner in runners.items()}
+    variants = runtimes.variants(scorer, images, sorted({min(batch, size) for size in [8, 32, 128]}), threads)
+    return checked(variants, torch.dist(sample, reconstruction)), operations("score", width, batch)
 
 
-def peak_rate(rounds: int) -> float:
-    """Operations a second in the peers' fastest matrix product, at its best."""
-    size = 1024
-    linear, values = torch.nn.Linear(size, size, bias=False).requires_grad_(False), torch.rand(size, size)
-    products = {"PyTorch": partial(linear, values), "ONNX Runtime": partial(onnx_runner(linear, values), values)}
-    turns: dict[str, Turn] = {name: partial(fastest_call, work) for name, work in products.items()}
-    return 2 * size**3 / min(min(times) for times in interleave(turns, rounds).values())
+def photographs(exact: Worker, batch: int, threads: int) -> tuple[Variants, int]:
+    with tempfile.TemporaryDirectory() as folder:
+        exact.ask("features", 0, 1, Path(folder) / "example.safetensors")
+        example = load_file(Path(folder) / "example.safetensors")
+    size = example["image"].shape[:2]
+    images = standardised(example["image"].expand(batch, -1, -1, -1))
+    variants = runtimes.variants(Backbone(*size).eval(), images, sorted({1, min(batch, 4)}), threads)
+    return checked(variants, example["patches"]), batch * Backbone.operations(*size)
 
 
-def fastest_call(work: Callable[[], object]) -> float:
-    return min(seconds_of_calls(work))
+def training(width: int, batch: int, isometry: bool) -> tuple[Variants, int | None]:
+    variants = (
+        (Variant("PyTorch", precision, name), Iteration(width, batch, layout, isometry, dtype))
+        for precision, dtype in PRECISIONS.items()
+        for name, layout in LAYOUTS.items()
+    )
+    return variants, None if isometry else operations("train", width, batch)
 
 
-def operations(work: str, width: int, batch: int) -> int:
-    """Floating-point operations by direct convolution, leaving out Dz's few."""
-
-    def reducer(first: int, outputs: int) -> list[int]:
-        return [256 * first, 64 * first * 2 * width, 16 * 2 * width * 4 * width, 4 * width * outputs]
-
-    encoder, dx = reducer(width, LATENT), reducer(width // 2, 1)
-    decoder = [LATENT * 2 * width, 16 * 2 * width * 2 * width, 64 * 2 * width * width, 256 * width]
-    if work == "score":
-        per_tap = sum(encoder) + sum(decoder)
-    else:
-        # A pass that learns takes three products a layer, but two in the first if its input needs no gradient.
-        per_tap = 3 * sum(encoder) - encoder[0] + 6 * sum(decoder) - decoder[0] + 8 * sum(dx) - 2 * dx[0]
-    return 2 * 16 * per_tap * batch
+def fastest(variants: Variants) -> dict[Variant, Turn]:
+    """Each peer's best settings at each precision."""
+    best: dict[tuple[str, str], tuple[float, Variant, Run]] = {}
+    for variant, run in variants:
+        seconds, key = min(seconds_of_calls(run)), (variant.peer, variant.precision)
+        if key not in best or seconds < best[key][0]:
+            best[key] = seconds, variant, run
+    return {variant: partial(median_seconds, run) for _, variant, run in best.values()}
 
 
-def print_row(work: str, width: int, batch: int, times: dict[str, list[float]], peak: float) -> None:
-    # Within a round, so that a change in the machine's speed meets both sides alike.
-    ratios = {
-        name: statistics.median(theirs / ours for theirs, ours in zip(values, times["gpnd"], strict=True))
-        for name, values in times.items()
-    }
-    seconds = statistics.median(times["gpnd"])
-    cells = [f"{work}, width {width}, batch {batch}", f"{1e3 * seconds:.3g} ms"]
-    pytorch = min(ratios[f"PyTorch {layout}"] for layout in LAYOUTS)
-    for ratio in [pytorch, ratios.get("ONNX Runtime"), ratios["one thread"]]:
-        cells.append(f"{ratio:.2f} x" if ratio else "")
-    ceiling = statistics.median(a / b for a, b in zip(times["one thread"], times["side by side"], strict=True))
-    cells[-1] += f" ({ceiling:.2f})"
-    print("|", " | ".join(cells), f"| {operations(work, width, batch) / seconds / peak:.0%} |", flush=True)
+def side_by_side(turns: list[Turn]) -> float:
+    """Seconds for one batch when every worker runs at once: the most that threads could give."""
+    with ThreadPoolExecutor(len(turns)) as pool:
+        return 1 / sum(pool.map(lambda turn: 1 / turn(), turns))
+
+
+def peak_rate(threads: int) -> float:
+    """Operations a second in the peers' fastest matrix product in f32, at its best."""
+
+    class Product(torch.nn.Conv2d):
+        def forward(self, values: Tensor) -> tuple[Tensor]:
+            return (super().forward(values),)
+
+    variants = runtimes.variants(Product(2048, 2048, 1, bias=False), torch.rand(1, 2048, 32, 32), [1], threads)
+    seconds = min(min(seconds_of_calls(run)) for variant, run in variants if variant.precision == "f32")
+    return 2 * 2048**2 * 32**2 / seconds
+
+
+def row(times: dict[str, list[float]], peers: list[Variant], work_over_peak: float | None) -> list[str]:
+    def ratio(theirs: object, ours: str = "gpnd") -> float:
+        # Within a round, so that a change in the machine's speed meets both sides alike.
+        return statistics.median(a / b for a, b in zip(times[str(theirs)], times[ours], strict=True))
+
+    seconds, best = statistics.median(times["gpnd"]), min(peers, key=ratio)
+    ratios = [min((ratio(it) for it in peers if it.peer == peer), default=None) for peer in PEERS]
+    ratios.append(min(ratio(it, "gpnd f32") for it in peers if it.precision == "f32"))
+    return [
+        f"{1e3 * seconds:.3g} ms",
+        *(f"{it:.2f} x" if it else "" for it in ratios),
+        f"{ratio('one thread'):.2f} x ({ratio('one thread', 'side by side'):.2f})",
+        f"{work_over_peak / seconds:.0%}" if work_over_peak else "",
+        ", ".join(best),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worker")
+    parser.add_argument(
+        "--photographs", help="a folder of 24 or more of one product; without it, those rows are left out"
+    )
+    parser.add_argument("--only", default="", help="a pattern that the rows' titles must hold")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
-    torch.set_num_threads(arguments.threads)
-    worker = Worker(arguments.worker, arguments.threads)
-    singles = [Worker(arguments.worker, 1) for _ in range(arguments.threads)]
+    threads = arguments.threads
+    torch.set_num_threads(threads)
+    with tempfile.TemporaryDirectory() as models:
+        start = partial(Worker, arguments.worker, photographs=[arguments.photographs or "", models])
+        worker, exact = start(threads), start(threads, precision="f32")
+        singles = [start(1) for _ in range(threads)]
 
-    peak = peak_rate(arguments.rounds)
-    print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}, {arguments.threads} threads.")
-    print(f"Matrix-product peak: {peak / 1e9:.0f} GFLOP/s.\n")
-    print("| Work | gpnd | Against PyTorch | Against ONNX Runtime | Against one thread (ceiling) | Share of peak |")
-    print("|---|---|---|---|---|---|")
-    for work, cases in [("score", SCORING), ("train", TRAINING)]:
-        for width, batch in cases:
-            turns = {"gpnd": worker.turn(work, width, batch), "one thread": singles[0].turn(work, width, batch)}
-            turns["side by side"] = partial(side_by_side, singles, work, width, batch)
-            if work == "score":
-                with tempfile.TemporaryDirectory() as folder:
-                    turns |= scoring_turns(worker, width, batch, Path(folder))
+        peak = peak_rate(threads)
+        print(f"{runtimes.VERSIONS}, in {' and '.join(PRECISIONS)}. {threads} threads of {runtimes.PROCESSOR}.")
+        print(f"Matrix-product peak in f32: {peak / 1e9:.0f} GFLOP/s.\n")
+        heads = ["Work", "gpnd", *PEERS, "All in f32", "One thread (ceiling)", "Share of peak", "Fastest peer"]
+        print("|", " | ".join(heads), "|\n" + "|---" * len(heads) + "|")
+        for work, width, batch in CASES:
+            title = TITLES[work].format(width=width, batch=batch)
+            if not re.search(arguments.only, title) or (work == "photographs" and not arguments.photographs):
+                continue
+            count: int | None
+            if work == "photographs":
+                variants, count = photographs(exact, batch, threads)
+            elif work == "score":
+                variants, count = scoring(exact, width, batch, threads)
             else:
-                for name, layout in LAYOUTS.items():
-                    turns[f"PyTorch {name}"] = partial(median_seconds, Iteration(width, batch, layout))
-            print_row(work, width, batch, interleave(turns, arguments.rounds), peak)
+                variants, count = training(width, batch, work == "isometric")
+            peers, alone = fastest(variants), [single.turn(work, width, batch) for single in singles]
+            assert torch.get_num_threads() == threads
+            turns = {"gpnd": worker.turn(work, width, batch), "gpnd f32": exact.turn(work, width, batch)}
+            turns |= {str(variant): turn for variant, turn in peers.items()}
+            turns |= {"one thread": alone[0], "side by side": partial(side_by_side, alone)}
+            cells = row(interleave(turns, arguments.rounds), list(peers), count and count / peak)
+            print("|", " | ".join([title, *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

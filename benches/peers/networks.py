@@ -5,9 +5,12 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 LATENT = 16
+# The samples of each batch at which gpnd probes the Jacobians.
+ISOMETRY_SAMPLES = 16
 
 
 def reducer(first: int, width: int, outputs: int) -> nn.Sequential:
@@ -23,6 +26,22 @@ def expander(width: int) -> nn.Sequential:
         conv = nn.ConvTranspose2d(before, after, 4, stride, stride - 1, bias=False)
         layers += [conv, nn.BatchNorm2d(after), nn.ReLU(True)]
     return nn.Sequential(*layers, nn.ConvTranspose2d(width, 1, 4, 2, 1))
+
+
+def operations(work: str, width: int, batch: int) -> int:
+    """Floating-point operations by direct convolution, leaving out Dz's few."""
+
+    def reducing(first: int, outputs: int) -> list[int]:
+        return [256 * first, 64 * first * 2 * width, 16 * 2 * width * 4 * width, 4 * width * outputs]
+
+    encoder, dx = reducing(width, LATENT), reducing(width // 2, 1)
+    decoder = [LATENT * 2 * width, 16 * 2 * width * 2 * width, 64 * 2 * width * width, 256 * width]
+    if work == "score":
+        per_tap = sum(encoder) + sum(decoder)
+    else:
+        # A pass that learns takes three products a layer, but two in the first if its input needs no gradient.
+        per_tap = 3 * sum(encoder) - encoder[0] + 6 * sum(decoder) - decoder[0] + 8 * sum(dx) - 2 * dx[0]
+    return 2 * 16 * per_tap * batch
 
 
 def frozen(template: nn.Sequential, tensors: dict[str, Tensor], role: str) -> nn.Sequential:
@@ -57,7 +76,15 @@ class Scorer(nn.Module):
 class Iteration:
     """The four alternating updates, sharing the same passes as gpnd does."""
 
-    def __init__(self, width: int, batch: int, layout: torch.memory_format) -> None:
+    def __init__(
+        self,
+        width: int,
+        batch: int,
+        layout: torch.memory_format,
+        isometry: bool = False,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        self.isometry, self.dtype = isometry, dtype
         self.images = torch.rand(batch, 1, 32, 32).contiguous(memory_format=layout)
         convolutional = [reducer(width, width, LATENT), expander(width), reducer(width // 2, width, 1)]
         self.encoder, self.decoder, self.dx = (network.to(memory_format=layout) for network in convolutional)
@@ -67,6 +94,13 @@ class Iteration:
         self.of_autoencoder = adam(self.encoder, self.decoder)
 
     def __call__(self) -> None:
+        # The weights change within the iteration, so their rounded copies cannot be kept.
+        with torch.autocast(
+            self.images.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False
+        ):
+            self.updates()
+
+    def updates(self) -> None:
         made = torch.sigmoid(2 * self.decoder(self.prior()))
         update(self.of_dx, judged(self.dx(self.images), 1) + judged(self.dx(made.detach()), 0))
         self.dx.requires_grad_(False)
@@ -77,11 +111,30 @@ class Iteration:
         update(self.of_dz, judged(self.dz(self.prior()), 1) + judged(self.dz(codes.detach()), 0))
         self.dz.requires_grad_(False)
         reconstruction = cross_entropy(2 * self.decoder(codes), self.images)
+        if self.isometry:
+            reconstruction = reconstruction + 0.01 * self.isometry_losses(codes.detach()[:ISOMETRY_SAMPLES])
         update(self.of_autoencoder, 2 * reconstruction + judged(self.dz(codes), 1))
         self.dz.requires_grad_(True)
 
+    def isometry_losses(self, codes: Tensor) -> Tensor:
+        """With the running statistics, since those of the batch would couple the samples' Jacobians."""
+        self.encoder.eval()
+        self.decoder.eval()
+        with forward_ad.dual_level():
+            made = torch.sigmoid(2 * self.decoder(forward_ad.make_dual(codes, directions(codes))))
+            stretched = forward_ad.unpack_dual(made).tangent
+        images = self.images[: len(codes)].clone().requires_grad_()
+        [pulled] = torch.autograd.grad(self.encoder(images), images, directions(codes), create_graph=True)
+        self.encoder.train()
+        self.decoder.train()
+        return sum((it.flatten(1).norm(dim=1) - 1).square().mean() for it in [stretched, pulled])
+
     def prior(self) -> Tensor:
         return torch.randn(len(self.images), LATENT, 1, 1, device=self.images.device)
+
+
+def directions(codes: Tensor) -> Tensor:
+    return nn.functional.normalize(torch.randn_like(codes))
 
 
 def adam(*networks: nn.Module) -> torch.optim.Adam:
