@@ -84,7 +84,8 @@ def main() -> None:
         images[TESTED:, 20:50, 30:60] = [255, 0, 0]
         np.save(new, images)
 
-        options = ["--backbone", name, "--patches", "--size", side, "--groups", "none", "--device", device]
+        options = ["--backbone", name, "--patches", "--size", side, "--groups", "none", "--precision", "f32"]
+        options += ["--device", device]
         run(f"Fit {TRAINING} photographs of {side} px on {device}", gpnd, "fit", good, "-o", model, "-q", *options)
 
         def scores(on: str) -> NDArray[np.float64]:

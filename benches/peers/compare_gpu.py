@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     torch.backends.cudnn.benchmark = True
-    worker = Worker(arguments.worker, os.cpu_count() or 1, "cuda:0")
+    worker = Worker(arguments.worker, os.cpu_count() or 1, "cuda:0", "f32")
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}.\n")
     print("| Work | gpnd | Against PyTorch in f32 | Against PyTorch in TF32 |\n|---|---|---|---|")

@@ -181,7 +181,10 @@ fn beside_candles_kernels_a_backbone_scores_as_on_the_cpu_on_cuda() {
         tempfile::tempdir().unwrap(),
         backbones::fabric(20, true, true, 2),
     );
-    let config = backbones::config(folder.path());
+    let config = Config {
+        precision: gpnd_core::PrecisionChoice::F32,
+        ..backbones::config(folder.path())
+    };
     let on_gpu = Fit::new(&backbones::fabric(60, false, false, 1), &config)
         .device(&gpu())
         .run()
