@@ -161,10 +161,10 @@ fn normal_samples(samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Vec<b
     match samples.labels() {
         None if normal.is_empty() => Ok(vec![true; samples.len()]),
         None => Err(data::Error::NoLabels { origin }.into()),
-        Some(labels) if let (true, Some(normal)) = (normal.is_empty(), labels.normal_classes()) => {
-            Ok(labels.is_in(&normal)?)
-        }
         Some(labels) if normal.is_empty() => {
+            if let Some(normal) = labels.normal_classes() {
+                return Ok(labels.is_in(&normal)?);
+            }
             let normal =
                 Vec::from_iter(labels.classes().iter().filter(|class| means_normal(class)));
             if normal.is_empty() {

@@ -67,21 +67,21 @@ impl Config {
             None if self.method.uses_labels() || normal.shows_scenes()? => Features::Both,
             None => Features::Patches,
         };
-        match &self.backbone {
+        match (&self.backbone, self.first_network_setting()) {
             _ if side.is_none() => refuse("it takes only grey or RGB images"),
             _ if needs_pixels => refuse("the robust method and the paper preset learn from pixels"),
             _ if self.method.uses_labels() && !features.has_whole_image() => {
                 refuse("patch features alone cannot name a class")
             }
-            _ if let Some(name) = self.first_network_setting() => Err(Error::unused(
+            (_, Some(name)) => Err(Error::unused(
                 name,
                 "a model with a backbone; leave it out, or set the backbone to none",
             )),
-            BackboneChoice::Auto => Ok(Some((
+            (BackboneChoice::Auto, None) => Ok(Some((
                 BackboneChoice::Pretrained(Pretrained::Dinov2Small),
                 features,
             ))),
-            chosen => Ok(Some((chosen.clone(), features))),
+            (chosen, None) => Ok(Some((chosen.clone(), features))),
         }
     }
 }

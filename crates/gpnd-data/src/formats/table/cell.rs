@@ -33,8 +33,12 @@ impl DecimalMark {
     }
 
     pub fn parse(self, cell: &str) -> Option<f64> {
+        if let Self::Point = self
+            && let Ok(value) = cell.parse()
+        {
+            return Some(value);
+        }
         match self {
-            Self::Point if let Ok(value) = cell.parse() => Some(value),
             _ if cell.eq_ignore_ascii_case("true") => Some(1.0),
             _ if cell.eq_ignore_ascii_case("false") => Some(0.0),
             Self::Comma | Self::Unknown if cell.contains('.') => None,
