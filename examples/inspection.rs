@@ -1,7 +1,7 @@
 //! Learns 24 good washers, and finds the faults in three others. It draws the photographs itself.
 //! The first run downloads a backbone of 88 MB.
 //!
-//! `cargo run --release --example inspection` writes `target/inspection.png`.
+//! `cargo run --example inspection` writes `target/inspection.png`.
 
 use gpnd_core::data::Dataset;
 use gpnd_core::data::image::{DynamicImage, GrayImage, Luma, RgbImage, imageops};

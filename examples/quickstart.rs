@@ -1,6 +1,6 @@
 //! Learns what sneakers look like, flags other clothing, and draws what it found.
 //!
-//! Run it with `cargo run --release --example quickstart`.
+//! Run it with `cargo run --example quickstart`.
 
 mod support;
 

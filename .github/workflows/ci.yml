@@ -20,6 +20,7 @@ jobs:
           path: |
             ~/.cargo/registry
             ~/.cache/gpnd-cuda
+            ~/.cache/gpnd-rust-*
             target
           key: ${{ hashFiles('Cargo.lock') }}
       - run: .ci/run

@@ -166,15 +166,17 @@ def test_a_score_with_a_jacobian_is_refused_with_the_reason(tmp_path):
     assert "Jacobian" in refusal.value.stderr and not (tmp_path / "model.onnx").exists()
 
 
-def test_ray_scores_each_shard_as_gpnd_does(tmp_path):
-    graph, archive, results = exported(tmp_path, "colour"), tmp_path / "archive", tmp_path / "results"
+@pytest.mark.parametrize("name", ["model.onnx", "model"])
+def test_ray_scores_each_shard_as_gpnd_does(tmp_path, name):
+    exported(tmp_path, "colour")
+    model, archive, results = tmp_path / name, tmp_path / "archive", tmp_path / "results"
     archive.mkdir()
     for seed, count in enumerate([30, 600, 1], 1):
         np.save(archive / f"{seed}.npy", DATA["colour"](count, seed))
     # Ray needs a core for its worker beside those for reading and writing.
     local = {"RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0", "RAY_OVERRIDE_RESOURCES": '{"CPU": 3}'}
     script = Path(__file__).with_name("score_shards.py")
-    subprocess.run([sys.executable, script, graph, archive, results], check=True, env=os.environ | local, timeout=300)
+    subprocess.run([sys.executable, script, model, archive, results], check=True, env=os.environ | local, timeout=300)
 
     found = [row for file in results.iterdir() for row in csv.DictReader(io.StringIO(file.read_text()))]
     for shard in archive.iterdir():

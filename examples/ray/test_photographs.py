@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from gpnd import Detector
 from score_shards import as_input
 from test_export import assert_same, assert_within_the_tolerance_of_int16, gpnd, in_onnx_runtime, in_openvino
 
@@ -118,3 +119,18 @@ def test_the_heat_peaks_in_the_box_of_a_region_and_as_high(export):
     worst = max(regions, key=lambda region: region["score"])
     box = heat[int(worst["id"]), worst["y"] :, worst["x"] :][: worst["height"], : worst["width"]]
     assert box.max() == pytest.approx(worst["score"], rel=1e-3) and box.max() == heat[int(worst["id"])].max()
+
+
+def test_the_python_package_fits_and_updates_as_the_command_does(tmp_path):
+    model, weights, normal, new = (tmp_path / name for name in ["model", "weights", "normal.npy", "new.npy"])
+    write_weights(weights, dinov2())
+    np.save(normal, fabric(6, (42, 42), 0))
+    np.save(new, fabric(2, (42, 42), 1))
+    gpnd("fit", normal, "-o", model, "--backbone", weights, "--size", 42, "--patches")
+    gpnd("update", model, new, "-o", model)
+    expected = gpnd("score", model, new)
+
+    Detector.fit(np.load(normal), backbone=weights, size=42, features="patches").update(new).save(model)
+    scores = Detector.load(model, backbone=weights.rename(tmp_path / "moved")).score(new, heat_maps=True)
+    assert_same((scores.score, scores.p_value, scores.is_novel), expected)
+    assert scores.heat.shape == (2, 42, 42)

@@ -1,6 +1,8 @@
 //! The command line, and the parsers that its commands share.
 
-use crate::commands::{Calibrate, Drift, Eval, Export, Fit, Info, Reproduce, Score, Update};
+use crate::commands::{
+    Calibrate, Completions, Drift, Eval, Export, Fit, Info, Reproduce, Score, Update,
+};
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, Subcommand};
 
@@ -47,6 +49,7 @@ pub enum Command {
     Info(Info),
     Export(Export),
     Reproduce(Reproduce),
+    Completions(Completions),
 }
 
 fn device(text: &str) -> Result<String, &'static str> {

@@ -70,6 +70,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Info(info) => info.run(),
         Command::Export(export) => export.run(&device, &console),
         Command::Reproduce(reproduce) => reproduce.run(&device, &console),
+        Command::Completions(completions) => completions.run(),
     }
 }
 

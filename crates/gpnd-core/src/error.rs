@@ -50,6 +50,10 @@ pub enum Error {
     )]
     ForeignClass { origin: String, class: String },
 
+    /// The photographs of an update may not all be good.
+    #[error("{origin} has the classes {classes}; give only good photographs, one folder at a time")]
+    SeveralClasses { origin: String, classes: String },
+
     /// A class is too small to learn.
     #[error(
         "too few samples of class {class}: it needs at least {needed}, but {origin} has {found}{part}"

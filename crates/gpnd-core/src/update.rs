@@ -4,8 +4,8 @@ use crate::detector::Findings;
 use crate::model::{Engine, Model};
 use crate::normal::note_left_out;
 use crate::photos::Photos;
-use crate::{Detector, Result};
-use gpnd_data::Dataset;
+use crate::{Detector, Error, Result};
+use gpnd_data::{Dataset, printable};
 use gpnd_photo::Photographs;
 
 impl Detector {
@@ -18,8 +18,16 @@ impl Detector {
     ///
     /// # Errors
     /// If the model has no patch features, has classes or is of format version 1; if it has no room
-    /// left; or if many photographs cannot be read.
+    /// left; or if the photographs are of several classes, or many cannot be read.
     pub fn update(&self, normal: &Dataset) -> Result<Self> {
+        // An update cannot be taken back, and a test set has its defects in such folders.
+        let classes = normal.labels().map_or(&[][..], |labels| labels.classes());
+        if classes.len() > 1 && normal.holds_images() {
+            return Err(Error::SeveralClasses {
+                origin: normal.origin().to_owned(),
+                classes: printable(&classes.join(", ")),
+            });
+        }
         let Engine::Photos(photos) = &self.model.engine else {
             return Err(gpnd_photo::Error::NotUpdatable.into());
         };

@@ -103,6 +103,11 @@ impl Dataset {
         Ok(Self::in_memory(images.len(), Storage::Images(images)))
     }
 
+    /// Takes image files, in this order. One that cannot be read fails later, as that sample.
+    pub fn from_image_files(paths: Vec<PathBuf>) -> Self {
+        Self::in_memory(paths.len(), Storage::ImageFiles(paths))
+    }
+
     /// The number of samples.
     pub fn len(&self) -> usize {
         self.selection

@@ -48,6 +48,10 @@ pub enum Error {
     #[error("{origin} is empty: it holds no samples")]
     Empty { origin: String },
 
+    /// A table has no normal row to fit on.
+    #[error("{origin} marks every row as a fault, but normal rows are needed")]
+    AllFaults { origin: String },
+
     /// The data is not of the kind or size that the model was fitted on.
     #[error("wrong shape: {origin} holds {found}, but the model takes {expected}")]
     WrongShape {

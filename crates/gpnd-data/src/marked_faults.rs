@@ -2,15 +2,15 @@
 
 use crate::formats::table::fault_flag;
 use crate::labels::flag;
-use crate::{Dataset, Result};
+use crate::{Dataset, Error, Result};
 
 impl Dataset {
     /// Without the rows that a column marks as faults: true under a heading such as `anomaly`, or
     /// false under one such as `is_normal`. A `target` or a `label` may name normal classes, so it
-    /// leaves none out.
+    /// leaves none out. The [notes](Self::notes) say how many went.
     ///
     /// # Errors
-    /// As [`Self::select`].
+    /// If every row is marked.
     pub fn without_marked_faults(self) -> Result<Self> {
         let marks =
             (self.labels()).and_then(|labels| Some((labels, fault_flag(labels.column()?)?)));
@@ -19,9 +19,15 @@ impl Dataset {
         };
         let kept =
             Vec::from_iter((0..self.len()).filter(|&row| flag(labels.get(row)) != Some(fault)));
-        match kept.len() < self.len() {
-            true => self.select(&kept),
-            false => Ok(self),
+        match self.len() - kept.len() {
+            0 => Ok(self),
+            _ if kept.is_empty() => Err(Error::AllFaults {
+                origin: self.origin().into(),
+            }),
+            faults => {
+                let note = format!("left out {faults} rows that it marks as faults");
+                Ok(self.select(&kept)?.with_notes([note]))
+            }
         }
     }
 }

@@ -31,6 +31,6 @@ pub use error::{Error, Result};
 pub use evaluation::Evaluation;
 pub use heat_maps::HeatMaps;
 pub use pixels::pixel_ranking;
-pub use regions::{Defect, defects};
+pub use regions::{Defect, defects, explain_images};
 pub use report::report;
 pub use share::Share;

@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod columns;
+mod completions;
 mod drift;
 mod eval;
 mod export;
@@ -12,6 +13,7 @@ mod score;
 mod update;
 
 pub use calibrate::Calibrate;
+pub use completions::Completions;
 pub use drift::Drift;
 pub use eval::Eval;
 pub use export::Export;
@@ -56,10 +58,15 @@ fn open_grouped(
     if let Some(groups) = groups {
         dataset = dataset.with_groups_from(groups)?;
     }
-    for note in dataset.notes() {
-        console.say(printable(&format!("{}: {note}", dataset.origin())));
-    }
+    say_data_notes(&dataset, 0, console);
     Ok(dataset)
+}
+
+/// Passes on the notes after the first that were `said`.
+fn say_data_notes(data: &Dataset, said: usize, console: &Console) {
+    for note in &data.notes()[said..] {
+        console.say(printable(&format!("{}: {note}", data.origin())));
+    }
 }
 
 /// The samples as the `detector` forms them. It passes on what that finds out.
@@ -73,20 +80,13 @@ fn form(detector: &Detector, data: &Dataset, console: &Console) -> Result<Datase
 
 /// The samples to learn or calibrate from, unless the user names their classes.
 fn normal_samples(data: Dataset, advice: &str, console: &Console) -> Result<Dataset> {
-    let all = data.len();
+    let said = data.notes().len();
     let normal = data.without_marked_faults()?;
-    let (origin, faults) = (normal.origin(), all - normal.len());
-    if normal.is_empty() {
-        bail!("{origin} marks every row as a fault, but normal rows are needed");
-    }
-    if faults > 0 {
-        console.say(format_args!(
-            "{origin}: left out {faults} rows that it marks as faults"
-        ));
-    }
+    say_data_notes(&normal, said, console);
     if let Some(count @ 2..) = normal.labels().map(|labels| labels.classes().len()) {
         console.say(format_args!(
-            "{origin}: all {count} classes count as normal{advice}"
+            "{}: all {count} classes count as normal{advice}",
+            normal.origin()
         ));
     }
     Ok(normal)

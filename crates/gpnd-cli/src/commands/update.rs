@@ -1,10 +1,9 @@
 use crate::console::Console;
 use crate::output::protect_inputs;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use gpnd_core::AtomicFile;
 use gpnd_core::candle::Device;
-use gpnd_core::data::printable;
 use std::path::PathBuf;
 
 /// Add good photographs, such as false alarms, to a model, without the earlier ones
@@ -31,14 +30,6 @@ impl Update {
         let normal = super::open(&self.data, None, console)?;
         protect_inputs(&self.output, &normal, [])?;
         AtomicFile::create(&self.output)?;
-        // An update cannot be taken back, and a test set has its defects in such folders.
-        let classes = normal.labels().map_or(&[][..], |labels| labels.classes());
-        ensure!(
-            classes.len() < 2 || !normal.holds_images(),
-            "{} has the classes {}; give only good photographs, one folder at a time",
-            normal.origin(),
-            printable(&classes.join(", "))
-        );
 
         let new = old.update(&normal)?;
         new.save(&self.output)?;

@@ -3,7 +3,7 @@ use gpnd_core::rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
 /// A header, and a row a second. The level wanders, and the flow is high from row 800 to 849, and
 /// from 1000 on.
-fn log_lines() -> (&'static str, Vec<String>) {
+pub fn log_lines() -> (&'static str, Vec<String>) {
     let (mut rng, mut level) = (ChaCha8Rng::seed_from_u64(0), 50.0);
     let line = |row: usize| {
         level += rng.random_range(-0.1..0.1);

@@ -3,6 +3,7 @@
 mod drift;
 mod evaluation;
 mod logs;
+mod manual;
 mod methods;
 mod photos;
 mod reasons;

@@ -1,0 +1,122 @@
+"""Arrays of vectors, frames and logs, against the command."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import pytest
+from gpnd import Detector, Error
+from support import assert_as_the_command, command, sheet, vectors
+
+
+@pytest.fixture(scope="module")
+def detector() -> Detector:
+    return Detector.fit(vectors(100, 0))
+
+
+def test_a_frame_gives_the_model_and_reasons_that_its_file_gives_the_command(tmp_path: Path) -> None:
+    normal, new = sheet(150, 0), sheet(20, 1)
+    new.loc[3, "heat"] = np.float32(45.1)
+    normal.to_parquet(tmp_path / "normal.parquet")
+    new.to_parquet(tmp_path / "new.parquet")
+    command("fit", tmp_path / "normal.parquet", "-o", tmp_path / "theirs", "--seed", 3, "--false-alarm-rate", 0.1)
+    ours = Detector.fit(normal, seed=np.int64(3), false_alarm_rate=0.1)
+    ours.save(tmp_path / "ours")
+
+    assert [ours.columns[name] for name in ["serial", "machine", "passes"]] == ["identifier", "category", "number"]
+    for model, data in [("ours", new), ("theirs", pyarrow.table(new)), ("theirs", tmp_path / "new.parquet")]:
+        scores = ours.score(data, reasons=True)
+        rows = assert_as_the_command(scores, tmp_path / model, tmp_path / "new.parquet", "--explain")
+        assert scores.id == list(rows.id)
+        # A frame's booleans show as numbers.
+        whys = [list(table.why.replace({"true": "1", "false": "0"}, regex=True)) for table in [scores.to_frame(), rows]]
+        assert whys[0] == whys[1]
+    assert scores.reasons and (scores.reasons[3][0].column, scores.reasons[3][0].value) == ("heat", "45.1")
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_a_frame_with_times_as_its_index_is_a_log(tmp_path: Path, zone: str | None) -> None:
+    waves = np.sin(np.arange(300)[:, None] / [7, 11]) + 0.05 * vectors(300, 0)[:, :2]
+    log = pd.DataFrame(waves, pd.date_range("2024-03-31", periods=300, freq="min", tz=zone), ["a", "b"])
+    log.reset_index(names="time").to_parquet(tmp_path / "log.parquet")
+    command("fit", tmp_path / "log.parquet", "-o", tmp_path / "model", "--time", "time")
+    assert_as_the_command(Detector.fit(log, time="time").score(log), tmp_path / "model", tmp_path / "log.parquet")
+
+
+def test_the_layout_and_type_of_an_array_change_nothing(detector: Detector) -> None:
+    rows = np.array([[1, 2, 3], [0, 1, 1], [1, 1, 0]])
+    expected = detector.score(rows.astype(np.float64))
+    assert expected.is_novel[1:].tolist() == [False, True]
+    others = [rows.astype(name) for name in ["f2", "f4", ">f8", "u1", "i2", "u8", "O"]]
+    for other in [*others, np.asfortranarray(rows), rows.repeat(2, 0)[::2], rows.tolist(), list(rows.astype("u1"))]:
+        np.testing.assert_array_equal(detector.score(other).score, expected.score)
+    np.testing.assert_array_equal(detector.score(rows[1:] > 0).score, expected.score[1:])
+    assert len(detector.score(rows[:0])) == 0
+
+
+def test_a_masked_cell_is_not_scored_by_what_lies_under_it(detector: Detector) -> None:
+    with pytest.raises(Error, match="NaN"):
+        detector.score(np.ma.masked_equal([[1, 1, 99]], 99))
+
+
+def test_columns_and_marked_faults_are_left_out_and_that_is_logged(caplog: pytest.LogCaptureFixture) -> None:
+    normal = sheet(60, 0).assign(anomaly=np.arange(60) % 10 == 0)
+    assert Detector.fit(normal, ignore="flow").columns["flow"] == "ignored"
+    assert "left out 6 rows that it marks as faults" in caplog.text
+    kinds = Detector.fit(normal, columns=["heat", "flow"]).columns
+    assert (kinds["flow"], kinds["passes"]) == ("number", "ignored")
+
+
+def test_calibration_moves_only_the_threshold(detector: Detector, tmp_path: Path) -> None:
+    later = vectors(60, 1) + [0, 0, 0.5]
+    np.save(tmp_path / "later.npy", later)
+    detector.save(tmp_path / "model")
+    command("calibrate", tmp_path / "model", tmp_path / "later.npy", "-o", tmp_path / "new", "--false-alarm-rate", 0.2)
+    new = detector.calibrate(later, false_alarm_rate=0.2)
+    assert_as_the_command(new.score(later), tmp_path / "new", tmp_path / "later.npy")
+    np.testing.assert_array_equal(new.score(later).score, detector.score(later).score)
+    assert new.false_alarm_rate == 0.2 and new.with_false_alarm_rate(0.05).threshold > new.threshold
+    # Six lots can keep one in seven.
+    assert detector.calibrate(later, groups=np.arange(60) // 10).false_alarm_rate == pytest.approx(1 / 7)
+    assert Detector.fit(vectors(100, 0), calibration=later[:9]).false_alarm_rate == pytest.approx(1 / 10)
+
+
+def test_pickling_and_exporting_give_the_same_bytes_as_the_files(detector: Detector, tmp_path: Path) -> None:
+    detector.save(tmp_path / "model")
+    assert pickle.loads(pickle.dumps(detector)).to_bytes() == (tmp_path / "model").read_bytes()
+    command("export", tmp_path / "model", "-o", tmp_path / "theirs.onnx")
+    Detector.load(tmp_path / "model").export(tmp_path / "ours.onnx")
+    assert (tmp_path / "ours.onnx").read_bytes() == (tmp_path / "theirs.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "kind", "cause"),
+    [
+        ("absent.csv", {}, FileNotFoundError, "absent.csv"),
+        ([], {}, Error, "samples must be"),
+        (np.zeros((0, 3)), {}, Error, "too few samples|empty"),
+        (np.zeros((9, 3), complex), {}, TypeError, "real numbers"),
+        (pd.DataFrame(vectors(9, 0), columns=list("aab")), {}, Error, "more than one column"),
+        (vectors(9, 0), {"false_alarm_rate": 0.05}, Error, "needs at least 19"),
+        (vectors(9, 0), {"false_alarm_rate": float("nan")}, Error, "cannot set false_alarm_rate"),
+        (vectors(9, 0), {"epoch": 3}, Error, "unknown field `epoch`"),
+        (vectors(9, 0), {"seed": 1, "width": "wide"}, Error, "cannot set width"),
+        (vectors(9, 0), {"groups": [1, 2]}, Error, "groups are given for 2"),
+    ],
+)
+def test_a_refusal_gives_its_cause(data: Any, settings: dict[str, Any], kind: type[Exception], cause: str) -> None:
+    with pytest.raises(kind, match=cause) as refusal:
+        Detector.fit(data, **settings)
+    assert type(pickle.loads(pickle.dumps(refusal.value))) is kind
+
+
+def test_what_does_not_suit_a_model_is_refused(detector: Detector) -> None:
+    with pytest.raises(Error, match="wrong shape"):
+        detector.score(np.zeros((2, 4)))
+    with pytest.raises(Error, match="takes vectors"):
+        detector.score(vectors(2, 0), heat_maps=True)
+    with pytest.raises(Error, match="damaged"):
+        Detector.from_bytes(detector.to_bytes()[:-1])
