@@ -141,7 +141,7 @@ def main() -> None:
         peak = peak_rate(threads)
         print(f"{runtimes.VERSIONS}, in {' and '.join(PRECISIONS)}. {threads} threads of {runtimes.PROCESSOR}.")
         print(f"Matrix-product peak in f32: {peak / 1e9:.0f} GFLOP/s.\n")
-        heads = ["Work", "gpnd", *PEERS, "All in f32", "One thread (ceiling)", "Share of peak", "Fastest peer"]
+        heads = ["Work", "gpnd", *PEERS, "All in f32", "One thread (ceiling)", "Share of f32 peak", "Fastest peer"]
         print("|", " | ".join(heads), "|\n" + "|---" * len(heads) + "|")
         for work, width, batch in CASES:
             title = TITLES[work].format(width=width, batch=batch)

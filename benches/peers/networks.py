@@ -120,7 +120,9 @@ class Iteration:
         """With the running statistics, since those of the batch would couple the samples' Jacobians."""
         self.encoder.eval()
         self.decoder.eval()
-        with forward_ad.dual_level():
+        codes = codes.float()
+        # Batch norm's forward derivative fails under autocast.
+        with forward_ad.dual_level(), torch.autocast(codes.device.type, enabled=False):
             made = torch.sigmoid(2 * self.decoder(forward_ad.make_dual(codes, directions(codes))))
             stretched = forward_ad.unpack_dual(made).tangent
         images = self.images[: len(codes)].clone().requires_grad_()

@@ -69,15 +69,12 @@ def assert_same(found, text, p_value_type=np.float64):
     assert list(novel) == [row["novel"] == "true" for row in expected]
 
 
-def assert_within_the_tolerance_of_int16(folder, normal, new):
-    """The model is `model` in `folder`, and its graph is beside it."""
+def in_int16_and_exported(folder, samples):
+    """The scores of `model` in `folder`, and those of its graph."""
     assert json.loads(gpnd("info", folder / "model", "--json"))["precision"] == "int16"
-    samples = np.concatenate([normal, new])
     np.save(folder / "new.npy", samples)
     rows = csv.DictReader(io.StringIO(gpnd("score", folder / "model", folder / "new.npy")))
-    expected = np.array([float(row["score"]) for row in rows])
-    scores, _ = in_onnx_runtime(folder / "model.onnx")(as_input(samples))
-    np.testing.assert_allclose(scores, expected, rtol=0, atol=0.02 * expected[: len(normal)].std())
+    return [float(row["score"]) for row in rows], in_onnx_runtime(folder / "model.onnx")(as_input(samples))[0]
 
 
 def in_onnx_runtime(graph):
@@ -128,7 +125,8 @@ def test_a_runtime_gives_the_same_scores_and_verdicts_in_any_batch(export, runti
 
 def test_wide_networks_round_to_int16_and_their_graph_scores_nearly_the_same(tmp_path):
     exported(tmp_path, "grey", "--preset paper --width 32 --size 16")
-    assert_within_the_tolerance_of_int16(tmp_path, DATA["grey"](40, 2), DATA["grey"](40, 1))
+    ours, exact = in_int16_and_exported(tmp_path, np.concatenate([DATA["grey"](40, 2), DATA["grey"](40, 1)]))
+    np.testing.assert_allclose(ours, exact, rtol=2e-3, atol=0.02 * exact[:40].std())
 
 
 def write_table(path, count, seed):

@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 from gpnd import Detector
 from score_shards import as_input
-from test_export import assert_same, assert_within_the_tolerance_of_int16, gpnd, in_onnx_runtime, in_openvino
+from test_export import assert_same, gpnd, in_int16_and_exported, in_onnx_runtime, in_openvino
 
 
 def dinov2(width=128):
@@ -104,7 +104,8 @@ def test_a_backbone_rounds_to_int16_and_its_graph_scores_nearly_the_same(tmp_pat
     np.save(tmp_path / "normal.npy", fabric(24, shape, 0))
     gpnd("fit", tmp_path / "normal.npy", "-o", model, "--backbone", weights, "--size", 84)
     gpnd("export", model, "-o", tmp_path / "model.onnx")
-    assert_within_the_tolerance_of_int16(tmp_path, fabric(20, shape, 2), fabric(4, shape, 1))
+    ours, exact = in_int16_and_exported(tmp_path, np.concatenate([fabric(20, shape, 2), fabric(4, shape, 1)]))
+    np.testing.assert_allclose(ours, exact, rtol=0, atol=0.003)
 
 
 def test_the_heat_peaks_in_the_box_of_a_region_and_as_high(export):

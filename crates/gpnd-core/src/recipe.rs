@@ -56,7 +56,6 @@ impl Recipe {
                 "this fit: only the default preset on unlabelled images of 8 px or more has one";
             return Err(Error::unused("critic", others));
         }
-        let width = config.width.unwrap_or(width);
         let mut training = Settings {
             epochs: config.epochs.unwrap_or(preset.epochs),
             batch_size: config.batch_size.unwrap_or(preset.batch_size),
@@ -65,7 +64,6 @@ impl Recipe {
             isometry_scale: config.isometry_scale.unwrap_or(preset.isometry_scale),
             input_noise: config.input_noise.unwrap_or(preset.input_noise),
             critic: preset.critic && config.critic != Some(false),
-            precision: config.precision.for_networks(config.preset, shape, width),
             ..preset
         };
         let weights = &mut training.weights;
@@ -88,11 +86,11 @@ impl Recipe {
         }
         training.validate()?;
         let is_classic = method.jacobian_in.contains(&config.preset);
-        Ok(Self {
+        let mut recipe = Self {
             method: config.method,
             preset: config.preset,
             seed: config.seed,
-            width,
+            width: config.width.unwrap_or(width),
             latent: config.latent.unwrap_or(latent.min(shape.len() - 1)),
             training,
             classes: classes.max(1),
@@ -100,7 +98,9 @@ impl Recipe {
                 .jacobian
                 .or(is_classic.then_some(JacobianOf::Decoder)),
             robust,
-        })
+        };
+        recipe.training.precision = config.precision.for_networks(&recipe, shape);
+        Ok(recipe)
     }
 
     pub(crate) fn iterations(&self, samples: usize) -> usize {

@@ -9,15 +9,16 @@ use rayon::prelude::*;
 pub(crate) const BLOCK: usize = 96;
 /// Points that those are compared with at a time, likewise.
 const SLAB: usize = 512;
-/// Candidates come from products in 16 bits. So a few more than are wanted are measured exactly.
-const SPARE: usize = 3;
+/// As a share of a query's squared length, several times what 16 bits can change a closeness by.
+const ROUNDING: f32 = 1e-4;
 /// The farthest points that are compared with each other in one round of [`farthest`].
 const SHORTLIST: usize = 512;
 
 /// A point's index, and its squared distance.
 pub(crate) type Neighbour = (usize, f32);
 
-/// At least one point, packed for finding the nearest.
+/// At least one point, packed for finding the nearest. Products in 16 bits rule most of them out,
+/// and the rest are measured in `f32`, so the result is the same on any processor.
 #[derive(Debug)]
 pub(crate) struct Points {
     pub rows: Vec<f32>,
@@ -57,19 +58,19 @@ impl Points {
         convert: impl Fn(&[f32], &[Neighbour]) -> T + Sync,
     ) -> Result<Vec<T>> {
         let blocks = queries.par_chunks(BLOCK * self.dim).map(|block| {
-            let mut all = vec![Vec::new(); block.len() / self.dim];
+            let queries = block.chunks(self.dim);
+            let mut all = Vec::from_iter(queries.clone().map(|query| Shortlist::new(query, count)));
             for (slab, first) in self.slabs.iter().zip((0..).step_by(SLAB)) {
                 let closeness = slab.forward(block, &self.workspace)?;
                 let rows = closeness.chunks(closeness.len() / all.len());
-                for (candidates, row) in all.iter_mut().zip(rows) {
-                    keep_highest(candidates, count + SPARE, first, row);
+                for (shortlist, row) in all.iter_mut().zip(rows) {
+                    shortlist.consider(first, row);
                 }
             }
-            let found = block.chunks(self.dim).zip(all).map(|(query, mut near)| {
-                for (index, value) in &mut near {
-                    *value = squared_distance(query, self.row(*index));
-                }
-                near.sort_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+            let found = queries.zip(all).map(|(query, shortlist)| {
+                let measured = |index| (index, squared_distance(query, self.row(index)));
+                let mut near = Vec::from_iter(shortlist.indices().map(measured));
+                near.sort_by(|a, b| a.1.total_cmp(&b.1));
                 convert(query, &near[..count.min(near.len())])
             });
             Ok(Vec::from_iter(found))
@@ -84,31 +85,53 @@ impl Points {
     }
 }
 
-/// Keeps the `count` highest values so far in `best`, highest first. `values` start at index `first`.
-fn keep_highest(best: &mut Vec<(usize, f32)>, count: usize, first: usize, values: &[f32]) {
-    const LANES: usize = 32;
-    let insert = |best: &mut Vec<(usize, f32)>, index: usize, value: f32| {
-        best.truncate(count - 1);
-        best.insert(best.partition_point(|it| it.1 >= value), (index, value));
-    };
-    let (filling, values) = values.split_at(values.len().min(count - best.len()));
-    for (index, &value) in (first..).zip(filling) {
-        insert(best, index, value);
+/// The points that may be among a query's nearest, by their rounded closeness.
+struct Shortlist {
+    /// As many of the highest so far as points are wanted, highest first.
+    highest: Vec<f32>,
+    margin: f32,
+    candidates: Vec<(usize, f32)>,
+}
+
+impl Shortlist {
+    fn new(query: &[f32], count: usize) -> Self {
+        Self {
+            highest: vec![f32::NEG_INFINITY; count],
+            margin: ROUNDING * squared_length(query),
+            candidates: Vec::new(),
+        }
     }
-    for (first, chunk) in (first + filling.len()..)
-        .step_by(LANES)
-        .zip(values.chunks(LANES))
-    {
-        // Most chunks have no such value, and a test with no early exit vectorises.
-        let mut floor = best[count - 1].1;
-        if chunk.iter().fold(false, |any, &it| any | (it > floor)) {
+
+    /// No point whose closeness is below this can be wanted. Nothing is below NaN.
+    fn floor(&self) -> f32 {
+        self.highest[self.highest.len() - 1] - self.margin
+    }
+
+    /// Takes the `closeness` of the points from `first` on.
+    fn consider(&mut self, first: usize, closeness: &[f32]) {
+        const LANES: usize = 32;
+        let mut floor = self.floor();
+        for (first, chunk) in (first..).step_by(LANES).zip(closeness.chunks(LANES)) {
+            // Most chunks have no candidate, and a test with no early exit vectorises.
+            if chunk.iter().fold(true, |all, &it| all & (it < floor)) {
+                continue;
+            }
             for (index, &value) in (first..).zip(chunk) {
-                if value > floor {
-                    insert(best, index, value);
-                    floor = best[count - 1].1;
+                if value < floor {
+                    continue;
                 }
+                self.candidates.push((index, value));
+                let place = self.highest.partition_point(|&it| it >= value);
+                self.highest.insert(place, value);
+                self.highest.pop();
+                floor = self.floor();
             }
         }
+    }
+
+    fn indices(self) -> impl Iterator<Item = usize> {
+        let (floor, all) = (self.floor(), self.candidates.into_iter());
+        all.filter_map(move |(index, value)| if value < floor { None } else { Some(index) })
     }
 }
 
@@ -210,7 +233,7 @@ mod tests {
         let (mut rng, dim) = (ChaCha8Rng::seed_from_u64(0), 48);
         // Far from the origin, where rounding to 16 bits reorders the nearest.
         let mut draw =
-            |count: usize| Vec::from_iter((0..count * dim).map(|_| 2.0 + rng.random::<f32>()));
+            |count: usize| Vec::from_iter((0..count * dim).map(|_| 20.0 + rng.random::<f32>()));
         for len in [1, 5, 2 * SLAB + 7] {
             let (points, queries) = (Points::new(draw(len), dim)?, draw(100));
             let found = points.search(&queries, 9, |_, near| near.to_vec())?;

@@ -1,6 +1,6 @@
 //! The precision that a fit computes in.
 
-use crate::{Precision, Preset};
+use crate::{Precision, Preset, Recipe};
 use gpnd_data::Shape;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,8 @@ const LEAST_WIDTH: usize = 32;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PrecisionChoice {
-    /// `int16` for a backbone and for the `paper` networks on images from width 32. Otherwise `f32`.
+    /// `int16` for a backbone, and for `paper` networks on images from width 32 unless the score has
+    /// a Jacobian. Otherwise `f32`.
     #[default]
     Auto,
     /// [`Precision::F32`].
@@ -29,15 +30,15 @@ impl PrecisionChoice {
         self.or(Precision::Int16)
     }
 
-    /// The default's networks are small, and a vector's residual can be tiny beside its values.
-    pub(crate) fn for_networks(self, preset: Preset, shape: Shape, width: usize) -> Precision {
-        let takes_images = matches!(shape, Shape::Image { .. });
-        self.or(
-            match preset == Preset::Paper && takes_images && width >= LEAST_WIDTH {
-                true => Precision::Int16,
-                false => Precision::F32,
-            },
-        )
+    pub(crate) fn for_networks(self, recipe: &Recipe, shape: Shape) -> Precision {
+        let gains = recipe.preset == Preset::Paper && recipe.width >= LEAST_WIDTH;
+        // A vector's residual can be tiny beside its values, and a Jacobian jumps where rounding
+        // takes a unit across zero.
+        let is_safe = matches!(shape, Shape::Image { .. }) && recipe.jacobian.is_none();
+        self.or(match gains && is_safe {
+            true => Precision::Int16,
+            false => Precision::F32,
+        })
     }
 
     pub(crate) fn asks_for_16_bits(self) -> bool {

@@ -1,7 +1,7 @@
 //! Products in 16 bits.
 
 use super::*;
-use gpnd_core::{Precision, PrecisionChoice};
+use gpnd_core::{Method, Precision, PrecisionChoice};
 
 fn wide_paper(precision: PrecisionChoice) -> Config {
     Config {
@@ -63,7 +63,7 @@ fn a_model_keeps_its_precision_and_scores_nearly_as_in_f32() {
 }
 
 #[test]
-fn small_networks_and_vectors_keep_f32_and_nearest_rows_refuse_less() {
+fn small_networks_vectors_and_jacobians_keep_f32_and_nearest_rows_refuse_less() {
     let (images, vectors) = (circles(60, 1), ring(60, 1.0, 1));
     let default = Config {
         width: Some(32),
@@ -74,10 +74,14 @@ fn small_networks_and_vectors_keep_f32_and_nearest_rows_refuse_less() {
     let paper = Config {
         epochs: Some(1),
         cross_fit: Some(false),
-        ..suited_to(&vectors, &wide_paper(PrecisionChoice::Auto))
+        ..wide_paper(PrecisionChoice::Auto)
     };
-    for (normal, config) in [(&images, default), (&vectors, paper)] {
-        let detector = Detector::fit(normal, &config).unwrap();
+    let classic = Config {
+        method: Method::Gpnd,
+        ..paper.clone()
+    };
+    for (normal, config) in [(&images, default), (&vectors, paper), (&images, classic)] {
+        let detector = Detector::fit(normal, &suited_to(normal, &config)).unwrap();
         assert_eq!(detector.summary().precision(), Precision::F32);
     }
     let config = Config {

@@ -147,11 +147,13 @@ impl Instruction {
         !matches!(self, Self::F32(_))
     }
 
-    /// The words that hold `depth` values.
+    /// How often it runs for each sum of `depth` products.
+    pub(super) fn steps(self, depth: usize) -> usize {
+        depth.div_ceil(if self.is_narrow() { 2 } else { 1 })
+    }
+
+    /// The words that hold `depth` values, and their unit if they are narrowed.
     pub(crate) fn stored_depth(self, depth: usize) -> usize {
-        match self.is_narrow() {
-            true => depth.div_ceil(2) + 1,
-            false => depth,
-        }
+        self.steps(depth) + usize::from(self.is_narrow())
     }
 }

@@ -89,7 +89,7 @@ impl Instruction {
             accumulate: output.accumulate,
             upcoming: right.values.as_ptr(),
             rows,
-            depth: if self.is_narrow() { last } else { depth },
+            depth: self.steps(depth),
             units: last,
             columns,
         };
