@@ -20,6 +20,7 @@ pub(super) trait MultiplyAdd: Copy {
     fn simd(self) -> Self::Simd;
 
     /// Calls `kernel` with the instruction enabled for all that is inlined into it.
+    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn enable<R>(self, kernel: impl FnOnce() -> R) -> R {
         self.simd().enable(kernel)
@@ -74,7 +75,9 @@ pub(crate) enum Instruction {
 /// Evaluates `$kernel` with the instruction enabled, and `$it` bound to its [`MultiplyAdd`] value.
 macro_rules! with_instruction {
     ($instruction:expr, $it:ident => $kernel:expr) => {{
-        use $crate::cpu::gemm::instruction::{Floats, Instruction, MultiplyAdd};
+        #[cfg(target_arch = "x86_64")]
+        use $crate::cpu::gemm::instruction::MultiplyAdd;
+        use $crate::cpu::gemm::instruction::{Floats, Instruction};
         match $instruction {
             Instruction::F32(isa) => $crate::cpu::simd::with_simd!(isa, simd => {
                 let $it = Floats(simd);
