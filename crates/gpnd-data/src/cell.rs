@@ -44,20 +44,22 @@ pub enum Cells {
     Numbers(Vec<f64>),
     /// Categories, identifiers or dates, even if they are digits. An empty one is missing.
     Text(Vec<String>),
+    /// Read as the cells of a CSV file are, so they are numbers if most of them spell one.
+    Untyped(Vec<String>),
 }
 
 impl Cells {
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::Numbers(values) => values.len(),
-            Self::Text(values) => values.len(),
+            Self::Text(values) | Self::Untyped(values) => values.len(),
         }
     }
 
     pub(crate) fn get(&self, row: usize) -> Cell<'_> {
         match self {
             Self::Numbers(values) => Cell::Number(values[row]),
-            Self::Text(values) => Cell::Text(values[row].trim()),
+            Self::Text(values) | Self::Untyped(values) => Cell::Text(values[row].trim()),
         }
     }
 }

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::worker;
 use gpnd_core::data::image::{DynamicImage, ImageBuffer};
-use gpnd_core::data::{self, Cells, Labels};
+use gpnd_core::data::{self, Cells, ColumnKind, Labels};
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -51,12 +51,13 @@ impl Dataset {
     }
 
     #[staticmethod]
-    fn from_columns(py: Python, columns: Vec<(String, Bound<PyAny>)>) -> Result<Self> {
+    fn from_columns(py: Python, columns: Vec<(String, Bound<PyAny>, bool)>) -> Result<Self> {
         let mut copies = Vec::new();
-        for (name, cells) in columns {
+        for (name, cells, is_category) in columns {
             copies.push(match copy(&cells) {
                 Some(numbers) => (name, Cells::Numbers(numbers)),
-                None => (name, Cells::Text(cells.extract()?)),
+                None if is_category => (name, Cells::Text(cells.extract()?)),
+                None => (name, Cells::Untyped(cells.extract()?)),
             });
         }
         worker::run(py, None, |_| Ok(Self(data::Dataset::from_columns(copies)?)))
@@ -92,6 +93,10 @@ impl Dataset {
 
     fn ignore_columns(&self, names: Vec<String>) -> Result<Self> {
         Ok(Self(self.0.ignore_columns(&names)?))
+    }
+
+    fn has_times(&self) -> bool {
+        (self.0.columns().iter()).any(|column| column.kind == ColumnKind::Time)
     }
 
     fn ids(&self) -> Vec<String> {

@@ -46,6 +46,45 @@ def test_a_frame_with_times_as_its_index_is_a_log(tmp_path: Path, zone: str | No
     assert_as_the_command(Detector.fit(log, time="time").score(log), tmp_path / "model", tmp_path / "log.parquet")
 
 
+def test_times_in_any_kind_of_index_make_a_log_and_other_names_of_rows_are_left_out() -> None:
+    waves = np.sin(np.arange(200)[:, None] / [7, 11]) + 0.05 * vectors(200, 0)[:, :2]
+    times = pd.date_range("2024-03-01", periods=200, freq="min")
+    logs = [times.astype(str), times.to_period(), times - times[0], pd.MultiIndex.from_product([["pump"], times])]
+    for index in logs:
+        assert Detector.fit(pd.DataFrame(waves, index, ["a", "b"])).columns["time"] == "time"
+    for index in [pd.RangeIndex(200), pd.Index(["odd", "even"] * 100)]:
+        assert list(Detector.fit(pd.DataFrame(waves, index, ["a", "b"])).columns) == ["a", "b"]
+
+
+def test_numbers_with_a_mark_for_a_missing_one_are_read_as_their_csv_file_is(tmp_path: Path) -> None:
+    normal = sheet(80, 0).astype({"heat": object})
+    normal.loc[5, "heat"] = "?"
+    normal.to_csv(tmp_path / "normal.csv", index=False)
+    frame = pd.read_csv(tmp_path / "normal.csv")
+    detector = Detector.fit(frame.astype({"passes": "category"}))
+    assert (detector.columns["heat"], detector.columns["passes"]) == ("number", "category")
+    assert_as_the_command(Detector.fit(frame).score(frame), _fitted(tmp_path / "normal.csv"), tmp_path / "normal.csv")
+
+
+def _fitted(data: Path) -> Path:
+    command("fit", data, "-o", data.with_name("model"))
+    return data.with_name("model")
+
+
+def test_the_column_of_the_groups_is_not_fitted_on() -> None:
+    normal = sheet(120, 0).assign(shift=np.arange(120) * 7 % 30)
+    for groups in ["shift", normal["shift"]]:
+        assert Detector.fit(normal, groups=groups).columns["shift"] == "ignored"
+    assert Detector.fit(normal).columns["shift"] == "number"
+
+
+def test_results_keep_the_index_of_a_frame_or_of_a_series_of_vectors(detector: Detector) -> None:
+    rows = vectors(3, 1)
+    for data in [pd.DataFrame(rows, [7, 4, 9]), pd.Series(list(rows), [7, 4, 9])]:
+        results = detector.score(data).to_frame()
+        assert list(results.index) == [7, 4, 9] and list(results.score) == list(detector.score(rows).score)
+
+
 def test_the_layout_and_type_of_an_array_change_nothing(detector: Detector) -> None:
     rows = np.array([[1, 2, 3], [0, 1, 1], [1, 1, 0]])
     expected = detector.score(rows.astype(np.float64))
@@ -65,6 +104,7 @@ def test_a_masked_cell_is_not_scored_by_what_lies_under_it(detector: Detector) -
 def test_columns_and_marked_faults_are_left_out_and_that_is_logged(caplog: pytest.LogCaptureFixture) -> None:
     normal = sheet(60, 0).assign(anomaly=np.arange(60) % 10 == 0)
     assert Detector.fit(normal, ignore="flow").columns["flow"] == "ignored"
+    assert "serial (identifier)" in caplog.text
     assert "left out 6 rows that it marks as faults" in caplog.text
     kinds = Detector.fit(normal, columns=["heat", "flow"]).columns
     assert (kinds["flow"], kinds["passes"]) == ("number", "ignored")
@@ -98,7 +138,8 @@ def test_pickling_and_exporting_give_the_same_bytes_as_the_files(detector: Detec
         ("absent.csv", {}, FileNotFoundError, "absent.csv"),
         ([], {}, Error, "samples must be"),
         (np.zeros((0, 3)), {}, Error, "too few samples|empty"),
-        (np.zeros((9, 3), complex), {}, TypeError, "real numbers"),
+        (np.zeros((9, 3), complex), {}, Error, "real numbers"),
+        ({"heat": [1, 2, 3]}, {}, Error, "a frame"),
         (pd.DataFrame(vectors(9, 0), columns=list("aab")), {}, Error, "more than one column"),
         (vectors(9, 0), {"false_alarm_rate": 0.05}, Error, "needs at least 19"),
         (vectors(9, 0), {"false_alarm_rate": float("nan")}, Error, "cannot set false_alarm_rate"),

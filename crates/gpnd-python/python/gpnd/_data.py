@@ -1,13 +1,13 @@
 """Python's objects as datasets. pandas and Pillow are imported only by those who pass their objects."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._native import Dataset
+from ._native import Dataset, Error
 
 
 class Picture(Protocol):
@@ -17,7 +17,8 @@ class Picture(Protocol):
 
 
 Path: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = Path | ArrayLike | Picture | Sequence[Path | ArrayLike | Picture]
+Data: TypeAlias = Path | ArrayLike | Picture | Iterable[Path | ArrayLike | Picture]
+Column: TypeAlias = tuple[str, NDArray[Any] | list[str], bool]
 
 # Types that pandas infers from a column's values.
 NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
@@ -31,20 +32,27 @@ def dataset(data: Any) -> Dataset:
         return table(data.to_pandas() if hasattr(type(data), "to_pandas") else data)
     if hasattr(data, "getbands"):
         data = [data]
+    # Such as the paths of a glob, or a frame's column of paths or embeddings.
+    if isinstance(data, Iterator) or (hasattr(data, "iloc") and data.dtype.kind == "O"):
+        data = list(data)
     if isinstance(data, list | tuple) and data:
         if all(isinstance(item, str | os.PathLike) for item in data):
             return Dataset.from_image_files(data)
         data = [pixels(item) if hasattr(item, "getbands") else item for item in data]
         if all(isinstance(item, np.ndarray) and item.ndim > 1 and item.dtype.char in "BH" for item in data):
             return Dataset.from_images([flat(item) for item in data])
-    return Dataset.from_array(*flat(data))
+    try:
+        values, dims = flat(data)
+    except (TypeError, ValueError) as error:
+        raise Error(f"data must be a path, a frame, an array of real numbers or a list of images: {error}") from error
+    return Dataset.from_array(values, dims)
 
 
 def flat(data: Any) -> tuple[NDArray[Any], tuple[int, ...]]:
     """The values in row-major order and in a type that Rust has, and their dimensions."""
     array = np.asanyarray(data)
     if array.dtype.kind not in "biufO":
-        raise TypeError(f"an array must hold real numbers, not {array.dtype}; give a table with text as a frame")
+        raise TypeError(f"this array holds {array.dtype}")
     if array.dtype.char in "?egO" or np.ma.is_masked(array):
         array = np.ma.filled(array.astype(np.float64), np.nan)
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"]).ravel(), array.shape
@@ -61,25 +69,40 @@ def pixels(picture: Any) -> NDArray[Any]:
 
 
 def table(frame: Any) -> Dataset:
-    columns = [(str(name), cells(column)) for name, column in frame.items()]
+    columns = [column(str(name), values) for name, values in frame.items()]
     # A log often has its times in the index. Any other index only names the rows.
-    if frame.index.dtype.kind == "M" and (name := str(frame.index.name or "time")) not in dict(columns):
-        columns.insert(0, (name, cells(frame.index.to_series())))
-    return Dataset.from_columns(columns)
+    taken = {name for name, _, _ in columns}
+    times = next((it for it in time_levels(frame.index) if it[0] not in taken), None)
+    return Dataset.from_columns(columns if times is None else [times, *columns])
 
 
-def cells(column: Any) -> NDArray[Any] | list[str]:
+def time_levels(index: Any) -> Iterator[Column]:
+    for level in map(index.get_level_values, range(index.nlevels)):
+        values = (level.to_timestamp() if hasattr(level, "to_timestamp") else level).to_series()
+        # Numbers are times only by their name.
+        if level.name is None and values.dtype.kind in "iuf":
+            continue
+        candidate = column(str(level.name or "time"), values)
+        if values.dtype.kind in "Mm" or Dataset.from_columns([candidate]).has_times():
+            yield candidate
+
+
+def column(name: str, values: Any) -> Column:
+    return name, cells(values), values.dtype.name == "category"
+
+
+def cells(values: Any) -> NDArray[Any] | list[str]:
     """As a Parquet file of the column is read."""
     import pandas
 
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    if column.dtype.kind == "M" and column.dt.tz is not None:
-        column = column.dt.tz_convert(None)
-    if pandas.api.types.infer_dtype(column) not in NUMBERS:
-        return ["" if is_missing else str(cell) for cell, is_missing in zip(column, column.isna(), strict=True)]
-    numbers = column.to_numpy(np.float64, na_value=np.nan)
-    if column.dtype.kind == "f" and column.dtype.itemsize == 4:
+    if values.dtype.kind == "m":
+        values = values.dt.total_seconds()
+    if values.dtype.kind == "M" and values.dt.tz is not None:
+        values = values.dt.tz_convert(None)
+    if pandas.api.types.infer_dtype(values) not in NUMBERS:
+        return ["" if is_missing else str(cell) for cell, is_missing in zip(values, values.isna(), strict=True)]
+    numbers = values.to_numpy(np.float64, na_value=np.nan)
+    if values.dtype.kind == "f" and values.dtype.itemsize == 4:
         # So that 0.1 does not become 0.10000000149.
         numbers = numbers.astype(np.float32).astype(str).astype(np.float64)
     return flat(numbers)[0]

@@ -18,6 +18,9 @@ Labels: TypeAlias = Path | Iterable[object]
 
 log = logging.getLogger("gpnd")
 
+# Kinds of column that need no remark.
+EXPECTED_KINDS = {"number", "category", "time", "ignored"}
+
 
 class Detector:
     """A fitted model with its threshold, from `fit` or `load`. It never changes, and threads can share it.
@@ -50,9 +53,9 @@ class Detector:
         """Learns from normal samples, and sets the threshold on samples that the model has not seen.
 
         Args:
-            labels: Each sample's class, or a file of them. Subfolders give their own.
+            labels: Each sample's class, a file of them, or a frame's column. Subfolders give their own.
             classes: Fit on these classes only.
-            groups: Each sample's part or lot, a file of them, a pattern in the images' paths, or "none".
+            groups: Each sample's part or lot, a file of them, a frame's column, a pattern in the images' paths, or "none".
             columns: Fit on these columns only.
             ignore: Do not fit on these columns.
             calibration: Set the threshold from these normal samples, and not from a part of `data`.
@@ -69,7 +72,11 @@ class Detector:
         apart = None if calibration is None else _normal(calibration, classes=classes)
         encoded = [(name, json.dumps(value, default=_plain)) for name, value in settings.items()]
         with Bars(progress) as show:
-            return cls(_native.Detector.fit(normal, encoded, apart, mask, checkpoint, show))._with_notes_logged()
+            detector = cls(_native.Detector.fit(normal, encoded, apart, mask, checkpoint, show))
+        unused = [f"{name} ({kind})" for name, kind in detector.columns.items() if kind not in EXPECTED_KINDS]
+        if unused:
+            log.warning("These columns are not fitted on: %s", ", ".join(unused))
+        return detector._with_notes_logged()
 
     def score(self, data: Data, *, reasons: bool = False, heat_maps: bool = False, progress: bool = True) -> Scores:
         """Judges each sample. One that cannot be read raises an error that names it.
@@ -97,6 +104,7 @@ class Detector:
             reasons=None if rows is None else [[Reason(*fields) for fields in row] for row in rows],
             heat=heat,
             regions=regions,
+            index=getattr(data, "index", None) if hasattr(data, "iloc") else None,
         )
 
     def calibrate(
@@ -181,6 +189,11 @@ def _normal(
     data: Data, labels: Labels | None = None, classes: Names | None = None, groups: Labels | None = None
 ) -> _native.Dataset:
     samples = dataset(data)
+    if hasattr(data, "iloc") and hasattr(data, "columns"):
+        labels, groups = (data[it] if isinstance(it, str) and it in data else it for it in (labels, groups))
+        # Otherwise every row of a new lot would be novel.
+        own = [name for it in (labels, groups) if (name := getattr(it, "name", None)) is not None and name in data]
+        samples = samples.ignore_columns(_names(own))
     if isinstance(labels, str | os.PathLike):
         samples = samples.with_labels_from(labels)
     elif labels is not None:

@@ -55,14 +55,19 @@ class Scores:
     """(N, H, W), at the model's size. Nine normal images in ten stay below 1 everywhere."""
     regions: list[list[Region]] | None = field(repr=False)
     """The defects of a novel image, worst first."""
+    index: Any = field(repr=False)
+    """That of a pandas frame or series."""
 
     def __len__(self) -> int:
         return len(self.score)
 
     def to_frame(self) -> Any:
-        """A pandas frame of id, score, p_value and is_novel, with label and why where there are those."""
+        """A pandas frame of id, score, p_value and is_novel, with label and why where there are those.
+
+        It has the index of the frame that was scored, so the two can be joined.
+        """
         import pandas
 
         why = None if self.reasons is None else ["; ".join(map(str, row)) for row in self.reasons]
         columns = {name: getattr(self, name) for name in ["id", "score", "p_value", "is_novel", "label"]} | {"why": why}
-        return pandas.DataFrame({name: cells for name, cells in columns.items() if cells is not None})
+        return pandas.DataFrame({name: cells for name, cells in columns.items() if cells is not None}, self.index)
