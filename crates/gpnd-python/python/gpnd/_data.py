@@ -92,7 +92,7 @@ def column(name: str, values: Any) -> Column:
 
 
 def cells(values: Any) -> NDArray[Any] | list[str]:
-    """As a Parquet file of the column is read."""
+    """Numbers, or else text, as a Parquet file of them is read."""
     import pandas
 
     if values.dtype.kind == "m":

@@ -55,7 +55,7 @@ class Detector:
         Args:
             labels: Each sample's class, a file of them, or a frame's column. Subfolders give their own.
             classes: Fit on these classes only.
-            groups: Each sample's part or lot, a file of them, a frame's column, a pattern in the images' paths, or "none".
+            groups: Each sample's part or lot, a file of them, a frame's column, a pattern in the paths, or "none".
             columns: Fit on these columns only.
             ignore: Do not fit on these columns.
             calibration: Set the threshold from these normal samples, and not from a part of `data`.
@@ -186,7 +186,7 @@ class Detector:
 
 
 def _normal(
-    data: Data, labels: Labels | None = None, classes: Names | None = None, groups: Labels | None = None
+    data: Any, labels: Labels | None = None, classes: Names | None = None, groups: Labels | None = None
 ) -> _native.Dataset:
     samples = dataset(data)
     if hasattr(data, "iloc") and hasattr(data, "columns"):
