@@ -60,6 +60,7 @@ fn main() {
             let config = Config {
                 method,
                 jacobian,
+                precision: PrecisionChoice::F32,
                 width: Some(width),
                 epochs: Some(1),
                 ..Config::paper()
