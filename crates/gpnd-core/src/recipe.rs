@@ -1,7 +1,7 @@
 //! The presets: from a [`Config`] and the data's size to every setting of a fit.
 
 use crate::method::ClassifierKind;
-use crate::{Config, Error, JacobianOf, Method, Preset, Result};
+use crate::{Config, Error, JacobianOf, Method, Precision, Preset, Result};
 use gpnd_data::Shape;
 use gpnd_kernels::Grid;
 use gpnd_manifold::{Blueprint, Domain, ScoreForm, ScoreSettings, Settings};
@@ -99,8 +99,20 @@ impl Recipe {
                 .or(is_classic.then_some(JacobianOf::Decoder)),
             robust,
         };
-        recipe.training.precision = config.precision.for_networks(&recipe, shape);
+        recipe.training.precision = config.precision.or(recipe.usual_precision(shape));
         Ok(recipe)
+    }
+
+    fn usual_precision(&self, shape: Shape) -> Precision {
+        // Smaller networks have few products large enough to gain.
+        let gains = self.preset == Preset::Paper && self.width >= 32;
+        // A vector's residual can be tiny beside its values, and a Jacobian jumps where rounding
+        // takes a unit across zero.
+        let is_safe = matches!(shape, Shape::Image { .. }) && self.jacobian.is_none();
+        match gains && is_safe {
+            true => Precision::Int16,
+            false => Precision::F32,
+        }
     }
 
     pub(crate) fn iterations(&self, samples: usize) -> usize {

@@ -4,7 +4,7 @@ use super::{Fit, Fitted, checkpoint};
 use crate::model::Engine;
 use crate::photos::Photos;
 use crate::recipe::layout;
-use crate::{BackboneChoice, BackboneRecord, Features, Result, Summary, classes};
+use crate::{BackboneChoice, BackboneRecord, Features, Precision, Result, Summary, classes};
 use gpnd_data::{Dataset, ImageSize, Preprocessing, Split};
 use gpnd_manifold::{Losses, Progress};
 use gpnd_photo::{Extraction, FeatureExtractor, Photographs};
@@ -39,7 +39,7 @@ impl Fit<'_> {
         );
         let grid = layout(preprocessing.shape()).0;
         let extraction = Extraction {
-            precision: self.config.precision.for_backbone(),
+            precision: self.config.precision.or(Precision::Int16),
             ..Extraction::new(features, grid.pixels() / cell.pow(2))
         };
         let extractor = FeatureExtractor::new(&weights, grid, extraction, &self.device)?
