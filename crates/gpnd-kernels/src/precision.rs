@@ -15,7 +15,7 @@ pub enum Precision {
     /// Eight significant bits. It needs AVX-512 BF16.
     Bf16,
     /// Integers, with a scale for each row of one operand and each column of the other. It is as
-    /// fast as `bf16` and errs about a tenth as much. It needs AVX2, or with AVX-512 its VNNI.
+    /// fast as `bf16` and errs about a fifth as much. It needs AVX2, or with AVX-512 its VNNI.
     Int16,
 }
 
