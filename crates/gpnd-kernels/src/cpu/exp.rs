@@ -1,13 +1,12 @@
 //! The exponential, in branch-free arithmetic that vectorises.
 
+use super::ROUNDER;
 use super::simd::Simd;
 
 /// `e^x` for `x <= 0`, to about 2e-7, relative. It stops at `e^-40`, short of the subnormal
 /// numbers, which are slow on many processors. NaN stays NaN.
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(simd: S, x: f32) -> f32 {
-    // Adding this leaves the nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
     let x = if x < -40.0 { -40.0 } else { x };

@@ -11,6 +11,9 @@ pub(crate) mod reduce;
 pub(crate) mod simd;
 pub(crate) mod transpose;
 
+/// Adding this to a small number leaves the nearest integer in the low bits.
+const ROUNDER: f32 = 12_582_912.0;
+
 /// Below this many values, a pass over memory ends sooner than another thread wakes.
 const VALUES_PER_TASK: usize = 1 << 14;
 

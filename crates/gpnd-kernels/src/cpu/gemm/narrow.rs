@@ -9,6 +9,7 @@
 
 use super::Instruction;
 use crate::Precision;
+use crate::cpu::ROUNDER;
 use crate::cpu::reduce::squared_length;
 use crate::cpu::simd::{Simd, with_simd};
 
@@ -131,8 +132,6 @@ fn unit(squared_length: f32) -> f32 {
 /// Rounds to the nearest, and ties to even.
 #[inline(always)]
 fn word<S: Simd, const INTEGER: bool>(simd: S, [low, high]: [f32; 2], scale: f32) -> f32 {
-    // Adding this leaves the nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
     let bits = |value: f32| match (INTEGER, value.to_bits()) {
         (true, _) => simd.fused(value, scale, ROUNDER).to_bits(),
         _ if value.is_nan() => f32::NAN.to_bits() >> 16,

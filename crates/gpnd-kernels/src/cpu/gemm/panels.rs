@@ -16,7 +16,9 @@ thread_local!(static NARROWED: RefCell<Vec<f32>> = const { RefCell::new(Vec::new
 pub(crate) struct Panels {
     instruction: Instruction,
     pub depth: usize,
-    pub columns: usize,
+    columns: usize,
+    /// The columns in a panel.
+    width: usize,
     values: Buffer,
 }
 
@@ -63,6 +65,7 @@ impl Panels {
             instruction,
             depth,
             columns,
+            width,
             values,
         }
     }
@@ -116,9 +119,9 @@ impl Panels {
             instruction,
             depth,
             columns,
+            width,
             ..
         } = *self;
-        let width = instruction.isa().panel_width().min(columns);
         let stored = instruction.stored_depth(depth);
         let right = Right {
             values: &self.values[matrix * columns.next_multiple_of(width) * stored..],
