@@ -6,8 +6,7 @@ use candle_nn::{Conv2dConfig, ConvTranspose2dConfig, VarBuilder, VarMap};
 use criterion::{Criterion, SamplingMode};
 use gpnd_core::candle::{DType, Device, ModuleT, Result};
 use gpnd_core::kernels::{Activation, Architecture, Layer, Map, Precision, nchw};
-
-const BATCH: usize = 128;
+use support::TRAINING_BATCH as BATCH;
 
 fn main() {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();

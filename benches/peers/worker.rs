@@ -14,7 +14,6 @@ mod support;
 use gpnd_core::backbone::{Backbone, Grid, Hub, Pretrained};
 use gpnd_core::candle::{Device, Tensor, safetensors};
 use gpnd_core::data::{self, Dataset, Shape};
-use gpnd_core::manifold::Settings;
 use gpnd_core::{Config, Detector, Features, PrecisionChoice};
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -70,7 +69,7 @@ fn main() -> Result<()> {
         } else if command == "score" {
             println!("{}", median_seconds(last, || Ok(detector.score(&images)?))?);
         } else {
-            assert_eq!(batch, Settings::paper().batch_size);
+            assert_eq!(batch, support::TRAINING_BATCH);
             let isometry = command == "isometric";
             let (trainer, data) = trainers.entry((width, isometry)).or_insert_with(|| {
                 let precision = detector.summary().precision();

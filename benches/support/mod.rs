@@ -15,6 +15,8 @@ pub const GREY_32: Grid = Grid {
     width: 32,
     channels: 1,
 };
+/// The images in a timed iteration, here and for the peers.
+pub const TRAINING_BATCH: usize = 128;
 /// Low enough that repeating one batch many times stays stable.
 pub const LEARNING_RATE: f32 = 1e-4;
 
@@ -64,6 +66,7 @@ pub fn paper_trainer(
 ) -> Trainer {
     let mut settings = Settings {
         epochs: 1_000_000,
+        batch_size: TRAINING_BATCH,
         learning_rate: LEARNING_RATE,
         schedule: Schedule::Constant,
         precision,

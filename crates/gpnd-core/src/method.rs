@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
-    /// GPND without a Jacobian. The paper's preset makes the decoder an isometry for that, and the
-    /// default does not.
+    /// GPND without a Jacobian. The paper's preset trains with the isometry losses, and the default
+    /// does not.
     #[default]
     Gpndi,
     /// Classic GPND, which decomposes a Jacobian for each sample.
@@ -19,7 +19,7 @@ pub enum Method {
     Robust,
     /// The orthogonalised adversarial autoencoder, for normal data of several labelled classes.
     Oaae,
-    /// Names a sample's class with a linear SVM, or calls it unknown.
+    /// Names a sample's class with an SVM, or calls it unknown.
     OpenSet,
 }
 
@@ -32,7 +32,7 @@ pub enum Preset {
     /// The most accurate settings that we have measured, sized to the data.
     #[default]
     Default,
-    /// The published networks, settings and score. At their width, 128, a fit is slow.
+    /// The published networks, settings and score. At their width a fit is slow.
     Paper,
 }
 
@@ -44,10 +44,11 @@ pub(crate) struct Definition {
     pub classifier: Option<ClassifierKind>,
     /// Whether it trains with the robust prior.
     pub is_robust: bool,
-    /// The presets under which its score has a Jacobian. With none, it cannot be given one.
-    pub jacobian_in: &'static [Preset],
+    pub jacobian: JacobianUse,
     /// The presets under which its networks have more layers.
     pub deeper_in: &'static [Preset],
+    pub paper_width: usize,
+    pub paper_latent: usize,
     pub paper_settings: fn(Shape) -> Settings,
     pub paper_score: ScoreForm,
 }
@@ -60,19 +61,29 @@ pub(crate) enum ClassifierKind {
     Svm,
 }
 
+/// Whether the score has a Jacobian.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum JacobianUse {
+    Never,
+    IfAsked,
+    Always,
+}
+
 const GPNDI: Definition = Definition {
-    summary: "GPND without a Jacobian; isometric only with the paper preset",
+    summary: "GPND without a Jacobian; the paper preset adds the isometry losses",
     classifier: None,
     is_robust: false,
-    jacobian_in: &[],
+    jacobian: JacobianUse::Never,
     deeper_in: &[],
+    paper_width: 128,
+    paper_latent: 16,
     paper_settings: |_| Settings::paper(),
     paper_score: ScoreForm::Paper,
 };
 
 const GPND: Definition = Definition {
     summary: "Classic GPND, which decomposes a Jacobian for each sample",
-    jacobian_in: &Preset::ALL,
+    jacobian: JacobianUse::Always,
     paper_settings: |_| {
         let mut settings = Settings::paper();
         (settings.epochs, settings.weights.isometry) = (80, 0.0);
@@ -91,16 +102,24 @@ const OAAE: Definition = Definition {
     summary: "For several labelled classes, whose codes it makes orthogonal; it names the class",
     classifier: Some(ClassifierKind::Joint),
     deeper_in: &Preset::ALL,
+    paper_latent: 64,
     paper_settings: |shape| Settings::oaae(shape.len()),
     paper_score: ScoreForm::Angle,
     ..GPNDI
 };
 
 const OPEN_SET: Definition = Definition {
-    summary: "For several labelled classes; a linear SVM names the class",
+    summary: "For several labelled classes; an SVM names the class",
     classifier: Some(ClassifierKind::Svm),
-    jacobian_in: &[Preset::Paper],
+    jacobian: JacobianUse::IfAsked,
     deeper_in: &[Preset::Default],
+    paper_width: 64,
+    paper_latent: 32,
+    paper_settings: |shape| {
+        let mut settings = (GPND.paper_settings)(shape);
+        (settings.epochs, settings.weights.reconstruction) = (35, 1.0);
+        settings
+    },
     ..GPND
 };
 

@@ -1,6 +1,6 @@
 //! The presets: from a [`Config`] and the data's size to every setting of a fit.
 
-use crate::method::ClassifierKind;
+use crate::method::{ClassifierKind, JacobianUse};
 use crate::{Config, Error, JacobianOf, Method, Precision, Preset, Result};
 use gpnd_data::Shape;
 use gpnd_kernels::Grid;
@@ -48,7 +48,11 @@ impl Recipe {
     ) -> Result<Self> {
         let method = config.method.definition();
         let (width, latent, preset) = match config.preset {
-            Preset::Paper => (128, 16, (method.paper_settings)(shape)),
+            Preset::Paper => (
+                method.paper_width,
+                method.paper_latent,
+                (method.paper_settings)(shape),
+            ),
             Preset::Default => default_preset(config, shape, samples),
         };
         if config.critic == Some(true) && !preset.critic {
@@ -85,7 +89,10 @@ impl Recipe {
             training.critic_attack_radius = 1.2 * robust.radius;
         }
         training.validate()?;
-        let is_classic = method.jacobian_in.contains(&config.preset);
+        let jacobian = (method.jacobian == JacobianUse::Always).then_some(match config.preset {
+            Preset::Default => JacobianOf::Decoder,
+            Preset::Paper => JacobianOf::Encoder,
+        });
         let mut recipe = Self {
             method: config.method,
             preset: config.preset,
@@ -94,9 +101,7 @@ impl Recipe {
             latent: config.latent.unwrap_or(latent.min(shape.len() - 1)),
             training,
             classes: classes.max(1),
-            jacobian: config
-                .jacobian
-                .or(is_classic.then_some(JacobianOf::Decoder)),
+            jacobian: config.jacobian.or(jacobian),
             robust,
         };
         recipe.training.precision = config.precision.or(recipe.usual_precision(shape));
@@ -189,7 +194,7 @@ fn default_preset(config: &Config, shape: Shape, samples: usize) -> (usize, usiz
             (
                 if labelled { 32 } else { 16 },
                 (samples / 3).clamp(4, 32),
-                (samples / 3).clamp(400, 4000),
+                (2 * samples / 3).clamp(400, 4000),
             )
         }
         Shape::Vector { .. } => {

@@ -67,7 +67,7 @@ pub use neighbours::{Blame, NeighbourModel, NeighbourParts, NeighbourScore};
 pub use penalty::MAX_EXACT_PENALTY;
 pub use regions::Region;
 pub use residual::{ResidualDensity, log_sphere_area};
-pub use score::{Measure, Measurement, ModelTraits, Penalty, Scorer, Term, Wanted};
+pub use score::{ClassScale, Measure, Measurement, ModelTraits, Penalty, Scorer, Term, Wanted};
 pub use score_map::ScoreMap;
 pub use svd::Svd;
 pub use tangent::{Tangent, gram};

@@ -38,7 +38,7 @@ pub enum Error {
 
     /// A name stands for no contender.
     #[error(
-        "there is no contender called {0:?}: name a method (gpndi, gpnd, robust, oaae or open-set), one with -paper or -dinov2 after it, neighbours, pca, no-isometry, one-discriminator or autoencoder"
+        "there is no contender called {0:?}: name a method (gpndi, gpnd, robust, oaae or open-set), one with -paper, -dinov2 or -pixels after it, neighbours, pca, no-isometry, one-discriminator or autoencoder"
     )]
     UnknownContender(String),
 

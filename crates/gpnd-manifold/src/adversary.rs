@@ -37,22 +37,26 @@ pub(crate) fn generator_loss(discriminator: &Network, fake: &Tensor, weight: f32
 pub(crate) struct SampleGan {
     pub discriminator: Learner,
     /// The decoder with a second optimiser, since this loss's gradients have a scale of their own.
-    pub generator: Learner,
+    /// `None` for a [joint update](crate::Settings::joint_update).
+    pub generator: Option<Learner>,
     pub domain: Domain,
 }
 
 impl SampleGan {
-    /// Updates `Dx` on `real` and the decoded `codes`, and then the decoder if it has a
-    /// `generator_step`. Returns their losses in that order.
+    /// Updates `Dx` on `real` and the decoded `codes`. With a `generator_step`, it then updates the
+    /// generator, or without one adds to the `decoder`'s gradient. Returns the two losses in that order.
     pub(crate) fn update(
         &mut self,
-        real: &Tensor,
-        codes: &Tensor,
+        decoder: &mut Learner,
+        [real, codes]: [&Tensor; 2],
         weight: f32,
         discriminator_step: &Tensor,
         generator_step: Option<&Tensor>,
     ) -> Result<[Option<Tensor>; 2]> {
-        let decoded = self.generator.network.forward(codes, Mode::TRAIN)?;
+        // The isometry losses use the running statistics, so those must stay real codes' own.
+        let decoded = decoder
+            .network
+            .forward(codes, Mode::Train { momentum: 0.0 })?;
         let fake = self.domain.squashed(decoded.output())?;
         let discriminator_loss =
             update_discriminator(&mut self.discriminator, real, &fake, discriminator_step)?;
@@ -60,11 +64,14 @@ impl SampleGan {
             return Ok([Some(discriminator_loss), None]);
         };
         let loss = generator_loss(&self.discriminator.network, &fake, weight)?;
-        decoded.parameter_gradient(
-            &self.domain.times_slope(&fake, &loss.gradient)?,
-            &mut self.generator.gradient,
-        )?;
-        self.generator.step(generator_step)?;
+        let gradient = self.domain.times_slope(&fake, &loss.gradient)?;
+        match &mut self.generator {
+            Some(generator) => {
+                decoded.parameter_gradient(&gradient, &mut generator.gradient)?;
+                generator.step(generator_step)?;
+            }
+            None => decoded.parameter_gradient(&gradient, &mut decoder.gradient)?,
+        }
         Ok([Some(discriminator_loss), Some(loss.value)])
     }
 }

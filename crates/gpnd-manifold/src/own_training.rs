@@ -209,13 +209,19 @@ impl<'a, M: Manifold> Training<'a, M> {
             Tensor::from_iter(values, device)?.reshape((count, self.latent))
         };
 
+        let mut against_dx = None;
         if let Some((dx, optimiser)) = &mut self.dx {
             let fake = manifold.decode(&draw_prior()?)?;
             losses.sample_discriminator = Some(dx.update(batch, &fake, rate)?);
             if updates_autoencoder {
                 let loss = losses.decoder.insert(dx.generator_loss(&fake)?);
-                optimiser.set_learning_rate(rate.into());
-                optimiser.backward_step(&loss.affine(weights.sample_adversary.into(), 0.0)?)?;
+                let weighted = loss.affine(weights.sample_adversary.into(), 0.0)?;
+                if settings.joint_update {
+                    against_dx = Some(weighted);
+                } else {
+                    optimiser.set_learning_rate(rate.into());
+                    optimiser.backward_step(&weighted)?;
+                }
             }
         }
         let codes = manifold.encode(&input)?;
@@ -229,6 +235,9 @@ impl<'a, M: Manifold> Training<'a, M> {
         let reconstruction = (manifold.decode(&codes)? - batch)?.sqr()?.mean_all()?;
         let mut total = reconstruction.affine(weights.reconstruction.into(), 0.0)?;
         losses.reconstruction = Some(reconstruction);
+        if let Some(loss) = against_dx {
+            total = (total + loss)?;
+        }
         if let Some(dz) = &self.dz {
             let loss = losses.encoder.insert(dz.generator_loss(&codes)?);
             total = (total + loss.affine(weights.latent_adversary.into(), 0.0)?)?;

@@ -31,7 +31,7 @@ pub struct Weights {
 pub enum Schedule {
     /// Stays as it is.
     Constant,
-    /// Divided by 4 every 30 epochs, as in the dissertation.
+    /// Divided by 4 every 30 epochs, as in the code of GPND's authors.
     Steps,
     /// Rises over the first 5% of the run, and falls to zero along half a cosine.
     Cosine,
@@ -92,17 +92,21 @@ pub struct Settings {
     /// Iterations in which only the discriminators learn, after each in which all networks do.
     #[serde(default)]
     pub adversary_only: usize,
+    /// Whether `Dx`'s loss joins the others in one update of the decoder. Otherwise it has an update
+    /// and an optimiser of its own, whose steps are as long whatever its weight.
+    #[serde(default)]
+    pub joint_update: bool,
     /// That of the networks' large products on the CPU, in training and afterwards.
     #[serde(default)]
     pub precision: Precision,
 }
 
 impl Settings {
-    /// The dissertation's settings for GPNDI.
+    /// The dissertation's settings for GPNDI. It gives no batch size or rate; these measured best.
     pub fn paper() -> Self {
         Self {
-            batch_size: 128,
-            learning_rate: 0.002,
+            batch_size: 32,
+            learning_rate: 0.001,
             schedule: Schedule::Steps,
             betas: [0.5, 0.999],
             initial_deviation: Some(0.02),
@@ -120,6 +124,7 @@ impl Settings {
     }
 
     /// OAAE's published settings, for samples of `size` values. It sums its squared error over them.
+    /// It gives no weights; these keep that sum from drowning OLE and the classifier.
     pub fn oaae(size: usize) -> Self {
         let paper = Self::paper();
         Self {
@@ -129,14 +134,15 @@ impl Settings {
             weights: Weights {
                 reconstruction: size as f32,
                 isometry: 0.0,
-                orthogonality: 1.0,
-                classification: 1.0,
+                orthogonality: size as f32 / 8.0,
+                classification: size as f32 / 8.0,
                 ..paper.weights
             },
             input_noise: 0.02,
             fixed_noise: true,
             squared_error: true,
             adversary_only: 4,
+            joint_update: true,
             ..paper
         }
     }
@@ -166,6 +172,7 @@ impl Settings {
             fixed_noise: false,
             squared_error: false,
             adversary_only: 0,
+            joint_update: false,
             precision: Precision::F32,
         }
     }

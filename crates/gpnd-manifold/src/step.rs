@@ -79,7 +79,9 @@ impl AdversarialAutoencoder {
         let sample_gan = (weights.sample_adversary > 0.0).then(|| -> Result<_> {
             Ok(SampleGan {
                 discriminator: learner(blueprint.sample_discriminator()?)?,
-                generator: Learner::new(decoder.network.clone(), settings.betas)?,
+                generator: (!settings.joint_update)
+                    .then(|| Learner::new(decoder.network.clone(), settings.betas))
+                    .transpose()?,
                 domain: blueprint.domain,
             })
         });
@@ -118,16 +120,9 @@ impl AdversarialAutoencoder {
                 .as_mut()
                 .map(|learner| ("latent_discriminator", learner)),
         );
-        if let Some(SampleGan {
-            discriminator,
-            generator,
-            ..
-        }) = &mut self.sample_gan
-        {
-            learners.extend([
-                ("sample_discriminator", discriminator),
-                ("generator", generator),
-            ]);
+        if let Some(gan) = &mut self.sample_gan {
+            learners.push(("sample_discriminator", &mut gan.discriminator));
+            learners.extend(gan.generator.as_mut().map(|learner| ("generator", learner)));
         }
         learners
     }
@@ -197,8 +192,11 @@ impl AdversarialAutoencoder {
             batch.device(),
             || match &mut self.sample_gan {
                 Some(gan) => gan.update(
-                    inliers.as_ref().unwrap_or(batch),
-                    &drawn.get(Item::CodesToDecode)?,
+                    &mut self.decoder,
+                    [
+                        inliers.as_ref().unwrap_or(batch),
+                        &drawn.get(Item::CodesToDecode)?,
+                    ],
                     weights.sample_adversary,
                     &adversary_step,
                     autoencoder_step.as_ref(),

@@ -11,7 +11,7 @@ pub struct Trained {
     pub autoencoder: Autoencoder,
     /// The critic, if the settings asked for one.
     pub critic: Option<Critic>,
-    /// The classifier, if its loss had a weight.
+    /// The classifier, if its loss had a weight or an SVM was fitted.
     pub classifier: Option<Classifier>,
 }
 
@@ -30,6 +30,12 @@ impl Trained {
             critic: critic.transpose()?,
             classifier: self.classifier.clone(),
         })
+    }
+
+    /// The classes of a linear classifier, or else 0. No other kind can be part of the score.
+    pub(crate) fn linear_classes(&self) -> usize {
+        let linear = self.classifier.as_ref().filter(|it| it.is_linear());
+        linear.map_or(0, Classifier::classes)
     }
 
     /// Each network, with the name of its role.

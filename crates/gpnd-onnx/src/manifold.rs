@@ -4,9 +4,9 @@ use crate::graph::Setting::{Int, Ints};
 use crate::graph::Value;
 use crate::proto::{DOUBLE, FLOAT};
 use crate::{Error, Result, density, network};
-use gpnd_density::{Measure, Penalty, Scorer, Term};
+use gpnd_density::{ClassScale, Measure, Penalty, Scorer, Term};
 use gpnd_kernels::ops::LEAST_VARIANCE;
-use gpnd_manifold::{Critic, ManifoldModel, Trained};
+use gpnd_manifold::{Classifier, Critic, ManifoldModel, Trained};
 
 pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Value<'a>> {
     let trained = model.measurer().networks().trained();
@@ -55,8 +55,15 @@ pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Va
                 .cast(DOUBLE)
                 * 2.0
         }
-        Scorer::Weighted { latent, terms } => {
-            let along = density::latent(latent, codes.rows()) * -1.0;
+        Scorer::Weighted {
+            latent,
+            terms,
+            class_scales,
+        } => {
+            let mut along = density::latent(latent, codes.rows()) * -1.0;
+            if let (Some(classifier), [_, ..]) = (&trained.classifier, &class_scales[..]) {
+                along = scaled(along, class_scales, class_values(classifier, codes));
+            }
             terms.iter().try_fold(along, |sum, term| {
                 let values = measure(
                     trained,
@@ -67,6 +74,31 @@ pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Va
             })?
         }
     })
+}
+
+fn class_values<'a>(classifier: &Classifier, codes: Value<'a>) -> Value<'a> {
+    let (graph, rows, dim) = (codes.graph, classifier.weights(), classifier.latent());
+    let weights = graph.doubles(
+        (0..dim).flat_map(|axis| rows.iter().map(move |row| row[axis])),
+        &[dim, rows.len()],
+    );
+    codes.rows().op("MatMul", &[weights], &[])
+        + graph.doubles(rows.iter().map(|row| row[dim]), &[rows.len()])
+}
+
+/// The latent term on the scale of each sample's class.
+fn scaled<'a>(along: Value<'a>, scales: &[ClassScale], class_values: Value<'a>) -> Value<'a> {
+    // Not every runtime has this operator for doubles.
+    let classes = class_values
+        .cast(FLOAT)
+        .op("ArgMax", &[], &[Int("axis", 1)]);
+    let of_class = |value: fn(&ClassScale) -> f64| {
+        let table = along
+            .graph
+            .doubles(scales.iter().map(value), &[scales.len()]);
+        table.at(classes)
+    };
+    along * of_class(|it| it.factor) + of_class(|it| it.offset)
 }
 
 fn penalty<'a>(term: &Term, values: Value<'a>) -> Value<'a> {
@@ -124,14 +156,7 @@ fn measure<'a>(
             logits.slice(1..Critic::WARPS).log_sum_exp() - logits.slice(0..1)
         }
         (Measure::Classifier, _, Some(classifier)) => {
-            let (rows, dim) = (classifier.weights(), classifier.latent());
-            let weights = graph.doubles(
-                (0..dim).flat_map(|axis| rows.iter().map(move |row| row[axis])),
-                &[dim, rows.len()],
-            );
-            let values = codes.rows().op("MatMul", &[weights], &[])
-                + graph.doubles(rows.iter().map(|row| row[dim]), &[rows.len()]);
-            values.reduce("ReduceMax", 1) * -1.0
+            class_values(classifier, codes).reduce("ReduceMax", 1) * -1.0
         }
         _ => {
             return Err(Error::NotExportable(

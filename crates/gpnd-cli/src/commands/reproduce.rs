@@ -3,7 +3,7 @@ use crate::console::Console;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use gpnd_core::candle::Device;
-use gpnd_core::{AtomicFile, Preset};
+use gpnd_core::{AtomicFile, PrecisionChoice, Preset};
 use gpnd_eval::reproduce::{self, Benchmark, Contender, Experiment, Model, Scope};
 use std::io::Write;
 use std::path::PathBuf;
@@ -40,12 +40,15 @@ pub struct Reproduce {
     /// At most N training and N/5 test samples of each class
     #[arg(long, value_name = "N", value_parser = positive())]
     per_class: Option<usize>,
-    /// The width of the paper preset's networks [default: 128]
+    /// The width of the paper preset's networks [default: 128, or 64 for open-set]
     #[arg(long, value_name = "N", value_parser = positive())]
     width: Option<usize>,
-    /// The paper preset's epochs [default: 80 or 100]
+    /// The paper preset's epochs [default: 35 to 100, by the method]
     #[arg(long, value_name = "N", value_parser = positive())]
     epochs: Option<usize>,
+    /// What large matrix products are rounded to: auto, f32, bf16 or int16 [default: auto]
+    #[arg(long, value_name = "NAME")]
+    precision: Option<PrecisionChoice>,
     /// Fits to run at once; several keep a GPU busy
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u8).range(1..))]
     jobs: u8,
@@ -142,6 +145,7 @@ impl Reproduce {
         let mut contender = Contender::named(name)?;
         if let Model::Detector(config) = &mut contender.model {
             config.seed = self.seed;
+            config.precision = self.precision.unwrap_or_default();
             if config.preset == Preset::Paper {
                 (config.width, config.epochs) = (self.width, self.epochs);
             }

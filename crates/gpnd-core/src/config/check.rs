@@ -1,7 +1,7 @@
 //! Refuses settings that are out of range, or that would have no effect.
 
 use super::Config;
-use crate::method::ClassifierKind;
+use crate::method::{ClassifierKind, JacobianUse};
 use crate::{Error, Preset, Result};
 use gpnd_data::ImageSize;
 use gpnd_density::Calibration;
@@ -71,7 +71,7 @@ impl Config {
             sample_adversary_weight: true,
             input_noise: true,
             critic: true,
-            jacobian: !method.jacobian_in.is_empty(),
+            jacobian: method.jacobian != JacobianUse::Never,
             orthogonality_weight: labelled,
             classification_weight: labelled,
             robust_radius: robust,

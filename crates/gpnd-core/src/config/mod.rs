@@ -81,7 +81,7 @@ pub struct Config {
     pub input_noise: Option<f32>,
     /// `false` drops the [critic](gpnd_manifold::Critic), which only the default for images has.
     pub critic: Option<bool>,
-    /// The Jacobian of `gpnd`, or of `open-set`, which by default has none.
+    /// The Jacobian of `gpnd`, or of `open-set`, which has none unless this is given.
     pub jacobian: Option<JacobianOf>,
     /// The weight of the OLE loss, for a method with labels.
     pub orthogonality_weight: Option<f32>,

@@ -44,8 +44,10 @@ pub struct ModelTraits {
     pub jacobian: bool,
     /// It has a critic.
     pub critic: bool,
-    /// It has a classifier.
-    pub classifier: bool,
+    /// The classes of its linear classifier, or 0 if it has none.
+    pub classes: usize,
+    /// The number of its training samples.
+    pub samples: usize,
     /// It is to withstand small perturbations.
     pub robust: bool,
 }
@@ -107,7 +109,11 @@ impl Measure {
                 usual_spread: 1.0,
                 value: |it| it.profile[0].into(),
                 want: |wanted| wanted.profile = true,
-                share: |model| model.images.then_some(0.35),
+                // The other terms need many samples to learn from, and this one does not.
+                share: |model| {
+                    let share = 20.0 / (model.samples as f64).sqrt();
+                    model.images.then_some(share.clamp(0.35, 3.0))
+                },
             },
             Self::PeakResidual => Definition {
                 name: "peak",
@@ -116,13 +122,7 @@ impl Measure {
                 value: |it| it.profile[1].into(),
                 want: |wanted| wanted.profile = true,
                 // A small spot is just what an attack adds.
-                share: |model| {
-                    (model.images && !model.robust).then_some(if model.classifier {
-                        0.1
-                    } else {
-                        0.25
-                    })
-                },
+                share: |model| (model.images && !model.robust).then_some(0.25),
             },
             Self::Critic => Definition {
                 name: "critic",
@@ -138,7 +138,7 @@ impl Measure {
                 usual_spread: 1.0,
                 value: |it| it.class.map_or(0.0, |(_, value)| -value),
                 want: |_| {},
-                share: |model| model.classifier.then_some(1.25),
+                share: |model| (model.classes > 0).then_some(1.75),
             },
         }
     }

@@ -1,6 +1,7 @@
 //! From a measurement to a score: minus the log density along the manifold, plus terms for what
 //! lies off it.
 
+mod class_scale;
 mod measure;
 mod measurement;
 mod term;
@@ -8,6 +9,7 @@ mod term;
 use serde::{Deserialize, Serialize};
 
 use crate::{LatentDensity, ResidualDensity, Result};
+pub use class_scale::ClassScale;
 pub use measure::{Measure, ModelTraits, Penalty};
 pub use measurement::{Measurement, Wanted};
 pub use term::Term;
@@ -35,6 +37,9 @@ pub enum Scorer {
         latent: LatentDensity,
         /// The other terms.
         terms: Vec<Term>,
+        /// With a classifier, the scale of the latent term for each of its classes.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        class_scales: Vec<ClassScale>,
     },
 }
 
@@ -77,6 +82,7 @@ impl Scorer {
         Self::Weighted {
             latent,
             terms: Measure::ALL.into_iter().filter_map(fit).collect(),
+            class_scales: ClassScale::fit_each(model.classes, held_out, unit),
         }
     }
 
@@ -123,7 +129,14 @@ impl Scorer {
                 all.push(("residual", -residual.log_density(radius)));
             }
             Self::Angle => all = vec![("angle", measurement.angle)],
-            Self::Weighted { terms, .. } => {
+            Self::Weighted {
+                terms,
+                class_scales,
+                ..
+            } => {
+                if let Some(scale) = measurement.class.and_then(|it| class_scales.get(it.0)) {
+                    all[0].1 = scale.factor * all[0].1 + scale.offset;
+                }
                 all.extend(terms.iter().map(|term| (term.name(), term.of(measurement))));
             }
         }

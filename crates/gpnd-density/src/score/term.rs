@@ -53,11 +53,10 @@ impl Term {
     /// Gives the term the spread `target` among the `held_out` samples.
     pub(super) fn fit(measure: Measure, held_out: &[Measurement], target: f64) -> Self {
         let definition = measure.definition();
-        let mut values: Vec<f64> = held_out.iter().map(definition.value).collect();
-        values.sort_by(f64::total_cmp);
+        let values: Vec<f64> = held_out.iter().map(definition.value).collect();
         let unweighted = Self {
             measure,
-            median: quantile(&values, 0.5).max(least_median(measure)),
+            median: median(values.clone()).max(least_median(measure)),
             weight: 1.0,
         };
         let penalties = values.into_iter().map(|value| unweighted.penalty(value));
@@ -114,8 +113,18 @@ fn least_median(measure: Measure) -> f64 {
 pub(super) fn spread(mut values: Vec<f64>, usual: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     let measured = (quantile(&values, 0.9) - quantile(&values, 0.1)).max(usual / 3.0);
-    let trust = values.len() as f64 / (values.len() as f64 + PRIOR_SAMPLES);
+    let trust = trust(values.len());
     measured.powf(trust) * usual.powf(1.0 - trust)
+}
+
+/// How far to go from a usual value toward one that was measured on `count` samples.
+pub(super) fn trust(count: usize) -> f64 {
+    count as f64 / (count as f64 + PRIOR_SAMPLES)
+}
+
+pub(super) fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    quantile(&values, 0.5)
 }
 
 fn quantile(sorted: &[f64], share: f64) -> f64 {

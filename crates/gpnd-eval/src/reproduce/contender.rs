@@ -6,9 +6,7 @@ use gpnd_core::candle::Device;
 use gpnd_core::data::{Dataset, Labels};
 use gpnd_core::kernels::squared_distance;
 use gpnd_core::robust::{Attack, Norm};
-use gpnd_core::{
-    BackboneChoice, Config, Detector, Explanation, FeatureCache, Features, Fit, Method, Preset,
-};
+use gpnd_core::{BackboneChoice, Config, Detector, Explanation, FeatureCache, Fit, Method, Preset};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
@@ -50,7 +48,7 @@ pub(super) struct Scores {
 
 impl Contender {
     /// One of `neighbours`, `pca`, a method such as `gpndi`, that under the paper's preset as
-    /// `gpndi-paper`, or on DINOv2's features as `gpndi-dinov2`.
+    /// `gpndi-paper`, always on DINOv2's features as `gpndi-dinov2`, or never as `gpndi-pixels`.
     ///
     /// The ablations of `gpndi-paper` are `no-isometry`, then also without `Dx`
     /// `one-discriminator`, and also without `Dz` `autoencoder`.
@@ -64,15 +62,14 @@ impl Contender {
             latent_adversary_weight,
             ..Config::paper()
         };
+        let on = |backbone| Config {
+            backbone,
+            ..Config::default()
+        };
         let (method, base) = match name.rsplit_once('-') {
             Some((method, "paper")) => (method, Config::paper()),
-            Some((method, "dinov2")) => (
-                method,
-                Config {
-                    backbone: "dinov2-small".to_owned().into(),
-                    ..Config::default()
-                },
-            ),
+            Some((method, "dinov2")) => (method, on("dinov2-small".to_owned().into())),
+            Some((method, "pixels")) => (method, on(BackboneChoice::None)),
             _ => (name, Config::default()),
         };
         let detector = |config| Model::Detector(Box::new(config));
@@ -137,6 +134,7 @@ impl Contender {
         &self,
         protocol: Protocol,
         [training, test]: [&Dataset; 2],
+        calibration: Option<&Dataset>,
         (device, cache): (&Device, &FeatureCache),
     ) -> Result<Scores> {
         let only = |scores| Scores {
@@ -154,22 +152,13 @@ impl Contender {
             }
             Model::Detector(config) => config,
         };
-        // Small images are learned from their pixels, as in the papers, unless a backbone is named.
-        let mut config = Config::clone(config);
-        if config.backbone == BackboneChoice::Auto
-            && matches!(
-                config.backbone_for(training)?,
-                Some((_, Features::WholeImage))
-            )
-        {
-            config.backbone = BackboneChoice::None;
-        }
         // A protocol draws its test samples one by one, so views of one object are not relatives.
-        let training = training.with_groups(Labels::new(0..training.len()))?;
-        let detector = Fit::new(&training, &config)
-            .device(device)
-            .feature_cache(cache)
-            .run()?;
+        let ungrouped = |samples: &Dataset| samples.with_groups(Labels::new(0..samples.len()));
+        let mut fit = Fit::new(&ungrouped(training)?, config);
+        if let Some(calibration) = calibration {
+            fit = fit.calibration(&ungrouped(calibration)?);
+        }
+        let detector = fit.device(device).feature_cache(cache).run()?;
         let verdicts = detector.with_threshold(f64::MAX)?.score(test)?;
         let mut scores = Scores {
             flagged: verdicts

@@ -76,23 +76,14 @@ impl Experiment {
             let Some((contender, task, run)) = lock().next() else {
                 return Ok(());
             };
-            let start = Instant::now();
             let failed = |cause: Error| Error::Run {
                 contender: contender.name.clone(),
                 task: task.name.clone(),
                 cause: cause.into(),
             };
-            let saved = self
-                .figures(contender, task)
-                .map_err(failed)
-                .and_then(|figures| {
-                    let run = Run {
-                        figures,
-                        seconds: (start.elapsed().as_secs_f64() * 10.0).round() / 10.0,
-                        ..run
-                    };
-                    Results::add(file, Some(&run)).map(|_| observer(&run))
-                });
+            let finished = self.finish(run, contender, task).map_err(failed);
+            let saved =
+                finished.and_then(|run| Results::add(file, Some(&run)).map(|_| observer(&run)));
             if saved.is_err() {
                 lock().by_ref().for_each(drop);
                 return saved;
@@ -129,12 +120,15 @@ impl Experiment {
             settings,
             task: task.name.clone(),
             on_gpu: !self.device.is_cpu(),
+            precision: None,
             seconds: 0.0,
             figures: Vec::new(),
         }
     }
 
-    fn figures(&self, contender: &Contender, task: &Task) -> Result<Vec<Figure>> {
+    /// Fits and measures, to fill in a blank `run`.
+    fn finish(&self, run: Run, contender: &Contender, task: &Task) -> Result<Run> {
+        let start = Instant::now();
         let (samples, is_normal) = (
             &self.benchmark.samples,
             self.benchmark.labels.is_in(&task.normal)?,
@@ -145,14 +139,19 @@ impl Experiment {
             .flat_map(|case| case.tuning.iter().chain(&case.test))
             .copied()
             .collect();
-        let mut training = task.training.clone();
         // Files read fastest in order.
-        training.sort_unstable();
+        let select = |rows: &[usize]| {
+            let mut rows = rows.to_vec();
+            rows.sort_unstable();
+            samples.select(&rows)
+        };
+        let calibration = (!task.calibration.is_empty()).then(|| select(&task.calibration));
         rows.sort_unstable();
         rows.dedup();
         let scores = contender.scores(
             self.protocol,
-            [&samples.select(&training)?, &samples.select(&rows)?],
+            [&select(&task.training)?, &select(&rows)?],
+            calibration.transpose()?.as_ref(),
             (&self.device, &self.features),
         )?;
         let scored = Scored {
@@ -180,7 +179,12 @@ impl Experiment {
                 });
             }
         }
-        Ok(figures)
+        Ok(Run {
+            precision: (scored.scores.detector).map(|it| it.summary().precision()),
+            seconds: (start.elapsed().as_secs_f64() * 10.0).round() / 10.0,
+            figures,
+            ..run
+        })
     }
 }
 

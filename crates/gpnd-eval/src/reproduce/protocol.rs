@@ -18,7 +18,7 @@ const ATTACKED: usize = 250;
 #[non_exhaustive]
 pub enum Protocol {
     /// Each class is normal in turn, among 10% to 50% of outliers. Five folds are split 60/20/20, and
-    /// the threshold is that of the best F1 on the validation fold. Tables 4.5, 4.6, 4.9 and 4.11.
+    /// the threshold is that of the best F1 on the validation fold. Tables 4.1, 4.3, 4.5, 4.6, 4.9, 4.11 and 4.12.
     OneClass,
     /// The same at 50%, with each part of the score alone. Section 4.1.12, and Tables 4.9 and 4.10.
     Ablation,
@@ -62,6 +62,9 @@ pub struct Task {
     pub normal: Vec<String>,
     /// The normal samples to fit on.
     pub training: Vec<usize>,
+    /// The normal samples of the validation part, if there is one. They set a detector's own
+    /// threshold, so that it need not take any from `training` for that.
+    pub calibration: Vec<usize>,
     /// The tests.
     pub cases: Vec<Case>,
 }
@@ -253,6 +256,7 @@ fn one_class(
     task.training = (2..FOLDS)
         .flat_map(|step| part(&classes[own], step))
         .collect();
+    task.calibration = tuning.0;
     Ok(task)
 }
 
@@ -317,6 +321,9 @@ fn open_set(classes: &[Class], draw: usize, rng: &mut ChaCha8Rng) -> Result<Task
     });
     Ok(Task {
         training,
+        calibration: rows(order[..known].iter().copied(), |class| {
+            &class.training[..class.training.len() / 10]
+        }),
         ..task(
             format!("draw {draw}"),
             order[..known].iter().copied(),
@@ -353,6 +360,7 @@ fn task<'a>(
             .map(|class| class.name.clone())
             .collect(),
         training: rows(normal, |class| &class.training),
+        calibration: Vec::new(),
         cases,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Protocol;
 use crate::{Error, Result};
-use gpnd_core::AtomicFile;
+use gpnd_core::{AtomicFile, Precision};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -26,6 +26,9 @@ pub struct Run {
     pub task: String,
     /// Whether it ran on a GPU.
     pub on_gpu: bool,
+    /// What a detector's products were rounded to. A baseline has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precision: Option<Precision>,
     /// The time to fit, score and measure, beside any other jobs.
     pub seconds: f64,
     /// What was measured.

@@ -3,6 +3,7 @@
 use super::published::{PUBLISHED, is_called};
 use super::{Protocol, Results};
 use crate::report::Chart;
+use gpnd_core::Method;
 
 /// A contender, a part of its score, or a paper's figures.
 struct Row {
@@ -191,12 +192,17 @@ impl Results {
             let method: String = settings
                 .map(|(name, value)| format!(", {name} {value}"))
                 .collect();
+            let contender = &runs[0].contender;
+            let contender = match contender.parse::<Method>() {
+                Ok(_) => format!("{contender}, default"),
+                Err(_) => contender.clone(),
+            };
             for figure in runs.iter().flat_map(|run| &run.figures) {
                 let is_whole = figure.part.is_empty();
                 let name = if is_whole {
-                    runs[0].contender.clone()
+                    contender.clone()
                 } else {
-                    format!("{}: {}", runs[0].contender, figure.part)
+                    format!("{contender}: {}", figure.part)
                 };
                 let values = figure
                     .measures

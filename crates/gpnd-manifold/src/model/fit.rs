@@ -1,7 +1,7 @@
 //! What is fitted after the networks: the densities, the score's weights and the scale of heat maps.
 
 use super::{ManifoldModel, local_residuals};
-use crate::{Classifier, Error, JacobianOf, Measurer, Networks, Result, Samples};
+use crate::{Classifier, Error, JacobianOf, Measurer, Networks, Result, Samples, Trained};
 use gpnd_density::{GeneralizedGaussian, LatentDensity, Measurement, ModelTraits, Scorer, Wanted};
 use rand::Rng;
 
@@ -30,7 +30,8 @@ pub struct ScoreSettings {
     pub jacobian: Option<JacobianOf>,
     /// Whether to leave out the terms that a small perturbation would raise.
     pub robust: bool,
-    /// If given, a linear SVM is fitted to the codes, for this many classes.
+    /// If given, an SVM is fitted to the codes, for this many classes. It has a Gaussian kernel,
+    /// except for the weighted score, which takes a linear one's value as a term.
     pub svm_classes: Option<usize>,
 }
 
@@ -62,6 +63,7 @@ pub struct UnweightedModel {
     latent: Option<LatentDensity>,
     /// The median log density of the training samples' codes.
     usual_log_density: f64,
+    samples: usize,
 }
 
 /// What an [`UnweightedModel`] measures of a sample that it has not seen.
@@ -102,12 +104,11 @@ impl UnweightedModel {
             let classes = (0..training.count())
                 .step_by(step)
                 .map(|index| training.class(index));
-            trained.classifier = Some(Classifier::fit_svm(
-                &codes,
-                &Vec::from_iter(classes),
-                count,
-                SVM_COST,
-            )?);
+            let classes = Vec::from_iter(classes);
+            trained.classifier = Some(match settings.form {
+                ScoreForm::Weighted => Classifier::fit_svm(&codes, &classes, count, SVM_COST)?,
+                _ => Classifier::fit_rbf_svm(&codes, &classes, count, SVM_COST)?,
+            });
             measurer = Measurer::new(trained.into(), settings.jacobian, None)?;
         }
         let latent = match settings.form {
@@ -123,6 +124,7 @@ impl UnweightedModel {
         log_densities.sort_by(f64::total_cmp);
         Ok(Self {
             usual_log_density: log_densities[log_densities.len() / 2],
+            samples: training.count(),
             measurer,
             settings,
             latent,
@@ -205,7 +207,8 @@ impl UnweightedModel {
             images: self.networks().input().pixels() > 1,
             jacobian: self.settings.jacobian.is_some(),
             critic: trained.is_some_and(|it| it.critic.is_some()),
-            classifier: trained.is_some_and(|it| it.classifier.is_some()),
+            classes: trained.map_or(0, Trained::linear_classes),
+            samples: self.samples,
             robust: self.settings.robust,
         }
     }

@@ -109,7 +109,20 @@ impl Outputs {
                     .differentiate(&residuals, &residuals.zeros_like()?)?;
                 scores = (scores - off.tracked(&residuals)?)?;
             }
-            Scorer::Weighted { terms, .. } => {
+            Scorer::Weighted {
+                terms,
+                class_scales,
+                ..
+            } => {
+                if !class_scales.is_empty() {
+                    let classes = self.class_values(classifier)?.argmax(1)?;
+                    let rows = class_scales
+                        .iter()
+                        .flat_map(|it| [it.factor as f32, it.offset as f32]);
+                    let rows = Tensor::from_iter(rows, &Device::Cpu)?.reshape(((), 2))?;
+                    let scales = rows.index_select(&classes, 0)?;
+                    scores = ((scores * scales.i((.., 0))?)? + scales.i((.., 1))?)?;
+                }
                 for term in terms {
                     scores = (scores + self.term(term, &residuals, classifier)?)?;
                 }
@@ -148,15 +161,7 @@ impl Outputs {
                 let logits = self.logits.flatten_from(1)?;
                 (logits.narrow(1, 1, Critic::WARPS - 1)?.log_sum_exp(1)? - logits.i((.., 0))?)?
             }
-            Measure::Classifier => {
-                let rows = classifier.map_or(&[][..], Classifier::weights);
-                let weights = rows.iter().flatten().map(|&value| value as f32);
-                let weights =
-                    Tensor::from_iter(weights, &Device::Cpu)?.reshape((rows.len(), ()))?;
-                let ones = Tensor::ones((self.codes.dim(0)?, 1), weights.dtype(), &Device::Cpu)?;
-                let codes = Tensor::cat(&[self.codes.flatten_from(1)?, ones], 1)?;
-                codes.matmul(&weights.t()?)?.max(1)?.neg()?
-            }
+            Measure::Classifier => self.class_values(classifier)?.max(1)?.neg()?,
         };
         let penalty = match term.measure().penalty() {
             Penalty::Linear => (values - term.median())?,
@@ -164,6 +169,14 @@ impl Outputs {
             Penalty::Square => (values / term.median())?.sqr()?,
         };
         penalty * term.weight()
+    }
+
+    fn class_values(&self, classifier: Option<&Classifier>) -> candle_core::Result<Tensor> {
+        let rows = classifier.map_or(&[][..], Classifier::weights);
+        let weights = rows.iter().flatten().map(|&value| value as f32);
+        let weights = Tensor::from_iter(weights, &Device::Cpu)?.reshape((rows.len(), ()))?;
+        let ones = Tensor::ones((self.codes.dim(0)?, 1), weights.dtype(), &Device::Cpu)?;
+        Tensor::cat(&[self.codes.flatten_from(1)?, ones], 1)?.matmul(&weights.t()?)
     }
 
     /// Exact angles, with the gradient of the distance between the unit vectors.

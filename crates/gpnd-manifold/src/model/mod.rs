@@ -3,10 +3,10 @@
 mod fit;
 mod gradient;
 
-use crate::{Error, JacobianOf, Measurer, Networks, Result, Samples};
+use crate::{Error, JacobianOf, Measurer, Networks, Result, Samples, Trained};
 use candle_core::Device;
 pub use fit::{HeldOut, ScoreForm, ScoreSettings, UnweightedModel};
-use gpnd_density::{Measure, Measurement, Scorer};
+use gpnd_density::{Measure, Measurement, Scorer, Term};
 use gpnd_kernels::Grid;
 
 /// Scores samples by where they lie on the manifold of normal samples, and how far off it.
@@ -47,15 +47,7 @@ impl ManifoldModel {
         scorer: Scorer,
         heat_unit: f32,
     ) -> Result<Self> {
-        let trained = networks.trained();
-        if let Scorer::Weighted { terms, .. } = &scorer
-            && terms.iter().any(|term| match term.measure() {
-                Measure::Critic => trained.is_none_or(|it| it.critic.is_none()),
-                Measure::Classifier => trained.is_none_or(|it| it.classifier.is_none()),
-                Measure::LogVolume => jacobian.is_none(),
-                _ => false,
-            })
-        {
+        if !is_measurable(&scorer, networks.trained(), jacobian) {
             return Err(Error::Mismatched(
                 "the score has a term that they cannot measure",
             ));
@@ -119,6 +111,27 @@ impl ManifoldModel {
             .map(|residual| residual / self.heat_unit)
             .collect()
     }
+}
+
+fn is_measurable(scorer: &Scorer, trained: Option<&Trained>, jacobian: Option<JacobianOf>) -> bool {
+    let Scorer::Weighted {
+        terms,
+        class_scales,
+        ..
+    } = scorer
+    else {
+        return true;
+    };
+    let classes = trained.map_or(0, Trained::linear_classes);
+    let has_measure = |term: &Term| match term.measure() {
+        Measure::Critic => trained.is_some_and(|it| it.critic.is_some()),
+        Measure::Classifier => classes > 0,
+        Measure::LogVolume => jacobian.is_some(),
+        _ => true,
+    };
+    terms.iter().all(has_measure)
+        && [0, classes].contains(&class_scales.len())
+        && class_scales.iter().all(|scale| scale.factor > 0.0)
 }
 
 /// The root mean square of the residual in the 3 x 3 window around each pixel.
