@@ -32,7 +32,8 @@ pub enum Preset {
     /// The most accurate settings that we have measured, sized to the data.
     #[default]
     Default,
-    /// The published networks, settings and score. At their width a fit is slow.
+    /// The published networks and score, with the settings of the papers and their authors' code.
+    /// At their width a fit is slow.
     Paper,
 }
 

@@ -8,6 +8,10 @@ use gpnd_manifold::{Blueprint, Domain, ScoreForm, ScoreSettings, Settings};
 use gpnd_robust::{Objective, RobustSettings};
 use serde::{Deserialize, Serialize};
 
+/// Real residuals fill few of the dimensions that the manifold leaves, so the code of GPND's authors
+/// scales the exponent of equation 4.23 down. This measured best on validation data.
+const RESIDUAL_DIMENSION: usize = 20;
+
 /// The settings that a fit ran with, none left open.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -30,6 +34,9 @@ pub struct Recipe {
     /// The Jacobian in the score, if there is one.
     #[serde(default)]
     pub jacobian: Option<JacobianOf>,
+    /// The most dimensions that the papers' score takes a residual to fill, if there is a limit.
+    #[serde(default)]
+    pub residual_dimension: Option<usize>,
     /// The settings of the robust prior, if there is one.
     #[serde(default)]
     pub robust: Option<RobustSettings>,
@@ -93,6 +100,7 @@ impl Recipe {
             Preset::Default => JacobianOf::Decoder,
             Preset::Paper => JacobianOf::Encoder,
         });
+        let has_sphere = (config.preset, method.paper_score) == (Preset::Paper, ScoreForm::Paper);
         let mut recipe = Self {
             method: config.method,
             preset: config.preset,
@@ -102,6 +110,8 @@ impl Recipe {
             training,
             classes: classes.max(1),
             jacobian: config.jacobian.or(jacobian),
+            residual_dimension: (config.residual_dimension)
+                .or(has_sphere.then_some(RESIDUAL_DIMENSION)),
             robust,
         };
         recipe.training.precision = config.precision.or(recipe.usual_precision(shape));
@@ -132,6 +142,7 @@ impl Recipe {
                 Preset::Paper => method.paper_score,
             },
             jacobian: self.jacobian,
+            residual_dimension: self.residual_dimension,
             robust: method.is_robust,
             svm_classes: (method.classifier == Some(ClassifierKind::Svm)).then_some(self.classes),
         }
@@ -194,7 +205,7 @@ fn default_preset(config: &Config, shape: Shape, samples: usize) -> (usize, usiz
             (
                 if labelled { 32 } else { 16 },
                 (samples / 3).clamp(4, 32),
-                (2 * samples / 3).clamp(400, 4000),
+                (samples / 3).clamp(400, 4000),
             )
         }
         Shape::Vector { .. } => {

@@ -59,6 +59,8 @@ fn no_sample_is_in_two_parts_and_no_outlier_is_trained_on() {
             .flat_map(|task| task.cases.iter().map(move |case| (task, case)))
         {
             assert_eq!(outliers(task, &task.training, classes).count(), 0);
+            assert_eq!(outliers(task, &task.calibration, classes).count(), 0);
+            assert!(task.calibration.iter().all(|row| case.tuning.contains(row)));
             // That protocol tunes on its training samples, as the paper does.
             let tuning = if protocol == Objects {
                 outliers(task, &case.tuning, classes).collect()
@@ -158,11 +160,17 @@ fn an_experiment_resumes_refuses_other_settings_and_tabulates() {
     );
     // The clusters are far apart, so nothing is mistaken.
     assert!(
-        results.tables().contains("| open-set | 1.000 | 1.000 |")
+        results
+            .tables()
+            .contains("| open-set, default | 1.000 | 1.000 |")
             && results.tables().contains("| neighbours | 1.000 |"),
         "{}",
         results.tables()
     );
+    for run in &results.runs {
+        let expected = (run.contender == "open-set").then_some(gpnd_core::Precision::F32);
+        assert_eq!(run.precision, expected);
+    }
     assert!(results.plot().starts_with("<svg") && results.plot().contains("open-set"));
 
     let other_data = Experiment::new(Protocol::OpenSet, clusters(10, 50), contenders.to_vec());

@@ -24,8 +24,8 @@ fn clouds() -> Vec<([f32; 6], usize)> {
         .collect()
 }
 
-#[test]
-fn the_svm_matches_scikit_learn() -> Result<()> {
+/// Codes of three classes that overlap.
+fn overlapping() -> (Vec<f64>, Vec<usize>) {
     let classes: Vec<usize> = (0..90).map(|row| row % 3).collect();
     let point = |(row, &class): (usize, &usize)| {
         [
@@ -33,7 +33,15 @@ fn the_svm_matches_scikit_learn() -> Result<()> {
             (3.0 * row as f64).cos() + f64::from(class == 1),
         ]
     };
-    let codes: Vec<f64> = classes.iter().enumerate().flat_map(point).collect();
+    (
+        classes.iter().enumerate().flat_map(point).collect(),
+        classes,
+    )
+}
+
+#[test]
+fn the_linear_svm_matches_scikit_learn() -> Result<()> {
+    let (codes, classes) = overlapping();
     let svm = Classifier::fit_svm(&codes, &classes, 3, 0.7)?;
     // LinearSVC(C=0.7, tol=1e-12, dual=False), its coefficients and then its intercepts.
     let expected = [
@@ -56,6 +64,37 @@ fn the_svm_matches_scikit_learn() -> Result<()> {
     assert!(
         Classifier::fit_svm(&codes[1..], &classes, 3, 0.7).is_err()
             && Classifier::fit_svm(&codes, &classes, 1, 0.7).is_err()
+    );
+    Ok(())
+}
+
+#[test]
+fn the_rbf_svm_matches_scikit_learn() -> Result<()> {
+    let (codes, classes) = overlapping();
+    let svm = Classifier::fit_rbf_svm(&codes, &classes, 3, 0.7)?;
+    // SVC(C=0.7, gamma=1 / X.var(0).sum(), tol=1e-9) for each class: the highest decision function.
+    for (code, class, value) in [
+        ([-1.0, 0.0], 0, 1.081609),
+        ([1.0, 2.0], 1, 1.495162),
+        ([3.0, 0.0], 2, 1.124968),
+        ([1.2, 0.1], 2, -0.563354),
+    ] {
+        let found = svm.classify(&code);
+        assert!(
+            found.0 == class && (found.1 - value).abs() < 5e-3,
+            "{found:?}"
+        );
+    }
+    assert_eq!((svm.classes(), svm.latent()), (3, 2));
+    for class_count in [1, 4] {
+        assert!(Classifier::fit_rbf_svm(&codes, &classes, class_count, 0.7).is_err());
+    }
+    // Codes that are all alike have no variance to set the kernel's width from.
+    assert!(
+        Classifier::fit_rbf_svm(&[1.0; 180], &classes, 3, 0.7)?
+            .classify(&[1.0; 2])
+            .1
+            .is_finite()
     );
     Ok(())
 }

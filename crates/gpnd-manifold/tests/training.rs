@@ -199,6 +199,25 @@ fn reconstruction_finds_the_manifold_and_the_isometry_losses_bring_it_nearer_an_
 }
 
 #[test]
+fn the_weight_of_dx_counts_only_in_a_joint_update() {
+    let change = |joint_update| {
+        let [light, heavy] = [1.0 / 64.0, 64.0].map(|weight| {
+            let mut settings = Settings {
+                joint_update,
+                ..Settings::plain(1)
+            };
+            settings.weights.sample_adversary = weight;
+            codes_and_projections(&complete(trainer(&BLUEPRINT, settings, 1).unwrap())).1
+        });
+        let changes = light.iter().zip(heavy).map(|(a, b)| (a - b).abs());
+        changes.sum::<f32>() / light.len() as f32
+    };
+    // Adam's steps do not depend on the scale of a loss that it has to itself.
+    let [apart, joint] = [false, true].map(change);
+    assert!(joint > 20.0 * apart, "{apart}, {joint}");
+}
+
+#[test]
 fn the_isometry_losses_make_the_decoder_stretch_every_direction_alike() {
     // A piece of a cylinder, which has an exact isometry.
     let mut rng = ChaCha8Rng::seed_from_u64(0);

@@ -5,6 +5,7 @@ use crate::method::{ClassifierKind, JacobianUse};
 use crate::{Error, Preset, Result};
 use gpnd_data::ImageSize;
 use gpnd_density::Calibration;
+use gpnd_manifold::ScoreForm;
 
 impl Config {
     /// Refuses what can be refused without the data.
@@ -28,6 +29,16 @@ impl Config {
         if let Some((name, ..)) = settings.find(|&(_, is_set, applies)| is_set && !applies) {
             return Err(Error::unused(name, format!("the {} method", self.method)));
         }
+        if self.residual_dimension.is_some() && self.preset == Preset::Default {
+            return Err(Error::unused("residual_dimension", "the default preset"));
+        }
+        if self.residual_dimension == Some(0) {
+            return Err(Error::InvalidSetting {
+                name: "residual_dimension",
+                value: 0.0,
+                rule: "at least 1",
+            });
+        }
         let is_joint = self.method.definition().classifier == Some(ClassifierKind::Joint);
         if is_joint && self.classification_weight == Some(0.0) {
             return Err(Error::InvalidSetting {
@@ -50,7 +61,7 @@ impl Config {
     }
 
     /// Each one's name, whether it is given, and whether the method has a use for it.
-    fn network_settings(&self) -> [(&'static str, bool, bool); 19] {
+    fn network_settings(&self) -> [(&'static str, bool, bool); 20] {
         let method = self.method.definition();
         let (labelled, robust) = (method.classifier.is_some(), method.is_robust);
         macro_rules! settings {
@@ -72,6 +83,7 @@ impl Config {
             input_noise: true,
             critic: true,
             jacobian: method.jacobian != JacobianUse::Never,
+            residual_dimension: method.paper_score == ScoreForm::Paper,
             orthogonality_weight: labelled,
             classification_weight: labelled,
             robust_radius: robust,

@@ -83,6 +83,9 @@ pub struct Config {
     pub critic: Option<bool>,
     /// The Jacobian of `gpnd`, or of `open-set`, which has none unless this is given.
     pub jacobian: Option<JacobianOf>,
+    /// The most dimensions that the `paper` preset's score takes a residual to fill, at least 1.
+    /// Default 20. A sample's size gives equation 4.23 as printed, where the residual drowns the rest.
+    pub residual_dimension: Option<usize>,
     /// The weight of the OLE loss, for a method with labels.
     pub orthogonality_weight: Option<f32>,
     /// The weight of the classifier's loss, for a method with labels. `oaae` needs one above zero.
@@ -126,6 +129,7 @@ impl Default for Config {
             input_noise: None,
             critic: None,
             jacobian: None,
+            residual_dimension: None,
             orthogonality_weight: None,
             classification_weight: None,
             robust_radius: None,

@@ -101,11 +101,17 @@ fn foreign_newer_and_missing_files_are_named_as_such() {
 
 #[test]
 fn the_papers_sphere_has_the_dimension_of_the_residual() {
-    let bytes = small_model(&brief_configs()[1]);
-    assert_eq!(
-        dissect(&bytes).0["content"]["scorer"]["paper"]["residual"]["dimension"],
-        (SIDE * SIDE - 2) as f64
-    );
+    // The manifold takes two of the dimensions.
+    for (residual_dimension, expected) in [(None, 20), (Some(SIDE * SIDE), SIDE * SIDE - 2)] {
+        let bytes = small_model(&Config {
+            residual_dimension,
+            ..brief_configs()[1].clone()
+        });
+        assert_eq!(
+            dissect(&bytes).0["content"]["scorer"]["paper"]["residual"]["dimension"],
+            expected as f64
+        );
+    }
 }
 
 /// The JSON pointer of every value, but only the first two of each list.

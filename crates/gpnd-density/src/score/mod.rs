@@ -44,19 +44,18 @@ pub enum Scorer {
 }
 
 impl Scorer {
-    /// The papers' score, for samples of `sample_len` values. Like [`Self::weighted`], it needs
+    /// The papers' score, for residuals that fill `residual_dimension` dimensions. Like [`Self::weighted`], it needs
     /// normal samples that the networks were not trained on, since theirs fit too well.
     ///
     /// # Errors
     /// As [`ResidualDensity::fit`].
     pub fn paper(
         latent: LatentDensity,
-        sample_len: usize,
+        residual_dimension: usize,
         held_out: &[Measurement],
     ) -> Result<Self> {
         let radii = Vec::from_iter(held_out.iter().map(|it| it.squared_residual.sqrt()));
-        let dim = sample_len.saturating_sub(latent.dim()) as f64;
-        let residual = ResidualDensity::fit(&radii, HISTOGRAM_BINS, dim)?;
+        let residual = ResidualDensity::fit(&radii, HISTOGRAM_BINS, residual_dimension as f64)?;
         Ok(Self::Paper { latent, residual })
     }
 

@@ -1,17 +1,13 @@
 //! Who takes part, and the scores that each gives.
 
-use super::{Protocol, baselines};
+use super::{Protocol, baselines, parts};
 use crate::{Error, Result};
 use gpnd_core::candle::Device;
 use gpnd_core::data::{Dataset, Labels};
-use gpnd_core::kernels::squared_distance;
 use gpnd_core::robust::{Attack, Norm};
-use gpnd_core::{BackboneChoice, Config, Detector, Explanation, FeatureCache, Fit, Method, Preset};
+use gpnd_core::{BackboneChoice, Config, Detector, FeatureCache, Fit};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-
-/// Explanations that are held at once.
-const EXPLAINED: usize = 2048;
 
 /// A row of the results.
 #[derive(Clone, Debug, PartialEq)]
@@ -171,55 +167,14 @@ impl Contender {
                 .collect(),
             ..only(verdicts.iter().map(|verdict| verdict.score).collect())
         };
-        let is_default_oaae = (config.method, config.preset) == (Method::Oaae, Preset::Default)
-            && detector.summary().recipe.is_some();
-        if protocol == Protocol::Ablation || is_default_oaae {
-            for rows in Vec::from_iter(0..test.len()).chunks(EXPLAINED) {
-                for explanation in detector.explain(&test.select(rows)?)? {
-                    let parts = if is_default_oaae {
-                        vec![("angle".to_owned(), explanation.angle.unwrap_or(f64::NAN))]
-                    } else {
-                        parts(&explanation)
-                    };
-                    for (index, (name, value)) in parts.into_iter().enumerate() {
-                        if scores.named.len() == index + 1 {
-                            scores.named.push((name, Vec::new()));
-                        }
-                        scores.named[index + 1].1.push(value);
-                    }
-                }
-            }
-        }
+        scores
+            .named
+            .extend(parts::scores(&detector, protocol, test)?);
         Ok(Scores {
             detector: Some(detector),
             ..scores
         })
     }
-}
-
-fn parts(explanation: &Explanation) -> Vec<(String, f64)> {
-    let (terms, mut parts) = (&explanation.terms, Vec::new());
-    let total: f64 = terms.iter().map(|term| term.1).sum();
-    parts.extend(
-        terms
-            .iter()
-            .map(|(name, value)| (format!("only {name}"), *value)),
-    );
-    if terms.len() > 2 {
-        parts.extend(
-            terms
-                .iter()
-                .map(|(name, value)| (format!("without {name}"), total - value)),
-        );
-    }
-    if explanation.reconstruction.is_empty() {
-        return parts;
-    }
-    parts.push((
-        "reconstruction error".to_owned(),
-        squared_distance(&explanation.sample, &explanation.reconstruction),
-    ));
-    parts
 }
 
 /// The scores of `samples` as they are, with random noise, and under attack.

@@ -18,6 +18,7 @@ mod baselines;
 mod benchmark;
 mod contender;
 mod experiment;
+mod parts;
 mod protocol;
 mod published;
 mod results;

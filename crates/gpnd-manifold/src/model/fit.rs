@@ -28,6 +28,9 @@ pub struct ScoreSettings {
     pub form: ScoreForm,
     /// The Jacobian in the score, if any.
     pub jacobian: Option<JacobianOf>,
+    /// The most dimensions that the papers' score takes a residual to fill. Without a limit it is all
+    /// that the manifold leaves, as in equation 4.23.
+    pub residual_dimension: Option<usize>,
     /// Whether to leave out the terms that a small perturbation would raise.
     pub robust: bool,
     /// If given, an SVM is fitted to the codes, for this many classes. It has a Gaussian kernel,
@@ -187,7 +190,9 @@ impl UnweightedModel {
         let scorer = match (self.latent, self.settings.form) {
             (None, _) => Scorer::Angle,
             (Some(latent), ScoreForm::Paper) => {
-                Scorer::paper(latent, networks.input().size(), &measurements)?
+                let left = networks.input().size().saturating_sub(latent.dim());
+                let most = self.settings.residual_dimension.unwrap_or(left);
+                Scorer::paper(latent, left.min(most), &measurements)?
             }
             (Some(latent), _) => Scorer::weighted(latent, traits, &measurements),
         };
