@@ -53,7 +53,7 @@ fn options_override_the_settings_file_and_a_misspelt_setting_is_refused() {
     let desk = Desk::new();
     fs::write(
         desk.path("a.toml"),
-        "preset = \"paper\"\nwidth = 2\nepochs = 9\nlearning_rate = 0.001\n",
+        "preset = \"paper\"\nwidth = 2\nepochs = 9\nbatch_size = 128\n",
     )
     .unwrap();
     desk.succeed("fit good -o model --config a.toml --epochs 2");

@@ -38,7 +38,7 @@ fn a_run_resumed_at_any_point_gives_the_file_of_an_unbroken_one() {
     // Cross-fitting makes five runs of 12 iterations, and one of 15.
     for (config, stops @ [.., last]) in [
         (default, [1, 4, 11, 12]),
-        (paper, [1, 2, 4, 6]),
+        (paper, [1, 8, 13, 24]),
         (crossed, [12, 30, 61, 75]),
     ] {
         let unbroken = Detector::fit(&circles(300, 1), &config).unwrap();

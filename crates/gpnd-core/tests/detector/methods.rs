@@ -134,24 +134,6 @@ fn every_method_finds_a_bar_and_those_with_labels_name_the_kind() {
     }
 }
 
-/// The critic and the density of codes have too little to learn from here.
-#[test]
-fn the_residual_weighs_more_the_fewer_the_images() {
-    let share_of_residual = |count| {
-        let detector = Detector::fit(&circles(count, 1), &brief_configs()[0]).unwrap();
-        let explanations = detector.explain(&circles(200, 2)).unwrap();
-        let spread = |name| {
-            let terms = explanations.iter().flat_map(|it| &it.terms);
-            let mut values = Vec::from_iter(terms.filter(|it| it.0 == name).map(|it| it.1));
-            values.sort_by(f64::total_cmp);
-            values[180] - values[20]
-        };
-        spread("residual") / spread("latent")
-    };
-    let [few, many] = [100, 2500].map(share_of_residual);
-    assert!(few > 2.5 * many, "{few}, {many}");
-}
-
 /// With the decoder's Jacobian from central differences of the saved networks.
 #[test]
 fn the_classic_terms_are_those_of_the_jacobians_decomposition() {

@@ -142,3 +142,31 @@ impl Scorer {
         all
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::GeneralizedGaussian;
+
+    #[test]
+    fn the_residual_of_images_weighs_more_the_fewer_they_are() -> Result<()> {
+        let latent = LatentDensity::Independent(GeneralizedGaussian::fit(&[-1.0, 0.0, 2.0], 1)?);
+        let held_out = Vec::from_iter((0..=10_000u16).map(|rank| Measurement {
+            log_density: -f64::from(rank) / 2000.0,
+            profile: [f32::from(rank), 1.0],
+            ..Measurement::default()
+        }));
+        for (samples, share) in [(10, 3.0), (400, 1.0), (50_000, 0.35)] {
+            let model = ModelTraits {
+                images: true,
+                samples,
+                ..ModelTraits::default()
+            };
+            let scorer = Scorer::weighted(latent.clone(), model, &held_out);
+            let [low, high] = [1000, 9000].map(|rank| scorer.terms(&held_out[rank], false));
+            let [along, off] = [0, 1].map(|term| high[term].1 - low[term].1);
+            assert!((off / along - share).abs() < 0.01, "{off} beside {along}");
+        }
+        Ok(())
+    }
+}
