@@ -53,13 +53,13 @@ fn options_override_the_settings_file_and_a_misspelt_setting_is_refused() {
     let desk = Desk::new();
     fs::write(
         desk.path("a.toml"),
-        "preset = \"paper\"\nwidth = 2\nepochs = 9\nbatch_size = 128\n",
+        "preset = \"paper\"\nwidth = 2\nepochs = 9\nbatch_size = 128\nlearning_rate = 0.004\n",
     )
     .unwrap();
     desk.succeed("fit good -o model --config a.toml --epochs 2");
     let info = desk.json("info model --json");
     assert!(info["preset"] == "paper" && info["width"] == 2 && info["iterations"] == 2);
-    assert_eq!(info["training"]["learning_rate"], 0.001);
+    assert_eq!(info["training"]["learning_rate"], 0.004);
 
     fs::write(desk.path("b.toml"), "epoch = 9\n").unwrap();
     desk.fail(1, "fit good -o model --config b.toml", "epoch");

@@ -190,6 +190,14 @@ fn a_setting_that_would_have_no_effect_is_refused() {
         (
             &rows,
             Config {
+                residual_dimension: Some(1),
+                ..usual()
+            },
+            "residual_dimension",
+        ),
+        (
+            &rows,
+            Config {
                 calibration_share: 0.3,
                 cross_fit: Some(true),
                 ..usual()
