@@ -4,7 +4,7 @@ use gpnd_data::Shape;
 use gpnd_manifold::{ScoreForm, Settings};
 use serde::{Deserialize, Serialize};
 
-/// How a detector trains and scores. Only under [`Preset::Paper`] is a method as it was published.
+/// How a detector trains and scores. Only [`Preset::Paper`] has the published networks and score.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

@@ -149,7 +149,7 @@ struct Training<'a, M> {
     latent: usize,
     optimiser: AdamW,
     dz: Option<Discriminator>,
-    /// With a second optimiser for the decoder, since this loss's gradients have their own scale.
+    /// With the decoder's second optimiser, which a joint update leaves idle.
     dx: Option<(Discriminator, AdamW)>,
 }
 

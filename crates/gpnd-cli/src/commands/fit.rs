@@ -34,7 +34,7 @@ pub struct Fit {
     /// The method [default: gpndi]
     #[arg(long, value_parser = methods())]
     method: Option<Method>,
-    /// Where the settings come from: our most accurate ones, or the published ones, which are slow
+    /// Where the settings come from: our most accurate ones, or the papers', which are slow
     /// unless --width is 16 or 32 [default: default]
     #[arg(long, value_name = "default|paper")]
     preset: Option<Preset>,

@@ -61,7 +61,7 @@ impl Info {
 
         let preset = object["preset"].as_str().unwrap_or("default");
         let kind = match (preset, &summary.backbone) {
-            ("paper", _) => "as published",
+            ("paper", _) => "the published networks and score",
             (_, Some(_)) => "a manifold of a backbone's features",
             _ if kept.is_some() => "nearest normal rows, with no network",
             _ => "derived from the published method",

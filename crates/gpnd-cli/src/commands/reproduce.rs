@@ -46,7 +46,7 @@ pub struct Reproduce {
     /// The paper preset's epochs [default: 35 to 100, by the method]
     #[arg(long, value_name = "N", value_parser = positive())]
     epochs: Option<usize>,
-    /// What large matrix products are rounded to: auto, f32, bf16 or int16 [default: auto]
+    /// What the networks' large products are rounded to: auto, f32, bf16 or int16 [default: auto]
     #[arg(long, value_name = "NAME")]
     precision: Option<PrecisionChoice>,
     /// Fits to run at once; several keep a GPU busy
@@ -95,7 +95,7 @@ impl Reproduce {
         } else {
             &given
         };
-        let contenders: Vec<_> = names
+        let mut contenders: Vec<_> = names
             .iter()
             .map(|name| self.contender(name))
             .collect::<Result<_>>()?;
@@ -104,11 +104,15 @@ impl Reproduce {
             self.width.or(self.epochs).is_none() || contenders.iter().any(is_paper),
             "--width and --epochs apply to the paper preset, which no contender has"
         );
-        let mut experiment = Experiment::new(
-            protocol,
-            Benchmark::open(&self.data, &self.outliers)?,
-            contenders,
-        );
+        let benchmark = Benchmark::open(&self.data, &self.outliers)?;
+        for contender in &mut contenders {
+            if let Model::Detector(config) = &mut contender.model
+                && !config.uses_neighbours(benchmark.samples())
+            {
+                config.precision = self.precision.unwrap_or_default();
+            }
+        }
+        let mut experiment = Experiment::new(protocol, benchmark, contenders);
         experiment.scope = Scope {
             classes: self.classes.clone(),
             folds: self.folds,
@@ -145,7 +149,6 @@ impl Reproduce {
         let mut contender = Contender::named(name)?;
         if let Model::Detector(config) = &mut contender.model {
             config.seed = self.seed;
-            config.precision = self.precision.unwrap_or_default();
             if config.preset == Preset::Paper {
                 (config.width, config.epochs) = (self.width, self.epochs);
             }

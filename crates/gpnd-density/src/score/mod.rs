@@ -44,8 +44,9 @@ pub enum Scorer {
 }
 
 impl Scorer {
-    /// The papers' score, for residuals that fill `residual_dimension` dimensions. Like [`Self::weighted`], it needs
-    /// normal samples that the networks were not trained on, since theirs fit too well.
+    /// The papers' score, for residuals that fill `residual_dimension` dimensions. Like
+    /// [`Self::weighted`], it needs normal samples that the networks were not trained on, since
+    /// theirs fit too well.
     ///
     /// # Errors
     /// As [`ResidualDensity::fit`].

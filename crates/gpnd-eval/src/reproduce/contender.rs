@@ -9,6 +9,9 @@ use gpnd_core::{BackboneChoice, Config, Detector, FeatureCache, Fit};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
+/// With fewer validation samples, a fit does better to calibrate itself.
+const LEAST_TO_CALIBRATE: usize = 200;
+
 /// A row of the results.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Contender {
@@ -148,13 +151,27 @@ impl Contender {
             }
             Model::Detector(config) => config,
         };
+        let mut config = Config::clone(config);
+        // An attack needs the score's gradient, which a backbone does not give.
+        if protocol.attacked().is_some() && config.backbone == BackboneChoice::Auto {
+            config.backbone = BackboneChoice::None;
+        }
         // A protocol draws its test samples one by one, so views of one object are not relatives.
         let ungrouped = |samples: &Dataset| samples.with_groups(Labels::new(0..samples.len()));
-        let mut fit = Fit::new(&ungrouped(training)?, config);
-        if let Some(calibration) = calibration {
-            fit = fit.calibration(&ungrouped(calibration)?);
-        }
-        let detector = fit.device(device).feature_cache(cache).run()?;
+        let training = ungrouped(training)?;
+        let fit = || {
+            Fit::new(&training, &config)
+                .device(device)
+                .feature_cache(cache)
+        };
+        let calibrated = calibration
+            .filter(|samples| samples.len() >= LEAST_TO_CALIBRATE)
+            .map(|samples| fit().calibration(&ungrouped(samples)?).run());
+        let detector = match calibrated {
+            // Copies of training samples cannot calibrate, so the fit divides its own.
+            None | Some(Err(gpnd_core::Error::SharedSamples { .. })) => fit().run()?,
+            Some(detector) => detector?,
+        };
         let verdicts = detector.with_threshold(f64::MAX)?.score(test)?;
         let mut scores = Scores {
             flagged: verdicts

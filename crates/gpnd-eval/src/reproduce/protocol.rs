@@ -62,8 +62,8 @@ pub struct Task {
     pub normal: Vec<String>,
     /// The normal samples to fit on.
     pub training: Vec<usize>,
-    /// The normal samples of the validation part, if there is one. They set a detector's own
-    /// threshold, so that it need not take any from `training` for that.
+    /// The normal samples of the validation part, if there is one. Where they are 200 or more they
+    /// set a detector's own threshold, so that it need not take any from `training` for that.
     pub calibration: Vec<usize>,
     /// The tests.
     pub cases: Vec<Case>,

@@ -87,7 +87,8 @@ impl Classifier {
     }
 
     /// As [`Self::fit_svm`], but with the plain hinge and the kernel `exp(-|a - b|^2 / v)`, where `v`
-    /// is the codes' total variance. It takes at most 30,000 codes, and keeps its support vectors.
+    /// is the codes' total variance. It keeps its support vectors. The classes share a budget of
+    /// 30,000 codes, or of `2^21 / (code length + classes)` if that is less.
     ///
     /// # Errors
     /// As [`Self::fit_svm`], and if a class has no code.

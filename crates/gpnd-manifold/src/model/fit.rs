@@ -96,7 +96,11 @@ impl UnweightedModel {
         }
         let mut measurer = Measurer::new(networks, settings.jacobian, None)?;
         check_for_collapse(&measurer, training)?;
-        let step = training.count().div_ceil(MOST_CODES);
+        let step = match settings.svm_classes {
+            // Skipping samples could lose a class.
+            Some(_) => 1,
+            None => training.count().div_ceil(MOST_CODES),
+        };
         let codes = measurer.measure_every(step, training, Wanted::default(), |it| it.code)?;
         let (dim, codes) = (codes[0].len(), codes.concat());
         if let Some(count) = settings.svm_classes {
@@ -104,10 +108,7 @@ impl UnweightedModel {
             let mut trained = trained
                 .ok_or(Error::OwnNetworks("be given an SVM"))?
                 .clone();
-            let classes = (0..training.count())
-                .step_by(step)
-                .map(|index| training.class(index));
-            let classes = Vec::from_iter(classes);
+            let classes = Vec::from_iter((0..training.count()).map(|index| training.class(index)));
             trained.classifier = Some(match settings.form {
                 ScoreForm::Weighted => Classifier::fit_svm(&codes, &classes, count, SVM_COST)?,
                 _ => Classifier::fit_rbf_svm(&codes, &classes, count, SVM_COST)?,
