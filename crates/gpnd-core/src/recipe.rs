@@ -98,7 +98,7 @@ impl Recipe {
         training.validate()?;
         let jacobian = (method.jacobian == JacobianUse::Always).then_some(match config.preset {
             Preset::Default => JacobianOf::Decoder,
-            Preset::Paper => JacobianOf::Encoder,
+            Preset::Paper => JacobianOf::Published,
         });
         let has_sphere = (config.preset, method.paper_score) == (Preset::Paper, ScoreForm::Paper);
         let mut recipe = Self {

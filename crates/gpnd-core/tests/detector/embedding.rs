@@ -129,7 +129,7 @@ fn each_named_value_parses_from_its_name() {
         Features::ALL.map(Ok)
     );
     assert_eq!(
-        ["decoder", "encoder"].map(str::parse),
+        ["decoder", "encoder", "published"].map(str::parse),
         JacobianOf::ALL.map(Ok)
     );
     assert!(

@@ -134,6 +134,21 @@ fn every_method_finds_a_bar_and_those_with_labels_name_the_kind() {
     }
 }
 
+#[test]
+fn the_published_jacobian_term_is_the_encoders_with_the_other_sign() {
+    let [published, corrected] = [None, Some(JacobianOf::Encoder)].map(|jacobian| {
+        let config = Config {
+            method: Method::Gpnd,
+            jacobian,
+            ..brief_configs()[1].clone()
+        };
+        let detector = Detector::fit(&circles(100, 1), &config).unwrap();
+        detector.explain(&circles(1, 2)).unwrap()[0].terms[1]
+    });
+    assert!(corrected.1 != 0.0);
+    assert_eq!(published, ("jacobian", -corrected.1));
+}
+
 /// With the decoder's Jacobian from central differences of the saved networks.
 #[test]
 fn the_classic_terms_are_those_of_the_jacobians_decomposition() {

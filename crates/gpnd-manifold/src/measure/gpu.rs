@@ -189,7 +189,9 @@ impl GpuMeasurer {
                 autoencoder.decoder().jacobians(&codes)?,
                 autoencoder.domain().sigmoid(),
             ),
-            Some(JacobianOf::Encoder) => (autoencoder.encoder().jacobians(batch)?, None),
+            Some(JacobianOf::Encoder | JacobianOf::Published) => {
+                (autoencoder.encoder().jacobians(batch)?, None)
+            }
             None => return Ok(results),
         };
         results.push(ops::tangent_grams(

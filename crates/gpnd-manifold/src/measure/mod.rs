@@ -22,9 +22,12 @@ pub enum JacobianOf {
     Decoder,
     /// The dissertation's shortcut, which is the same only where the encoder inverts the decoder.
     Encoder,
+    /// The encoder's, with the sign that the dissertation and its authors' code give it. That makes
+    /// the score no density, but the published figures rest on it.
+    Published,
 }
 
-gpnd_density::named_values!(JacobianOf: Decoder, Encoder);
+gpnd_density::named_values!(JacobianOf: Decoder, Encoder, Published);
 
 /// An encoder and a decoder, ready to measure with.
 #[derive(Clone, Debug)]
@@ -244,7 +247,7 @@ fn add_tangent(measurement: &mut Measurement, gram: &[f64], of: JacobianOf) {
     });
     let (log_volume, along) = parts.unwrap_or((f64::NAN, 0.0));
     measurement.log_volume = match of {
-        JacobianOf::Decoder => log_volume,
+        JacobianOf::Decoder | JacobianOf::Published => log_volume,
         JacobianOf::Encoder => -log_volume,
     };
     measurement.squared_residual = (with_residual[dim] - along).max(0.0);
