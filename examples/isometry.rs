@@ -1,5 +1,5 @@
 //! How near to an isometry the `paper` decoder is, and whether the Jacobian-free score then ranks
-//! as the classic one does. It prints the table of `docs/results.md`, in about ten minutes.
+//! as the classic one does. It fits five models, and prints a row of Markdown for each.
 //!
 //! ```text
 //! cargo run --release --example isometry -- FOLDER
