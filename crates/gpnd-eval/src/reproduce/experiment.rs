@@ -150,7 +150,7 @@ impl Experiment {
         rows.dedup();
         let scores = contender.scores(
             self.protocol,
-            [&select(&task.training)?, &select(&rows)?],
+            [&select(&task.training)?, &samples.select(&rows)?],
             calibration.transpose()?.as_ref(),
             (&self.device, &self.features),
         )?;

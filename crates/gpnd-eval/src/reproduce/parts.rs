@@ -1,4 +1,4 @@
-//! Other scores that a fit gives at no further cost: its terms alone, and the papers' own formulas.
+//! Other scores from the same fit: its terms alone, and the papers' own formulas.
 
 use super::Protocol;
 use crate::Result;
