@@ -96,7 +96,6 @@ def in_openvino(graph):
         ("vectors", "--width 16"),
         ("vectors", "--preset paper --width 8"),
         ("grey", f"{PAPER} --method oaae"),
-        ("grey", f"{PAPER} --method open-set"),
         ("vectors", "--method open-set"),
     ],
     ids=" ".join,

@@ -45,7 +45,8 @@ pub(crate) struct Definition {
     pub classifier: Option<ClassifierKind>,
     /// Whether it trains with the robust prior.
     pub is_robust: bool,
-    pub jacobian: JacobianUse,
+    /// The presets under which its score has a Jacobian. If there is one, the other may ask for it.
+    pub jacobian_in: &'static [Preset],
     /// The presets under which its networks have more layers.
     pub deeper_in: &'static [Preset],
     pub paper_width: usize,
@@ -62,19 +63,11 @@ pub(crate) enum ClassifierKind {
     Svm,
 }
 
-/// Whether the score has a Jacobian.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum JacobianUse {
-    Never,
-    IfAsked,
-    Always,
-}
-
 const GPNDI: Definition = Definition {
     summary: "GPND without a Jacobian; the paper preset adds the isometry losses",
     classifier: None,
     is_robust: false,
-    jacobian: JacobianUse::Never,
+    jacobian_in: &[],
     deeper_in: &[],
     paper_width: 128,
     paper_latent: 16,
@@ -84,7 +77,7 @@ const GPNDI: Definition = Definition {
 
 const GPND: Definition = Definition {
     summary: "Classic GPND, which decomposes a Jacobian for each sample",
-    jacobian: JacobianUse::Always,
+    jacobian_in: &Preset::ALL,
     paper_settings: |_| {
         let mut settings = Settings::paper();
         (settings.epochs, settings.weights.isometry) = (80, 0.0);
@@ -112,7 +105,7 @@ const OAAE: Definition = Definition {
 const OPEN_SET: Definition = Definition {
     summary: "For several labelled classes; an SVM names the class",
     classifier: Some(ClassifierKind::Svm),
-    jacobian: JacobianUse::IfAsked,
+    jacobian_in: &[Preset::Paper],
     deeper_in: &[Preset::Default],
     paper_width: 64,
     paper_latent: 32,

@@ -1,6 +1,6 @@
 //! The presets: from a [`Config`] and the data's size to every setting of a fit.
 
-use crate::method::{ClassifierKind, JacobianUse};
+use crate::method::ClassifierKind;
 use crate::{Config, Error, JacobianOf, Method, Precision, Preset, Result};
 use gpnd_data::Shape;
 use gpnd_kernels::Grid;
@@ -96,7 +96,8 @@ impl Recipe {
             training.critic_attack_radius = 1.2 * robust.radius;
         }
         training.validate()?;
-        let jacobian = (method.jacobian == JacobianUse::Always).then_some(match config.preset {
+        let is_classic = method.jacobian_in.contains(&config.preset);
+        let jacobian = is_classic.then_some(match config.preset {
             Preset::Default => JacobianOf::Decoder,
             Preset::Paper => JacobianOf::Published,
         });

@@ -173,6 +173,18 @@ fn an_experiment_resumes_refuses_other_settings_and_tabulates() {
     }
     assert!(results.plot().starts_with("<svg") && results.plot().contains("open-set"));
 
+    let (current, older) = (
+        std::fs::read_to_string(&file).unwrap(),
+        folder.path().join("older"),
+    );
+    let format = format!("\"model_format\":{},", gpnd_core::FORMAT_VERSION);
+    std::fs::write(&older, current.replace(&format, "")).unwrap();
+    let refusal = experiment.run(&older, &|_| ()).unwrap_err().to_string();
+    assert!(
+        refusal.contains("open-set from another version"),
+        "{refusal}"
+    );
+
     let other_data = Experiment::new(Protocol::OpenSet, clusters(10, 50), contenders.to_vec());
     assert!(matches!(run(&other_data), Err(Error::OtherResults { .. })));
     let Model::Detector(config) = &mut experiment.contenders[0].model else {
@@ -181,6 +193,28 @@ fn an_experiment_resumes_refuses_other_settings_and_tabulates() {
     config.epochs = Some(1);
     assert!(matches!(run(&experiment), Err(Error::OtherResults { .. })));
     assert_eq!(Results::open(&file).unwrap(), results);
+}
+
+#[test]
+fn a_validation_part_that_is_small_or_repeats_the_training_part_does_not_stop_a_fit() {
+    let copies = {
+        let rows = Vec::from_iter((0..2400).map(|row| row % 800));
+        let samples = clusters(2, 400).samples().select(&rows).unwrap();
+        Benchmark::new("copies", samples).unwrap()
+    };
+    for benchmark in [clusters(2, 80), copies] {
+        let contenders = vec![Contender::named("gpndi").unwrap()];
+        let mut experiment = Experiment::new(Protocol::OneClass, benchmark, contenders);
+        experiment.scope.folds = Some(1);
+        let folder = tempfile::tempdir().unwrap();
+        let results = experiment.run(&folder.path().join("results"), &|_| ());
+        let runs = results.unwrap().runs;
+        assert_eq!(runs.len(), 2);
+        assert!(
+            runs.iter()
+                .all(|run| run.figures[0].measures["auroc"] == 1.0)
+        );
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Refuses settings that are out of range, or that would have no effect.
 
 use super::Config;
-use crate::method::{ClassifierKind, JacobianUse};
+use crate::method::ClassifierKind;
 use crate::{Error, Preset, Result};
 use gpnd_data::ImageSize;
 use gpnd_density::Calibration;
@@ -82,7 +82,7 @@ impl Config {
             sample_adversary_weight: true,
             input_noise: true,
             critic: true,
-            jacobian: method.jacobian != JacobianUse::Never,
+            jacobian: !method.jacobian_in.is_empty(),
             residual_dimension: method.paper_score == ScoreForm::Paper,
             orthogonality_weight: labelled,
             classification_weight: labelled,

@@ -81,7 +81,7 @@ pub struct Config {
     pub input_noise: Option<f32>,
     /// `false` drops the [critic](gpnd_manifold::Critic), which only the default for images has.
     pub critic: Option<bool>,
-    /// The Jacobian of `gpnd`, or of `open-set`, which has none unless this is given.
+    /// The Jacobian of `gpnd`, or of `open-set`, whose default preset has none unless this is given.
     pub jacobian: Option<JacobianOf>,
     /// The most dimensions that the `paper` preset's score takes a residual to fill, at least 1.
     /// Default 20. A sample's size gives equation 4.23 as printed, where the residual drowns the rest.

@@ -91,7 +91,11 @@ fn every_method_reloads_ignores_the_batch_and_splits_its_score_into_terms() {
                 < 1e-9
         );
         let has = |name| explanation.terms.iter().any(|term| term.0 == name);
-        assert_eq!(has("jacobian"), config.method == Method::Gpnd);
+        let is_classic = matches!(
+            (config.method, config.preset),
+            (Method::Gpnd, _) | (Method::OpenSet, Preset::Paper)
+        );
+        assert_eq!(has("jacobian"), is_classic);
         if (config.method, config.preset) == (Method::Oaae, Preset::Paper) {
             assert_eq!(Some(verdicts[7].score), explanation.angle);
         }

@@ -9,9 +9,6 @@ use gpnd_core::{BackboneChoice, Config, Detector, FeatureCache, Fit};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
-/// With fewer validation samples, a fit does better to calibrate itself.
-const LEAST_TO_CALIBRATE: usize = 200;
-
 /// A row of the results.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Contender {
@@ -113,7 +110,7 @@ impl Contender {
             ],
             Protocol::OpenSet => &["open-set", "open-set-paper", "neighbours", "pca"],
             Protocol::LeaveOneOut => &["oaae", "oaae-paper", "neighbours", "pca"],
-            Protocol::Attack => &["gpndi", "gpnd", "robust"],
+            Protocol::Attack => &["gpndi", "robust", "gpndi-paper", "robust-paper"],
         }
     }
 
@@ -164,9 +161,7 @@ impl Contender {
                 .device(device)
                 .feature_cache(cache)
         };
-        let calibrated = calibration
-            .filter(|samples| samples.len() >= LEAST_TO_CALIBRATE)
-            .map(|samples| fit().calibration(&ungrouped(samples)?).run());
+        let calibrated = calibration.map(|samples| fit().calibration(&ungrouped(samples)?).run());
         let detector = match calibrated {
             // Copies of training samples cannot calibrate, so the fit divides its own.
             None | Some(Err(gpnd_core::Error::SharedSamples { .. })) => fit().run()?,

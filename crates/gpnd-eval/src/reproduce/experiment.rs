@@ -1,15 +1,18 @@
 //! Runs contenders on a protocol's tasks.
 
 use super::contender::{Scores, under_attack};
-use super::{Benchmark, Case, Contender, Figure, Protocol, Results, Run, Scope, Task};
+use super::{Benchmark, Case, Contender, Figure, Model, Protocol, Results, Run, Scope, Task};
 use crate::{Error, Result};
-use gpnd_core::FeatureCache;
 use gpnd_core::candle::Device;
 use gpnd_core::metrics::{Class, Ranking, auroc, open_set_f1};
+use gpnd_core::{FORMAT_VERSION, FeatureCache};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
+
+/// With fewer validation samples, a fit does better to calibrate itself.
+const LEAST_TO_CALIBRATE: usize = 200;
 
 /// A protocol, its data and its contenders.
 #[derive(Clone, Debug)]
@@ -119,6 +122,7 @@ impl Experiment {
             contender: contender.name.clone(),
             settings,
             task: task.name.clone(),
+            model_format: matches!(contender.model, Model::Detector(_)).then_some(FORMAT_VERSION),
             on_gpu: !self.device.is_cpu(),
             precision: None,
             seconds: 0.0,
@@ -145,7 +149,8 @@ impl Experiment {
             rows.sort_unstable();
             samples.select(&rows)
         };
-        let calibration = (!task.calibration.is_empty()).then(|| select(&task.calibration));
+        let calibration =
+            (task.calibration.len() >= LEAST_TO_CALIBRATE).then(|| select(&task.calibration));
         rows.sort_unstable();
         rows.dedup();
         let scores = contender.scores(

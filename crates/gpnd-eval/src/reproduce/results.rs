@@ -24,6 +24,10 @@ pub struct Run {
     pub settings: serde_json::Value,
     /// The task's name.
     pub task: String,
+    /// A detector's [`FORMAT_VERSION`](gpnd_core::FORMAT_VERSION), since presets change with it.
+    /// Version 1 did not record it, and a baseline has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_format: Option<u64>,
     /// Whether it ran on a GPU.
     pub on_gpu: bool,
     /// What a detector's products were rounded to. A baseline has none.
@@ -129,7 +133,13 @@ impl Results {
                     run.protocol, run.data
                 ));
             }
-            if run.contender == wanted.contender && run.settings != wanted.settings {
+            if run.contender != wanted.contender {
+                continue;
+            }
+            if run.model_format != wanted.model_format {
+                return refuse(format!("it has {} from another version", run.contender));
+            }
+            if run.settings != wanted.settings {
                 return refuse(format!(
                     "it has {} with the settings {}",
                     run.contender, run.settings

@@ -23,7 +23,7 @@ pub enum JacobianOf {
     /// The dissertation's shortcut, which is the same only where the encoder inverts the decoder.
     Encoder,
     /// The encoder's, with the sign that the dissertation and its authors' code give it. That makes
-    /// the score no density, but the published figures rest on it.
+    /// the score no density, but it tells digits apart better.
     Published,
 }
 
