@@ -112,21 +112,22 @@ class Iteration:
         self.dz.requires_grad_(False)
         reconstruction = cross_entropy(2 * self.decoder(codes), self.images)
         if self.isometry:
-            reconstruction = reconstruction + 0.01 * self.isometry_losses(codes.detach()[:ISOMETRY_SAMPLES])
+            reconstruction = reconstruction + 0.01 * self.isometry_losses()
         update(self.of_autoencoder, 2 * reconstruction + judged(self.dz(codes), 1))
         self.dz.requires_grad_(True)
 
-    def isometry_losses(self, codes: Tensor) -> Tensor:
+    def isometry_losses(self) -> Tensor:
         """With the running statistics, since those of the batch would couple the samples' Jacobians."""
         self.encoder.eval()
         self.decoder.eval()
-        codes = codes.float()
+        images = self.images[:ISOMETRY_SAMPLES].clone().requires_grad_()
+        encoded = self.encoder(images)
+        codes = encoded.float()
         # Batch norm's forward derivative fails under autocast.
         with forward_ad.dual_level(), torch.autocast(codes.device.type, enabled=False):
             made = torch.sigmoid(2 * self.decoder(forward_ad.make_dual(codes, directions(codes))))
             stretched = forward_ad.unpack_dual(made).tangent
-        images = self.images[: len(codes)].clone().requires_grad_()
-        [pulled] = torch.autograd.grad(self.encoder(images), images, directions(codes), create_graph=True)
+        [pulled] = torch.autograd.grad(encoded, images, directions(codes), create_graph=True)
         self.encoder.train()
         self.decoder.train()
         return sum((it.flatten(1).norm(dim=1) - 1).square().mean() for it in [stretched, pulled])

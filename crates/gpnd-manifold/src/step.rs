@@ -231,8 +231,7 @@ impl AdversarialAutoencoder {
         };
 
         if weights.isometry > 0.0 {
-            losses.isometry =
-                Some(self.add_isometry_gradients(input, encoded.output(), drawn, settings)?);
+            losses.isometry = Some(self.add_isometry_gradients(input, drawn, settings)?);
         }
         let mut code_gradients = Vec::new();
         if let (Some(loss), None) = (&encoder_loss, &encoded_inliers) {
@@ -350,7 +349,6 @@ impl AdversarialAutoencoder {
     fn add_isometry_gradients(
         &mut self,
         input: &Tensor,
-        codes: &Tensor,
         drawn: DeviceDraws,
         settings: &Settings,
     ) -> Result<Tensor> {
@@ -358,22 +356,20 @@ impl AdversarialAutoencoder {
             drawn.get(Item::DecoderDirections)?,
             drawn.get(Item::EncoderDirections)?,
         );
-        let (input, codes) = (
-            input.narrow(0, 0, decoder_directions.dim(0)?)?,
-            codes.narrow(0, 0, decoder_directions.dim(0)?)?,
-        );
+        let input = input.narrow(0, 0, decoder_directions.dim(0)?)?;
+        let encoded = self.encoder.network.forward(&input, Mode::Eval)?;
         let (autoencoder, weight) = (
             &self.autoencoder,
             settings.weights.reconstruction * settings.weights.isometry,
         );
         let (isometry, scale) = autoencoder.isometry_loss(
-            (&codes, &decoder_directions),
+            (&encoded, &decoder_directions),
             settings.isometry_scale,
             weight,
-            &mut self.decoder.gradient,
+            [&mut self.encoder.gradient, &mut self.decoder.gradient],
         )?;
-        let pseudo_inverse = autoencoder.pseudo_inverse_loss(
-            (&input, &encoder_directions),
+        let pseudo_inverse = Autoencoder::pseudo_inverse_loss(
+            (&encoded, &encoder_directions),
             scale.as_ref(),
             weight,
             &mut self.encoder.gradient,

@@ -95,13 +95,14 @@ impl Autoencoder {
         })
     }
 
-    /// Adds the gradient of `weight * E[(|J_f u| / c - 1)^2]`. Returns the expectation, and `c` unless it is 1.
+    /// Adds the gradient of `weight * E[(|J_f u| / c - 1)^2]` at the `encoded` samples. Returns the
+    /// expectation, and `c` unless it is 1.
     pub(crate) fn isometry_loss(
         &self,
-        (codes, directions): (&Tensor, &Tensor),
+        (encoded, directions): (&Pass, &Tensor),
         scale: IsometryScale,
         weight: f32,
-        gradient: &mut Gradient,
+        [encoder_gradient, decoder_gradient]: [&mut Gradient; 2],
     ) -> Result<(Tensor, Option<Tensor>)> {
         let Jvp {
             primal,
@@ -110,7 +111,7 @@ impl Autoencoder {
             tangents,
             units,
             lengths,
-        } = self.decoder_jvp(codes, directions)?;
+        } = self.decoder_jvp(encoded.output(), directions)?;
         let scale = (scale == IsometryScale::Free)
             .then(|| ops::mean(&lengths))
             .transpose()?;
@@ -118,29 +119,30 @@ impl Autoencoder {
         let tangent_gradient = ops::scale_rows(&units, &loss.gradient)?;
         tangent.parameter_gradient(
             &self.domain.times_slope(&samples, &tangent_gradient)?,
-            gradient,
+            decoder_gradient,
         )?;
         if let Some(sigmoid) = self.domain.sigmoid() {
-            primal.parameter_gradient(
+            let code_gradient = primal.backward(
                 &sigmoid.slope_gradient(&samples, &tangents, &tangent_gradient)?,
-                gradient,
+                decoder_gradient,
             )?;
+            // This cancels a pull on the codes' scale that reaches them through the decoder's
+            // running statistics. With the codes held fixed, that pull makes them grow without end.
+            encoded.parameter_gradient(&code_gradient, encoder_gradient)?;
         }
         Ok((loss.value, scale))
     }
 
     /// Adds the gradient of `weight * E[(c |u^T J_g| - 1)^2]`, and returns the expectation.
     pub(crate) fn pseudo_inverse_loss(
-        &self,
-        (batch, directions): (&Tensor, &Tensor),
+        (encoded, directions): (&Pass, &Tensor),
         scale: Option<&Tensor>,
         weight: f32,
         gradient: &mut Gradient,
     ) -> Result<Tensor> {
-        let primal = self.encoder.forward(batch, Mode::Eval)?;
-        let [units, lengths] = ops::unit_rows(&primal.input_gradient(directions)?)?;
+        let [units, lengths] = ops::unit_rows(&encoded.input_gradient(directions)?)?;
         let loss = Loss::length_error(&lengths, scale, 1, weight)?;
-        primal
+        encoded
             .tangent(&units)?
             .parameter_gradient(&ops::scale_rows(directions, &loss.gradient)?, gradient)?;
         Ok(loss.value)

@@ -94,33 +94,38 @@ fn the_isometry_loss_has_the_value_and_gradient_of_its_definition() -> Result<()
         (Domain::Real, IsometryScale::Unit),
     ] {
         let autoencoder = autoencoder(domain);
-        let (decoder, codes) = (autoencoder.decoder(), wave(&[SAMPLES, 1, 1, 4], 1.9));
-        let directions = directions()?;
-        let mut gradient = Gradient::zeros_like(decoder.parameters())?;
-        let (value, scale) =
-            autoencoder.isometry_loss((&codes, &directions), scale, WEIGHT, &mut gradient)?;
+        let networks = [autoencoder.encoder(), autoencoder.decoder()];
+        let (batch, directions) = (wave(&GRID.batch(SAMPLES), 1.9), directions()?);
+        let encoded = networks[0].forward(&batch, Mode::Eval)?;
+        let mut gradients = networks.map(|it| Gradient::zeros_like(it.parameters()).unwrap());
+        let (value, scale) = autoencoder.isometry_loss(
+            (&encoded, &directions),
+            scale,
+            WEIGHT,
+            gradients.each_mut(),
+        )?;
+        let scale = scale.as_ref().map_or(Ok(1.0), Tensor::to_scalar::<f32>)?;
 
-        assert_matches(decoder, value, &gradient, |parameters| {
+        let loss = |[of_encoder, of_decoder]: [Tensor; 2]| {
+            let codes = networks[0].forward_reference(&precise(&batch), &of_encoder, false)?;
             let decode = |step: f64| -> Result<Tensor> {
-                let output = decoder.forward_reference(
-                    &(precise(&codes) + (precise(&directions) * step)?)?,
-                    parameters,
-                    false,
-                )?;
+                let moved = (&codes + (precise(&directions) * step)?)?;
+                let output = networks[1].forward_reference(&moved, &of_decoder, false)?;
                 Ok(if domain == Domain::Unit {
                     output.tanh()?.affine(0.5, 0.5)?
                 } else {
                     output
                 })
             };
-            penalty(
-                ((decode(1e-5)? - decode(-1e-5)?)? / 2e-5)?,
-                scale
-                    .as_ref()
-                    .map_or(Ok(1.0), Tensor::to_scalar::<f32>)?
-                    .recip(),
-            )
-        })?;
+            penalty(((decode(1e-5)? - decode(-1e-5)?)? / 2e-5)?, scale.recip())
+        };
+        for (at, gradient) in gradients.iter().enumerate() {
+            assert_matches(networks[at], value.clone(), gradient, |changed| {
+                let mut parameters = networks.map(|it| precise(it.parameters()));
+                parameters[at] = changed.clone();
+                loss(parameters)
+            })?;
+        }
     }
     Ok(())
 }
@@ -131,8 +136,8 @@ fn the_pseudo_inverse_loss_has_the_value_and_gradient_of_its_definition() -> Res
     let (encoder, batch) = (autoencoder.encoder(), wave(&GRID.batch(SAMPLES), 0.3));
     let directions = directions()?;
     let mut gradient = Gradient::zeros_like(encoder.parameters())?;
-    let value = autoencoder.pseudo_inverse_loss(
-        (&batch, &directions),
+    let value = Autoencoder::pseudo_inverse_loss(
+        (&encoder.forward(&batch, Mode::Eval)?, &directions),
         Some(&Tensor::new(1.7f32, &Device::Cpu)?),
         WEIGHT,
         &mut gradient,
