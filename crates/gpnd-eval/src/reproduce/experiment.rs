@@ -53,7 +53,7 @@ impl Experiment {
     ///
     /// # Errors
     /// If the data does not suit the protocol, a fit fails, or `file` is not writable or holds runs
-    /// with other settings.
+    /// with other settings or from another version.
     pub fn run(&self, file: &Path, observer: &(dyn Fn(&Run) + Sync)) -> Result<Results> {
         let (tasks, results) = (
             self.protocol.tasks(&self.benchmark, &self.scope)?,
