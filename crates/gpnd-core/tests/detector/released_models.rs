@@ -2,11 +2,15 @@
 //! The files in `tests/models` are never rewritten.
 
 use super::*;
+use gpnd_core::data::Cells;
 use gpnd_core::{FORMAT_VERSION, Method, Precision};
 use std::fs;
 use std::path::PathBuf;
 
-const KINDS: [&str; 12] = [
+const KINDS: [&str; 15] = [
+    "gpndi-neighbours-log",
+    "gpndi-neighbours-windows",
+    "gpndi-neighbours-table",
     "gpndi-neighbours-vectors",
     "gpndi-default-images",
     "gpndi-paper-images",
@@ -32,9 +36,48 @@ fn path(version: u64, kind: &str, extension: &str) -> PathBuf {
     .collect()
 }
 
+/// Irregular numbers from -0.5 to 0.5, by integer arithmetic.
+fn jitter(step: usize) -> f64 {
+    (step * step * 7919 % 1009) as f64 / 1009.0 - 0.5
+}
+
+/// A triangle wave from 0 to 1.
+fn wave(step: usize, period: usize) -> f64 {
+    (2 * (step % period)).abs_diff(period) as f64 / period as f64
+}
+
+/// A log with a gap, a rising column and a category; windows of two sensors; or a table with
+/// categories and missing values. From row 300 on, one reading is too high now and then.
+fn readings(kind: &str, rows: std::ops::Range<usize>) -> Dataset {
+    let fault = |row: usize| f64::from(row >= 300 && row % 5 == 4);
+    if kind.ends_with("windows") {
+        let steps = rows.start * 24..rows.end * 24;
+        let sensors = |i| [wave(i, 17) + 0.1 * jitter(i), jitter(i + 9) + fault(i / 24)];
+        return Dataset::from_vec(steps.flat_map(sensors).collect(), [rows.len(), 24, 2]).unwrap();
+    }
+    let numbers = |value: &dyn Fn(usize) -> f64| Cells::Numbers(rows.clone().map(value).collect());
+    let shift = |row: usize| ["early", "late", "early", "night", "late", ""][row / 7 % 6].into();
+    let heat = |row| wave(row, 30) + 0.1 * jitter(row) + 3.0 * fault(row);
+    let flow = |row| [50.0 + jitter(row + 3), f64::NAN][usize::from(row % 11 == 0)];
+    let mut columns = vec![
+        ("heat", numbers(&heat)),
+        ("flow", numbers(&flow)),
+        ("shift", Cells::Text(rows.clone().map(shift).collect())),
+    ];
+    if kind.ends_with("log") {
+        columns.extend([
+            ("time", numbers(&|row| (row + row / 310 * 60) as f64)),
+            ("level", numbers(&|row| 0.1 * row as f64 + jitter(row + 5))),
+        ]);
+    }
+    Dataset::from_columns(columns).unwrap()
+}
+
 /// Made by arithmetic alone, so that no generator's changes can move them.
 fn probes(kind: &str) -> Dataset {
-    if kind.ends_with("images") {
+    if !kind.ends_with("images") && !kind.ends_with("vectors") {
+        readings(kind, 300..320)
+    } else if kind.ends_with("images") {
         let blob = |i: usize| {
             240usize.saturating_sub(
                 (i % SIDE).abs_diff(5).pow(2) * (4 + i / 144 * 3)
@@ -136,8 +179,10 @@ fn record_missing_models() {
         }
         let normal = if kind.ends_with("images") {
             methods::shapes(200, 1)
-        } else {
+        } else if kind.ends_with("vectors") {
             ring(200, 1.0, 1)
+        } else {
+            readings(kind, 0..300)
         };
         let detector = Detector::fit(&normal, &suited_to(&normal, &preset)).unwrap();
         detector
