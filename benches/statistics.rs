@@ -1,9 +1,8 @@
 //! The density and metric functions.
 
 use criterion::Criterion;
-use gpnd_core::density::{
-    Calibration, GaussianMixture, GeneralizedGaussian, MixtureOptions, ResidualDensity,
-};
+use gpnd_core::calibrate::Calibration;
+use gpnd_core::density::{GaussianMixture, GeneralizedGaussian, MixtureOptions, ResidualDensity};
 use gpnd_core::metrics::{Class, Ranking};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};

@@ -1,11 +1,11 @@
-//! A detector around candle networks of your own.
+//! A detector around candle networks of your own, saved and loaded again.
 
 mod support;
 
 use candle_nn::{AdamW, Linear, Optimizer, VarBuilder, VarMap};
-use gpnd_core::candle::{self, DType, Tensor};
+use gpnd_core::candle::{self, DType, Device, Tensor};
 use gpnd_core::manifold::Manifold;
-use gpnd_core::{Config, Fit};
+use gpnd_core::{Config, Detector, Fit};
 use gpnd_eval::Evaluation;
 
 const PIXELS: usize = 28 * 28;
@@ -14,9 +14,11 @@ const BATCH: usize = 50;
 
 fn main() -> support::Result<()> {
     let sneakers = support::sneakers()?;
-    let detector = Fit::new(&sneakers, &Config::default())
-        .networks(train)
-        .run()?;
+    let fit = Fit::new(&sneakers, &Config::default()).networks_with_weights(train);
+    let file = tempfile::NamedTempFile::new()?;
+    fit.run()?.save(&file)?;
+
+    let detector = Detector::load_with_networks(&file, &Device::Cpu, build)?;
     println!(
         "{}",
         Evaluation::new(&detector, &support::clothing()?, &["sneaker"])?
@@ -41,21 +43,28 @@ impl Manifold for Perceptrons {
     }
 }
 
-fn train(images: &Tensor) -> candle::Result<Perceptrons> {
-    let weights = VarMap::new();
-    let builder = VarBuilder::from_varmap(&weights, DType::F32, images.device());
-    let layer = |from, to| candle_nn::linear(from, to, builder.pp(format!("{from}-{to}")));
-    let networks = Perceptrons([
+fn build(weights: VarBuilder) -> candle::Result<Perceptrons> {
+    let layer = |from, to| candle_nn::linear(from, to, weights.pp(format!("{from}-{to}")));
+    Ok(Perceptrons([
         layer(PIXELS, 64)?,
         layer(64, LATENT)?,
         layer(LATENT, 64)?,
         layer(64, PIXELS)?,
-    ]);
+    ]))
+}
+
+fn train(images: &Tensor) -> candle::Result<(Perceptrons, VarMap)> {
+    let weights = VarMap::new();
+    let networks = build(VarBuilder::from_varmap(
+        &weights,
+        DType::F32,
+        images.device(),
+    ))?;
     let mut optimiser = AdamW::new_lr(weights.all_vars(), 0.003)?;
     for step in 0..600 {
         let batch = images.narrow(0, step % (images.dim(0)? / BATCH) * BATCH, BATCH)?;
         let reconstruction = networks.decode(&networks.encode(&batch)?)?;
         optimiser.backward_step(&candle_nn::loss::mse(&reconstruction, &batch)?)?;
     }
-    Ok(networks)
+    Ok((networks, weights))
 }

@@ -1,7 +1,7 @@
 //! Writes the tables of `docs/results.md` and their plots from the runs in `docs/results`.
 //! With `--check`, it only says whether they are up to date.
 
-use gpnd_eval::reproduce::Results;
+use gpnd_reproduce::Results;
 use std::fs;
 use std::path::Path;
 

@@ -69,9 +69,7 @@ pub struct BackboneRecord {
     /// How many of its blocks those need. Format version 1 does not say.
     pub blocks: Option<usize>,
     tile_cells: Option<usize>,
-    #[serde(default)]
     blends_blocks: bool,
-    #[serde(default)]
     precision: Precision,
 }
 

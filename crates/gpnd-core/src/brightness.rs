@@ -2,8 +2,8 @@
 
 use crate::Result;
 use crate::normal::Normal;
+use gpnd_calibrate::Calibration;
 use gpnd_data::{Preprocessing, Shape};
-use gpnd_density::Calibration;
 use rayon::prelude::*;
 
 /// More images would cost a fit time, and hardly hasten an alert.
@@ -25,7 +25,7 @@ pub(crate) fn of_image(values: &[f32]) -> f64 {
     if level.is_finite() { level.into() } else { 0.0 }
 }
 
-/// That of one image from each of some groups. Vectors have none. Nothing is learned from it, so
+/// The brightness of one image from each of some groups. Vectors have none. Nothing is learned from it, so
 /// training images serve as well as any.
 pub(crate) fn calibrate(
     preprocessing: &Preprocessing,

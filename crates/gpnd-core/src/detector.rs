@@ -1,13 +1,23 @@
 //! The fitted detector.
 
-use crate::model::{Engine, Model, Scored};
-use crate::{Error, Result, Summary};
-use candle_core::Device;
+use crate::models::SharedModel;
+use crate::models::autoencoder::Autoencoder;
+use crate::models::own::Own;
+use crate::models::patches::Patches;
+use crate::record::Record;
+use crate::samples::LoadedSamples;
+use crate::{Decision, Error, Note, Plan, Result, Summary};
+use candle_core::{Device, Tensor};
 use gpnd_backbone::Download;
-use gpnd_data::{Dataset, Preprocessing, Series, Shape};
-use gpnd_density::{Calibration, LatentDensity, Monitor, NeighbourModel, Observation};
+use gpnd_calibrate::{Calibration, Model, Monitor, Observation};
+use gpnd_data::{Dataset, Preprocessing, Shape};
+use gpnd_density::LatentDensity;
+use gpnd_kernels::Loss;
 use gpnd_manifold::{ManifoldModel, Trained};
+use gpnd_series::Series;
+use gpnd_tabular::NeighbourModel;
 use serde::{Deserialize, Serialize};
+use std::any::Any;
 use std::num::NonZeroU64;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -43,7 +53,8 @@ impl From<Verdict> for Observation {
 /// kind of processor, or a GPU, may round it differently.
 #[derive(Clone, Debug)]
 pub struct Detector {
-    pub(crate) model: Arc<Model>,
+    pub(crate) model: SharedModel,
+    pub(crate) record: Arc<Record>,
     pub(crate) calibration: Arc<Calibration>,
     pub(crate) rule: ThresholdRule,
     threshold: f64,
@@ -53,7 +64,7 @@ pub struct Detector {
 /// What fitting or calibrating found out about its data. A file does not keep it.
 #[derive(Debug, Default)]
 pub(crate) struct Findings {
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     pub out_of_fold_scores: Vec<(usize, f64)>,
 }
 
@@ -61,19 +72,36 @@ pub(crate) struct Findings {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ThresholdRule {
+    /// A rate that the user named.
     FalseAlarmRate(f64),
+    /// The default rate, or the least that the calibration can keep.
+    DefaultRate(f64),
     Threshold(f64),
+}
+
+impl From<&Decision<f64>> for ThresholdRule {
+    fn from(rate: &Decision<f64>) -> Self {
+        if rate.is_given {
+            Self::FalseAlarmRate(rate.value)
+        } else {
+            Self::DefaultRate(rate.value)
+        }
+    }
 }
 
 impl Detector {
     pub(crate) fn new(
-        model: Arc<Model>,
-        calibration: Arc<Calibration>,
+        model: SharedModel,
+        record: impl Into<Arc<Record>>,
+        calibration: impl Into<Arc<Calibration>>,
         rule: ThresholdRule,
-        findings: Arc<Findings>,
+        findings: impl Into<Arc<Findings>>,
     ) -> Result<Self> {
+        let calibration = calibration.into();
         let threshold = match rule {
-            ThresholdRule::FalseAlarmRate(rate) => calibration.threshold(rate)?,
+            ThresholdRule::FalseAlarmRate(rate) | ThresholdRule::DefaultRate(rate) => {
+                calibration.threshold(rate)?
+            }
             ThresholdRule::Threshold(value) if value.is_finite() => value,
             ThresholdRule::Threshold(value) => {
                 return Err(Error::InvalidSetting {
@@ -85,10 +113,11 @@ impl Detector {
         };
         Ok(Self {
             model,
+            record: record.into(),
             calibration,
             rule,
             threshold,
-            findings,
+            findings: findings.into(),
         })
     }
 
@@ -100,10 +129,11 @@ impl Detector {
         if self.device().same_device(device) {
             return Ok(self.clone());
         }
-        Ok(self.with_model(Model {
-            engine: self.model.engine.to_device(device)?,
-            ..Model::clone(&self.model)
-        }))
+        let model = self.model.to_device(device)?.unwrap_or(self.model.clone());
+        Ok(Self {
+            model,
+            ..self.clone()
+        })
     }
 
     /// The same detector, taking its backbone's weights from `folder`, or from that file.
@@ -111,20 +141,17 @@ impl Detector {
     /// # Errors
     /// If the model has no backbone, or the weights there are not the ones that it was fitted with.
     pub fn with_backbone(&self, folder: impl AsRef<Path>) -> Result<Self> {
-        let Engine::Photos(photos) = &self.model.engine else {
-            return Err(Error::UnsuitableBackbone(
-                "this model was fitted without one",
-            ));
-        };
-        let (folder, mut record) = (folder.as_ref(), photos.backbone.clone());
-        record.folder = Some(folder.canonicalize().map_err(Error::io("read", folder))?);
-        let mut model = Model::clone(&self.model);
-        model.engine = Engine::Photos(photos.moved(record.clone(), &photos.device)?.into());
-        model.summary.backbone = Some(record);
-        let detector = self.with_model(model);
-        detector
-            .prepare(|_| ControlFlow::Continue(()))
-            .map(|()| detector)
+        let patches = self.model::<Patches>().ok_or(Error::UnsuitableBackbone(
+            "this model was fitted without one",
+        ))?;
+        let folder = folder.as_ref();
+        let mut backbone = patches.backbone.clone();
+        backbone.folder = Some(folder.canonicalize().map_err(Error::io("read", folder))?);
+        let mut detector = self.clone();
+        detector.model = Arc::new(patches.with_backbone(backbone.clone()));
+        Arc::make_mut(&mut detector.record).summary.backbone = Some(backbone);
+        detector.prepare(|_| ControlFlow::Continue(()))?;
+        Ok(detector)
     }
 
     /// Finds the backbone's weights now, if the model has one, and not at first use. They are looked
@@ -133,22 +160,12 @@ impl Detector {
     /// # Errors
     /// If they cannot be had, or are not the ones that the model was fitted with.
     pub fn prepare(&self, mut observer: impl FnMut(Download) -> ControlFlow<()>) -> Result<()> {
-        match &self.model.engine {
-            Engine::Photos(photos) => photos.prepare(&mut observer).map(drop),
-            _ => Ok(()),
-        }
-    }
-
-    fn with_model(&self, model: Model) -> Self {
-        Self {
-            model: Arc::new(model),
-            ..self.clone()
-        }
+        self.model.prepare(&mut observer)
     }
 
     /// Where it scores: where it was fitted, or the CPU if it was loaded.
     pub fn device(&self) -> &Device {
-        self.model.engine.device()
+        self.model.device()
     }
 
     /// The same model, flagging on average at most this share of normal samples.
@@ -170,21 +187,22 @@ impl Detector {
     fn with_rule(&self, rule: ThresholdRule) -> Result<Self> {
         Self::new(
             self.model.clone(),
+            self.record.clone(),
             self.calibration.clone(),
             rule,
             self.findings.clone(),
         )
     }
 
-    /// Sentences for the user on the fit or calibration that gave this detector: the samples that
-    /// were left out, relatives, and a rate that had to be raised. A loaded detector has none.
-    pub fn notes(&self) -> &[String] {
+    /// What the user should know of the fit or calibration that gave this detector: the samples that
+    /// were left out, near-duplicates, and a rate that had to be raised. A loaded detector has none.
+    pub fn notes(&self) -> &[Note] {
         &self.findings.notes
     }
 
     /// After cross-fitting, samples' indices in the data of the fit, each with its score by a model
     /// that had not seen it, highest first. The first are those most likely not to belong there.
-    /// Any other detector has none: use [`Self::most_novel`].
+    /// Any other detector has none: use [`Self::suspects`].
     pub fn out_of_fold_scores(&self) -> &[(usize, f64)] {
         &self.findings.out_of_fold_scores
     }
@@ -197,19 +215,19 @@ impl Detector {
     /// The rate that the threshold was set for, or `None` if it was set directly.
     pub fn false_alarm_rate(&self) -> Option<f64> {
         match self.rule {
-            ThresholdRule::FalseAlarmRate(rate) => Some(rate),
+            ThresholdRule::FalseAlarmRate(rate) | ThresholdRule::DefaultRate(rate) => Some(rate),
             ThresholdRule::Threshold(_) => None,
         }
     }
 
     /// The shape of a sample after preprocessing.
     pub fn input_shape(&self) -> Shape {
-        self.model.preprocessing.shape()
+        self.record.preprocessing.shape()
     }
 
     /// The record of the fit.
     pub fn summary(&self) -> &Summary {
-        &self.model.summary
+        &self.record.summary
     }
 
     /// The scores that p-values are measured against.
@@ -219,7 +237,7 @@ impl Detector {
 
     /// A new monitor for this detector's verdicts, which tells of drift. The chance that it ever alerts
     /// on a steady stream is at most [`Monitor::USUAL_FALSE_ALERT`]. For a log, it bets only on
-    /// rows that are [far enough apart](gpnd_data::Log::memory) to be about independent.
+    /// rows that are [far enough apart](gpnd_series::Log::memory) to be about independent.
     ///
     /// # Errors
     /// As [`Monitor::new`].
@@ -228,15 +246,15 @@ impl Detector {
         let stride = log.and_then(|log| NonZeroU64::new(log.memory() as u64));
         let monitor = Monitor::with_brightness(
             &self.calibration,
-            self.model.brightness.as_ref(),
+            self.record.brightness.as_ref(),
             Monitor::USUAL_FALSE_ALERT,
         )?;
         Ok(monitor.with_stride(stride.unwrap_or(NonZeroU64::MIN)))
     }
 
-    /// How it forms its samples, if it was fitted on a log or on windows of readings.
+    /// How it makes its samples, if it was fitted on a log or on windows of readings.
     pub fn series(&self) -> Option<&Series> {
-        self.model.series.as_ref()
+        self.record.series.as_ref()
     }
 
     /// The samples that its [preprocessing](Self::preprocessing) takes: those of its series, or else
@@ -256,12 +274,12 @@ impl Detector {
 
     /// How raw samples become the networks' input.
     pub fn preprocessing(&self) -> &Preprocessing {
-        &self.model.preprocessing
+        &self.record.preprocessing
     }
 
     /// The names of the classes that it tells apart. There are none unless the method uses labels.
     pub fn classes(&self) -> &[String] {
-        &self.model.classes
+        &self.record.classes
     }
 
     /// A copy of the networks on the detector's device, to use with the separate crates. A model with
@@ -276,6 +294,24 @@ impl Detector {
         Ok(trained.map(|it| it.to_device(self.device())).transpose()?)
     }
 
+    /// The samples as the networks see them: `(N, H, W, C)` on the detector's device.
+    ///
+    /// # Errors
+    /// As [`Self::score`].
+    pub fn preprocess(&self, samples: &Dataset) -> Result<Tensor> {
+        LoadedSamples::new(&self.form(samples)?, self.preprocessing())?.to_tensor(self.device())
+    }
+
+    /// The score of each [preprocessed](Self::preprocess) sample with its gradient, as an
+    /// [`Attack`](gpnd_robust::Attack) takes them.
+    ///
+    /// # Errors
+    /// As [`ManifoldModel::differentiate`], and if the model has no networks.
+    pub fn differentiate(&self, batch: &Tensor) -> Result<Loss> {
+        let model = self.manifold_model().ok_or(Error::NotDifferentiable)?;
+        Ok(model.differentiate(batch)?)
+    }
+
     /// The density of normal samples' codes, if the score has one.
     pub fn latent_density(&self) -> Option<&LatentDensity> {
         self.manifold_model()?.scorer().latent()
@@ -283,27 +319,28 @@ impl Detector {
 
     /// The networks with their score, unless it has a backbone or neighbours instead.
     pub fn manifold_model(&self) -> Option<&ManifoldModel> {
-        match &self.model.engine {
-            Engine::Autoencoder(model) => Some(model),
-            _ => None,
-        }
+        Some(&self.model::<Autoencoder>()?.model)
     }
 
-    /// The normal rows with their score, if it is the default model of vectors.
+    /// The normal rows with their score, if it is a model of neighbours.
     pub fn neighbour_model(&self) -> Option<&NeighbourModel> {
-        match &self.model.engine {
-            Engine::Neighbours(model) => Some(model),
-            _ => None,
-        }
+        self.model()
     }
 
-    pub(crate) fn verdict(&self, (score, class): Scored, brightness: Option<f64>) -> Verdict {
-        Verdict {
-            score,
-            p_value: self.calibration.p_value(score),
-            is_novel: score > self.threshold,
-            brightness,
-            class: class.filter(|_| score <= self.threshold),
-        }
+    /// The model, if it is an `M`, such as one of your own.
+    pub fn model<M: Model>(&self) -> Option<&M> {
+        let model: &dyn Any = &*self.model;
+        let own = model.downcast_ref::<Own>();
+        own.map_or(model, |own| &*own.0 as &dyn Any).downcast_ref()
+    }
+
+    /// The model's name, as [`ModelChoice`](crate::ModelChoice) spells it, or `own` or `own-networks`.
+    pub fn model_name(&self) -> &'static str {
+        self.model.name()
+    }
+
+    /// What the fit decided, and why. A file of format version 1 or 2 has no plan.
+    pub fn plan(&self) -> Option<&Plan> {
+        self.record.plan.as_ref()
     }
 }

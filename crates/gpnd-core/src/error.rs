@@ -1,4 +1,5 @@
 use crate::Method;
+use gpnd_calibrate::AnyError;
 use std::path::{Path, PathBuf};
 
 /// The result of this crate's fallible functions.
@@ -17,9 +18,9 @@ pub enum Error {
         rule: &'static str,
     },
 
-    /// The data is too small to calibrate the false-alarm rate. Relatives count once.
+    /// The data is too small to calibrate the false-alarm rate. Near-duplicates count once.
     #[error(
-        "too few samples: a false-alarm rate of {rate} needs at least {needed} independent normal samples to calibrate on, but {origin} gives {found}, counting each group of near-copies or named group once"
+        "too few samples: a false-alarm rate of {rate} needs at least {needed} independent normal samples to calibrate on, but {origin} gives {found}, counting each group of near-duplicates or named group once"
     )]
     TooFewSamples {
         origin: String,
@@ -81,15 +82,19 @@ pub enum Error {
     )]
     NoColumns,
 
-    /// The function that trains your own networks failed.
-    #[error("your networks could not be trained: {0}")]
-    OwnTraining(Box<dyn std::error::Error + Send + Sync>),
+    /// A model or networks of your own failed.
+    #[error("{0}")]
+    Own(AnyError),
+
+    /// A file holds a model that this way of loading cannot build.
+    #[error("{} holds the model {name:?}; `Detector::load` opens gpnd's models, `load_with_networks` one with your own networks, and `load_own` your own model", path.display())]
+    OtherModel { path: PathBuf, name: String },
 
     /// The detector has no ONNX form.
     #[error("this model cannot be exported: {0}")]
     NotExportable(&'static str),
 
-    /// No group of relatives can be spared for calibration.
+    /// No group of near-duplicates can be spared for calibration.
     #[error(
         "the groups of {origin} are too few or too large: none can be spared to calibrate on; add other parts or lots, or give separate calibration data"
     )]
@@ -120,7 +125,7 @@ pub enum Error {
 
     /// The calibration data is not separate from the training data.
     #[error(
-        "about {known} of the {samples} samples of {origin} are training samples or their relatives, which score too low; calibration needs other samples"
+        "about {known} of the {samples} samples of {origin} are training samples or near-duplicates of them, which score too low; calibration needs other samples"
     )]
     SharedSamples {
         origin: String,
@@ -136,8 +141,8 @@ pub enum Error {
     #[error("the training samples are all identical, so every score would be the same")]
     Identical,
 
-    /// The networks overflowed on one sample. The others can still be scored.
-    #[error("sample {id} has no finite score: the networks overflow on it")]
+    /// The model overflowed on one sample. The others can still be scored.
+    #[error("sample {id} has no finite score: the model overflows on it")]
     Overflow { id: String },
 
     /// The observer asked to stop.
@@ -177,6 +182,8 @@ pub enum Error {
     #[error(transparent)]
     Backbone(#[from] gpnd_backbone::Error),
     #[error(transparent)]
+    Calibrate(gpnd_calibrate::Error),
+    #[error(transparent)]
     Density(#[from] gpnd_density::Error),
     #[error(transparent)]
     Manifold(gpnd_manifold::Error),
@@ -193,6 +200,64 @@ pub enum Error {
     Kernels(#[from] gpnd_kernels::Error),
     #[error(transparent)]
     Candle(#[from] candle_core::Error),
+}
+
+/// What an [`Error`] is about, for a program to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A setting is out of range, or does not apply.
+    Setting,
+    /// The data as a whole cannot be used.
+    Data,
+    /// One sample cannot be used. The others still can.
+    Sample,
+    /// The operating system refused a file.
+    Io,
+    /// A model or checkpoint file is damaged, too new or of another kind.
+    File,
+    /// A backbone's weights cannot be had or used.
+    Backbone,
+    /// The model cannot do what was asked.
+    Unsupported,
+    /// The observer stopped the fit.
+    Stopped,
+    /// Training, arithmetic or the device failed.
+    Computation,
+}
+
+impl From<gpnd_calibrate::Error> for Error {
+    fn from(error: gpnd_calibrate::Error) -> Self {
+        match error {
+            gpnd_calibrate::Error::Identical => Self::Identical,
+            gpnd_calibrate::Error::Overflow { id } => Self::Overflow { id },
+            gpnd_calibrate::Error::Data(error) => Self::Data(error),
+            error => Self::Calibrate(error),
+        }
+    }
+}
+
+impl From<AnyError> for Error {
+    /// An error of the library gets its type back after a trait has passed it on.
+    fn from(mut error: AnyError) -> Self {
+        macro_rules! restore {
+            ($($known:ty),*) => {$(
+                error = match error.downcast::<$known>() {
+                    Ok(known) => return (*known).into(),
+                    Err(other) => other,
+                };
+            )*};
+        }
+        restore!(
+            Self,
+            gpnd_data::Error,
+            gpnd_calibrate::Error,
+            gpnd_density::Error,
+            gpnd_manifold::Error,
+            gpnd_photo::Error
+        );
+        Self::Own(error)
+    }
 }
 
 impl From<gpnd_manifold::Error> for Error {
@@ -227,12 +292,58 @@ impl From<gpnd_robust::Error> for Error {
 }
 
 impl Error {
+    /// What it is about.
+    pub fn kind(&self) -> ErrorKind {
+        use Error::*;
+        use {
+            gpnd_calibrate::Error as Calibration, gpnd_data::Error as Reading,
+            gpnd_manifold::Error as Networks, gpnd_photo::Error as Patches,
+        };
+        match self {
+            InvalidSetting { .. }
+            | UnusedSetting { .. }
+            | UnsuitableBackbone(_)
+            | UnknownBackbone(_)
+            | Data(Reading::Invalid { .. })
+            | Manifold(Networks::InvalidSetting { .. })
+            | Robust(gpnd_robust::Error::InvalidSetting { .. })
+            | Calibrate(Calibration::InvalidRate { .. } | Calibration::RateTooSmall { .. }) => {
+                ErrorKind::Setting
+            }
+            Overflow { .. } | Data(Reading::Sample { .. }) => ErrorKind::Sample,
+            Io { .. } | Data(Reading::Io { .. }) | Photo(Patches::Cache { .. }) => ErrorKind::Io,
+            Data(_)
+            | TooFewSamples { .. }
+            | TooFewToLearn { .. }
+            | TooFewOfClass { .. }
+            | TooFewGroups { .. }
+            | LabelsNeeded { .. }
+            | ForeignClass { .. }
+            | SeveralClasses { .. }
+            | LogTooShort { .. }
+            | SharedSamples { .. }
+            | OneValue { .. }
+            | Identical => ErrorKind::Data,
+            Foreign { .. }
+            | Damaged { .. }
+            | NewerFormat { .. }
+            | OtherRun { .. }
+            | OtherModel { .. }
+            | Photo(Patches::NotACache(_)) => ErrorKind::File,
+            Backbone(_) | BackboneMissing { .. } => ErrorKind::Backbone,
+            NotDifferentiable
+            | NoColumns
+            | NotExportable(_)
+            | Manifold(Networks::OwnNetworks(_))
+            | Photo(Patches::NotUpdatable | Patches::Full) => ErrorKind::Unsupported,
+            Stopped { .. } => ErrorKind::Stopped,
+            _ => ErrorKind::Computation,
+        }
+    }
+
     /// Whether only one sample is at fault, so that a stream of verdicts goes on after it.
     pub fn concerns_one_sample(&self) -> bool {
-        matches!(
-            self,
-            Self::Overflow { .. } | Self::Data(gpnd_data::Error::Sample { .. })
-        )
+        self.kind() == ErrorKind::Sample
     }
 
     pub(crate) fn unused(name: &'static str, subject: impl Into<String>) -> Self {
@@ -242,7 +353,8 @@ impl Error {
         }
     }
 
-    pub(crate) fn io(action: &'static str, path: &Path) -> impl Fn(std::io::Error) -> Self {
+    /// Makes an [`Error::Io`] of the failure to `action` a file.
+    pub fn io(action: &'static str, path: &Path) -> impl Fn(std::io::Error) -> Self {
         move |cause| Self::Io {
             action,
             path: path.to_owned(),

@@ -1,19 +1,12 @@
 //! Where a sample departs from normal.
 
-use crate::model::Engine;
-use crate::photos::Photos;
-use crate::samples::LoadedSamples;
-use crate::{Detector, Error, Result, neighbours};
-use candle_core::Tensor;
-use gpnd_data::{Dataset, Shape};
-use gpnd_density::{Measurement, NeighbourScore, Region, ScoreMap, Wanted};
-use gpnd_kernels::Loss;
-use gpnd_manifold::ManifoldModel;
-use gpnd_photo::ImageFeatures;
+use gpnd_calibrate::Assessment;
+use gpnd_data::Shape;
+use gpnd_photo::{Region, ScoreMap};
 use serde::Serialize;
 
 /// A sample beside what the model expected. Images are rows of pixels, channels last, in `[0, 1]`,
-/// at [`Detector::input_shape`]. Vectors are standardised: [`Detector::reasons`] has their own units.
+/// at [`input_shape`](crate::Detector::input_shape). Vectors are standardised: [reasons](crate::Detector::reasons) have their own units.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -38,125 +31,40 @@ pub struct Explanation {
     pub angle: Option<f64>,
 }
 
-impl Detector {
-    /// Explains each sample. The result is several times the samples' size, so
-    /// [`select`](Dataset::select) those of interest first.
-    ///
-    /// # Errors
-    /// As [`Self::score`].
-    pub fn explain(&self, samples: &Dataset) -> Result<Vec<Explanation>> {
-        let samples = &self.form(samples)?;
-        let (reader, mut explanations) = (self.preprocessing().reader(samples)?, Vec::new());
-        for batch in samples.batches(1024) {
-            let batch = batch?;
-            let load = |index, sample: &mut [f32]| Ok(reader.read(&batch, index, sample)?);
-            explanations.extend(match &self.model.engine {
-                Engine::Autoencoder(model) => {
-                    let load = |index, sample: &mut [f32]| {
-                        load(index, sample).map(|()| gpnd_data::fill_holes(sample))
-                    };
-                    let wanted = Wanted {
-                        reconstruction: true,
-                        angle: true,
-                        ..model.scorer().wanted()
-                    };
-                    (model.measurer())
-                        .measure(wanted, batch.len(), load, |it| of_measurement(model, it))?
-                }
-                Engine::Neighbours(model) => {
-                    neighbours::score(model, batch.len(), load, of_neighbours)?
-                }
-                Engine::Photos(photos) => {
-                    (photos.extractor()?).extract(batch.len(), load, |image, it| {
-                        of_features(photos, image, it)
-                    })?
-                }
-            });
+impl Explanation {
+    /// For a `sample` of the `shape`. A novel image gets its regions, in its `source_size`.
+    pub(crate) fn new(
+        sample: Vec<f32>,
+        shape: Shape,
+        source_size: Option<[usize; 2]>,
+        assessment: Assessment,
+        is_novel: bool,
+    ) -> crate::Result<Self> {
+        let Assessment {
+            code,
+            reconstruction,
+            heat,
+            terms,
+            angle,
+            ..
+        } = assessment;
+        let mut regions = Vec::new();
+        if let Shape::Image { height, width, .. } = shape
+            && is_novel
+            && !heat.is_empty()
+        {
+            let heat = ScoreMap::new(heat.clone(), height, width)?;
+            regions = heat.regions(1.0, source_size.unwrap_or(heat.size()));
         }
-        let all = explanations.into_iter().enumerate();
-        all.map(|(index, explanation)| self.with_regions(explanation?, samples, index))
-            .collect()
+        Ok(Self {
+            sample,
+            code,
+            reconstruction,
+            heat,
+            regions,
+            source_size,
+            terms,
+            angle,
+        })
     }
-
-    fn with_regions(
-        &self,
-        mut explanation: Explanation,
-        samples: &Dataset,
-        index: usize,
-    ) -> Result<Explanation> {
-        let Shape::Image { height, width, .. } = self.input_shape() else {
-            return Ok(explanation);
-        };
-        explanation.source_size = samples.image_size(index)?;
-        let score: f64 = explanation.terms.iter().map(|(_, term)| term).sum();
-        if score > self.threshold() && !explanation.heat.is_empty() {
-            let heat = ScoreMap::new(explanation.heat.clone(), height, width)?;
-            explanation.regions = heat.regions(1.0, explanation.source_size.unwrap_or(heat.size()));
-        }
-        Ok(explanation)
-    }
-
-    /// The samples as the networks see them: `(N, H, W, C)` on the detector's device.
-    ///
-    /// # Errors
-    /// As [`Self::score`].
-    pub fn preprocess(&self, samples: &Dataset) -> Result<Tensor> {
-        LoadedSamples::new(&self.form(samples)?, self.preprocessing())?.to_tensor(self.device())
-    }
-
-    /// The score of each [preprocessed](Self::preprocess) sample with its gradient, as an
-    /// [`Attack`](gpnd_robust::Attack) takes them.
-    ///
-    /// # Errors
-    /// As [`ManifoldModel::differentiate`], and if the model has no networks.
-    pub fn differentiate(&self, batch: &Tensor) -> Result<Loss> {
-        Ok(self
-            .manifold_model()
-            .ok_or(Error::NotDifferentiable)?
-            .differentiate(batch)?)
-    }
-}
-
-fn of_measurement(model: &ManifoldModel, measurement: Measurement) -> Explanation {
-    Explanation {
-        terms: model
-            .scorer()
-            .terms(&measurement, model.measurer().jacobian().is_some()),
-        heat: model.heat(&measurement),
-        regions: Vec::new(),
-        source_size: None,
-        code: measurement.code.iter().map(|&value| value as f32).collect(),
-        angle: Some(measurement.angle),
-        sample: measurement.sample,
-        reconstruction: measurement.reconstruction,
-    }
-}
-
-fn of_neighbours(sample: &[f32], score: NeighbourScore) -> Explanation {
-    Explanation {
-        sample: sample.to_vec(),
-        code: Vec::new(),
-        heat: Vec::new(),
-        regions: Vec::new(),
-        source_size: None,
-        terms: score.terms().to_vec(),
-        angle: None,
-        reconstruction: score.expected,
-    }
-}
-
-fn of_features(photos: &Photos, image: &[f32], features: ImageFeatures) -> Result<Explanation> {
-    let (score, grid) = (photos.model.score(&features)?, photos.grid);
-    let heat = photos.model.heat(&score);
-    let heat = heat.map(|heat| heat.resized(grid.height, grid.width));
-    Ok(Explanation {
-        sample: image.to_vec(),
-        code: features.whole,
-        reconstruction: Vec::new(),
-        heat: (heat.transpose()?).map_or(Vec::new(), |heat| heat.values().to_vec()),
-        regions: Vec::new(),
-        source_size: None,
-        terms: score.terms(),
-        angle: None,
-    })
 }

@@ -1,11 +1,8 @@
 //! A detector as one standard ONNX graph.
 
 use crate::file::container;
-use crate::model::Engine;
 use crate::{Detector, Error, Result};
-use gpnd_data::Series;
-use gpnd_onnx::Model;
-use std::ops::ControlFlow;
+use gpnd_series::Series;
 use std::path::Path;
 
 impl Detector {
@@ -26,17 +23,6 @@ impl Detector {
                 "it forms its samples from readings in time; fit it with the time as none",
             ));
         }
-        let weights;
-        let model = match &self.model.engine {
-            Engine::Autoencoder(model) => Model::Manifold(model),
-            Engine::Neighbours(model) => Model::Neighbours(model),
-            Engine::Photos(photos) => {
-                weights = photos
-                    .backbone
-                    .weights(&mut |_| ControlFlow::Continue(()))?;
-                Model::Photos(&photos.model, &weights, photos.backbone.extraction())
-            }
-        };
         let columns = self.preprocessing().columns();
         let encoding = self.preprocessing().encoding();
         let metadata = [
@@ -55,10 +41,13 @@ impl Detector {
                     .then(|| serde_json::json!(encoding).to_string()),
             ),
         ];
-        let metadata = metadata.into_iter();
-        let metadata = metadata.filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        let bytes = gpnd_onnx::export(self.preprocessing(), model, self.calibration(), metadata)?;
-        container::write_bytes(path.as_ref(), &bytes)
+        self.model.export(&|model| {
+            let metadata = metadata.iter().cloned();
+            let metadata = metadata.filter_map(|(key, value)| Some((key.to_owned(), value?)));
+            let bytes =
+                gpnd_onnx::export(self.preprocessing(), model, self.calibration(), metadata)?;
+            container::write_bytes(path.as_ref(), &bytes)
+        })
     }
 }
 

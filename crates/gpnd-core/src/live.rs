@@ -1,7 +1,8 @@
 //! Scores readings as they arrive.
 
 use crate::{Detector, Result, Verdict};
-use gpnd_data::{History, Sample, Series};
+use gpnd_data::Sample;
+use gpnd_series::{History, Series};
 
 /// Scores a stream one row at a time, in constant memory. [`Detector::live`] gives it.
 #[derive(Clone, Debug)]

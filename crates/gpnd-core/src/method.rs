@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
+    /// None in particular. The autoencoder then takes [`Self::Gpndi`].
+    #[default]
+    Auto,
     /// GPND without a Jacobian. The paper's preset trains with the isometry losses, and the default
     /// does not.
-    #[default]
     Gpndi,
     /// Classic GPND, which decomposes a Jacobian for each sample.
     Gpnd,
@@ -118,9 +120,17 @@ const OPEN_SET: Definition = Definition {
 };
 
 impl Method {
+    pub(crate) fn resolved(self) -> Self {
+        if self == Self::Auto {
+            Self::Gpndi
+        } else {
+            self
+        }
+    }
+
     pub(crate) fn definition(self) -> Definition {
         match self {
-            Self::Gpndi => GPNDI,
+            Self::Auto | Self::Gpndi => GPNDI,
             Self::Gpnd => GPND,
             Self::Robust => ROBUST,
             Self::Oaae => OAAE,

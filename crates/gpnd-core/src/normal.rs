@@ -1,9 +1,9 @@
 //! Normal data, ready to learn from or calibrate on.
 
-use crate::{Error, Result, classes};
-use gpnd_data::{
-    Dataset, Fingerprints, Labels, Log, Overlap, Preprocessing, Relatives, Screened, Series,
-};
+use crate::{Decision, Error, Grouping, Note, Result, classes};
+use gpnd_calibrate::{Fingerprints, NearDuplicates, Overlap, near_duplicates};
+use gpnd_data::{Dataset, Labels, Preprocessing, Screened};
+use gpnd_series::{Log, Series};
 use std::collections::BTreeMap;
 
 /// More samples than this that are left out are counted, but not named.
@@ -15,10 +15,10 @@ const FEWEST_SAMPLES: usize = 3;
 /// Screened samples in independent groups.
 pub(crate) struct Normal {
     pub screened: Screened,
-    /// Indices of [`Self::samples`]: the user's groups, or else a log's stretches, or relatives.
+    /// Indices of [`Self::samples`]: the user's groups, or else a log's stretches, or near-duplicates.
     pub groups: Vec<Vec<usize>>,
-    /// Whether the groups are stretches in order, which may be split by time.
-    pub is_in_time: bool,
+    /// What kind of groups those are.
+    grouping: fn(usize) -> Grouping,
     is_labelled: bool,
 }
 
@@ -30,8 +30,9 @@ impl Normal {
         model: Option<&Preprocessing>,
         classes: &[String],
         stretches: usize,
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Note>,
     ) -> Result<Self> {
+        let (data, _) = &unmarked(data, notes)?;
         classes::check_known(data, classes)?;
         let screened = series.map_or_else(|| data.screen(model), |it| it.screen(data, model))?;
         let log = series.and_then(Series::log);
@@ -44,12 +45,12 @@ impl Normal {
         screened: Screened,
         log: Option<(&Log, usize)>,
         classes: &[String],
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Note>,
     ) -> Result<Self> {
         let data = screened.samples().clone();
         let mut normal = Self {
             screened,
-            is_in_time: false,
+            grouping: Grouping::Singles,
             groups: Vec::new(),
             is_labelled: !classes.is_empty(),
         };
@@ -62,16 +63,15 @@ impl Normal {
         }
         note_left_out(&normal.screened, notes);
 
-        if data.has_named_groups() {
-            normal.groups = normal.samples().groups()?;
+        if let Some(groups) = data.named_groups() {
+            (normal.groups, normal.grouping) = (groups, Grouping::Named);
             return Ok(normal);
         }
         if let Some((log, fewest)) = log {
             let len = (data.len() / fewest).clamp(1, log.memory());
             let rows = Vec::from_iter(0..data.len());
             normal.groups = rows.chunks(len).map(Vec::from).collect();
-            // The earlier rows may lack a class.
-            normal.is_in_time = classes.is_empty();
+            normal.grouping = Grouping::Stretches;
             return Ok(normal);
         }
         // A class is a cluster too, but one that new samples will fall into.
@@ -81,27 +81,47 @@ impl Normal {
             by_class.entry(class).or_default().push(index);
         }
         for members in by_class.values() {
-            let Relatives { groups, modes, .. } = normal.screened.relatives(members);
+            let NearDuplicates { groups, modes, .. } = near_duplicates(&normal.screened, members);
             normal.groups.extend(groups);
             if modes > 1 {
-                notes.push(format!(
-                    "{} has {modes} clusters, which count as kinds that will come again. If each is one part or lot, name them as groups.",
-                    data.origin()
-                ));
+                notes.push(Note::Modes {
+                    origin: data.origin().to_owned(),
+                    count: modes,
+                });
             }
         }
         let (samples, groups) = (normal.samples().len(), normal.groups.len());
         if groups < samples {
-            notes.push(format!(
-                "The {samples} samples of {} are {groups} groups of copies or near-copies. Each counts once. If they are kinds that will come again, give the groups as none.",
-                data.origin()
-            ));
+            normal.grouping = Grouping::NearDuplicates;
+            notes.push(Note::NearDuplicates {
+                origin: data.origin().to_owned(),
+                samples,
+                groups,
+            });
         }
         Ok(normal)
     }
 
     pub(crate) fn samples(&self) -> &Dataset {
         self.screened.samples()
+    }
+
+    /// Whether the groups are stretches that may be split by time. With classes, the earlier rows may lack one.
+    pub(crate) fn is_in_time(&self) -> bool {
+        matches!((self.grouping)(0), Grouping::Stretches(_)) && !self.is_labelled
+    }
+
+    pub(crate) fn grouping(&self) -> Decision<Grouping> {
+        match (self.grouping)(self.groups.len()) {
+            named @ Grouping::Named(_) => Decision::given(named),
+            singles @ Grouping::Singles(_) => {
+                Decision::inferred(singles, "no near-duplicates were found")
+            }
+            stretches @ Grouping::Stretches(_) => {
+                Decision::inferred(stretches, "nearer rows depend on each other")
+            }
+            groups => Decision::inferred(groups, "each lies far from all other samples"),
+        }
     }
 
     /// The samples' labels, if the model tells classes apart.
@@ -113,7 +133,7 @@ impl Normal {
     pub(crate) fn leave_out_known(
         &mut self,
         training: &Fingerprints,
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Note>,
     ) -> Result<()> {
         let (origin, samples) = (self.samples().origin().to_owned(), self.samples().len());
         let refusal = |known| Error::SharedSamples {
@@ -136,20 +156,43 @@ impl Normal {
             return Err(refusal(dropped));
         }
         if let Some(&first) = known.first() {
-            notes.push(format!(
-                "Left out {dropped} samples of {origin}, such as {}: they are training samples or their relatives.",
-                self.samples().id(first)
-            ));
+            notes.push(Note::TrainingSamples {
+                origin,
+                count: dropped,
+                example: self.samples().id(first),
+            });
         }
         Ok(())
     }
 }
 
-pub(crate) fn note_left_out(screened: &Screened, notes: &mut Vec<String>) {
+/// The samples that are not marked as faults, and their indices.
+pub(crate) fn unmarked(data: &Dataset, notes: &mut Vec<Note>) -> Result<(Dataset, Vec<usize>)> {
+    let (rows, origin) = (data.unmarked_rows()?, data.origin().to_owned());
+    let mut normal = data.clone();
+    if let count @ 1.. = data.len() - rows.len() {
+        notes.push(Note::MarkedFaults {
+            origin: origin.clone(),
+            count,
+        });
+        normal = data.select(&rows)?;
+    }
+    let labels = normal.labels().filter(|_| !normal.has_chosen_classes());
+    if let Some(count @ 2..) = labels.map(|labels| labels.classes().len()) {
+        notes.push(Note::SeveralClasses { origin, count });
+    }
+    Ok((normal, rows))
+}
+
+pub(crate) fn note_left_out(screened: &Screened, notes: &mut Vec<Note>) {
     let left_out = screened.left_out();
     let named = left_out.iter().take(MOST_NAMED);
-    notes.extend(named.map(|(_, reason)| format!("Left out {reason}")));
+    notes.extend(named.map(|(_, reason)| Note::LeftOut {
+        reason: reason.to_string(),
+    }));
     if left_out.len() > MOST_NAMED {
-        notes.push(format!("Left out {} more.", left_out.len() - MOST_NAMED));
+        notes.push(Note::LeftOutMore {
+            count: left_out.len() - MOST_NAMED,
+        });
     }
 }

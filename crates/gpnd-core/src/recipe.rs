@@ -29,21 +29,13 @@ pub struct Recipe {
     /// The training settings.
     pub training: Settings,
     /// The number of classes that training tells apart.
-    #[serde(default = "one")]
     pub classes: usize,
     /// The Jacobian in the score, if there is one.
-    #[serde(default)]
     pub jacobian: Option<JacobianOf>,
     /// The most dimensions that the papers' score takes a residual to fill, if there is a limit.
-    #[serde(default)]
     pub residual_dimension: Option<usize>,
     /// The settings of the robust prior, if there is one.
-    #[serde(default)]
     pub robust: Option<RobustSettings>,
-}
-
-fn one() -> usize {
-    1
 }
 
 impl Recipe {
@@ -103,7 +95,7 @@ impl Recipe {
         });
         let has_sphere = (config.preset, method.paper_score) == (Preset::Paper, ScoreForm::Paper);
         let mut recipe = Self {
-            method: config.method,
+            method: config.method.resolved(),
             preset: config.preset,
             seed: config.seed,
             width: config.width.unwrap_or(width),
@@ -177,7 +169,7 @@ fn robust_settings(config: &Config, shape: Shape) -> Result<RobustSettings> {
         rate: config.robust_rate.unwrap_or(preset.rate),
         weight: config.robust_weight.unwrap_or(preset.weight),
         objective: config.robust_objective.unwrap_or(preset.objective),
-        false_alarm_rate: config.false_alarm_rate,
+        false_alarm_rate: config.rate(),
         ..preset
     };
     Ok(settings.validate().map(|()| settings)?)

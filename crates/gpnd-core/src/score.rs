@@ -1,8 +1,25 @@
 //! From samples to verdicts.
 
-use crate::{Detector, Error, Result, Verdict, brightness};
+use crate::{Detector, Error, Explanation, Outputs, Reason, Result, Verdict, brightness, reasons};
+use gpnd_calibrate::{AnyError, Assessment, Inputs};
 use gpnd_data::{Batch, Batches, Dataset, Reader, Sample};
+use rayon::prelude::*;
 use std::sync::OnceLock;
+
+/// The values of the samples that are explained at a time, which bounds the memory of their explanations.
+const VALUES_EXPLAINED: usize = 8 << 20;
+
+/// All that one pass through the model gives of a sample.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The same as [`Detector::score`] gives.
+    pub verdict: Verdict,
+    /// The score's terms, the heat map and the regions, if they were asked for.
+    pub explanation: Option<Box<Explanation>>,
+    /// The columns to blame, if they were asked for.
+    pub reasons: Vec<Reason>,
+}
 
 impl Detector {
     /// A verdict for each sample, in order.
@@ -20,7 +37,88 @@ impl Detector {
     /// # Errors
     /// If the data is not of the kind and shape that the model was fitted on.
     pub fn stream(&self, samples: &Dataset) -> Result<Verdicts> {
-        Verdicts::new(self.clone(), &self.form(samples)?)
+        Ok(Verdicts(self.inspect(samples, Outputs::default())?))
+    }
+
+    /// As [`Self::stream`], with the `outputs` beside each verdict. The model runs once for them all.
+    ///
+    /// # Errors
+    /// Also if reasons are asked of a model of images.
+    pub fn inspect(&self, samples: &Dataset, outputs: Outputs) -> Result<Inspections> {
+        if outputs.reasons && self.preprocessing().encoding().is_empty() {
+            return Err(Error::NoColumns);
+        }
+        let samples = self.form(samples)?;
+        self.prepare(|_| std::ops::ControlFlow::Continue(()))?;
+        // Asking for the number of threads starts them, which one sample is not worth.
+        let mut batch_size = if samples.len() > 1 {
+            self.model.batch_size()
+        } else {
+            1
+        };
+        if outputs != Outputs::default() {
+            batch_size = batch_size
+                .min(VALUES_EXPLAINED / self.input_shape().len())
+                .min(1024);
+        }
+        Ok(Inspections {
+            detector: self.clone(),
+            outputs,
+            reader: self.preprocessing().reader(&samples)?,
+            batches: Some(samples.batches(batch_size)),
+            samples,
+            ready: Vec::new().into_iter(),
+        })
+    }
+
+    /// Explains each sample. The result is several times the samples' size, so
+    /// [`select`](Dataset::select) those of interest first, or use [`Self::inspect`].
+    ///
+    /// # Errors
+    /// As [`Self::score`].
+    pub fn explain(&self, samples: &Dataset) -> Result<Vec<Explanation>> {
+        let inspections = self.inspect(
+            samples,
+            Outputs {
+                explanation: true,
+                reasons: false,
+            },
+        )?;
+        let explanations =
+            inspections.filter_map(|found| found.map(|found| found.explanation).transpose());
+        explanations.map(|explanation| Ok(*explanation?)).collect()
+    }
+
+    /// For each row, in order and in bounded memory, one to three columns, the most to blame first.
+    /// A row that is not novel has them too. Errors are those of [`Self::stream`], in the same places.
+    ///
+    /// ```
+    /// use gpnd_core::{Config, Detector, data::Dataset};
+    ///
+    /// let gauges = |i: u16| [1.0, 2.0, 3.0].map(|gain| gain * f32::from(i).sin());
+    /// let normal = Dataset::from_vec((0..300).flat_map(gauges).collect(), [300, 3])?;
+    /// let detector = Detector::fit(&normal, &Config::default())?;
+    ///
+    /// let new = Dataset::from_slice(&[0.5f32, -1.0, 1.5], [1, 3])?;
+    /// let reasons = detector.reasons(&new)?.next().unwrap()?;
+    /// assert_eq!(reasons[0].to_string(), "#2 = -1 (expected 1)");
+    /// # Ok::<(), gpnd_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the model takes images, or the data does not suit it.
+    pub fn reasons(
+        &self,
+        samples: &Dataset,
+    ) -> Result<impl Iterator<Item = Result<Vec<Reason>>> + use<>> {
+        let inspections = self.inspect(
+            samples,
+            Outputs {
+                explanation: false,
+                reasons: true,
+            },
+        )?;
+        Ok(inspections.map(|inspection| Ok(inspection?.reasons)))
     }
 
     /// The verdict for one vector, image or camera frame, the same as [`Self::score`] gives it. On the
@@ -46,34 +144,92 @@ impl Detector {
 
     pub(crate) fn score_formed(&self, sample: Sample) -> Result<Verdict> {
         let load = |_, values: &mut [f32]| Ok(self.preprocessing().apply(sample, values)?);
-        self.judge(1, load, |index| index.to_string())?.remove(0)
+        Ok(self
+            .judge(1, &load, Outputs::default(), |index| index.to_string())?
+            .remove(0)?
+            .verdict)
     }
 
-    /// The verdicts for what [`Engine::score`](crate::model::Engine::score) gives.
+    /// Has `load` write each sample below `count`, and judges it. `id` names one in an error.
     fn judge(
         &self,
         count: usize,
-        load: impl Fn(usize, &mut [f32]) -> Result<()> + Sync,
+        load: &(dyn Fn(usize, &mut [f32]) -> Result<(), AnyError> + Sync),
+        outputs: Outputs,
         id: impl Fn(usize) -> String,
-    ) -> Result<Vec<Result<Verdict>>> {
-        let images = if self.model.brightness.is_some() {
-            count
-        } else {
-            0
-        };
-        let levels = vec![OnceLock::new(); images];
-        let load = |index: usize, values: &mut [f32]| {
+    ) -> Result<Vec<Result<Judged>>> {
+        // The model loads on its own threads, so what else needs the values takes them as they pass.
+        let levels = vec![
+            OnceLock::new();
+            if self.record.brightness.is_some() {
+                count
+            } else {
+                0
+            }
+        ];
+        let mut samples = vec![
+            OnceLock::new();
+            if outputs == Outputs::default() {
+                0
+            } else {
+                count
+            }
+        ];
+        let load = &|index: usize, values: &mut [f32]| {
             load(index, values)?;
             if let Some(level) = levels.get(index) {
                 level.get_or_init(|| brightness::of_image(values));
             }
+            if let Some(sample) = samples.get(index) {
+                sample.get_or_init(|| values.to_vec());
+            }
             Ok(())
         };
-        let all = self.model.engine.score(count, load, id)?.into_iter();
-        let level = |index: usize| levels.get(index)?.get().copied();
-        Ok(all
-            .enumerate()
-            .map(|(index, scored)| Ok(self.verdict(scored?, level(index))))
+        let inputs = Inputs {
+            count,
+            preprocessing: self.preprocessing(),
+            load,
+        };
+        let assessments = inputs.assessed_by(&*self.model, outputs, id)?;
+        let judge = |(index, assessment): (usize, Result<Assessment, AnyError>)| {
+            let assessment = assessment?;
+            let is_novel = assessment.score > self.threshold();
+            let verdict = Verdict {
+                score: assessment.score,
+                p_value: self.calibration.p_value(assessment.score),
+                is_novel,
+                class: assessment
+                    .class
+                    .filter(|&class| !is_novel && class < self.classes().len()),
+                brightness: levels.get(index).and_then(OnceLock::get).copied(),
+            };
+            let sample = samples.get_mut(index).and_then(OnceLock::take);
+            Ok(Judged {
+                verdict,
+                details: sample.map(|sample| Box::new((sample, assessment))),
+            })
+        };
+        Ok(assessments.into_iter().enumerate().map(judge).collect())
+    }
+
+    /// The indices and scores of the `count` samples of the fit's own data that are most likely not to
+    /// belong there, highest first. They are [out of fold](Self::out_of_fold_scores) where it has those.
+    ///
+    /// # Errors
+    /// As [`Self::most_novel`].
+    pub fn suspects(&self, normal: &Dataset, count: usize) -> Result<Vec<(usize, f64)>> {
+        if !self.out_of_fold_scores().is_empty() {
+            return Ok(self
+                .out_of_fold_scores()
+                .iter()
+                .take(count)
+                .copied()
+                .collect());
+        }
+        let rows = normal.unmarked_rows()?;
+        let ranked = self.most_novel(&normal.select(&rows)?, count)?.into_iter();
+        Ok(ranked
+            .map(|(at, verdict)| (rows[at], verdict.score))
             .collect())
     }
 
@@ -97,52 +253,90 @@ impl Detector {
     }
 }
 
+struct Judged {
+    verdict: Verdict,
+    /// The preprocessed sample and its assessment, if more than the verdict is wanted.
+    details: Option<Box<(Vec<f32>, Assessment)>>,
+}
+
 /// The iterator of [`Detector::stream`].
 #[derive(Debug)]
-pub struct Verdicts {
-    detector: Detector,
-    samples: Dataset,
-    reader: Reader,
-    /// Gone once an error has ended the stream.
-    batches: Option<Batches>,
-    ready: std::vec::IntoIter<Result<Verdict>>,
-}
-
-impl Verdicts {
-    fn new(detector: Detector, samples: &Dataset) -> Result<Self> {
-        let model = &detector.model;
-        detector.prepare(|_| std::ops::ControlFlow::Continue(()))?;
-        // Asking for the number of threads starts them, which one sample is not worth.
-        let batch_size = if samples.len() > 1 {
-            model.engine.batch_size()
-        } else {
-            1
-        };
-        Ok(Self {
-            reader: detector.preprocessing().reader(samples)?,
-            batches: Some(samples.batches(batch_size)),
-            samples: samples.clone(),
-            ready: Vec::new().into_iter(),
-            detector,
-        })
-    }
-
-    fn score(&self, batch: &Batch) -> Result<Vec<Result<Verdict>>> {
-        let reader = &self.reader;
-        let load = |index, values: &mut [f32]| Ok(reader.read(batch, index, values)?);
-        let id = |index| self.samples.id(batch.start() + index);
-        self.detector.judge(batch.len(), load, id)
-    }
-}
+pub struct Verdicts(Inspections);
 
 impl Iterator for Verdicts {
     type Item = Result<Verdict>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        Some(self.0.next()?.map(|inspection| inspection.verdict))
+    }
+}
+
+/// The iterator of [`Detector::inspect`].
+#[derive(Debug)]
+pub struct Inspections {
+    detector: Detector,
+    outputs: Outputs,
+    samples: Dataset,
+    reader: Reader,
+    /// Gone once an error has ended the stream.
+    batches: Option<Batches>,
+    ready: std::vec::IntoIter<Result<Inspection>>,
+}
+
+impl Inspections {
+    fn inspect(&self, batch: &Batch) -> Result<Vec<Result<Inspection>>> {
+        let Self {
+            detector,
+            outputs,
+            samples,
+            reader,
+            ..
+        } = self;
+        let load = |index, values: &mut [f32]| Ok(reader.read(batch, index, values)?);
+        let judged = detector.judge(batch.len(), &load, *outputs, |index| {
+            samples.id(batch.start() + index)
+        })?;
+        let complete = |(index, judged): (usize, Result<Judged>)| {
+            let Judged { verdict, details } = judged?;
+            let mut inspection = Inspection {
+                verdict,
+                explanation: None,
+                reasons: Vec::new(),
+            };
+            if let Some(details) = details {
+                let (sample, assessment) = *details;
+                let text = |column| reader.text(batch, index, column);
+                inspection.reasons =
+                    reasons::of_row(&detector.record, &sample, &assessment.blames, text);
+                if outputs.explanation {
+                    let size = samples.image_size(batch.start() + index)?;
+                    let explanation = Explanation::new(
+                        sample,
+                        detector.input_shape(),
+                        size,
+                        assessment,
+                        verdict.is_novel,
+                    );
+                    inspection.explanation = Some(explanation?.into());
+                }
+            }
+            Ok(inspection)
+        };
+        if *outputs == Outputs::default() {
+            return Ok(judged.into_iter().enumerate().map(complete).collect());
+        }
+        Ok(judged.into_par_iter().enumerate().map(complete).collect())
+    }
+}
+
+impl Iterator for Inspections {
+    type Item = Result<Inspection>;
+
+    fn next(&mut self) -> Option<Self::Item> {
         let batches = self.batches.as_mut()?;
         if self.ready.len() == 0 {
             let batch = batches.next()?.map_err(Error::from);
-            let verdicts = batch.and_then(|batch| self.score(&batch));
+            let verdicts = batch.and_then(|batch| self.inspect(&batch));
             self.ready = verdicts
                 .unwrap_or_else(|error| vec![Err(error)])
                 .into_iter();
@@ -161,7 +355,7 @@ impl Iterator for Verdicts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Engine, Model};
+    use crate::models::patches::Patches;
     use std::sync::Arc;
 
     fn released(kind: &str) -> Detector {
@@ -178,10 +372,9 @@ mod tests {
 
     fn stream_in_pairs() -> Verdicts {
         let samples = pictures();
-        Verdicts {
-            batches: Some(samples.batches(2)),
-            ..released("gpndi-default-images").stream(&samples).unwrap()
-        }
+        let mut verdicts = released("gpndi-default-images").stream(&samples).unwrap();
+        verdicts.0.batches = Some(samples.batches(2));
+        verdicts
     }
 
     fn successes(verdicts: Verdicts) -> Vec<bool> {
@@ -197,17 +390,14 @@ mod tests {
     }
 
     #[test]
-    fn the_stream_ends_when_the_engine_fails_on_a_batch() {
+    fn the_stream_ends_when_the_model_fails_on_a_batch() {
         let mut verdicts = stream_in_pairs();
         assert_eq!(verdicts.by_ref().take(2).count(), 2);
-        // An engine whose weights are nowhere to be found.
+        // A model whose weights are nowhere to be found.
         let other = released("open-set-backbone-images");
-        let mut model = Model::clone(&other.model);
-        let Engine::Photos(photos) = &mut model.engine else {
-            panic!("the model has a backbone");
-        };
-        Arc::make_mut(photos).backbone.folder = None;
-        verdicts.detector.model = Arc::new(model);
+        let mut patches = other.model::<Patches>().unwrap().clone();
+        patches.backbone.folder = None;
+        verdicts.0.detector.model = Arc::new(patches);
         assert_eq!(successes(verdicts), [false]);
     }
 
@@ -215,7 +405,7 @@ mod tests {
     fn the_stream_ends_at_a_fatal_error_in_the_place_of_one_sample() {
         let mut verdicts = stream_in_pairs();
         // A reader refuses each sample of a dataset that is not its own.
-        verdicts.reader = stream_in_pairs().reader;
+        verdicts.0.reader = stream_in_pairs().0.reader;
         assert_eq!(successes(verdicts), [false]);
     }
 }

@@ -1,6 +1,6 @@
 //! What a detector remembers of its fit.
 
-use crate::{BackboneRecord, Method, Precision, Recipe};
+use crate::{BackboneRecord, Division, Method, Parts, Precision, Recipe};
 use gpnd_manifold::{Losses, Stretch};
 use serde::{Deserialize, Serialize};
 
@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {
-    /// The method.
-    #[serde(default)]
-    pub method: Method,
+    /// The method of the autoencoder, or the one by which another model names classes.
+    pub method: Option<Method>,
     /// The settings of the networks, if it trained any.
     pub recipe: Option<Recipe>,
     /// The backbone, if there is one.
@@ -18,7 +17,6 @@ pub struct Summary {
     /// How many samples served each purpose.
     pub samples: Parts<usize>,
     /// The number of folds if it was cross-fitted, and otherwise 0.
-    #[serde(default)]
     pub folds: usize,
     /// Training batches run.
     pub iterations: usize,
@@ -29,6 +27,20 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Before the model has added its own part.
+    pub(crate) fn new(method: Option<Method>, division: Division) -> Self {
+        Self {
+            method,
+            recipe: None,
+            backbone: None,
+            samples: division.samples,
+            folds: division.folds,
+            iterations: 0,
+            losses: Vec::new(),
+            stretch: None,
+        }
+    }
+
     /// What the model's large matrix products are rounded to, on a processor that can.
     pub fn precision(&self) -> Precision {
         match (&self.recipe, &self.backbone) {
@@ -37,15 +49,4 @@ impl Summary {
             _ => Precision::F32,
         }
     }
-}
-
-/// The three parts of the normal data. They are disjoint, unless the model was cross-fitted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Parts<T> {
-    /// Trains the networks and the latent density.
-    pub training: T,
-    /// Fits what depends on the size of residuals, which is too small on training samples.
-    pub held_out: T,
-    /// Gives the p-values, and nothing else.
-    pub calibration: T,
 }

@@ -1,12 +1,10 @@
 //! Adds photographs to a fitted detector.
 
 use crate::detector::Findings;
-use crate::model::{Engine, Model};
 use crate::normal::note_left_out;
-use crate::photos::Photos;
+use crate::record::Record;
 use crate::{Detector, Error, Result};
 use gpnd_data::{Dataset, printable};
-use gpnd_photo::Photographs;
 
 impl Detector {
     /// The same detector, having also learned these `normal` photographs, such as yesterday's false
@@ -28,33 +26,21 @@ impl Detector {
                 classes: printable(&classes.join(", ")),
             });
         }
-        let Engine::Photos(photos) = &self.model.engine else {
+        if self.summary().backbone.is_none() {
             return Err(gpnd_photo::Error::NotUpdatable.into());
-        };
+        }
         let screened = normal.screen(Some(self.preprocessing()))?;
-        let photographs = Photographs {
-            dataset: screened.samples(),
-            preprocessing: self.preprocessing(),
-            extractor: photos.extractor()?,
-        };
-        let photos = Photos {
-            model: photographs.add_to(&photos.model)?,
-            ..Photos::clone(photos)
-        };
-        let mut model = Model::clone(&self.model);
-        model.engine = Engine::Photos(photos.into());
-        model.fingerprints = model
+        let model = self
+            .model
+            .updated(screened.samples(), self.preprocessing())?;
+        let mut record = Record::clone(&self.record);
+        record.fingerprints = record
             .fingerprints
-            .map(|it| it.with(&screened))
+            .map(|known| known.with(&screened))
             .transpose()?;
-        model.summary.samples.training += screened.samples().len();
+        record.summary.samples.training += screened.samples().len();
         let mut findings = Findings::default();
         note_left_out(&screened, &mut findings.notes);
-        Self::new(
-            model.into(),
-            self.calibration.clone(),
-            self.rule,
-            findings.into(),
-        )
+        Self::new(model, record, self.calibration.clone(), self.rule, findings)
     }
 }

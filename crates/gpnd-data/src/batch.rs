@@ -50,7 +50,8 @@ impl Batch {
         self.indices.start
     }
 
-    pub(crate) fn row(&self, index: usize) -> usize {
+    /// A sample's [position in its source](Dataset::row).
+    pub fn row(&self, index: usize) -> usize {
         self.dataset.row(self.start() + index)
     }
 
@@ -70,16 +71,27 @@ impl Batch {
         }
     }
 
+    /// A sample's values in row-major order, if it is an array's, and otherwise none.
+    pub fn array_values(&self, index: usize) -> Vec<f64> {
+        let Storage::Array { shape, number, .. } = &self.dataset.source.storage else {
+            return Vec::new();
+        };
+        let mut values = vec![0.0; shape.len()];
+        number.to_f64(self.bytes(index), &mut values);
+        values
+    }
+
     pub(crate) fn table_row(&self, index: usize) -> &Row {
         &self.window.table_rows[self.slot(index)]
     }
 
     /// Where a table has the sample.
-    pub(crate) fn line(&self, index: usize) -> Option<u64> {
+    pub fn line(&self, index: usize) -> Option<u64> {
         Some(self.window.table_rows.get(self.slot(index))?.line)
     }
 
-    pub(crate) fn sample_error(&self, index: usize, fault: Fault) -> Error {
+    /// The error for a sample with a `fault`, which says where the sample is.
+    pub fn sample_error(&self, index: usize, fault: Fault) -> Error {
         (self.dataset.source).sample_error(self.row(index), self.line(index), fault)
     }
 }

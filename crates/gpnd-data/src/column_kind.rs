@@ -62,3 +62,10 @@ pub struct ColumnUse {
     /// What it holds.
     pub kind: ColumnKind,
 }
+
+impl ColumnUse {
+    /// A column called `name` that holds a `kind` of value.
+    pub fn new(name: String, kind: ColumnKind) -> Self {
+        Self { name, kind }
+    }
+}

@@ -100,7 +100,7 @@ impl Dataset {
     }
 
     /// Where the columns are that a user named.
-    pub(crate) fn positions(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
+    pub fn positions(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
         let wanted = Vec::from_iter(names.iter().map(|name| name.as_ref().trim().to_owned()));
         find(self, &wanted).map_err(|error| match error {
             Error::MissingColumn {

@@ -25,6 +25,8 @@ pub struct Dataset {
     pub(crate) groups: Option<Labels>,
     /// Those of a table, or of an array whose columns the user named.
     pub(crate) columns: Arc<[ColumnUse]>,
+    /// Whether the user said which classes to keep, which overrules marks of faults.
+    pub(crate) has_chosen_classes: bool,
     notes: Arc<[String]>,
 }
 
@@ -40,6 +42,7 @@ impl Dataset {
             source: Arc::new(source),
             selection: None,
             groups: None,
+            has_chosen_classes: false,
         }
     }
 
@@ -236,14 +239,20 @@ impl Dataset {
             origin: self.origin().into(),
         })?;
         let kept = labels.is_in(classes)?;
-        self.select(
-            &(0..kept.len())
-                .filter(|&index| kept[index])
-                .collect::<Vec<_>>(),
-        )
+        let indices: Vec<usize> = (0..kept.len()).filter(|&index| kept[index]).collect();
+        Ok(Self {
+            has_chosen_classes: true,
+            ..self.select(&indices)?
+        })
     }
 
-    pub(crate) fn with_notes(&self, more: impl IntoIterator<Item = String>) -> Self {
+    /// Whether [`Self::keep_classes`] chose the samples.
+    pub fn has_chosen_classes(&self) -> bool {
+        self.has_chosen_classes
+    }
+
+    /// The same samples, with `more` [notes](Self::notes).
+    pub fn with_notes(&self, more: impl IntoIterator<Item = String>) -> Self {
         Self {
             notes: self.notes.iter().cloned().chain(more).collect(),
             ..self.clone()
@@ -262,7 +271,11 @@ impl Dataset {
         )
     }
 
-    pub(crate) fn row(&self, index: usize) -> usize {
+    /// A sample's position in its file or array, whichever samples are selected.
+    ///
+    /// # Panics
+    /// If `index` is not below [`len`](Self::len).
+    pub fn row(&self, index: usize) -> usize {
         assert!(index < self.len(), "sample {index} of {}", self.len());
         self.selection.as_ref().map_or(index, |rows| rows[index])
     }

@@ -184,14 +184,16 @@ impl Error {
         }
     }
 
-    pub(crate) fn format(path: &Path, reason: impl Into<String>) -> Self {
+    /// An [`Error::Format`].
+    pub fn format(path: &Path, reason: impl Into<String>) -> Self {
         Self::Format {
             path: path.into(),
             reason: reason.into(),
         }
     }
 
-    pub(crate) fn invalid(name: &'static str, rule: impl Into<String>) -> Self {
+    /// An [`Error::Invalid`].
+    pub fn invalid(name: &'static str, rule: impl Into<String>) -> Self {
         Self::Invalid {
             name,
             rule: rule.into(),
@@ -200,7 +202,7 @@ impl Error {
 }
 
 /// Joins names for a message, leaving out the tail of a long list.
-pub(crate) fn listed(names: &[String]) -> String {
+pub fn listed(names: &[String]) -> String {
     const SHOWN: usize = 30;
     printable(&match names.len() {
         0 => "none".into(),

@@ -71,25 +71,14 @@ impl Dataset {
         }
     }
 
-    /// The samples' indices in groups that a split must keep together: those that were named, or
-    /// else the [`twin_groups`](Self::twin_groups).
-    ///
-    /// # Errors
-    /// As [`Self::twin_groups`].
-    pub fn groups(&self) -> Result<Vec<Vec<usize>>> {
-        let Some(named) = &self.groups else {
-            return self.twin_groups();
-        };
+    /// The samples' indices in each group, if the user named groups.
+    pub fn named_groups(&self) -> Option<Vec<Vec<usize>>> {
+        let named = self.groups.as_ref()?;
         let mut groups = vec![Vec::new(); named.classes().len()];
         for index in 0..self.len() {
             groups[named.class_index(index)].push(index);
         }
-        Ok(groups)
-    }
-
-    /// Whether [`Self::groups`] are the user's own.
-    pub fn has_named_groups(&self) -> bool {
-        self.groups.is_some()
+        Some(groups)
     }
 
     fn groups_matching(&self, pattern: &str) -> Result<Labels> {

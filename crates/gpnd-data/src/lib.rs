@@ -1,7 +1,7 @@
 //! Turns files into samples: images, folders, NumPy arrays, IDX, CIFAR and tables.
 //!
-//! [`open`] gives a [`Dataset`] without loading it. [`Dataset::screen`] sets glitches aside and finds
-//! near-duplicates. [`Preprocessing`] is fitted on the training data and stored with the model.
+//! [`open`] gives a [`Dataset`] without loading it. [`Dataset::screen`] sets unreadable samples and gross
+//! outliers aside. [`Preprocessing`] is fitted on the training data and stored with the model.
 //! Training holds its samples in a [`TrainingSet`]; scoring streams
 //! [`Batch`]es through a [`Reader`], where a bad sample fails alone. [`Preprocessing::apply`] takes
 //! one borrowed [`Sample`], such as a camera [`Frame`].
@@ -30,14 +30,15 @@ mod cell;
 mod column_kind;
 mod columns;
 mod dataset;
+mod derived;
 mod dimensions;
 mod element;
 mod error;
-mod fingerprints;
 mod formats;
 mod frame;
 mod groups;
-mod hash;
+#[doc(hidden)]
+pub mod hash;
 mod labels;
 pub mod limits;
 mod marked_faults;
@@ -46,14 +47,11 @@ mod matching;
 mod open;
 mod preprocess;
 mod printable;
-mod relatives;
 mod sample;
 mod scenes;
 mod screening;
-mod series;
 mod shape;
 mod sketch;
-mod split;
 mod table_text;
 mod training_set;
 
@@ -62,23 +60,21 @@ pub use cell::{Cell, Cells};
 pub use column_kind::{ColumnKind, ColumnUse};
 pub use dataset::Dataset;
 pub use element::Element;
-pub use error::{Error, Fault, Result};
-pub use fingerprints::{Fingerprints, Overlap};
+pub use error::{Error, Fault, Result, listed};
 pub use formats::file_of;
+pub use formats::table::Row;
 pub use frame::{Frame, PixelFormat};
 pub use labels::Labels;
 pub use masks::{Mask, Masks};
 pub use open::open;
 pub use preprocess::{
-    Categories, EncodedColumn, Encoding, ImageSize, Preprocessing, Reader, RegionOfInterest,
-    Scaling, Window, fill_holes,
+    Categories, EncodedColumn, Encoding, ImageSize, Preprocessing, RawRows, Reader,
+    RegionOfInterest, Scaling, Window, fill_holes,
 };
 pub use printable::printable;
-pub use relatives::Relatives;
 pub use sample::Sample;
 pub use screening::Screened;
-pub use series::{History, Log, Series, Windows};
 pub use shape::Shape;
-pub use split::{Split, thin_groups};
+pub use sketch::Sketches;
 pub use training_set::TrainingSet;
 pub use {image, ndarray};

@@ -5,29 +5,31 @@ use crate::labels::flag;
 use crate::{Dataset, Error, Result};
 
 impl Dataset {
-    /// Without the rows that a column marks as faults: true under a heading such as `anomaly`, or
-    /// false under one such as `is_normal`. A `target` or a `label` may name normal classes, so it
-    /// leaves none out. The [notes](Self::notes) say how many went.
+    /// The indices of the rows that no label column marks as faults. A fault is true under a heading
+    /// such as `anomaly`, or false under one such as `is_normal`. A `target` or a `label` may name
+    /// normal classes, so it marks none. Nor does any column after [`Self::keep_classes`].
+    ///
+    /// # Errors
+    /// If every row is marked.
+    pub fn unmarked_rows(&self) -> Result<Vec<usize>> {
+        let labels = self.labels().filter(|_| !self.has_chosen_classes);
+        let marks = labels.and_then(|labels| Some((labels, fault_flag(labels.column()?)?)));
+        let is_fault =
+            |row| marks.is_some_and(|(labels, fault)| flag(labels.get(row)) == Some(fault));
+        let rows: Vec<usize> = (0..self.len()).filter(|&row| !is_fault(row)).collect();
+        if rows.is_empty() && !self.is_empty() {
+            return Err(Error::AllFaults {
+                origin: self.origin().into(),
+            });
+        }
+        Ok(rows)
+    }
+
+    /// The [unmarked rows](Self::unmarked_rows). A fit and a calibration take only those by themselves.
     ///
     /// # Errors
     /// If every row is marked.
     pub fn without_marked_faults(self) -> Result<Self> {
-        let marks =
-            (self.labels()).and_then(|labels| Some((labels, fault_flag(labels.column()?)?)));
-        let Some((labels, fault)) = marks else {
-            return Ok(self);
-        };
-        let kept =
-            Vec::from_iter((0..self.len()).filter(|&row| flag(labels.get(row)) != Some(fault)));
-        match self.len() - kept.len() {
-            0 => Ok(self),
-            _ if kept.is_empty() => Err(Error::AllFaults {
-                origin: self.origin().into(),
-            }),
-            faults => {
-                let note = format!("left out {faults} rows that it marks as faults");
-                Ok(self.select(&kept)?.with_notes([note]))
-            }
-        }
+        self.select(&self.unmarked_rows()?)
     }
 }

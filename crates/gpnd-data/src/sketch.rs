@@ -16,8 +16,10 @@ const BLANK: f32 = -1e9;
 /// A sketch of each sample. That of an image is a grey thumbnail with mean zero and length one, so
 /// that exposure does not count. That of a vector has a value for each column.
 #[derive(Clone, Debug)]
-pub(crate) struct Sketches {
+pub struct Sketches {
+    /// The length of a sketch.
     pub dim: usize,
+    /// Whether they are of images.
     pub are_thumbnails: bool,
     /// Whether they are of vectors that hold only whole numbers.
     pub are_whole: bool,
@@ -29,11 +31,15 @@ pub(crate) type Exposure = [f64; 2];
 
 impl Sketches {
     /// The sketches of the readable images, and each image's exposure or error.
-    pub fn of_images(images: &Dataset) -> Result<(Self, Vec<Result<Exposure>>)> {
+    pub(crate) fn of_images(images: &Dataset) -> Result<(Self, Vec<Result<Exposure>>)> {
         let thumbnails = Preprocessing::fit(images, ImageSize::Square(THUMBNAIL_SIDE))?;
         Self::read(images, &thumbnails, THUMBNAIL_SIDE.pow(2), thumbnail)
     }
 
+    /// Sketches vectors that are standardised by `scaling`.
+    ///
+    /// # Errors
+    /// If a vector cannot be read.
     pub fn of_vectors(vectors: &Dataset, scaling: &Preprocessing) -> Result<Self> {
         let columns = scaling.encoding();
         let sketch = |vector: &[f32], out: &mut [f32]| {
@@ -80,14 +86,18 @@ impl Sketches {
         Ok((sketches, outcomes))
     }
 
+    /// The number of samples.
+    #[expect(clippy::len_without_is_empty, reason = "screening refuses empty data")]
     pub fn len(&self) -> usize {
         self.values.len() / self.dim
     }
 
+    /// One sample's sketch.
     pub fn get(&self, index: usize) -> &[f32] {
         &self.values[index * self.dim..][..self.dim]
     }
 
+    /// A copy of the sketches at `indices`.
     pub fn select(&self, indices: &[usize]) -> Self {
         let values = indices.iter().flat_map(|&index| self.get(index));
         Self {
@@ -96,7 +106,7 @@ impl Sketches {
         }
     }
 
-    /// In separate sums, so that it vectorises.
+    /// Between two samples' sketches. It is summed in lanes, so that it vectorises.
     pub fn squared_distance(&self, a: usize, b: usize) -> f32 {
         let ((a, a_rest), (b, b_rest)) =
             (self.get(a).as_chunks::<8>(), self.get(b).as_chunks::<8>());

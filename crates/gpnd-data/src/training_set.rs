@@ -62,6 +62,17 @@ impl TrainingSet {
         self.shape
     }
 
+    /// Whether all samples are the same, once their missing values are filled.
+    pub fn are_identical(&self) -> bool {
+        let sample = |index| {
+            let mut sample = vec![0.0; self.shape.len()];
+            self.copy(index, &mut sample);
+            crate::fill_holes(&mut sample);
+            sample
+        };
+        (1..self.len).all(|index| sample(index) == sample(0))
+    }
+
     /// The memory that the samples occupy.
     pub fn size_in_bytes(&self) -> usize {
         match &self.values {

@@ -16,7 +16,7 @@ pub(crate) const POSITIVE_PARAMETER: RangeInclusive<f64> = 1.0 / MAX_PARAMETER..
 /// Roughly the logarithms of `POSITIVE_PARAMETER`.
 pub(crate) const LOG_PARAMETER: RangeInclusive<f64> = -230.0..=230.0;
 
-pub(crate) fn within(name: &'static str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
+pub fn within(name: &'static str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
     if range.contains(&value) {
         return Ok(());
     }
@@ -29,18 +29,14 @@ pub(crate) fn within(name: &'static str, value: f64, range: RangeInclusive<f64>)
     })
 }
 
-pub(crate) fn all_within(
-    name: &'static str,
-    values: &[f64],
-    range: RangeInclusive<f64>,
-) -> Result<()> {
+pub fn all_within(name: &'static str, values: &[f64], range: RangeInclusive<f64>) -> Result<()> {
     finite(name, values)?;
     values
         .iter()
         .try_for_each(|&value| within(name, value, range.clone()))
 }
 
-pub(crate) fn finite<T: Copy + Into<f64>>(name: &'static str, values: &[T]) -> Result<()> {
+pub fn finite<T: Copy + Into<f64>>(name: &'static str, values: &[T]) -> Result<()> {
     match values.iter().position(|&value| !value.into().is_finite()) {
         Some(index) => Err(Error::NotFinite {
             name,
@@ -51,7 +47,7 @@ pub(crate) fn finite<T: Copy + Into<f64>>(name: &'static str, values: &[T]) -> R
     }
 }
 
-pub(crate) fn at_least(name: &'static str, found: usize, needed: usize) -> Result<()> {
+pub fn at_least(name: &'static str, found: usize, needed: usize) -> Result<()> {
     if found < needed {
         return Err(Error::TooFew {
             name,
@@ -62,7 +58,7 @@ pub(crate) fn at_least(name: &'static str, found: usize, needed: usize) -> Resul
     Ok(())
 }
 
-pub(crate) fn length(name: &'static str, found: usize, expected: usize) -> Result<()> {
+pub fn length(name: &'static str, found: usize, expected: usize) -> Result<()> {
     if found != expected {
         return Err(Error::WrongLength {
             name,
@@ -74,7 +70,7 @@ pub(crate) fn length(name: &'static str, found: usize, expected: usize) -> Resul
 }
 
 /// The number of rows of `dim` values in `len` values.
-pub(crate) fn rows(len: usize, dim: usize) -> Result<usize> {
+pub fn rows(len: usize, dim: usize) -> Result<usize> {
     at_least("dimensions", dim, 1)?;
     if !len.is_multiple_of(dim) {
         return Err(Error::Ragged { len, dim });

@@ -58,22 +58,4 @@ pub enum Error {
     /// A decomposition's iteration failed.
     #[error("the singular value decomposition did not converge")]
     NoConvergence,
-    /// A false-alarm rate is NaN or outside (0, 1).
-    #[error("the false-alarm rate is {rate}, but must be above 0 and below 1")]
-    InvalidRate {
-        /// The rate given.
-        rate: f64,
-    },
-    /// A false-alarm rate is below the smallest p-value that the calibration can give.
-    #[error(
-        "a false-alarm rate of {rate:?} needs at least {needed} calibration samples, but there are {found}"
-    )]
-    RateTooSmall {
-        /// The rate given.
-        rate: f64,
-        /// The calibration samples that it needs.
-        needed: usize,
-        /// The calibration samples at hand.
-        found: usize,
-    },
 }

@@ -5,7 +5,7 @@ use rand::{Rng, RngExt, distr::weighted::WeightedIndex};
 
 /// The index of each sample's nearest seed, and the number of seeds. Each seed is the best of
 /// `draws`: with several it is rare to miss a cluster.
-pub(crate) fn partition<T: Copy + Into<f64>>(
+pub fn partition<T: Copy + Into<f64>>(
     samples: &[T],
     dim: usize,
     max_seeds: usize,

@@ -4,7 +4,7 @@ pub(crate) const LANES: usize = 4;
 
 /// The dot product of equally long slices, in separate sums so that it vectorises.
 #[inline(always)]
-pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
+pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     let (left, left_rest) = left.as_chunks::<LANES>();
     let (right, right_rest) = right.as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
@@ -18,7 +18,7 @@ pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
 }
 
 /// The inverse Cholesky factor of `covariance + ridge * I`. Reads only the lower triangle.
-pub(crate) fn whitening(covariance: &[f64], dim: usize, ridge: f64) -> Vec<f64> {
+pub fn whitening(covariance: &[f64], dim: usize, ridge: f64) -> Vec<f64> {
     let mut inverse = vec![0.0; dim * dim];
     let mut factor_row = vec![0.0; dim];
     for (axis, row) in covariance.chunks_exact(dim).enumerate() {
@@ -38,7 +38,7 @@ pub(crate) fn whitening(covariance: &[f64], dim: usize, ridge: f64) -> Vec<f64> 
 }
 
 #[inline(always)]
-pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     for (target, source) in target.iter_mut().zip(source) {
         *target += factor * source;
     }

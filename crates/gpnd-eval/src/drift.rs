@@ -2,8 +2,9 @@
 
 use crate::Result;
 use gpnd_core::Detector;
-use gpnd_core::data::{Dataset, Encoding, Series};
-use gpnd_core::density::{Alert, Direction, Observation};
+use gpnd_core::calibrate::{Alert, Direction, Observation};
+use gpnd_core::data::{Dataset, Encoding};
+use gpnd_core::series::Series;
 use std::collections::{HashMap, HashSet};
 
 /// The columns are compared over at least this many rows from the change on, if there are as many.
@@ -11,7 +12,7 @@ const FEWEST_COMPARED: usize = 200;
 const MOST_COMPARED: usize = 1000;
 const MOST_COLUMNS: usize = 5;
 
-/// What a detector's [`Monitor`](gpnd_core::density::Monitor) makes of some data, taken in order.
+/// What a detector's [`Monitor`](gpnd_core::Monitor) makes of some data, taken in order.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Drift {

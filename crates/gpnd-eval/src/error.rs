@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// The result of this crate's fallible functions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,30 +24,6 @@ pub enum Error {
     #[error("cannot write heat maps to {}: it is inside the data's own folder", .0.display())]
     InsideData(PathBuf),
 
-    /// The data cannot be divided as a protocol says.
-    #[error("this protocol needs {0}")]
-    Unsuitable(String),
-
-    /// A run of an experiment failed.
-    #[error("{contender} failed on the task \"{task}\": {cause}")]
-    Run {
-        contender: String,
-        task: String,
-        cause: Box<Error>,
-    },
-
-    /// A name stands for no contender.
-    #[error(
-        "there is no contender called {0:?}: name a method (gpndi, gpnd, robust, oaae or open-set), one with -paper, -dinov2 or -pixels after it, neighbours, pca, no-isometry, one-discriminator or autoencoder"
-    )]
-    UnknownContender(String),
-
-    /// A file holds something else than this experiment's results.
-    #[error("cannot add to {}: {reason}; write the results elsewhere", path.display())]
-    OtherResults { path: PathBuf, reason: String },
-
-    #[error(transparent)]
-    Candle(#[from] gpnd_core::candle::Error),
     #[error(transparent)]
     Core(#[from] gpnd_core::Error),
     #[error(transparent)]
@@ -56,17 +32,4 @@ pub enum Error {
     Metrics(#[from] gpnd_core::metrics::Error),
     #[error(transparent)]
     Image(#[from] gpnd_core::data::image::ImageError),
-}
-
-impl Error {
-    pub(crate) fn io(action: &'static str, path: &Path) -> impl Fn(std::io::Error) -> Self {
-        move |cause| {
-            gpnd_core::Error::Io {
-                action,
-                path: path.to_owned(),
-                cause,
-            }
-            .into()
-        }
-    }
 }

@@ -1,8 +1,9 @@
 //! A detector's verdicts against the truth.
 
 use crate::{Error, Result, Share};
-use gpnd_core::data::{self, Dataset, Labels, Series, printable};
+use gpnd_core::data::{self, Dataset, Labels, printable};
 use gpnd_core::metrics::{Events, Ranking};
+use gpnd_core::series::{Series, is_in_time_order};
 use gpnd_core::{Detector, Verdict};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
@@ -132,7 +133,7 @@ impl Evaluation {
         let is_flagged = Vec::from_iter(verdicts.iter().map(|verdict| verdict.is_novel));
         let window = match detector.series().and_then(Series::log) {
             Some(log) => Some(log.window()),
-            None => samples.is_in_time_order()?.then_some(1),
+            None => is_in_time_order(samples)?.then_some(1),
         };
         let events = window.map(|window| Events::new(&is_flagged, &is_novel, window));
         let detector = detector.clone();

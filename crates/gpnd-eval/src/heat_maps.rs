@@ -28,7 +28,8 @@ impl HeatMaps {
     pub fn new(detector: &Detector, samples: &Dataset, folder: impl Into<PathBuf>) -> Result<Self> {
         let folder = folder.into();
         check_has_heat(detector)?;
-        let absolute = std::path::absolute(&folder).map_err(Error::io("write", &folder))?;
+        let absolute =
+            std::path::absolute(&folder).map_err(gpnd_core::Error::io("write", &folder))?;
         let nearest = absolute
             .ancestors()
             .find_map(|ancestor| fs::canonicalize(ancestor).ok());
@@ -37,7 +38,7 @@ impl HeatMaps {
         {
             return Err(Error::InsideData(folder));
         }
-        fs::create_dir_all(&folder).map_err(Error::io("write", &folder))?;
+        fs::create_dir_all(&folder).map_err(gpnd_core::Error::io("write", &folder))?;
         AtomicFile::create(folder.join("0.heat.png"))?;
         Ok(Self {
             detector: detector.clone(),
@@ -55,12 +56,17 @@ impl HeatMaps {
         let mut failures = Vec::new();
         for indices in indices.chunks(group_len(&self.detector)) {
             let explanations = self.detector.explain(&self.samples.select(indices)?)?;
-            let maps = indices.par_iter().zip(&explanations);
-            failures.par_extend(
-                maps.filter_map(|(&index, explanation)| self.write_one(index, explanation).err()),
-            );
+            let explained: Vec<_> = indices.iter().copied().zip(explanations).collect();
+            failures.extend(self.draw(&explained));
         }
         Ok(failures)
+    }
+
+    /// As [`Self::write`], for samples whose explanations [`Detector::inspect`] has given already.
+    pub fn draw(&self, explained: &[(usize, Explanation)]) -> Vec<Error> {
+        let maps = explained.par_iter();
+        maps.filter_map(|(index, explanation)| self.write_one(*index, explanation).err())
+            .collect()
     }
 
     fn write_one(&self, index: usize, explanation: &Explanation) -> Result<()> {
@@ -77,9 +83,10 @@ impl HeatMaps {
 
         let path = self.path(index);
         let folder = path.parent().unwrap_or(&self.folder);
-        fs::create_dir_all(folder).map_err(Error::io("write", folder))?;
+        fs::create_dir_all(folder).map_err(gpnd_core::Error::io("write", folder))?;
         let mut file = AtomicFile::create(&path)?;
-        file.write_all(&bytes).map_err(Error::io("write", &path))?;
+        file.write_all(&bytes)
+            .map_err(gpnd_core::Error::io("write", &path))?;
         Ok(file.commit()?)
     }
 
@@ -98,7 +105,11 @@ pub(crate) fn group_len(detector: &Detector) -> usize {
     ((8 << 20) / detector.input_shape().len()).clamp(1, 1024)
 }
 
-pub(crate) fn check_has_heat(detector: &Detector) -> Result<()> {
+/// Refuses a detector whose explanations have no heat map.
+///
+/// # Errors
+/// If it takes vectors, or looks at whole images only.
+pub fn check_has_heat(detector: &Detector) -> Result<()> {
     match (detector.input_shape(), &detector.summary().backbone) {
         (Shape::Vector { .. }, _) => Err(Error::NotImages),
         (_, Some(backbone)) if !backbone.features.has_patches() => Err(Error::NoPatches),

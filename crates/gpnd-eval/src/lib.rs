@@ -2,7 +2,7 @@
 //!
 //! [`Evaluation`] counts false alarms and misses on labelled data, [`report`] makes a page of
 //! that, and [`HeatMaps`] shows where each image departs from normal. [`Drift`] says when the data's
-//! source has changed. [`reproduce`] runs the papers' experiments.
+//! source has changed.
 //!
 //! ```no_run
 //! use gpnd_core::{Detector, data};
@@ -21,16 +21,13 @@ mod evaluation;
 mod heat_maps;
 pub mod picture;
 mod pixels;
-mod regions;
 mod report;
-pub mod reproduce;
 mod share;
 
 pub use drift::{ColumnChange, Drift};
 pub use error::{Error, Result};
 pub use evaluation::Evaluation;
-pub use heat_maps::HeatMaps;
+pub use heat_maps::{HeatMaps, check_has_heat};
 pub use pixels::pixel_ranking;
-pub use regions::{Defect, defects, explain_images};
-pub use report::report;
+pub use report::{Chart, report};
 pub use share::Share;

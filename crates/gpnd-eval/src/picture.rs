@@ -5,7 +5,7 @@ use gpnd_core::Explanation;
 use gpnd_core::data::Shape;
 use gpnd_core::data::image::imageops::{self, FilterType};
 use gpnd_core::data::image::{DynamicImage, ImageFormat, Rgb, RgbImage};
-use gpnd_core::density::Region;
+use gpnd_core::photo::Region;
 use std::ops::Range;
 
 /// Heat at which the overlay starts to show, and at which it is brightest.

@@ -4,8 +4,8 @@ use crate::heat_maps::{check_has_heat, group_len};
 use crate::{Error, Result};
 use gpnd_core::Detector;
 use gpnd_core::data::{Dataset, Masks, Shape};
-use gpnd_core::density::ScoreMap;
 use gpnd_core::metrics::PixelRanking;
+use gpnd_core::photo::ScoreMap;
 
 /// The heat of all pixels of the samples at `indices`, normal samples included, for AUROC and AUPRO. Each
 /// heat map is brought to its mask's size. Memory does not grow with the number of samples.

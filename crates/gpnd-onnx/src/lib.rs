@@ -18,10 +18,11 @@ mod proto;
 pub use error::{Error, Result};
 
 use gpnd_backbone::Weights;
+use gpnd_calibrate::Calibration;
 use gpnd_data::{Preprocessing, Shape};
-use gpnd_density::{Calibration, NeighbourModel};
 use gpnd_manifold::ManifoldModel;
 use gpnd_photo::{Extraction, PhotoModel};
+use gpnd_tabular::NeighbourModel;
 use graph::{Builder, Value};
 use prost::Message;
 use proto::{DOUBLE, FLOAT};

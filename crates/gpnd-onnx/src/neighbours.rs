@@ -3,7 +3,7 @@
 use crate::graph::Setting::Int;
 use crate::graph::Value;
 use crate::proto::{DOUBLE, FLOAT};
-use gpnd_density::NeighbourModel;
+use gpnd_tabular::NeighbourModel;
 
 /// Steps of conjugate gradients, which complete a row's holes. In `f32` each hole takes a few.
 const MOST_STEPS: usize = 48;

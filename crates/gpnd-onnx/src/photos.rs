@@ -4,8 +4,8 @@ use crate::graph::Setting::{Float, Int};
 use crate::graph::Value;
 use crate::{Result, backbone};
 use gpnd_backbone::Weights;
-use gpnd_density::{LinearManifolds, ScoreMap};
 use gpnd_photo::{Cover, Descriptor, Extraction, PatchModel, PhotoModel, Projection, Tiling};
+use gpnd_photo::{LinearManifolds, ScoreMap};
 
 /// For `(N, C, H, W)` `images` with so many rows and columns of `pixels`: the `(N, 1)` scores, and
 /// the `(N, H, W)` heat if the model has patches.

@@ -2,7 +2,7 @@
 
 use crate::layout::Descriptor;
 use crate::{Cover, Error, Layout, PatchModel, PhotoModel, Projection, Result};
-use gpnd_density::{LinearManifolds, ManifoldArrays};
+use crate::{LinearManifolds, ManifoldArrays};
 use std::collections::BTreeMap;
 
 /// Keeps every sum of squares finite.

@@ -1,9 +1,9 @@
 //! What is in a photograph, and where. No single patch shows that a part is missing or misplaced.
 
+use crate::manifolds::{centred, mean, mean_square, principal_axes};
 use crate::points::Points;
-use crate::whitening::{LEAST_VARIANCE, Projection, mean_square, whitening};
+use crate::whitening::{LEAST_VARIANCE, Projection, whitening};
 use crate::{Cover, Error, ImageFeatures, Result};
-use gpnd_density::{centred, mean, principal_axes};
 use std::sync::Arc;
 
 /// Kinds of patch whose presence is measured.

@@ -6,7 +6,8 @@
 //!
 //! ```no_run
 //! use gpnd_backbone::{Grid, Weights};
-//! use gpnd_data::{ImageSize, Preprocessing, Split};
+//! use gpnd_calibrate::{Split, groups};
+//! use gpnd_data::{ImageSize, Preprocessing};
 //! use gpnd_photo::{Error, Extraction, FeatureCache, FeatureExtractor, Features, Photographs};
 //! use rand::{SeedableRng, rngs::ChaCha8Rng};
 //!
@@ -16,7 +17,7 @@
 //! let extraction = Extraction::new(Features::Patches, 32 * 32);
 //! let extractor = FeatureExtractor::new(&weights, grid, extraction, &candle_core::Device::Cpu)?;
 //!
-//! let split = Split::into_folds(&good.groups()?, None, &mut rng).ok_or("too few parts")?;
+//! let split = Split::into_folds(&groups(&good)?, None, &mut rng).ok_or("too few parts")?;
 //! let photographs = Photographs { dataset: &good, preprocessing: &preprocessing, extractor: &extractor };
 //! let (model, out_of_fold_scores) =
 //!     photographs.fit(&split, &[], &FeatureCache::default(), &mut rng, || Ok::<_, Error>(()))?;
@@ -31,9 +32,12 @@ mod extractor;
 mod features;
 mod fit;
 mod layout;
+mod manifolds;
 mod model;
 mod photographs;
 mod points;
+mod regions;
+mod score_map;
 mod search;
 mod tiling;
 mod whitening;
@@ -44,9 +48,11 @@ pub use cover::Cover;
 pub use error::{Error, Result};
 pub use extractor::FeatureExtractor;
 pub use features::{Extraction, Features, ImageFeatures};
-pub use fit::FoldScores;
 pub use layout::{Descriptor, Layout};
+pub use manifolds::{LinearManifolds, ManifoldArrays, ManifoldOptions};
 pub use model::{PatchModel, PhotoModel, PhotoScore, Pooling};
 pub use photographs::Photographs;
+pub use regions::Region;
+pub use score_map::ScoreMap;
 pub use tiling::Tiling;
 pub use whitening::Projection;

@@ -1,8 +1,9 @@
 //! From a photograph's features to its score and heat map.
 
+use crate::manifolds::{centred, mean};
 use crate::{Cover, Error, ImageFeatures, Layout, Result};
+use crate::{LinearManifolds, ScoreMap};
 use candle_core::Device;
-use gpnd_density::{LinearManifolds, ScoreMap, centred, mean};
 
 /// A whole image this near to normal ones adds under 0.02 to the score, so an update passes it over.
 const NEAR: f64 = 0.375;

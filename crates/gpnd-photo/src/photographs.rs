@@ -1,7 +1,8 @@
 //! From a dataset of photographs to a model, with one pass through the backbone.
 
-use crate::{Error, FeatureCache, FeatureExtractor, FoldScores, PhotoModel, Result};
-use gpnd_data::{Dataset, Preprocessing, Split};
+use crate::{Error, FeatureCache, FeatureExtractor, PhotoModel, Result};
+use gpnd_calibrate::{Scores, Split};
+use gpnd_data::{Dataset, Preprocessing};
 use rand::Rng;
 use std::collections::HashMap;
 
@@ -29,7 +30,7 @@ impl Photographs<'_> {
         cache: &FeatureCache,
         rng: &mut impl Rng,
         mut observer: impl FnMut() -> Result<(), E>,
-    ) -> Result<(PhotoModel, FoldScores), E> {
+    ) -> Result<(PhotoModel, Scores), E> {
         let mut indices = split.learned_groups.concat();
         indices.sort_unstable();
         let chosen = self.dataset.select(&indices).map_err(Error::from)?;

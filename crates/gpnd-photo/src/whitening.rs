@@ -1,8 +1,8 @@
 //! The linear map under which normal residuals have variance 1 in every direction.
 
+use crate::manifolds::{centred, principal_axes};
 use crate::points::BLOCK;
 use crate::{Error, Result};
-use gpnd_density::{centred, principal_axes};
 use gpnd_kernels::frozen::Linear;
 use rayon::prelude::*;
 
@@ -61,8 +61,4 @@ pub(crate) fn whitening(residuals: &[f32], dim: usize, ridge: f64) -> Result<Vec
         axis.into_iter().map(move |value| (value * scale) as f32)
     });
     Ok(rows.collect())
-}
-
-pub(crate) fn mean_square(values: &[f32]) -> f64 {
-    values.iter().map(|&it| f64::from(it).powi(2)).sum::<f64>() / values.len() as f64
 }

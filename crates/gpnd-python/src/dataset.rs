@@ -83,10 +83,6 @@ impl Dataset {
         Ok(Self(self.0.keep_classes(&classes)?))
     }
 
-    fn without_marked_faults(&self) -> Result<Self> {
-        Ok(Self(self.0.clone().without_marked_faults()?))
-    }
-
     fn keep_columns(&self, names: Vec<String>) -> Result<Self> {
         Ok(Self(self.0.keep_columns(&names)?))
     }
@@ -101,10 +97,6 @@ impl Dataset {
 
     fn ids(&self) -> Vec<String> {
         (0..self.0.len()).map(|index| self.0.id(index)).collect()
-    }
-
-    fn classes(&self) -> &[String] {
-        self.0.labels().map_or(&[], Labels::classes)
     }
 
     fn notes(&self) -> &[String] {

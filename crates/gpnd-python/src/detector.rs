@@ -4,7 +4,7 @@ use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::worker::{self, Watch};
 use gpnd_core::data::RegionOfInterest;
-use gpnd_core::{Config, Fit, Verdict};
+use gpnd_core::{Config, Explanation, Fit, Inspection, Note, Outputs};
 use pyo3::prelude::*;
 use serde_json::{Map, Value, json};
 use std::path::PathBuf;
@@ -14,6 +14,8 @@ pub struct Detector(gpnd_core::Detector);
 
 /// The scores, p-values, verdicts and classes.
 type Verdicts = (Vec<f64>, Vec<f64>, Vec<bool>, Vec<Option<usize>>);
+/// Those, and the reasons and heat maps if they were asked for.
+type Inspections = (Verdicts, Vec<Vec<Reason>>, Vec<HeatMap>);
 /// The column, value, expected value, weight and sentence.
 type Reason = (String, Option<String>, String, f64, String);
 /// The bytes of the heat, and each region's x, y, width, height, area and score.
@@ -30,16 +32,12 @@ impl Detector {
         checkpoint: Option<PathBuf>,
         show: &Bound<PyAny>,
     ) -> Result<Self> {
-        let rate_is_named = settings.iter().any(|(name, _)| name == "false_alarm_rate");
         let (normal, config) = (normal.0.clone(), config(settings)?);
         let calibration = calibration.map(|it| it.0.clone());
         worker::run(show.py(), Some(show), move |watch| {
             let mut fit = Fit::new(&normal, &config)
                 .download_observer(|download| watch.download(download))
                 .observer(|it| watch.report("Fitting", it.iteration, it.iterations));
-            if rate_is_named {
-                fit = fit.strict_rate();
-            }
             if let Some(calibration) = &calibration {
                 fit = fit.calibration(calibration);
             }
@@ -75,40 +73,46 @@ impl Detector {
         self.run(show, move |detector, _| Ok(detector.export_onnx(path)?))
     }
 
-    fn score(&self, samples: &Dataset, show: &Bound<PyAny>) -> Result<Verdicts> {
+    fn score(
+        &self,
+        samples: &Dataset,
+        reasons: bool,
+        heat_maps: bool,
+        show: &Bound<PyAny>,
+    ) -> Result<Inspections> {
         let samples = samples.0.clone();
         self.run(show, move |detector, watch| {
-            let verdicts = watch.collect("Scoring", samples.len(), detector.stream(&samples)?)?;
-            let fields = |it: Verdict| (it.score, it.p_value, it.is_novel, it.class);
-            Ok(verdicts.into_iter().map(fields).collect())
-        })
-    }
-
-    fn reasons(&self, samples: &Dataset, show: &Bound<PyAny>) -> Result<Vec<Vec<Reason>>> {
-        let samples = samples.0.clone();
-        let fields = |it: gpnd_core::Reason| {
-            let sentence = it.to_string();
-            (it.column, it.value, it.expected, it.weight, sentence)
-        };
-        self.run(show, move |detector, watch| {
-            let rows = detector.reasons(&samples)?;
-            let rows = rows.map(|row| row.map(|row| row.into_iter().map(fields).collect()));
-            Ok(watch.collect("Explaining", samples.len(), rows)?)
-        })
-    }
-
-    fn heat_maps(&self, samples: &Dataset, show: &Bound<PyAny>) -> Result<Vec<HeatMap>> {
-        let samples = samples.0.clone();
-        let fields = |it: gpnd_core::Explanation| {
-            let heat = it.heat.iter().flat_map(|value| value.to_ne_bytes());
-            let regions = it.regions.iter();
-            let regions = regions.map(|it| (it.x, it.y, it.width, it.height, it.area, it.score));
-            (heat.collect(), regions.collect())
-        };
-        self.run(show, move |detector, watch| {
-            let all = Vec::from_iter(0..samples.len());
-            let maps = gpnd_eval::explain_images(detector, &samples, &all)?;
-            Ok(watch.collect("Drawing", all.len(), maps.map(|it| it.map(fields)))?)
+            if heat_maps {
+                gpnd_eval::check_has_heat(detector)?;
+            }
+            let mut all = Inspections::default();
+            let inspections = detector.inspect(
+                &samples,
+                Outputs {
+                    explanation: heat_maps,
+                    reasons,
+                },
+            )?;
+            let added = inspections.map(|inspection| {
+                let Inspection {
+                    verdict,
+                    explanation,
+                    reasons: found,
+                    ..
+                } = inspection?;
+                all.0.extend([(
+                    verdict.score,
+                    verdict.p_value,
+                    verdict.is_novel,
+                    verdict.class,
+                )]);
+                all.1
+                    .extend(reasons.then(|| found.into_iter().map(reason).collect()));
+                all.2.extend(explanation.as_deref().map(heat_map));
+                Ok::<_, gpnd_core::Error>(())
+            });
+            watch.collect("Scoring", samples.len(), added)?;
+            Ok(all)
         })
     }
 
@@ -152,8 +156,8 @@ impl Detector {
         self.0.classes()
     }
 
-    fn notes(&self) -> &[String] {
-        self.0.notes()
+    fn notes(&self) -> Vec<String> {
+        self.0.notes().iter().map(Note::to_string).collect()
     }
 
     /// As JSON.
@@ -175,6 +179,36 @@ impl Detector {
             work(&detector, watch)
         })
     }
+}
+
+fn reason(reason: gpnd_core::Reason) -> Reason {
+    let sentence = reason.to_string();
+    (
+        reason.column,
+        reason.value,
+        reason.expected,
+        reason.weight,
+        sentence,
+    )
+}
+
+fn heat_map(explanation: &Explanation) -> HeatMap {
+    let heat = explanation
+        .heat
+        .iter()
+        .flat_map(|value| value.to_ne_bytes());
+    let regions = explanation.regions.iter();
+    let regions = regions.map(|found| {
+        (
+            found.x,
+            found.y,
+            found.width,
+            found.height,
+            found.area,
+            found.score,
+        )
+    });
+    (heat.collect(), regions.collect())
 }
 
 /// Takes names with values in JSON. It adds one at a time, so that an error can name its setting.

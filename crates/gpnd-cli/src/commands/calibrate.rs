@@ -34,14 +34,13 @@ impl Calibrate {
         let normal = super::open_grouped(&self.data, None, self.groups.as_deref(), console)?;
         protect_inputs(&self.output, &normal, self.groups.iter().map(Path::new))?;
         AtomicFile::create(&self.output)?;
-        let normal = super::normal_samples(normal, "", console)?;
 
         let new = match self.false_alarm_rate {
             Some(rate) => old.calibrate(&normal, rate)?,
             None => old.recalibrate(&normal)?,
         };
         new.save(&self.output)?;
-        super::say_notes(&new, console);
+        super::say_notes(new.notes(), console);
         console.say(format_args!(
             "Saved {}: {} independent samples moved the threshold from {:.4} to {:.4}.",
             self.output.display(),

@@ -1,7 +1,8 @@
 use anyhow::Result;
 use clap::Args;
-use gpnd_core::Detector;
-use gpnd_core::data::{Series, printable};
+use gpnd_core::data::printable;
+use gpnd_core::series::Series;
+use gpnd_core::{Detector, Preset};
 use serde_json::{Value, json};
 use std::io::Write;
 use std::path::PathBuf;
@@ -34,6 +35,8 @@ impl Info {
         let mut object: Value = serde_json::from_str(&serde_json::to_string(&summary.recipe)?)?;
         let mut out = std::io::stdout();
         if self.json {
+            object["model"] = json!(detector.model_name());
+            object["plan"] = json!(detector.plan());
             object["method"] = json!(summary.method);
             object["backbone"] = json!(summary.backbone);
             if let Some(backbone) = &summary.backbone {
@@ -44,7 +47,7 @@ impl Info {
             object["columns"] = json!(detector.table_columns().columns());
             object["column_kinds"] = json!(detector.table_columns().account());
             object["log"] = json!(log.map(|log| {
-                json!({ "time": log.time_column(), "window": log.window(), "wandering": log.wandering() })
+                json!({ "time": log.time_column(), "window": log.window(), "wandering": log.non_stationary() })
             }));
             object["windows"] = json!(windows);
             object["classes"] = json!(detector.classes());
@@ -59,24 +62,27 @@ impl Info {
             return Ok(super::print_json(&object)?);
         }
 
-        let preset = object["preset"].as_str().unwrap_or("default");
-        let kind = match (preset, &summary.backbone) {
-            ("paper", _) => "the published networks and score",
-            (_, Some(_)) => "a manifold of a backbone's features",
-            _ if kept.is_some() => "nearest normal rows, with no network",
-            _ => "derived from the published method",
-        };
-        writeln!(
-            out,
-            "Method       {}, {preset} preset: {kind}",
-            summary.method
-        )?;
+        writeln!(out, "Model        {}", detector.model_name())?;
+        match (
+            summary.method,
+            summary.recipe.as_ref().map(|recipe| recipe.preset),
+        ) {
+            (Some(method), Some(Preset::Paper)) => writeln!(
+                out,
+                "Method       {method}, paper preset: the published networks and score"
+            )?,
+            (Some(method), _) => writeln!(
+                out,
+                "Method       {method}, default preset: derived from the published method"
+            )?,
+            (None, _) => {}
+        }
         writeln!(out, "Input        {}", detector.input_shape())?;
         writeln!(out, "Precision    {}", summary.precision())?;
         if let Some(log) = log {
-            let wandering = log.wandering().join(", ");
-            let changes = (!wandering.is_empty())
-                .then(|| format!("; by their changes: {}", printable(&wandering)));
+            let non_stationary = log.non_stationary().join(", ");
+            let changes = (!non_stationary.is_empty())
+                .then(|| format!("; by their changes: {}", printable(&non_stationary)));
             writeln!(
                 out,
                 "Log          a window of {}{}",
@@ -107,7 +113,7 @@ impl Info {
                 "Backbone     {name}, SHA-256 {}",
                 printable(&backbone.checksum)
             )?;
-            writeln!(out, "Features     {}", super::describe(backbone.features))?;
+            writeln!(out, "Features     {}", backbone.features)?;
             writeln!(out, "Training     {} samples", samples.training)?;
         }
         if let Some(kept) = kept {
@@ -141,17 +147,14 @@ impl Info {
             _ => "groups",
         };
         writeln!(out, "Calibration  {} {unit}", calibration.len())?;
-        match detector.false_alarm_rate() {
-            Some(rate) => writeln!(
-                out,
-                "Threshold    {:.4}, for a false-alarm rate of {rate}",
-                detector.threshold()
-            )?,
-            None => writeln!(
-                out,
-                "Threshold    {:.4}, set directly",
-                detector.threshold()
-            )?,
+        let rule = detector
+            .false_alarm_rate()
+            .map_or("set directly".into(), |rate| {
+                format!("for a false-alarm rate of {rate}")
+            });
+        writeln!(out, "Threshold    {:.4}, {rule}", detector.threshold())?;
+        if let Some(plan) = detector.plan() {
+            writeln!(out, "\nThe plan of the fit:\n{plan}")?;
         }
         Ok(())
     }

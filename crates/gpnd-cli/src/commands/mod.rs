@@ -27,7 +27,7 @@ use crate::console::{self, Console};
 use anyhow::{Result, bail};
 use gpnd_core::candle::Device;
 use gpnd_core::data::{self, Dataset, Labels, printable};
-use gpnd_core::{Detector, Features};
+use gpnd_core::{Detector, Note};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -72,30 +72,14 @@ fn say_data_notes(data: &Dataset, said: usize, console: &Console) {
 /// The samples as the `detector` forms them. It passes on what that finds out.
 fn form(detector: &Detector, data: &Dataset, console: &Console) -> Result<Dataset> {
     let formed = detector.form(data)?;
-    for note in &formed.notes()[data.notes().len()..] {
-        console.say(printable(&format!("{}: {note}", data.origin())));
-    }
+    say_data_notes(&formed, data.notes().len(), console);
     Ok(formed)
 }
 
-/// The samples to learn or calibrate from, unless the user names their classes.
-fn normal_samples(data: Dataset, advice: &str, console: &Console) -> Result<Dataset> {
-    let said = data.notes().len();
-    let normal = data.without_marked_faults()?;
-    say_data_notes(&normal, said, console);
-    if let Some(count @ 2..) = normal.labels().map(|labels| labels.classes().len()) {
-        console.say(format_args!(
-            "{}: all {count} classes count as normal{advice}",
-            normal.origin()
-        ));
-    }
-    Ok(normal)
-}
-
 /// Passes on what a fit or a calibration found out about its data.
-fn say_notes(detector: &Detector, console: &Console) {
-    for note in detector.notes() {
-        console.say(printable(note));
+fn say_notes(notes: &[Note], console: &Console) {
+    for note in notes {
+        console.say(printable(&note.to_string()));
     }
 }
 
@@ -153,12 +137,4 @@ fn print_json(object: &serde_json::Value) -> io::Result<()> {
         }
     }
     writeln!(io::stdout(), "{text}")
-}
-
-fn describe(features: Features) -> &'static str {
-    match features {
-        Features::Both => "whole images, patches and their layout",
-        Features::WholeImage => "whole images",
-        Features::Patches => "patches and their layout",
-    }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use gpnd_core::candle::Device;
 use gpnd_core::{AtomicFile, PrecisionChoice, Preset};
-use gpnd_eval::reproduce::{self, Benchmark, Contender, Experiment, Model, Scope};
+use gpnd_reproduce::{self as reproduce, Benchmark, Contender, Experiment, Model, Scope};
 use std::io::Write;
 use std::path::PathBuf;
 

@@ -5,14 +5,18 @@ use crate::output::{Output, is_same_target, protect_inputs};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use gpnd_core::candle::Device;
-use gpnd_core::data::{Dataset, printable};
-use gpnd_core::{Detector, Reason, Verdict};
-use gpnd_eval::HeatMaps;
+use gpnd_core::data::printable;
+use gpnd_core::photo::Region;
+use gpnd_core::{Detector, Explanation, Inspection, Outputs, Reason, Verdict};
+use gpnd_eval::{HeatMaps, check_has_heat};
+use serde::Serialize;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 /// When at least this many samples are all novel, a mistake is likelier than a bad day.
 const FLOOD: usize = 20;
+/// The pixels of the heat maps that wait, so that several can be drawn side by side.
+const PIXELS_WAITING: usize = 1 << 21;
 
 /// Give each sample a score, a p-value and a verdict, as CSV
 #[derive(Args)]
@@ -58,20 +62,25 @@ impl Score {
         }
         let samples = super::open(&self.data, None, console)?;
         let formed = super::form(&detector, &samples, console)?;
-        let verdicts = detector.stream(&formed)?;
+        let has_more = self.heat_maps.is_some() || self.regions.is_some();
+        let inspections = detector.inspect(
+            &formed,
+            Outputs {
+                explanation: has_more,
+                reasons: self.explain,
+            },
+        )?;
         let kept = (!self.keep.is_empty()).then(|| samples.cells(&self.keep));
         let mut kept = kept.transpose()?.into_iter().flatten();
-        let reasons = self.explain.then(|| detector.reasons(&formed));
-        let mut reasons = reasons.transpose()?.into_iter().flatten();
         for path in self.output.iter().chain(&self.regions) {
             protect_inputs(path, &samples, [self.saved.model.as_path()])?;
         }
-        let regions = self.open_regions(&detector, &samples)?;
+        let mut regions = self.open_regions(&detector)?;
         let mut output = Output::open(self.output.as_deref())?;
-        let heat_maps = self
+        let mut drawing = self
             .heat_maps
             .as_ref()
-            .map(|folder| HeatMaps::new(&detector, &samples, folder))
+            .map(|folder| HeatMaps::new(&detector, &samples, folder).map(Drawing::new))
             .transpose()?;
 
         // On a terminal, a bar would break into the rows.
@@ -82,8 +91,7 @@ impl Score {
         .progress("Scoring", samples.len());
         let mut rows = BufWriter::new(output.writer());
         // A reader that leaves early wants no more rows, but the other files are still owed.
-        let has_more = heat_maps.is_some() || regions.is_some();
-        let (mut reader_left, mut to_box) = (false, Vec::new());
+        let mut reader_left = false;
         let mut written = |result: io::Result<()>| match result {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe && has_more => {
                 reader_left = true;
@@ -91,34 +99,47 @@ impl Score {
             }
             result => result.context("cannot write the results"),
         };
-        let (mut scored, mut flagged, mut failures, mut to_map) = (0, 0, Vec::new(), Vec::new());
-        for (index, result) in bar.wrap_iter(verdicts).enumerate() {
-            let (mut cells, why) = (kept.next().transpose()?.unwrap_or_default(), reasons.next());
-            match result {
-                Ok(verdict) => {
-                    if let Some(why) = why {
-                        cells.insert(
-                            0,
-                            Vec::from_iter(why?.iter().map(Reason::to_string)).join("; "),
-                        );
-                    }
-                    if scored == 0 {
-                        written(self.write_header(&mut rows, detector.classes()))?;
-                    }
-                    written(write_row(
-                        &mut rows,
-                        &samples.id(index),
-                        verdict,
-                        detector.classes(),
-                        &cells,
-                    ))?;
-                    scored += 1;
-                    flagged += usize::from(verdict.is_novel);
-                    to_box.extend((regions.is_some() && verdict.is_novel).then_some(index));
-                    to_map.extend(heat_maps.is_some().then_some(index));
-                }
+        let (mut scored, mut flagged, mut failures) = (0, 0, Vec::new());
+        for (index, result) in bar.wrap_iter(inspections).enumerate() {
+            let mut cells = kept.next().transpose()?.unwrap_or_default();
+            let Inspection {
+                verdict,
+                explanation,
+                reasons,
+                ..
+            } = match result {
+                Ok(inspection) => inspection,
                 Err(error) if !error.concerns_one_sample() => return Err(error.into()),
-                Err(error) => failures.extend((failures.len() < FAILURES_NAMED).then_some(error)),
+                Err(error) => {
+                    failures.extend((failures.len() < FAILURES_NAMED).then_some(error));
+                    continue;
+                }
+            };
+            if self.explain {
+                let reasons: Vec<_> = reasons.iter().map(Reason::to_string).collect();
+                cells.insert(0, reasons.join("; "));
+            }
+            if scored == 0 {
+                written(self.write_header(&mut rows, detector.classes()))?;
+            }
+            let id = &samples.id(index);
+            written(write_row(
+                &mut rows,
+                id,
+                verdict,
+                detector.classes(),
+                &cells,
+            ))?;
+            scored += 1;
+            flagged += usize::from(verdict.is_novel);
+            if let Some((file, explanation)) = regions.as_mut().zip(explanation.as_ref()) {
+                for region in &explanation.regions {
+                    let line = serde_json::to_string(&Defect { id, region })?;
+                    writeln!(file.writer(), "{line}").context("cannot write the regions")?;
+                }
+            }
+            if let Some((drawing, explanation)) = drawing.as_mut().zip(explanation) {
+                drawing.add(index, *explanation);
             }
         }
         written(rows.flush())?;
@@ -131,14 +152,8 @@ impl Score {
             console.say("Every sample is novel. If that is a surprise, check their scale, units and bit depth.");
         }
 
-        if let Some(mut regions) = regions {
-            for defect in gpnd_eval::defects(&detector, &samples, &to_box)? {
-                let line = serde_json::to_string(&defect)?;
-                writeln!(regions.writer(), "{line}").context("cannot write the regions")?;
-            }
-            regions.finish()?;
-        }
-        let drawn = heat_maps.map_or(Ok(()), |heat_maps| draw(&heat_maps, &to_map, console));
+        regions.map(Output::finish).transpose()?;
+        let drawn = drawing.map_or(Ok(()), |drawing| drawing.finish(scored));
         if !reader_left {
             console.say(tally(flagged, scored, detector.false_alarm_rate()));
         }
@@ -146,11 +161,11 @@ impl Score {
     }
 
     /// Refuses now what would fail after the scoring.
-    fn open_regions(&self, detector: &Detector, samples: &Dataset) -> Result<Option<Output>> {
+    fn open_regions(&self, detector: &Detector) -> Result<Option<Output>> {
         let Some(path) = &self.regions else {
             return Ok(None);
         };
-        gpnd_eval::defects(detector, samples, &[])?;
+        check_has_heat(detector)?;
         ensure!(
             !is_same_target(path, self.output.as_deref()),
             "the results and the regions cannot both go to {}",
@@ -184,25 +199,54 @@ fn tally(flagged: usize, scored: usize, rate: Option<f64>) -> String {
     format!("{flagged} of {scored} samples are novel.{expected}")
 }
 
-fn draw(heat_maps: &HeatMaps, indices: &[usize], console: &Console) -> Result<()> {
-    let (bar, mut failed) = (console.progress("Drawing", indices.len()), 0);
-    for indices in indices.chunks(256) {
-        let failures = heat_maps.write(indices)?;
-        bar.suspend(|| {
-            failures
-                .iter()
-                .take(FAILURES_NAMED.saturating_sub(failed))
-                .for_each(console::error)
-        });
-        bar.inc(indices.len() as u64);
-        failed += failures.len();
+/// A line of `--regions`.
+#[derive(Serialize)]
+struct Defect<'a> {
+    id: &'a str,
+    #[serde(flatten)]
+    region: &'a Region,
+}
+
+/// Writes heat maps as their explanations come, and goes on past one that cannot be written.
+struct Drawing {
+    heat_maps: HeatMaps,
+    waiting: Vec<(usize, Explanation)>,
+    failed: usize,
+}
+
+impl Drawing {
+    fn new(heat_maps: HeatMaps) -> Self {
+        Self {
+            heat_maps,
+            waiting: Vec::new(),
+            failed: 0,
+        }
     }
-    ensure!(
-        failed == 0,
-        "{failed} of {} heat maps could not be written",
-        indices.len()
-    );
-    Ok(())
+
+    fn add(&mut self, index: usize, explanation: Explanation) {
+        let is_enough = (self.waiting.len() + 1) * explanation.heat.len() >= PIXELS_WAITING;
+        self.waiting.push((index, explanation));
+        if is_enough {
+            self.draw();
+        }
+    }
+
+    fn draw(&mut self) {
+        let failures = self.heat_maps.draw(&std::mem::take(&mut self.waiting));
+        let unnamed = FAILURES_NAMED.saturating_sub(self.failed);
+        failures.iter().take(unnamed).for_each(console::error);
+        self.failed += failures.len();
+    }
+
+    fn finish(mut self, total: usize) -> Result<()> {
+        self.draw();
+        ensure!(
+            self.failed == 0,
+            "{} of {total} heat maps could not be written",
+            self.failed
+        );
+        Ok(())
+    }
 }
 
 fn write_row(

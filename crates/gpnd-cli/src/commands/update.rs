@@ -33,7 +33,7 @@ impl Update {
 
         let new = old.update(&normal)?;
         new.save(&self.output)?;
-        super::say_notes(&new, console);
+        super::say_notes(new.notes(), console);
         console.say(format_args!(
             "Saved {}, which has learned {} photographs in all. The threshold is the same, and flags no more good ones than before. gpnd calibrate on other good photographs sets it anew.",
             self.output.display(),

@@ -2,9 +2,9 @@
 
 use super::Config;
 use crate::method::ClassifierKind;
-use crate::{Error, Preset, Result};
+use crate::{Error, Method, Preset, Result};
+use gpnd_calibrate::Calibration;
 use gpnd_data::ImageSize;
-use gpnd_density::Calibration;
 use gpnd_manifold::ScoreForm;
 
 impl Config {
@@ -22,12 +22,15 @@ impl Config {
         if self.full_size && self.size.is_some() {
             return Err(Error::unused("size", "a fit at the full size"));
         }
-        if self.has_calibration_share() && self.cross_fit == Some(true) {
+        if self.given_share().is_some() && self.cross_fit == Some(true) {
             return Err(Error::unused("calibration_share", "a cross-fit"));
         }
         let mut settings = self.network_settings().into_iter();
         if let Some((name, ..)) = settings.find(|&(_, is_set, applies)| is_set && !applies) {
-            return Err(Error::unused(name, format!("the {} method", self.method)));
+            return Err(Error::unused(
+                name,
+                format!("the {} method", self.method.resolved()),
+            ));
         }
         if self.residual_dimension.is_some() && self.preset == Preset::Default {
             return Err(Error::unused("residual_dimension", "the default preset"));
@@ -50,14 +53,42 @@ impl Config {
         Ok(())
     }
 
-    pub(crate) fn has_calibration_share(&self) -> bool {
-        self.calibration_share != Self::default().calibration_share
+    /// The name of a setting that is given, and that asks for a backbone.
+    pub(crate) fn first_backbone_setting(&self) -> Option<&'static str> {
+        first_given([
+            ("backbone", self.names_backbone()),
+            ("features", self.features.is_some()),
+        ])
+    }
+
+    /// The name of a setting that is given, and that asks for one of the papers' methods.
+    pub(crate) fn first_method_setting(&self) -> Option<&'static str> {
+        first_given([
+            ("method", self.method != Method::Auto),
+            ("preset", self.preset == Preset::Paper),
+        ])
+        .or(self.first_network_setting())
+    }
+
+    /// Refuses the settings of networks and backbones, for a `model` that has none of the library's.
+    pub(crate) fn check_without_networks(&self, model: &str) -> Result<()> {
+        let precision = self.precision.asks_for_16_bits().then_some("precision");
+        match self
+            .first_method_setting()
+            .or(self.first_backbone_setting())
+            .or(precision)
+        {
+            Some(name) => Err(Error::unused(name, model)),
+            None => Ok(()),
+        }
     }
 
     /// The name of a setting that is given, and that only the library's own networks have.
     pub(crate) fn first_network_setting(&self) -> Option<&'static str> {
-        let mut settings = self.network_settings().into_iter();
-        settings.find_map(|(name, is_set, _)| is_set.then_some(name))
+        first_given(
+            self.network_settings()
+                .map(|(name, is_given, _)| (name, is_given)),
+        )
     }
 
     /// Each one's name, whether it is given, and whether the method has a use for it.
@@ -107,4 +138,10 @@ impl Config {
             (None, Preset::Default) => ImageSize::AtMost(64),
         })
     }
+}
+
+fn first_given<const N: usize>(settings: [(&'static str, bool); N]) -> Option<&'static str> {
+    settings
+        .into_iter()
+        .find_map(|(name, is_given)| is_given.then_some(name))
 }

@@ -1,15 +1,17 @@
 //! What the user chooses.
 
 mod check;
-mod choose_backbone;
 mod precision;
 
 pub use precision::PrecisionChoice;
 
-use crate::{BackboneChoice, Features, JacobianOf, Method, Preset};
+use crate::{BackboneChoice, Features, JacobianOf, Method, ModelChoice, Preset};
 use gpnd_manifold::{IsometryScale, Schedule};
 use gpnd_robust::Objective;
 use serde::{Deserialize, Serialize};
+
+pub(crate) const USUAL_RATE: f64 = 0.05;
+pub(crate) const USUAL_SHARE: f64 = 0.15;
 
 /// The settings of a fit. Each `None` takes the [`Preset`]'s value. A fit refuses a setting that
 /// would have no effect.
@@ -23,15 +25,17 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// The method.
+    /// The model. By default the data and the other settings choose it.
+    pub model: ModelChoice,
+    /// The method. Naming one asks for the autoencoder, unless a backbone suits the data.
     pub method: Method,
     /// The preset.
     pub preset: Preset,
-    /// The share of normal samples to flag as novel, between 0 and 1. Default 0.05. Only that
-    /// default gives way to a higher rate when the samples are too few for it.
+    /// The share of normal samples to flag as novel, between 0 and 1. Only the default,
+    /// [`Self::AUTO_RATE`], gives way to a higher rate when the samples are too few for it.
     pub false_alarm_rate: f64,
     /// The share of the samples set aside for calibration, above 0 and at most 0.5. It grows to
-    /// what the rate needs. Default 0.15; any other value asks for a split, and not a cross-fit.
+    /// what the rate needs. Any but the default, [`Self::AUTO_SHARE`], asks for a split, and not a cross-fit.
     pub calibration_share: f64,
     /// Whether every sample both trains and calibrates, at the cost of five more fits. By default
     /// it does where those are cheap, or the samples are too few to divide.
@@ -103,10 +107,11 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            method: Method::default(),
+            model: ModelChoice::Auto,
+            method: Method::Auto,
             preset: Preset::default(),
-            false_alarm_rate: 0.05,
-            calibration_share: 0.15,
+            false_alarm_rate: Self::AUTO_RATE,
+            calibration_share: Self::AUTO_SHARE,
             cross_fit: None,
             seed: 0,
             precision: PrecisionChoice::Auto,
@@ -141,6 +146,28 @@ impl Default for Config {
 }
 
 impl Config {
+    /// 5%, or the least rate that the samples can keep. It is the `f64` next to 0.05, so that it reads
+    /// as that rate, yet differs from a 0.05 that you chose.
+    pub const AUTO_RATE: f64 = USUAL_RATE.next_up();
+    /// 15% where the fit chooses to split. Likewise, it is the `f64` next to 0.15.
+    pub const AUTO_SHARE: f64 = USUAL_SHARE.next_up();
+
+    pub(crate) fn given_rate(&self) -> Option<f64> {
+        Some(self.false_alarm_rate).filter(|&rate| rate != Self::AUTO_RATE)
+    }
+
+    pub(crate) fn rate(&self) -> f64 {
+        self.given_rate().unwrap_or(USUAL_RATE)
+    }
+
+    pub(crate) fn given_share(&self) -> Option<f64> {
+        Some(self.calibration_share).filter(|&share| share != Self::AUTO_SHARE)
+    }
+
+    pub(crate) fn names_backbone(&self) -> bool {
+        !matches!(self.backbone, BackboneChoice::Auto | BackboneChoice::None)
+    }
+
     /// The [`Preset::Paper`], with nothing overridden.
     pub fn paper() -> Self {
         Self {

@@ -81,3 +81,13 @@ impl Write for AtomicFile {
         self.draft.as_file_mut().flush()
     }
 }
+
+/// Renames a file to the first free one of `path.1`, `path.2` and so on.
+pub(crate) fn move_aside(path: &Path) -> Result<()> {
+    let mut number = 1;
+    while path.with_added_extension(number.to_string()).exists() {
+        number += 1;
+    }
+    let free = path.with_added_extension(number.to_string());
+    std::fs::rename(path, free).map_err(Error::io("move", path))
+}

@@ -27,6 +27,13 @@ struct Version {
     format_version: u64,
 }
 
+/// What a file holds.
+pub(crate) struct Contents<T> {
+    pub version: u64,
+    pub content: T,
+    pub tensors: HashMap<String, Tensor>,
+}
+
 /// The only metadata key: safetensors would write several in an order that changes between runs.
 fn key(kind: &str) -> String {
     format!("gpnd.{kind}")
@@ -73,10 +80,7 @@ pub(super) fn to_bytes(
     Ok(bytes)
 }
 
-pub(crate) fn read<T: DeserializeOwned>(
-    path: &Path,
-    kind: &'static str,
-) -> Result<(T, HashMap<String, Tensor>)> {
+pub(crate) fn read<T: DeserializeOwned>(path: &Path, kind: &'static str) -> Result<Contents<T>> {
     read_from(
         File::open(path).map_err(Error::io("read", path))?,
         path,
@@ -89,7 +93,7 @@ pub(super) fn read_from<T: DeserializeOwned>(
     mut file: impl Read,
     path: &Path,
     kind: &'static str,
-) -> Result<(T, HashMap<String, Tensor>)> {
+) -> Result<Contents<T>> {
     let failed = Error::io("read", path);
     let mut bytes = Vec::new();
     let description = read_description(&mut file, &mut bytes, path, kind)?;
@@ -124,12 +128,14 @@ pub(super) fn read_from<T: DeserializeOwned>(
     let mut tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)
         .map_err(|error| Error::damaged(path, error))?;
     tensors.remove(CHECKSUM);
-    Ok((
-        serde_json::from_str::<Versioned<T>>(&description)
-            .map_err(damaged)?
-            .content,
+    let content = serde_json::from_str::<Versioned<T>>(&description)
+        .map_err(damaged)?
+        .content;
+    Ok(Contents {
+        version: found,
+        content,
         tensors,
-    ))
+    })
 }
 
 /// Reads no further than the header, so that a huge file of another kind is refused at once.

@@ -22,7 +22,7 @@ pub use self::categories::Categories;
 pub use self::encoding::{EncodedColumn, Encoding, fill_holes};
 pub use self::images::ImageSize;
 use self::images::ImageSteps;
-pub(crate) use self::raw_rows::RawRows;
+pub use self::raw_rows::RawRows;
 pub use self::reader::Reader;
 pub use self::region_of_interest::RegionOfInterest;
 use self::vectors::VectorSteps;
@@ -135,7 +135,8 @@ impl Preprocessing {
         matches!(&self.0, Steps::Vectors(steps) if steps.takes_holes)
     }
 
-    pub(crate) fn raw_rows(&self, dataset: &Dataset) -> Result<RawRows> {
+    /// What reads its columns from `dataset`, in their own units.
+    pub fn raw_rows(&self, dataset: &Dataset) -> Result<RawRows> {
         match &self.0 {
             Steps::Images(steps) => Err(wrong_shape(dataset, steps.shape())),
             Steps::Vectors(steps) => steps.raw_rows(dataset),

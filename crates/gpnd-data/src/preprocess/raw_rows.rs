@@ -9,7 +9,8 @@ const MAX_RAW: f64 = 1e140;
 
 /// Gives a value for each column: NaN if it is missing, and otherwise 0 for a category.
 #[derive(Debug, Clone)]
-pub(crate) struct RawRows {
+pub struct RawRows {
+    /// The number of columns.
     pub len: usize,
     pub(super) names: Option<Vec<String>>,
     /// Where the data has each column. Empty for an array that is read in order.
@@ -22,7 +23,7 @@ pub(crate) struct RawRows {
 
 impl RawRows {
     /// For the columns that hold numbers or categories.
-    pub fn of_fitted_columns(dataset: &Dataset) -> Result<Self> {
+    pub(crate) fn of_fitted_columns(dataset: &Dataset) -> Result<Self> {
         let columns = &dataset.columns;
         let positions =
             Vec::from_iter((0..columns.len()).filter(|&at| columns[at].kind.is_fitted()));
@@ -55,7 +56,7 @@ impl RawRows {
     }
 
     /// What messages call a column.
-    pub fn place(&self, column: usize) -> String {
+    pub(crate) fn place(&self, column: usize) -> String {
         place(self.names.as_deref(), column)
     }
 
@@ -76,12 +77,14 @@ impl RawRows {
         Ok(())
     }
 
+    /// A cell as its table has it.
     pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<&'a str> {
         let is_table = matches!(batch.dataset.source.storage, Storage::Table(_));
         let position = self.positions.get(column).filter(|_| is_table)?;
         Some(batch.table_row(index).cell(*position))
     }
 
+    /// Writes a value for each column to `out`.
     pub fn read(&self, batch: &Batch, index: usize, out: &mut [f64]) -> Result<(), Fault> {
         match &batch.dataset.source.storage {
             Storage::Table(table) => self.read_row(table, batch.table_row(index), out)?,

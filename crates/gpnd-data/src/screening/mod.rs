@@ -1,4 +1,4 @@
-//! A first look at normal samples: which to leave out, and which belong together.
+//! A first look at normal samples: which to leave out.
 
 mod wild;
 
@@ -6,7 +6,7 @@ use wild::WildRows;
 
 use crate::preprocess::RawRows;
 use crate::sketch::Sketches;
-use crate::{Dataset, Error, Fault, ImageSize, Preprocessing, Relatives, Result, relatives};
+use crate::{Dataset, Error, Fault, ImageSize, Preprocessing, Result};
 
 /// Values held at once to find each column's range.
 const VALUES_HELD: usize = 1 << 22;
@@ -22,9 +22,9 @@ pub struct Screened {
     samples: Dataset,
     indices: Vec<usize>,
     left_out: Reasons,
-    pub(crate) sketches: Sketches,
+    sketches: Sketches,
     /// That of the sketches, for vectors.
-    pub(crate) scaling: Option<Preprocessing>,
+    scaling: Option<Preprocessing>,
 }
 
 impl Dataset {
@@ -60,23 +60,6 @@ impl Dataset {
             true => self.screen_images(),
             false => self.screen_vectors(model),
         }
-    }
-
-    /// The samples' indices in groups of relatives, as [`Screened::relatives`] finds them. A sample
-    /// that screening leaves out is a group of one.
-    ///
-    /// # Errors
-    /// As [`Self::screen`].
-    pub fn twin_groups(&self) -> Result<Vec<Vec<usize>>> {
-        let screened = self.screen(None)?;
-        let mut groups = screened
-            .relatives(&Vec::from_iter(0..screened.samples.len()))
-            .groups;
-        for index in groups.iter_mut().flatten() {
-            *index = screened.indices[*index];
-        }
-        groups.extend(screened.left_out.iter().map(|&(index, _)| vec![index]));
-        Ok(groups)
     }
 
     fn screen_images(&self) -> Result<Screened> {
@@ -199,24 +182,8 @@ impl Screened {
         self.scaling.as_ref()
     }
 
-    /// Divides `members`, which index [`Self::samples`], into groups of relatives: copies of a row,
-    /// or shots and frames of one part, exact or near, in any number and order. A sample without
-    /// relatives is a group of one. The time is near-linear.
-    ///
-    /// Equal rows of discrete data are not relatives. Nor are clusters that look like
-    /// kinds which will recur, such as a few product variants.
-    ///
-    /// # Panics
-    /// If a member is beyond the samples.
-    pub fn relatives(&self, members: &[usize]) -> Relatives {
-        if members.iter().copied().eq(0..self.sketches.len()) {
-            // A copy of all the sketches would be a large part of a fit's memory.
-            return relatives::find(&self.sketches);
-        }
-        let mut found = relatives::find(&self.sketches.select(members));
-        for index in found.groups.iter_mut().flatten() {
-            *index = members[*index];
-        }
-        found
+    /// A short vector for each of the samples, by which near-duplicates are found.
+    pub fn sketches(&self) -> &Sketches {
+        &self.sketches
     }
 }

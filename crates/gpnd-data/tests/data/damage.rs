@@ -58,7 +58,7 @@ fn exercise(name: &str, bytes: Vec<u8>) {
         let _ = dataset.times(&column.name);
     }
     if !dataset.holds_images() {
-        let _ = dataset.twin_groups();
+        let _ = dataset.screen(None);
     }
     let Ok(preprocessing) = Preprocessing::fit(&dataset, ImageSize::AtMost(2)) else {
         return;

@@ -1,6 +1,6 @@
 //! Categories and missing cells as vectors.
 
-use gpnd_data::{Cell, Cells, Dataset, Encoding, Fingerprints, Overlap, Preprocessing, Sample};
+use gpnd_data::{Cell, Cells, Dataset, Encoding, Preprocessing, Sample};
 
 use crate::support::*;
 
@@ -92,54 +92,5 @@ fn what_a_model_cannot_take_is_refused() {
     assert_fails(
         Dataset::from_columns(uneven),
         "\"a\" has 1 values, but \"b\" has 2",
-    );
-}
-
-/// Three measurements with a hole in every tenth cell, and two categories that go together.
-fn mixed(rows: &[usize], glitch: Option<usize>) -> Dataset {
-    let noise = |row: usize, at: usize| {
-        (((7 * row + at) as f64 * 12.9898).sin() * 43758.5453).rem_euclid(1.0)
-    };
-    let numbers = |at| {
-        let value = |&row: &usize| match noise(row, at + 3) {
-            _ if Some(row) == glitch => 999_999.0,
-            ..0.1 => f64::NAN,
-            _ => noise(row, at),
-        };
-        Cells::from(Vec::from_iter(rows.iter().map(value)))
-    };
-    let names = |count: f64| {
-        let name = |&row: &usize| format!("kind {}", (count * noise(row, 6)) as usize);
-        Cells::from(Vec::from_iter(rows.iter().map(name)))
-    };
-    let columns = [numbers(0), numbers(1), numbers(2), names(3.0), names(6.0)];
-    Dataset::from_columns(["a", "b", "c", "d", "e"].into_iter().zip(columns)).unwrap()
-}
-
-#[test]
-fn glitches_copies_and_known_rows_are_found_among_holes_and_categories() {
-    let rows = Vec::from_iter(0..300);
-    let screened = mixed(&rows, Some(17)).screen(None).unwrap();
-    assert_eq!(
-        Vec::from_iter(screened.left_out().iter().map(|it| it.0)),
-        [17]
-    );
-    assert_eq!(mixed(&rows, None).twin_groups().unwrap().len(), 300);
-    let thrice = mixed(&rows.repeat(3), None).twin_groups().unwrap();
-    let holds_copies = |group: &Vec<usize>| group.iter().all(|row| group.contains(&(row % 300)));
-    assert!(thrice.iter().all(holds_copies) && thrice.len() > 270);
-
-    let screened = mixed(&rows, None).screen(None).unwrap();
-    let known = Fingerprints::new(
-        &screened,
-        &Vec::from_iter(rows.iter().map(|&row| vec![row])),
-    );
-    let later = mixed(&Vec::from_iter(250..350), None).screen(screened.scaling());
-    let Overlap::Samples(found) = known.overlap(&later.unwrap()).unwrap() else {
-        panic!("the rows are not discrete")
-    };
-    assert!(
-        found.starts_with(&rows[..50]) && found.len() < 55,
-        "{found:?}"
     );
 }

@@ -13,7 +13,7 @@ fn photos(folder: &Folder) -> Dataset {
 
 fn groups(samples: &Dataset, file_or_pattern: &str) -> Vec<Vec<usize>> {
     let grouped = samples.with_groups_from(file_or_pattern).unwrap();
-    let mut groups = grouped.groups().unwrap();
+    let mut groups = grouped.named_groups().unwrap();
     groups.sort();
     groups
 }
@@ -67,8 +67,8 @@ fn files_are_read_as_people_save_them() {
 #[test]
 fn a_selection_keeps_its_groups() {
     let rows = Dataset::from_slice(&[0.0; 8], [4, 2]).unwrap();
-    assert_eq!(rows.groups().unwrap(), [[0], [1], [2], [3]]);
+    assert_eq!(rows.named_groups(), None);
     let grouped = rows.with_groups(Labels::new([1, 2, 3, 1])).unwrap();
     let selected = grouped.select(&[3, 2, 0]).unwrap();
-    assert_eq!(selected.groups().unwrap(), [vec![0, 2], vec![1]]);
+    assert_eq!(selected.named_groups().unwrap(), [vec![0, 2], vec![1]]);
 }

@@ -5,7 +5,6 @@ mod cells;
 mod columns;
 mod damage;
 mod encoding;
-mod fingerprints;
 #[cfg(feature = "codecs")]
 mod folders;
 mod groups;
@@ -21,11 +20,9 @@ mod misreads;
 mod pixel_ranges;
 #[cfg(feature = "codecs")]
 mod readings;
-mod relatives;
 mod samples;
 mod scenes;
 mod screening;
-mod splits;
 #[cfg(feature = "codecs")]
 mod stray_masks;
 mod support;

@@ -128,7 +128,10 @@ fn groups_are_matched_by_id_and_their_column_is_not_fitted_on() {
     ] {
         let file = folder.write("groups.csv", table);
         let grouped = rows.with_groups_from(file.to_str().unwrap()).unwrap();
-        assert_eq!(grouped.groups().unwrap(), [vec![0, 2], vec![1], vec![3]]);
+        assert_eq!(
+            grouped.named_groups().unwrap(),
+            [vec![0, 2], vec![1], vec![3]]
+        );
         let fitted = fit(&grouped.select(&[0, 1, 2]).unwrap());
         assert_eq!(fitted.columns().unwrap(), features);
 
@@ -159,7 +162,7 @@ fn every_file_has_a_printable_id_of_its_own() {
         photos
             .with_groups_from(".+")
             .unwrap()
-            .groups()
+            .named_groups()
             .unwrap()
             .len(),
         5

@@ -1,7 +1,6 @@
-//! Random samples, and copies of them.
+//! Random samples.
 
 use gpnd_data::Dataset;
-use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
 /// The side of a picture. A sample of this many values squared is one.
@@ -20,33 +19,6 @@ impl Random {
     pub fn samples(&mut self, count: usize, len: usize) -> Samples {
         let sample = |_| (0..len).map(|_| self.0.random()).collect();
         (0..count).map(sample).collect()
-    }
-
-    /// Whole numbers below `levels`.
-    pub fn discrete(&mut self, count: usize, len: usize, levels: f32) -> Samples {
-        let mut samples = self.samples(count, len);
-        for value in samples.iter_mut().flatten() {
-            *value = (*value * levels).floor();
-        }
-        samples
-    }
-
-    /// A run of `copies` of each original, with up to `noise` added to each value.
-    pub fn runs(&mut self, originals: &[Vec<f32>], copies: usize, noise: f32) -> Samples {
-        let runs = originals
-            .iter()
-            .flat_map(|it| std::iter::repeat_n(it.clone(), copies));
-        let mut samples: Samples = runs.collect();
-        for value in samples.iter_mut().flatten() {
-            *value += noise * self.0.random::<f32>();
-        }
-        samples
-    }
-
-    pub fn order(&mut self, count: usize) -> Vec<usize> {
-        let mut order = Vec::from_iter(0..count);
-        order.shuffle(&mut self.0);
-        order
     }
 }
 

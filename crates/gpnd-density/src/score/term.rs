@@ -1,5 +1,6 @@
 //! One term of the default score, weighted by how much it varies among normal samples.
 
+use crate::quantile;
 use serde::{Deserialize, Serialize};
 
 use super::{Measure, Measurement, Penalty};
@@ -110,9 +111,9 @@ fn least_median(measure: Measure) -> f64 {
 ///
 /// Few values say little, so it leans toward the `usual` spread. It also never falls far below
 /// that, or a measure that is mere noise on this data would be blown up to full weight.
-pub(super) fn spread(mut values: Vec<f64>, usual: f64) -> f64 {
-    values.sort_by(f64::total_cmp);
-    let measured = (quantile(&values, 0.9) - quantile(&values, 0.1)).max(usual / 3.0);
+pub(super) fn spread(values: Vec<f64>, usual: f64) -> f64 {
+    let [low, high] = [0.1, 0.9].map(|share| quantile(values.iter().copied(), share));
+    let measured = (high - low).max(usual / 3.0);
     let trust = trust(values.len());
     measured.powf(trust) * usual.powf(1.0 - trust)
 }
@@ -122,14 +123,13 @@ pub(super) fn trust(count: usize) -> f64 {
     count as f64 / (count as f64 + PRIOR_SAMPLES)
 }
 
-pub(super) fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    quantile(&values, 0.5)
-}
-
-fn quantile(sorted: &[f64], share: f64) -> f64 {
-    let index = (share * sorted.len().saturating_sub(1) as f64).round() as usize;
-    sorted.get(index).copied().unwrap_or_default()
+/// Zero if there are no values.
+pub(super) fn median(values: Vec<f64>) -> f64 {
+    if values.is_empty() {
+        0.0
+    } else {
+        quantile(values, 0.5)
+    }
 }
 
 #[cfg(test)]

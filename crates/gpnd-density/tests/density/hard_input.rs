@@ -1,8 +1,7 @@
 use std::fmt::Debug;
 
 use gpnd_density::{
-    Calibration, Error, GaussianMixture, GeneralizedGaussian, Histogram, MixtureOptions,
-    ResidualDensity,
+    Error, GaussianMixture, GeneralizedGaussian, Histogram, MixtureOptions, ResidualDensity,
 };
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde::{Serialize, de::DeserializeOwned};
@@ -95,7 +94,6 @@ fn bad_input_is_refused_with_its_cause() {
     ] {
         assert!(Histogram::fit(radii, bins).is_err());
     }
-    assert!(Calibration::new(vec![]).is_err() && Calibration::new(vec![f64::NAN]).is_err());
     for (components, ridge) in [(0, 0.1), (1, 0.0), (1, f64::NAN)] {
         let options = MixtureOptions {
             components,
@@ -167,10 +165,4 @@ fn stored_parameters_round_trip_and_damaged_ones_are_refused() {
             ("/histogram/first_centre", json!(-5)),
         ],
     );
-    assert_guarded(
-        Calibration::new(samples).unwrap(),
-        &[("/scores", json!([]))],
-    );
-    let unsorted: Calibration = serde_json::from_value(json!({"scores": [2, 1]})).unwrap();
-    assert_eq!(unsorted.scores(), [1.0, 2.0]);
 }

@@ -1,13 +1,10 @@
 //! The densities against closed forms, SciPy and numerical integrals.
 
 mod boundary;
-mod calibration;
 mod generalized_gaussian;
 mod hard_input;
 mod latent;
 mod mixture;
-mod monitor;
-mod neighbours;
 mod residual;
 mod tangent;
 

@@ -10,8 +10,11 @@ const COLOURS: [&str; 9] = [
 /// The plotting area inside a 360 x 270 picture: left, right, bottom and top.
 const AREA: [f64; 4] = [56.0, 346.0, 230.0, 10.0];
 
-pub(crate) struct Chart<'a> {
+/// A line chart, drawn as SVG.
+pub struct Chart<'a> {
+    /// Its caption.
     pub title: &'a str,
+    /// The names of the horizontal and the vertical axis.
     pub axes: [&'a str; 2],
     /// Named lines. The axes cover them all.
     pub series: Vec<(&'a str, Vec<[f64; 2]>)>,
@@ -38,7 +41,7 @@ impl Chart<'_> {
     }
 
     /// A file of its own, with the points marked and the legend beside them.
-    pub(crate) fn picture(&self) -> String {
+    pub fn picture(&self) -> String {
         let height = 270.max(16 * self.series.len() + 40);
         let svg = html! {
             svg xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 600 " (height) } width="720" font-family="sans-serif" font-size="11" {

@@ -5,7 +5,7 @@ mod charts;
 mod gallery;
 mod timeline;
 
-pub(crate) use chart::Chart;
+pub use chart::Chart;
 
 use crate::{Evaluation, Result};
 use maud::{DOCTYPE, PreEscaped, html};

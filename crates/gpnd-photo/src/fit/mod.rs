@@ -5,12 +5,12 @@ mod whole;
 
 use crate::{Error, ImageFeatures, Layout, PatchModel, PhotoModel, PhotoScore, Result};
 use candle_core::Device;
-use gpnd_data::Split;
+use gpnd_calibrate::{FoldLearner, Run, Scores, Split};
+use gpnd_density::{Rank, quantile_by};
 use patches::PatchParts;
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
-use std::collections::BTreeMap;
 
 /// The most images that the whole-image term learns from.
 const MOST_WHOLE_IMAGES: usize = 16_384;
@@ -23,9 +23,6 @@ const PATCHES_AT_ONCE: usize = 8192;
 
 /// Gives the features of the image with an index.
 type Source<'a> = &'a (dyn Fn(usize) -> Result<ImageFeatures> + Sync);
-
-/// The score of each image in the folds, by its index, from a model that has not seen it.
-pub type FoldScores = BTreeMap<usize, f64>;
 
 impl PhotoModel {
     /// Learns from the images that `split` indexes, in bounded memory. `features` is asked for each
@@ -41,7 +38,7 @@ impl PhotoModel {
         classes: &[usize],
         rng: &mut impl Rng,
         observer: impl FnMut() -> Result<(), E>,
-    ) -> Result<(Self, FoldScores), E> {
+    ) -> Result<(Self, Scores), E> {
         Self::fit_on(&Device::Cpu, features, split, classes, rng, observer)
     }
 
@@ -52,35 +49,18 @@ impl PhotoModel {
         split: &Split,
         classes: &[usize],
         rng: &mut impl Rng,
-        mut observer: impl FnMut() -> Result<(), E>,
-    ) -> Result<(Self, FoldScores), E> {
+        observer: impl FnMut() -> Result<(), E>,
+    ) -> Result<(Self, Scores), E> {
         let training = Training::read(&features, split, classes, rng)?;
-        let mut model = training.fit(None, rng)?.to_device(device)?;
-        let (mut held_out, mut distances) = (Vec::new(), Vec::new());
-        for (at, fold) in split.folds.iter().enumerate() {
-            let refit =
-                (split.is_cross_fit).then(|| training.fit(Some(at), rng)?.to_device(device));
-            let refit = refit.transpose()?;
-            let scorer = refit.as_ref().unwrap_or(&model);
-            for batch in fold.chunks(training.batch_size) {
-                let scored = batch
-                    .par_iter()
-                    .map(|&index| scorer.score(&features(index)?));
-                for (&index, mut score) in batch.iter().zip(scored.collect::<Result<Vec<_>>>()?) {
-                    distances.extend(deciding_distances(&score));
-                    score.distances = None;
-                    held_out.push((index, score));
-                    observer()?;
-                }
-            }
-        }
-        model.set_scales(&distances);
-        let usual = model.layout().map(|layout| layout.density.usual.into());
-        let scores = held_out.into_iter().map(|(index, mut score)| {
-            score.layout = score.layout.zip(usual).map(|(own, usual)| own.max(usual));
-            (index, score.score())
-        });
-        Ok((model, scores.collect()))
+        let last = Some(training.fit(None, rng)?);
+        split.cross_fit(&mut PatchLearner {
+            training,
+            last,
+            device,
+            rng,
+            observer,
+            distances: Vec::new(),
+        })
     }
 
     /// From the [`deciding_distances`] of held-out images.
@@ -89,14 +69,69 @@ impl PhotoModel {
         else {
             return;
         };
-        let quantile = |which: usize, tenths: usize| {
-            let mut values = Vec::from_iter(distances.iter().map(|it| it[which]));
-            values.sort_by(f64::total_cmp);
-            let value = values.get(values.len() * tenths / 10);
-            value.map_or(1.0, |value| value.max(Self::LEAST_DISTANCE))
+        let quantile = |which: usize, share| {
+            let values = distances.iter().map(|distances| distances[which]);
+            quantile_by(Rank::Covering, values, share).max(Self::LEAST_DISTANCE)
         };
-        self.heat_unit = quantile(0, 9);
-        (cover.usual, layout.density.usual) = (quantile(1, 5) as f32, quantile(2, 5) as f32);
+        self.heat_unit = quantile(0, 0.9);
+        (cover.usual, layout.density.usual) = (quantile(1, 0.5) as f32, quantile(2, 0.5) as f32);
+    }
+}
+
+struct PatchLearner<'a, R, O> {
+    training: Training<'a>,
+    /// The last run's model. It is fitted first, so that it does not depend on the number of folds.
+    last: Option<PhotoModel>,
+    device: &'a Device,
+    rng: &'a mut R,
+    observer: O,
+    /// The [`deciding_distances`] of the held-out images so far.
+    distances: Vec<[f64; 3]>,
+}
+
+impl<R: Rng, O: FnMut() -> Result<(), E>, E: From<Error>> FoldLearner for PatchLearner<'_, R, O> {
+    type Draft = PhotoModel;
+    type Measurement = PhotoScore;
+    type Model = PhotoModel;
+    type Error = E;
+
+    fn learn(&mut self, run: &Run) -> Result<PhotoModel, E> {
+        let model = match self.last.take_if(|_| run.is_last) {
+            Some(model) => model,
+            None => self.training.fit(Some(run.number), self.rng)?,
+        };
+        Ok(model.to_device(self.device)?)
+    }
+
+    fn measure(&mut self, model: &PhotoModel, held_out: &[usize]) -> Result<Vec<PhotoScore>, E> {
+        let features = self.training.source;
+        let mut scores = Vec::new();
+        for batch in held_out.chunks(self.training.batch_size) {
+            let scored = batch
+                .par_iter()
+                .map(|&index| model.score(&features(index)?));
+            for mut score in scored.collect::<Result<Vec<_>>>()? {
+                self.distances.extend(deciding_distances(&score));
+                score.distances = None;
+                scores.push(score);
+                (self.observer)()?;
+            }
+        }
+        Ok(scores)
+    }
+
+    fn finish(
+        &mut self,
+        mut model: PhotoModel,
+        held_out: Vec<PhotoScore>,
+    ) -> Result<(PhotoModel, Vec<f64>), E> {
+        model.set_scales(&self.distances);
+        let usual = model.layout().map(|layout| layout.density.usual.into());
+        let scores = held_out.into_iter().map(|mut score| {
+            score.layout = score.layout.zip(usual).map(|(own, usual)| own.max(usual));
+            score.score()
+        });
+        Ok((model, scores.collect()))
     }
 }
 
@@ -206,7 +241,7 @@ impl<'a> Training<'a> {
     }
 }
 
-/// The folds, and any training images beside them. Without folds, relatives stay together but
+/// The folds, and any training images beside them. Without folds, near-duplicates stay together but
 /// where one part ends.
 fn parts(split: &Split) -> Vec<Vec<usize>> {
     let is_among = |all: &[usize], index: &usize| all.binary_search(index).is_ok();

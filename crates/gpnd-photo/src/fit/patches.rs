@@ -3,10 +3,10 @@
 
 use super::Source;
 use crate::layout::Descriptor;
+use crate::manifolds::{centred, mean, mean_square};
 use crate::points::{Points, farthest, select};
-use crate::whitening::{mean_square, whitening};
+use crate::whitening::whitening;
 use crate::{Cover, Projection, Result};
-use gpnd_density::{centred, mean};
 use rand::seq::index;
 use rand::{Rng, RngExt};
 

@@ -1,7 +1,7 @@
 //! Fits the manifolds of whole images.
 
 use crate::Result;
-use gpnd_density::{LinearManifolds, ManifoldOptions};
+use crate::{LinearManifolds, ManifoldOptions};
 use rand::Rng;
 
 /// Images are few beside their dimension, so only strong directions are trusted.
@@ -9,7 +9,6 @@ const OPTIONS: ManifoldOptions = ManifoldOptions {
     clusters: 16,
     rank: 64,
     ridge: 8.0,
-    whiten: false,
 };
 /// Unlabelled images get a manifold for each so many.
 const IMAGES_PER_CLUSTER: usize = 250;

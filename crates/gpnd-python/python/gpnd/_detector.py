@@ -62,7 +62,7 @@ class Detector:
             mask: An image file that is white where images are to be judged.
             checkpoint: A file that lets the same call go on after an interruption. Delete it afterwards.
             progress: Whether long work shows a bar.
-            settings: Those of the guide's table, such as `false_alarm_rate`, `method` and `seed`.
+            settings: Those of the guide's table, such as `false_alarm_rate`, `model` and `seed`.
         """
         normal = _normal(data, labels, classes, groups)
         if columns is not None:
@@ -87,11 +87,9 @@ class Detector:
         """
         samples, classes = _with_notes_logged(dataset(data)), self.classes
         with Bars(progress) as show:
-            rows = self._native.reasons(samples, show) if reasons else None
-            maps = self._native.heat_maps(samples, show) if heat_maps else None
-            score, p_value, is_novel, label = self._native.score(samples, show)
+            (score, p_value, is_novel, label), rows, maps = self._native.score(samples, reasons, heat_maps, show)
         heat, regions = None, None
-        if maps is not None:
+        if heat_maps:
             heat = np.frombuffer(bytearray().join(values for values, _ in maps), np.float32)
             heat = heat.reshape(len(maps), *self._native.dims()[1:])
             regions = [[Region(*fields) for fields in found] for _, found in maps]
@@ -101,7 +99,7 @@ class Detector:
             p_value=np.array(p_value, np.float64),
             is_novel=np.array(is_novel, np.bool_),
             label=[None if index is None else classes[index] for index in label] if classes else None,
-            reasons=None if rows is None else [[Reason(*fields) for fields in row] for row in rows],
+            reasons=[[Reason(*fields) for fields in row] for row in rows] if reasons else None,
             heat=heat,
             regions=regions,
             index=getattr(data, "index", None) if hasattr(data, "iloc") else None,
@@ -202,12 +200,7 @@ def _normal(
         samples = samples.with_groups_from(os.fspath(groups))
     elif groups is not None:
         samples = samples.with_groups(_names(groups))
-    if classes is not None:
-        return _with_notes_logged(samples.keep_classes(_names(classes)))
-    samples = _with_notes_logged(samples.without_marked_faults())
-    if len(samples.classes()) > 1:
-        log.warning("%s: all %d classes count as normal", samples.origin(), len(samples.classes()))
-    return samples
+    return _with_notes_logged(samples if classes is None else samples.keep_classes(_names(classes)))
 
 
 def _with_notes_logged(samples: _native.Dataset) -> _native.Dataset:

@@ -54,12 +54,12 @@ pub(crate) trait Sheet: Send + Sync {
 
 /// Trimmed cells.
 #[derive(Clone, Default)]
-pub(crate) struct Row {
+pub struct Row {
     /// The line on which it ends, from one. With a schema, the names are line zero.
-    pub line: u64,
-    pub cells: StringRecord,
+    pub(crate) line: u64,
+    pub(crate) cells: StringRecord,
     /// Why a derived row has no cells.
-    pub fault: Option<Box<Fault>>,
+    pub(crate) fault: Option<Box<Fault>>,
 }
 
 impl Row {
@@ -81,6 +81,7 @@ impl Row {
         }
     }
 
+    /// A row that could not be computed.
     pub fn faulty(line: u64, fault: Fault) -> Self {
         Self {
             line,
@@ -89,12 +90,12 @@ impl Row {
         }
     }
 
-    pub fn cell(&self, column: usize) -> &str {
+    pub(crate) fn cell(&self, column: usize) -> &str {
         self.cells.get(column).unwrap_or_default()
     }
 
     /// The number of cells up to the last that is filled.
-    pub fn width(&self) -> usize {
+    pub(crate) fn width(&self) -> usize {
         let empty = self.cells.iter().rev().take_while(|cell| cell.is_empty());
         self.cells.len() - empty.count()
     }

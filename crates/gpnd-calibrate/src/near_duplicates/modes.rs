@@ -1,0 +1,120 @@
+//! Tells the parts that were sampled many times from modes, such as product variants. Both are
+//! clusters, but new samples will fall only into the modes.
+
+use super::chance::intrinsic_dimension;
+use super::dendrogram::{Cluster, Dendrogram};
+use gpnd_data::Sketches;
+
+/// Fewer clusters of images than this are modes.
+const FEWEST_PHOTOGRAPHED_PARTS: usize = 12;
+/// Tables have more modes, since they often hold many products or machines.
+const FEWEST_MEASURED_PARTS: usize = 40;
+/// But this many are parts, if the samples in each differ by noise alone.
+const FEWEST_STILL_PARTS: usize = 5;
+/// Images differ by noise alone if they vary in this many ways.
+const NOISE_DIMENSION: f64 = 30.0;
+/// Rows do if they vary by less than this share of the columns' standard deviation.
+const NOISE_SPREAD: f32 = 0.02;
+/// Rows that come back this often, all through a table, are a mode...
+const RECURRENCES: usize = 30;
+/// ...if they vary by this share.
+const MODE_SPREAD: f32 = 0.06;
+
+pub(super) struct Modes<'a> {
+    pub sketches: &'a Sketches,
+    pub dendrogram: &'a Dendrogram,
+}
+
+impl<'a> Modes<'a> {
+    /// Divides the samples into the largest clusters that are `isolated` and are not modes. Also
+    /// gives how many were taken for modes because they are few.
+    pub fn divide(&self, isolated: impl Fn(&Cluster) -> bool) -> (Vec<&'a Cluster>, usize) {
+        let isolated = |cluster: &Cluster| isolated(cluster) && !self.recurs(cluster);
+        let dendrogram = self.dendrogram;
+        let is_made_of_groups = |cluster: &Cluster| {
+            let singles = dendrogram
+                .divide(cluster, isolated)
+                .into_iter()
+                .filter(|it| it.len == 1);
+            10 * singles.count() < cluster.len
+        };
+        let clusters = dendrogram.divide(dendrogram.whole(), |cluster| {
+            isolated(cluster) && !(self.is_large(cluster) && is_made_of_groups(cluster))
+        });
+        if self.are_parts(&clusters) {
+            return (clusters, 0);
+        }
+        // A frozen camera or sensor makes one long run, amid samples that vary.
+        let others = clusters.iter().filter(|it| !self.is_large(it));
+        let others_vary = others.count() >= FEWEST_PHOTOGRAPHED_PARTS.max(self.sketches.len() / 10);
+        let is_mode = |cluster: &Cluster| {
+            self.is_large(cluster) && !(others_vary && self.is_long_run(cluster))
+        };
+        let rest = dendrogram.divide(dendrogram.whole(), |cluster| {
+            isolated(cluster) && !is_mode(cluster)
+        });
+        (rest, clusters.into_iter().filter(|it| is_mode(it)).count())
+    }
+
+    /// Whether it has a thirtieth of the samples, and they follow each other in the data.
+    pub fn is_long_run(&self, cluster: &Cluster) -> bool {
+        cluster.len > (self.sketches.len() / 30).max(6) && self.extent(cluster) == cluster.len
+    }
+
+    /// Whether its members are spread over half of the data.
+    pub fn is_scattered(&self, cluster: &Cluster) -> bool {
+        2 * self.extent(cluster) >= self.sketches.len()
+    }
+
+    fn are_parts(&self, clusters: &[&Cluster]) -> bool {
+        // Chance makes pairs and triples.
+        let clusters = clusters.iter().filter(|it| it.len > 3);
+        clusters.clone().count() >= self.fewest_parts()
+            || clusters.filter(|it| self.is_still(it)).count() >= FEWEST_STILL_PARTS
+    }
+
+    fn fewest_parts(&self) -> usize {
+        match self.sketches.are_thumbnails {
+            true => FEWEST_PHOTOGRAPHED_PARTS,
+            false => FEWEST_MEASURED_PARTS,
+        }
+    }
+
+    fn is_still(&self, cluster: &Cluster) -> bool {
+        if !self.sketches.are_thumbnails {
+            return !self.sketches.are_whole && self.spread(cluster) < NOISE_SPREAD;
+        }
+        let members = self.dendrogram.members(cluster);
+        // A few drawings that keep coming back are modes, however alike.
+        !self.is_scattered(cluster)
+            && (cluster.is_exact() || intrinsic_dimension(self.sketches, members) > NOISE_DIMENSION)
+    }
+
+    fn recurs(&self, cluster: &Cluster) -> bool {
+        !self.sketches.are_thumbnails
+            && cluster.len >= RECURRENCES
+            && self.is_scattered(cluster)
+            && self.spread(cluster) > MODE_SPREAD
+    }
+
+    /// The standard deviation of a column within it.
+    fn spread(&self, cluster: &Cluster) -> f32 {
+        let members = self.dendrogram.members(cluster);
+        let pairs = members.iter().zip(&members[cluster.len / 2..]);
+        let squares: f32 = pairs
+            .map(|(&a, &b)| self.sketches.squared_distance(a, b))
+            .sum();
+        (squares / (cluster.len * self.sketches.dim) as f32).sqrt()
+    }
+
+    fn is_large(&self, cluster: &Cluster) -> bool {
+        cluster.len > (2 * self.sketches.len() / (5 * self.fewest_parts())).max(6)
+    }
+
+    /// The number of samples from its first member to its last.
+    fn extent(&self, cluster: &Cluster) -> usize {
+        let members = self.dendrogram.members(cluster);
+        let last = members.iter().max().unwrap_or(&0);
+        last + 1 - members.iter().min().unwrap_or(last)
+    }
+}

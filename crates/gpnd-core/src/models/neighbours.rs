@@ -1,0 +1,80 @@
+//! Nearest neighbours in a detector.
+
+use super::{Hosted, LONGEST_CHEAP_VECTOR, MOST_TO_CROSS_FIT, Offer, SharedModel, Stored};
+use crate::fit::Job;
+use crate::record::Record;
+use crate::{Config, ModelChoice, Note, Result};
+use gpnd_calibrate::{AnyError, Fitted};
+use gpnd_data::{Dataset, Shape};
+use gpnd_series::Series;
+use gpnd_tabular::{NeighbourLearner, NeighbourModel, NeighbourParts};
+use std::sync::Arc;
+
+/// More rows would hardly change the columns' scales or the threshold, and would enlarge the file.
+const MOST_ROWS: usize = 100_000;
+/// Short rows are quick to refit, and the model gains from every row up to about this many.
+const MOST_SHORT_ROWS_TO_CROSS_FIT: usize = 7_000;
+
+const NAME: &str = "neighbours";
+const ROWS: &str = "neighbours.rows";
+const RADII: &str = "neighbours.radii";
+const WHITENING: &str = "neighbours.whitening";
+
+pub(super) fn choose(
+    config: &Config,
+    samples: &Dataset,
+    _: &mut Vec<Note>,
+) -> Result<Option<Offer<'static>>> {
+    let wants_networks =
+        config.model == ModelChoice::Auto && config.first_method_setting().is_some();
+    if samples.holds_images() || wants_networks {
+        return Ok(None);
+    }
+    config.check_without_networks("a model of nearest rows")?;
+    Ok(Some(Offer {
+        most_samples: MOST_ROWS,
+        most_to_cross_fit: |len| match len {
+            Some(..=LONGEST_CHEAP_VECTOR) => MOST_SHORT_ROWS_TO_CROSS_FIT,
+            _ => MOST_TO_CROSS_FIT,
+        },
+        ..Offer::new(NAME, "the most accurate for rows", learn)
+    }))
+}
+
+fn learn(job: &mut Job) -> Result<Fitted<NeighbourModel>> {
+    let log = job.series.as_ref().and_then(Series::log);
+    let may_be_missing = log.map_or(Vec::new(), |log| log.looks_back().collect());
+    job.cross_fit(NeighbourLearner { may_be_missing })
+}
+
+pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, AnyError> {
+    let model = NeighbourModel::new(NeighbourParts {
+        rows: stored.take(ROWS)?,
+        radii: stored.take(RADII)?,
+        whitening: stored.take(WHITENING)?,
+        ..serde_json::from_value(stored.parameters)?
+    })?;
+    if record.preprocessing.shape() != (Shape::Vector { len: model.dim() }) {
+        return Err("its preprocessing and its rows differ in shape".into());
+    }
+    Ok(Arc::new(model))
+}
+
+impl Hosted for NeighbourModel {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn store(&self) -> Result<Stored, AnyError> {
+        let mut stored = Stored::new(self.parts())?;
+        stored.put(ROWS, &self.parts().rows)?;
+        stored.put(RADII, &self.parts().radii)?;
+        stored.put(WHITENING, &self.parts().whitening)?;
+        Ok(stored)
+    }
+
+    #[cfg(feature = "onnx")]
+    fn export(&self, write: &dyn Fn(gpnd_onnx::Model) -> Result<()>) -> Result<()> {
+        write(gpnd_onnx::Model::Neighbours(self))
+    }
+}

@@ -1,0 +1,98 @@
+//! Fits a model of photographs to a backbone's features.
+
+use super::Patches;
+use crate::file::move_aside;
+use crate::fit::Job;
+use crate::recipe::layout;
+use crate::{
+    BackboneChoice, BackboneRecord, FeatureCache, Features, Note, Precision, Result, classes,
+};
+use gpnd_calibrate::Fitted;
+use gpnd_data::{ImageSize, Preprocessing};
+use gpnd_photo::{Extraction, FeatureExtractor, Photographs};
+use std::path::Path;
+use std::sync::Arc;
+
+pub(super) fn learn(
+    job: &mut Job,
+    choice: &BackboneChoice,
+    features: Features,
+) -> Result<Fitted<Patches>> {
+    let (config, options) = (&job.config, &mut job.options);
+    let training = job.samples.select(&job.split.training)?;
+    let classes = classes::of_training_samples(&training, &job.classes)?;
+    let (weights, folder) = choice.open(&mut options.downloads)?;
+    let (usual, cell) = (weights.family().image_side(), weights.family().cell());
+    let (least, most) = match config.size {
+        Some(side) => (side, side),
+        None if config.full_size => (usual, usize::MAX),
+        None if features.has_patches() => (usual, Extraction::USUAL_SIDE * cell),
+        None => (usual, usual),
+    };
+    let preprocessing = job
+        .preprocessor
+        .fit(&training, ImageSize::Cells { least, most, cell })?;
+    if features.has_patches() {
+        note_patch_size(&preprocessing, cell, &mut job.notes);
+    }
+    let grid = layout(preprocessing.shape()).0;
+    let extraction = Extraction {
+        precision: config.precision.or(Precision::Int16),
+        ..Extraction::new(features, grid.pixels() / cell.pow(2))
+    };
+    let extractor = FeatureExtractor::new(&weights, grid, extraction, &options.device)?
+        .with_cache(options.cache.clone());
+    let backbone = BackboneRecord::new(&weights, folder, extraction)?;
+    drop(weights);
+    job.summary.backbone = Some(backbone.clone());
+
+    let cache = match (&options.cache, &options.checkpoint) {
+        (None, Some(path)) => open_checkpoint(path, options.resume)?,
+        (cache, _) => cache.clone().unwrap_or_default(),
+    };
+    let photographs = Photographs {
+        dataset: &job.samples,
+        preprocessing: &preprocessing,
+        extractor: &extractor,
+    };
+    let steps = job.split.learned_groups.concat().len() + job.summary.samples.held_out;
+    let mut done = 0;
+    let (model, held_out) = photographs.fit(&job.split, &classes, &cache, &mut job.rng, || {
+        done += 1;
+        options.report_step(done, steps)
+    })?;
+    let model = Patches {
+        model,
+        backbone,
+        grid,
+        device: options.device.clone(),
+        extractor: Arc::new(extractor).into(),
+    };
+    Ok(Fitted {
+        model,
+        preprocessing,
+        held_out,
+    })
+}
+
+/// The features so far. Those of other images or settings are simply not asked for.
+fn open_checkpoint(path: &Path, resume: bool) -> Result<FeatureCache> {
+    match FeatureCache::open(path) {
+        Err(gpnd_photo::Error::NotACache(_)) if !resume => move_aside(path)?,
+        outcome => return Ok(outcome?),
+    }
+    Ok(FeatureCache::open(path)?)
+}
+
+/// Tells the user how small a defect can be.
+fn note_patch_size(preprocessing: &Preprocessing, cell: usize, notes: &mut Vec<Note>) {
+    let source = layout(preprocessing.source_shape()).0;
+    let shrinkage = source.pixels() as f64 / layout(preprocessing.shape()).0.pixels() as f64;
+    let side = (cell as f64 * shrinkage.sqrt()).round() as usize;
+    notes.push(Note::PatchSize {
+        side,
+        width: source.width,
+        height: source.height,
+    });
+    notes.extend((2 * side >= 3 * cell).then_some(Note::CoarsePatches));
+}

@@ -1,0 +1,63 @@
+//! What a fit or a calibration tells its user.
+
+/// Something to know about a fit or a calibration. It displays as a sentence or two.
+#[derive(Clone, Debug, PartialEq, displaydoc::Display)]
+#[ignore_extra_doc_attributes]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each sentence shows what its fields mean")]
+pub enum Note {
+    /// {origin}: left out {count} rows that it marks as faults
+    MarkedFaults { origin: String, count: usize },
+    /// {origin}: all {count} classes count as normal
+    SeveralClasses { origin: String, count: usize },
+    /// Left out {reason}
+    LeftOut { reason: String },
+    /// Left out {count} more.
+    LeftOutMore { count: usize },
+    /// Left out {count} samples of {origin}, such as {example}: they are training samples or near-duplicates of them.
+    TrainingSamples {
+        origin: String,
+        count: usize,
+        example: String,
+    },
+    /// Of the {rows} rows, about {kept} were drawn at random to fit and calibrate on.
+    Subsampled { rows: usize, kept: usize },
+    /// The {samples} samples of {origin} are {groups} groups of near-duplicates. Each counts once. If they are kinds that will come again, give the groups as none.
+    NearDuplicates {
+        origin: String,
+        samples: usize,
+        groups: usize,
+    },
+    /// {origin} has {count} clusters, which count as kinds that will come again. If each is one part or lot, name them as groups.
+    Modes { origin: String, count: usize },
+    /// {origin} is a log, in the order of {order}. Each row is scored in a window of {window}.
+    Log {
+        origin: String,
+        order: String,
+        window: usize,
+    },
+    /// Judged by their changes, since they are non-stationary: {columns}.
+    NonStationary { columns: String },
+    /// Column {column:?} of {origin} runs backwards. If this is a log, sort it oldest first.
+    NewestFirst { origin: String, column: String },
+    /// The values of column {column:?} take turns, and each has its own course in time. A log is one machine's, so expect more false alarms than asked for: fit and score each one's rows apart.
+    SeveralMachines { column: String },
+    /// {origin} holds windows of {readings} readings from {sensors} sensors. If they are pictures, give the time as none.
+    Windows {
+        origin: String,
+        readings: usize,
+        sensors: usize,
+    },
+    /// The false-alarm rate is {percent:.1}%, the least that {samples} independent samples can keep. A rate of 5% needs 19.
+    RateRaised { percent: f64, samples: usize },
+    /// The robust method and the paper preset learn from shrunken pixels, which misses most defects in photographs.
+    ShrunkenPixels,
+    /// One patch covers {side} x {side} px of a {width} x {height} photograph.
+    PatchSize {
+        side: usize,
+        width: usize,
+        height: usize,
+    },
+    /// A defect much smaller than that needs a larger size, or the full one.
+    CoarsePatches,
+}

@@ -1,0 +1,24 @@
+//! All that a detector keeps of its fit, beside the model and the calibration.
+
+use crate::{Plan, Summary};
+use gpnd_calibrate::{Calibration, Fingerprints};
+use gpnd_data::Preprocessing;
+use gpnd_series::Series;
+use serde::{Deserialize, Serialize};
+
+/// An old file may lack the plan, the fingerprints and the brightness.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Record {
+    pub plan: Option<Plan>,
+    /// Makes the samples that the preprocessing takes, if the data is readings in time.
+    pub series: Option<Series>,
+    pub preprocessing: Preprocessing,
+    /// The names of the classes that the model tells apart, if any.
+    pub classes: Vec<String>,
+    pub summary: Summary,
+    /// The hashes of the training samples, which a later calibration leaves out.
+    pub fingerprints: Option<Fingerprints>,
+    /// The brightness of normal images, which the drift monitor compares with.
+    pub brightness: Option<Calibration>,
+}

@@ -1,0 +1,66 @@
+//! Tables that are computed from other samples as they are read.
+
+use std::sync::Arc;
+
+use crate::formats::source::{Source, Storage};
+use crate::formats::table::{self, Row};
+use crate::{Batch, ColumnUse, Dataset};
+
+impl Dataset {
+    /// Whether [`Self::derive`] gave it.
+    pub fn is_derived(&self) -> bool {
+        matches!(&self.source.storage, Storage::Table(table) if table.is_derived())
+    }
+
+    /// All samples of its file or array, whichever are selected, without labels or groups.
+    pub fn unselected(&self) -> Self {
+        let mut all = self.clone();
+        (all.selection, all.labels, all.groups) = (None, None, None);
+        all
+    }
+
+    /// A table of `columns`, with the same selection, ids and labels. Each pass over it calls `start`,
+    /// and has the result compute a row from each [unselected](Self::unselected) sample in turn.
+    pub fn derive<F>(
+        &self,
+        columns: Vec<ColumnUse>,
+        start: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: FnMut(&Batch, usize) -> Row + Send + 'static,
+    {
+        let all = self.unselected();
+        let rows = move || -> table::Rows {
+            let mut row_of = start();
+            Box::new(all.batches(256).flat_map(move |batch| {
+                match batch {
+                    Ok(batch) => (0..batch.len())
+                        .map(|index| Ok(row_of(&batch, index)))
+                        .collect(),
+                    Err(error) => vec![Err(error)],
+                }
+            }))
+        };
+        let mut derived = self.clone();
+        derived.source = Arc::new(Source {
+            origin: self.origin().into(),
+            len: self.source.len,
+            storage: Storage::Table(table::derived(&self.source, &columns, rows)),
+            labels: None,
+            notes: Vec::new(),
+        });
+        derived.columns = columns.into();
+        derived
+    }
+
+    /// Whether it is an array of `u8`.
+    pub fn holds_bytes(&self) -> bool {
+        matches!(
+            self.source.storage,
+            Storage::Array {
+                number: crate::element::Number::U8,
+                ..
+            }
+        )
+    }
+}

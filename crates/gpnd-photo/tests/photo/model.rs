@@ -1,0 +1,183 @@
+//! The model on made-up features of photographs with 6 x 9 patches.
+
+use crate::rng;
+use gpnd_calibrate::{Scores, Split};
+use gpnd_photo::{Arrays, Error, ImageFeatures, PhotoModel, Result};
+use rand::RngExt;
+
+const DIM: usize = 24;
+const SIZE: [usize; 2] = [6, 9];
+const MARK: usize = 2 * 9 + 1;
+
+/// Noise, with a mark in one patch.
+fn photo(object: usize, seed: u64) -> ImageFeatures {
+    let mut rng = rng(seed);
+    let mut noise = |len| Vec::from_iter((0..len).map(|_| rng.random_range(-1.0..1.0)));
+    let (mut whole, mut patches) = (noise(DIM), noise(54 * DIM));
+    whole[object] += 15.0;
+    patches[MARK * DIM] += 30.0;
+    ImageFeatures {
+        whole,
+        patches,
+        size: SIZE,
+    }
+}
+
+fn flawed(seed: u64, cell: usize) -> ImageFeatures {
+    let mut features = photo(2, seed);
+    features.patches[cell * DIM + 5] += 14.0;
+    features
+}
+
+fn fit(
+    features: impl Fn(usize) -> ImageFeatures + Sync,
+    count: usize,
+    classes: &[usize],
+) -> Result<(PhotoModel, Scores)> {
+    let groups = Vec::from_iter((0..count).map(|index| vec![index]));
+    let split = Split::into_folds(&groups, None, &mut rng(0)).unwrap();
+    let features = |index| Ok(features(index));
+    PhotoModel::fit(
+        features,
+        &split,
+        classes,
+        &mut rng(0),
+        || Ok::<_, Error>(()),
+    )
+}
+
+fn fitted() -> PhotoModel {
+    fit(|index| photo(2, index as u64), 100, &[]).unwrap().0
+}
+
+fn score(model: &PhotoModel, features: &ImageFeatures) -> f64 {
+    model.score(features).unwrap().score()
+}
+
+#[test]
+fn each_term_catches_its_own_fault() {
+    let (mut missing, mut misplaced) = (photo(2, 302), photo(2, 303));
+    missing.patches[MARK * DIM] -= 30.0;
+    misplaced.patches.swap(MARK * DIM, 44 * DIM);
+    let model = fitted();
+    let terms = |features: &ImageFeatures| model.score(features).unwrap().terms();
+    let normal = Vec::from_iter((200..300).map(|seed| terms(&photo(2, seed))));
+    for (fault, expected) in [
+        (photo(9, 300), "whole image"),
+        (flawed(301, 30), "patches"),
+        (missing, "layout"),
+        (misplaced, "layout"),
+    ] {
+        let mut all = terms(&fault).into_iter().enumerate();
+        let caught = all.find(|&(at, (_, term))| normal.iter().all(|it| it[at].1 < term));
+        assert_eq!(caught.map(|(_, (name, _))| name), Some(expected));
+    }
+}
+
+#[test]
+fn good_photos_look_cold_and_a_defect_is_hot_where_it_is() {
+    let model = fitted();
+    let heat = |features: ImageFeatures| model.heat(&model.score(&features).unwrap()).unwrap();
+    let is_cold = |&seed: &u64| heat(photo(2, seed)).mean_of_highest(1) <= 1.0;
+    assert!((160..200).contains(&(200..400).filter(is_cold).count()));
+    let hot = heat(flawed(400, 33));
+    assert!(hot.size() == SIZE && hot.values()[33] > 2.0 && hot.segments(1.0)[0][0] == 33);
+}
+
+#[test]
+fn out_of_fold_scores_are_like_those_of_new_photos_and_show_a_stray() -> Result<()> {
+    let with_stray = |index| match index {
+        7 => flawed(7, 30),
+        _ => photo(2, index as u64),
+    };
+    let (model, scores) = fit(with_stray, 200, &[])?;
+    assert!(scores.values().all(|&score| score <= scores[&7]));
+    let mut held_out = Vec::from_iter(scores.into_values());
+    held_out.sort_by(f64::total_cmp);
+    let is_flagged = |&seed: &u64| score(&model, &photo(2, seed)) > held_out[160];
+    // A fifth were asked for. The folds' models know less, and so score a little higher.
+    let flagged = (1000..1500).filter(is_flagged).count();
+    assert!((35..130).contains(&flagged), "{flagged}");
+    Ok(())
+}
+
+#[test]
+fn an_update_raises_no_score_and_accepts_only_what_it_was_shown() -> Result<()> {
+    let (before, mut after) = (fitted(), fitted());
+    let mut variant = flawed(500, 30);
+    variant.whole = photo(9, 500).whole;
+    after.update(&variant)?;
+    let mut normal = Vec::from_iter((200..300).map(|seed| score(&before, &photo(2, seed))));
+    normal.sort_by(f64::total_cmp);
+    assert!(score(&before, &variant) > normal[99] && score(&after, &variant) < normal[90]);
+    assert!(
+        (200..300).all(|seed| score(&after, &photo(2, seed)) <= score(&before, &photo(2, seed)))
+    );
+
+    let mut other_fault = variant.clone();
+    other_fault.patches[12 * DIM + 9] += 14.0;
+    assert!(score(&after, &other_fault) > normal[99]);
+    let again = PhotoModel::from_arrays(after.arrays(), Vec::new(), after.heat_unit())?;
+    assert_eq!(again.score(&other_fault)?, after.score(&other_fault)?);
+    Ok(())
+}
+
+#[test]
+fn the_class_is_the_nearest_and_classes_rule_an_update_out() -> Result<()> {
+    let classes = [5, 2].repeat(30);
+    let (mut model, _) = fit(|index| photo(classes[index], index as u64), 60, &classes)?;
+    for object in [2, 5] {
+        assert_eq!(model.score(&photo(object, 500))?.class, Some(object));
+    }
+    assert!(matches!(
+        model.update(&photo(2, 0)),
+        Err(Error::NotUpdatable)
+    ));
+    assert!(fit(|index| photo(2, index as u64), 60, &classes[1..]).is_err());
+    Ok(())
+}
+
+#[test]
+fn a_seed_repeats_and_a_damaged_model_is_an_error() {
+    let arrays = fitted().arrays();
+    assert_eq!(arrays, fitted().arrays());
+    let outcome =
+        |arrays: Arrays| PhotoModel::from_arrays(arrays, Vec::new(), 1.0)?.score(&photo(2, 0));
+    assert!(outcome(arrays.clone()).is_ok());
+    for name in arrays.keys() {
+        let damages: [fn(&mut Vec<f32>); 2] =
+            [|it| it.truncate(it.len() - 1), |it| it[0] = f32::NAN];
+        for damage in damages {
+            let mut arrays = arrays.clone();
+            damage(arrays.get_mut(name).unwrap());
+            assert!(outcome(arrays).is_err(), "{name}");
+        }
+    }
+    assert!(outcome(Arrays::new()).is_err());
+    assert!(PhotoModel::from_arrays(arrays.clone(), Vec::new(), 0.0).is_err());
+    assert!(PhotoModel::from_arrays(arrays, vec![0, 1], 1.0).is_err());
+}
+
+#[test]
+fn misshapen_features_and_identical_photos_are_refused() {
+    let model = fitted();
+    let damages: [fn(&mut ImageFeatures); 5] = [
+        |it| it.size = [9, 9],
+        |it| (it.size, it.patches) = Default::default(),
+        |it| it.whole.clear(),
+        |it| it.whole[0] = f32::INFINITY,
+        |it| it.patches[0] = f32::NAN,
+    ];
+    for damage in damages {
+        let one_bad = |index| {
+            let mut features = photo(2, index as u64);
+            (index == 3).then(|| damage(&mut features));
+            features
+        };
+        assert!(model.score(&one_bad(3)).is_err() && fit(one_bad, 5, &[]).is_err());
+    }
+    assert!(matches!(
+        fit(|_| photo(2, 0), 5, &[]),
+        Err(Error::Identical)
+    ));
+}

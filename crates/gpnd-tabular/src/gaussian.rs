@@ -1,0 +1,136 @@
+//! The Gaussian density of residuals, of which some inputs may be missing.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::one_hot;
+use gpnd_density::matrix::{add_scaled, dot, whitening};
+use gpnd_density::{Result, check};
+
+/// Inputs further apart count as independent, which keeps the cost linear in a row's length.
+const WIDEST_BLOCK: usize = 256;
+/// Added to each variance, as a share of their mean. It decides how exact a relation can be.
+const RIDGE: f64 = 1e-4;
+/// More is added as a block's width nears the number of rows.
+const SHRINKAGE: f64 = 0.3;
+const LEAST_VARIANCE: f64 = 1e-6;
+
+/// Runs of about equally many inputs.
+pub(crate) fn blocks(dim: usize) -> impl Iterator<Item = Range<usize>> {
+    let width = dim.div_ceil(dim.div_ceil(WIDEST_BLOCK));
+    (0..dim)
+        .step_by(width)
+        .map(move |start| start..dim.min(start + width))
+}
+
+/// The density of one block.
+#[derive(Clone, Debug)]
+pub(crate) struct Gaussian {
+    pub span: Range<usize>,
+    /// The inverse Cholesky factor of the covariance.
+    pub whitening: Vec<f64>,
+    precision: Vec<f64>,
+}
+
+impl Gaussian {
+    fn new(span: Range<usize>, whitening: Vec<f64>) -> Self {
+        let width = span.len();
+        let mut precision = vec![0.0; width * width];
+        for row in whitening.chunks_exact(width) {
+            for (target, &factor) in precision.chunks_exact_mut(width).zip(row) {
+                add_scaled(target, factor, row);
+            }
+        }
+        Self {
+            span,
+            whitening,
+            precision,
+        }
+    }
+
+    /// From the blocks' matrices, end to end.
+    pub fn from_whitening(mut values: &[f64], dim: usize) -> Result<Vec<Self>> {
+        let total = blocks(dim).map(|span| span.len().pow(2)).sum();
+        check::length("the whitening", values.len(), total)?;
+        check::all_within("the whitening", values, -1e12..=1e12)?;
+        let block = |span: Range<usize>| {
+            let own;
+            (own, values) = values.split_at(span.len().pow(2));
+            Self::new(span, own.to_vec())
+        };
+        Ok(blocks(dim).map(block).collect())
+    }
+
+    /// `unknown` is the variance of each input that is not in the `residuals`, since holes were filled.
+    pub fn fit(residuals: &[Vec<f64>], unknown: &[f64], categories: &[Range<usize>]) -> Vec<Self> {
+        let count = residuals.len() as f64;
+        let block = |span: Range<usize>| {
+            let width = span.len();
+            let mut covariance = vec![0.0; width * width];
+            for residual in residuals.iter().map(|residual| &residual[span.clone()]) {
+                for (axis, row) in covariance.chunks_exact_mut(width).enumerate() {
+                    add_scaled(&mut row[..=axis], residual[axis] / count, residual);
+                }
+            }
+            let mut mean = 0.0;
+            for (axis, unknown) in unknown[span.clone()].iter().enumerate() {
+                covariance[axis * width + axis] += unknown;
+                mean += covariance[axis * width + axis] / width as f64;
+            }
+            let share = RIDGE + SHRINKAGE * (width as f64 / count).powi(2);
+            let ridge = share * mean.max(LEAST_VARIANCE);
+            one_hot::widen(&mut covariance, span.clone(), ridge, categories);
+            Self::new(span, whitening(&covariance, width, ridge))
+        };
+        let spans = Vec::from_iter(blocks(unknown.len()));
+        spans.into_par_iter().map(block).collect()
+    }
+
+    fn precision_row(&self, axis: usize) -> &[f64] {
+        &self.precision[axis * self.span.len()..][..self.span.len()]
+    }
+
+    /// Gives each NaN of this block its likeliest value, given the others. The whole then has the
+    /// Mahalanobis length that those others have alone.
+    pub fn complete(&self, residual: &mut [f64]) {
+        let residual = &mut residual[self.span.clone()];
+        let holes = Vec::from_iter((0..residual.len()).filter(|&axis| residual[axis].is_nan()));
+        if holes.is_empty() {
+            return;
+        }
+        holes.iter().for_each(|&hole| residual[hole] = 0.0);
+        let rows = holes.iter().map(|&hole| self.precision_row(hole));
+        let pulls = Vec::from_iter(rows.clone().map(|row| dot(row, residual)));
+        let system = Vec::from_iter(rows.flat_map(|row| holes.iter().map(|&hole| row[hole])));
+        let factor = whitening(&system, holes.len(), 1e-12);
+        for row in factor.chunks_exact(holes.len()) {
+            let pull = dot(row, &pulls);
+            for (&hole, entry) in holes.iter().zip(row) {
+                residual[hole] -= entry * pull;
+            }
+        }
+    }
+
+    /// The squared Mahalanobis length of this block of a complete residual.
+    pub fn squared_length(&self, residual: &[f64]) -> f64 {
+        let residual = &residual[self.span.clone()];
+        let rows = self.whitening.chunks_exact(residual.len()).enumerate();
+        rows.map(|(axis, row)| dot(&row[..=axis], &residual[..=axis]).powi(2))
+            .sum()
+    }
+
+    /// How many standard deviations each input of this block is from what the others predict.
+    pub fn surprises(&self, residual: &[f64]) -> impl Iterator<Item = f64> {
+        let residual = &residual[self.span.clone()];
+        (0..residual.len()).map(|axis| {
+            let row = self.precision_row(axis);
+            dot(row, residual) / row[axis].sqrt()
+        })
+    }
+
+    /// The variance of each input of this block, given all the others.
+    pub fn conditional_variances(&self) -> impl Iterator<Item = f64> {
+        (0..self.span.len()).map(|axis| self.precision_row(axis)[axis].recip())
+    }
+}
