@@ -2,9 +2,8 @@
 
 use super::graph::Value;
 use super::proto::DOUBLE;
-use gpnd_density::{
-    Calibration, LatentDensity, MAX_EXACT_PENALTY, ResidualDensity, log_sphere_area,
-};
+use gpnd_calibrate::Calibration;
+use gpnd_density::{LatentDensity, MAX_EXACT_PENALTY, ResidualDensity, log_sphere_area};
 
 /// The penalty with this logarithm, which grows only slowly past the largest exact one.
 fn penalty(log: Value) -> Value {

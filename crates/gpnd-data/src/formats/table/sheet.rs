@@ -100,7 +100,7 @@ impl Row {
         self.cells.len() - empty.count()
     }
 
-    pub fn filled(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn filled(&self) -> impl Iterator<Item = &str> {
         self.cells.iter().filter(|cell| !cell.is_empty())
     }
 }
