@@ -284,7 +284,7 @@ pub struct Inspections {
 }
 
 impl Inspections {
-    fn inspect(&self, batch: &Batch) -> Result<Vec<Result<Inspection>>> {
+    fn of_batch(&self, batch: &Batch) -> Result<Vec<Result<Inspection>>> {
         let Self {
             detector,
             outputs,
@@ -336,7 +336,7 @@ impl Iterator for Inspections {
         let batches = self.batches.as_mut()?;
         if self.ready.len() == 0 {
             let batch = batches.next()?.map_err(Error::from);
-            let verdicts = batch.and_then(|batch| self.inspect(&batch));
+            let verdicts = batch.and_then(|batch| self.of_batch(&batch));
             self.ready = verdicts
                 .unwrap_or_else(|error| vec![Err(error)])
                 .into_iter();

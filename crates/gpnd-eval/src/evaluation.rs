@@ -16,7 +16,8 @@ const MOST_FAULTS_LISTED: usize = 20;
 
 type Measure = fn(&Ranking) -> f64;
 
-pub(crate) const MEASURES: [(&str, Measure); 5] = [
+/// The measures that need no threshold, by name.
+pub const MEASURES: [(&str, Measure); 5] = [
     ("auroc", Ranking::auroc),
     ("aupr_in", Ranking::aupr_in),
     ("aupr_out", Ranking::aupr_out),
@@ -133,7 +134,7 @@ impl Evaluation {
         let is_flagged = Vec::from_iter(verdicts.iter().map(|verdict| verdict.is_novel));
         let window = match detector.series().and_then(Series::log) {
             Some(log) => Some(log.window()),
-            None => is_in_time_order(samples)?.then_some(1),
+            None => is_in_time_order(&samples)?.then_some(1),
         };
         let events = window.map(|window| Events::new(&is_flagged, &is_novel, window));
         let detector = detector.clone();

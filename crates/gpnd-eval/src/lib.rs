@@ -26,7 +26,7 @@ mod share;
 
 pub use drift::{ColumnChange, Drift};
 pub use error::{Error, Result};
-pub use evaluation::Evaluation;
+pub use evaluation::{Evaluation, MEASURES};
 pub use heat_maps::{HeatMaps, check_has_heat};
 pub use pixels::pixel_ranking;
 pub use report::{Chart, report};

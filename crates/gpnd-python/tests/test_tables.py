@@ -1,6 +1,8 @@
 """Arrays of vectors, frames and logs, against the command."""
 
+import os
 import pickle
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,25 @@ from support import assert_as_the_command, command, sheet, vectors
 @pytest.fixture(scope="module")
 def detector() -> Detector:
     return Detector.fit(vectors(100, 0))
+
+
+@pytest.mark.parametrize("kind", ["sheet", "log"])
+def test_rust_the_command_and_python_fit_the_same_model_without_the_marked_faults(tmp_path: Path, kind: str) -> None:
+    rows = sheet(300, 0).assign(anomaly=lambda rows: (rows.index % 10 == 3).astype(int))
+    if kind == "log":
+        rows = rows.assign(time=pd.date_range("2024-03-01", periods=300, freq="min"), level=np.sin(rows.index / 9))
+    rows.loc[rows.anomaly == 1, "flow"] = 70
+    rows.to_csv(data := tmp_path / "rows.csv", index=False)
+    subprocess.run([Path(os.environ["GPND"]).parent / "examples" / "fit", data, tmp_path / "rust"], check=True)
+    command("fit", data, "-o", tmp_path / "command")
+    Detector.fit(data).save(tmp_path / "python")
+
+    assert (tmp_path / "rust").read_bytes() == (tmp_path / "command").read_bytes()
+    plans = [command("info", tmp_path / model).split("The plan")[1] for model in ["rust", "python"]]
+    assert plans[0] == plans[1] and "less 30 marked as faults" in plans[0] and ("a log" in plans[0]) == (kind == "log")
+    scores = Detector.load(tmp_path / "python").score(data)
+    assert_as_the_command(scores, tmp_path / "rust", data)
+    assert scores.is_novel[rows.anomaly == 1].all()
 
 
 def test_a_frame_gives_the_model_and_reasons_that_its_file_gives_the_command(tmp_path: Path) -> None:

@@ -53,7 +53,6 @@ impl Contender {
     /// If `name` is none of these.
     pub fn named(name: &str) -> Result<Self> {
         let ablated = |sample_adversary_weight, latent_adversary_weight| Config {
-            method: Method::Gpndi,
             isometry_weight: Some(0.0),
             sample_adversary_weight,
             latent_adversary_weight,
@@ -78,6 +77,8 @@ impl Contender {
             "autoencoder" => detector(ablated(Some(0.0), Some(0.0))),
             _ => match method.parse() {
                 Ok(Method::Auto) | Err(_) => return Err(Error::UnknownContender(name.to_owned())),
+                // It stands for the default, which on vectors is no autoencoder.
+                Ok(Method::Gpndi) => detector(base),
                 Ok(method) => detector(Config { method, ..base }),
             },
         };
@@ -115,16 +116,12 @@ impl Contender {
         }
     }
 
-    /// The settings that differ from those of `gpndi`, as JSON.
+    /// The settings that differ from the default's, as JSON.
     pub(crate) fn settings(&self) -> serde_json::Value {
         let Model::Detector(config) = &self.model else {
             return serde_json::json!({});
         };
-        let usual = Config {
-            method: Method::Gpndi,
-            ..Config::default()
-        };
-        let [mut own, usual] = [config, &usual].map(|config| serde_json::json!(config));
+        let [mut own, usual] = [config, &Config::default()].map(|config| serde_json::json!(config));
         if let Some(fields) = own.as_object_mut() {
             fields.retain(|name, value| usual[name] != *value);
         }

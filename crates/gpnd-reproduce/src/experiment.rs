@@ -230,8 +230,7 @@ impl Scored<'_> {
             .map(|tuning| tuning.best_f1(Class::Normal).threshold);
         if let Some(ranking) = &ranking {
             measures.extend(
-                crate::evaluation::MEASURES
-                    .map(|(name, measure)| (name.to_owned(), measure(ranking))),
+                gpnd_eval::MEASURES.map(|(name, measure)| (name.to_owned(), measure(ranking))),
             );
         }
         if is_open_set && !self.scores.classes.is_empty() {

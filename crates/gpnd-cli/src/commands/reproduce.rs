@@ -106,8 +106,9 @@ impl Reproduce {
         );
         let benchmark = Benchmark::open(&self.data, &self.outliers)?;
         for contender in &mut contenders {
+            // The default on vectors has no large matrix products to round.
             if let Model::Detector(config) = &mut contender.model
-                && !config.uses_neighbours(benchmark.samples())
+                && (benchmark.samples().holds_images() || **config != gpnd_core::Config::default())
             {
                 config.precision = self.precision.unwrap_or_default();
             }

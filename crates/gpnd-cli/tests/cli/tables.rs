@@ -123,6 +123,19 @@ fn a_table_of_mixed_columns_is_accounted_for_scored_and_judged() {
     assert!(judged["misses"]["total"] == 2 && judged["misses"]["count"] == 0);
     assert!(judged["false_alarm_rate"].as_f64().unwrap() <= 0.12);
 
+    let (plan, saved) = (
+        desk.succeed("fit normal.csv --dry-run"),
+        fs::read(desk.path("model")).unwrap(),
+    );
+    assert!(
+        plan.starts_with("Model        neighbours") && desk.succeed("info model").ends_with(&plan),
+        "{plan}"
+    );
+    desk.succeed("fit normal.csv -o model --dry-run --model autoencoder");
+    assert!(fs::read(desk.path("model")).unwrap() == saved);
+    let info = desk.json("info model --json");
+    assert!(info["model"] == "neighbours" && info["method"].is_null());
+
     desk.succeed("fit normal.csv -o model --ignore machine");
     assert_eq!(
         desk.json("info model --json")["columns"],

@@ -1,7 +1,6 @@
 //! Detectors on a backbone's features.
 
 use super::*;
-use gpnd_core::backbone::Pretrained;
 use gpnd_core::data::Labels;
 use gpnd_core::{BackboneChoice, Error, FeatureCache, Features, Fit, Method};
 use std::path::Path;
@@ -157,86 +156,67 @@ fn labels_name_classes_on_features_and_a_cache_changes_nothing() {
 
 #[test]
 fn auto_takes_a_backbone_for_large_images_and_scenes_and_conflicts_are_named() {
-    let (large, small, auto) = (fabric(2, false, false, 1), circles(2, 1), Config::default());
-    let dinov2 = BackboneChoice::Pretrained(Pretrained::Dinov2Small);
-    assert_eq!(
-        auto.backbone_for(&large).unwrap(),
-        Some((dinov2.clone(), Features::Patches))
+    let features = |config: &Config, samples: &Dataset| {
+        let plan = Fit::new(samples, config).prepare()?.plan().clone();
+        assert_eq!(plan.model.value == "patches", plan.features.is_some());
+        Ok(plan.features.map(|features| features.value))
+    };
+    let (large, small, rows) = (
+        fabric(24, false, false, 1),
+        circles(24, 1),
+        ring(24, 1.0, 1),
     );
     // Each quarter of a picture has a brightness of its own.
     let quarters: [[u8; 4]; 30] = ChaCha8Rng::seed_from_u64(1).random();
     let pixels = (0..30 * 1024).map(|at| quarters[at / 1024][at / 512 % 2 * 2 + at / 16 % 2]);
     let scenes = Dataset::from_vec(pixels.collect(), [30, 32, 32]).unwrap();
-    assert_eq!(
-        auto.backbone_for(&scenes).unwrap(),
-        Some((dinov2.clone(), Features::WholeImage))
-    );
     let pixels = (0..30 * 6400).map(|at| quarters[at / 6400][at / 3200 % 2 * 2 + at / 40 % 2]);
     let large_scenes = Dataset::from_vec(pixels.collect(), [30, 80, 80]).unwrap();
-    assert_eq!(
-        auto.backbone_for(&large_scenes).unwrap(),
-        Some((dinov2.clone(), Features::Both))
-    );
-    let chosen = Config {
-        backbone: "DINOv2-small".to_owned().into(),
-        ..Config::default()
-    };
-    assert_eq!(
-        chosen.backbone_for(&small).unwrap(),
-        Some((dinov2, Features::WholeImage))
-    );
-    let pixels = [
-        Config::paper(),
-        Config {
-            size: Some(64),
-            ..auto.clone()
-        },
-        Config {
-            method: Method::Robust,
-            ..auto.clone()
-        },
-    ];
-    for (config, samples) in pixels
-        .iter()
-        .map(|config| (config, &large))
-        .chain([(&auto, &small), (&auto, &ring(5, 1.0, 1))])
-    {
-        assert_eq!(config.backbone_for(samples).unwrap(), None);
-    }
-    let patches = Config {
-        features: Some(Features::Patches),
-        ..auto
-    };
-    for (config, samples) in [
-        (chosen.clone(), ring(5, 1.0, 1)),
+    let config = |json| serde_json::from_str::<Config>(json).unwrap();
+    for (settings, samples, expected) in [
+        ("{}", &large, Some(Features::Patches)),
+        ("{}", &scenes, Some(Features::WholeImage)),
+        ("{}", &large_scenes, Some(Features::Both)),
         (
-            Config {
-                method: Method::Robust,
-                ..chosen
-            },
-            small,
+            r#"{"backbone": "DINOv2-small"}"#,
+            &small,
+            Some(Features::WholeImage),
         ),
         (
-            Config {
-                method: Method::Oaae,
-                ..patches.clone()
-            },
-            large.clone(),
+            r#"{"model": "patches"}"#,
+            &small,
+            Some(Features::WholeImage),
         ),
-        (
-            Config {
-                backbone: BackboneChoice::None,
-                ..patches
-            },
-            large,
-        ),
+        (r#"{"model": "autoencoder"}"#, &large, None),
+        (r#"{"preset": "paper"}"#, &large, None),
+        (r#"{"size": 64}"#, &large, None),
+        (r#"{"method": "robust"}"#, &large, None),
+        ("{}", &small, None),
+        ("{}", &rows, None),
     ] {
+        assert_eq!(
+            features(&config(settings), samples).unwrap(),
+            expected,
+            "{settings}"
+        );
+    }
+    let labelled = large
+        .with_labels(Labels::new((0..24).map(|at| at % 2)))
+        .unwrap();
+    for (settings, samples) in [
+        (r#"{"backbone": "dinov2-small"}"#, &rows),
+        (r#"{"model": "patches"}"#, &rows),
+        (
+            r#"{"backbone": "dinov2-small", "method": "robust"}"#,
+            &small,
+        ),
+        (r#"{"features": "patches", "method": "oaae"}"#, &labelled),
+        (r#"{"features": "patches", "backbone": "none"}"#, &large),
+    ] {
+        let refusal = features(&config(settings), samples);
         assert!(
-            matches!(
-                config.backbone_for(&samples),
-                Err(Error::UnsuitableBackbone(_))
-            ),
-            "{config:?}"
+            matches!(refusal, Err(Error::UnsuitableBackbone(_))),
+            "{settings}"
         );
     }
 }

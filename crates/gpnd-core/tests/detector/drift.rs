@@ -1,8 +1,8 @@
 //! A detector's monitor, on real pictures.
 
 use super::*;
+use gpnd_core::calibrate::{Direction, Signal};
 use gpnd_core::data;
-use gpnd_core::density::{Direction, Signal};
 
 const SNEAKERS: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),

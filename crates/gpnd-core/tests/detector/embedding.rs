@@ -1,7 +1,8 @@
 //! The detector inside someone's program: their networks, their bytes and their threads.
 
 use super::*;
-use gpnd_core::candle::{self, Tensor};
+use candle_nn::{VarBuilder, VarMap};
+use gpnd_core::candle::{self, DType, Device, Tensor};
 use gpnd_core::data::image::{DynamicImage, GrayImage};
 use gpnd_core::manifold::Manifold;
 use gpnd_core::{Features, Fit, JacobianOf, Method, Preset, Verdict, dataset_from_tensor};
@@ -43,6 +44,46 @@ fn networks_of_your_own_get_the_default_score_and_a_calibration() {
         assert_eq!(count_novel(&detector, &off_and_beyond), 2);
         assert_refused(detector.to_bytes(), "networks of your own cannot be saved");
     }
+}
+
+/// Projects the plane onto the line along a learned direction.
+struct Line(Tensor);
+
+impl Manifold for Line {
+    fn encode(&self, samples: &Tensor) -> candle::Result<Tensor> {
+        samples.matmul(&self.0.t()?)
+    }
+
+    fn decode(&self, codes: &Tensor) -> candle::Result<Tensor> {
+        codes.matmul(&self.0)
+    }
+}
+
+#[test]
+fn networks_of_your_own_are_saved_with_their_weights() {
+    let build = |weights: VarBuilder| weights.get((1, 2), "direction").map(Line);
+    let train = |samples: &Tensor| {
+        let mut weights = VarMap::new();
+        let line = build(VarBuilder::from_varmap(&weights, DType::F32, &Device::Cpu))?;
+        // Each run's direction differs a little, so only the last run's gives the same scores.
+        let direction = [[0.7, 0.7 + 1e-4 * samples.dim(0)? as f32]];
+        weights.set_one("direction", Tensor::new(&direction, &Device::Cpu)?)?;
+        candle::Result::Ok((line, weights))
+    };
+    let fit = Fit::new(&near_diagonal(100, 1), &Config::default()).networks_with_weights(train);
+    let (fitted, new) = (fit.run().unwrap(), near_diagonal(50, 2));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fitted.save(&file).unwrap();
+
+    let loaded = Detector::load_with_networks(&file, &Device::Cpu, build).unwrap();
+    assert_eq!(loaded.score(&new).unwrap(), fitted.score(&new).unwrap());
+    assert!(loaded.to_bytes().unwrap() == fitted.to_bytes().unwrap());
+    assert_refused(Detector::load(&file), "load_with_networks");
+    let other = |weights: VarBuilder| weights.get((1, 3), "direction").map(Line);
+    assert_refused(
+        Detector::load_with_networks(&file, &Device::Cpu, other),
+        "could not be built",
+    );
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn the_papers_sphere_has_the_dimension_of_the_residual() {
             ..brief_configs()[1].clone()
         });
         assert_eq!(
-            dissect(&bytes).0["content"]["scorer"]["paper"]["residual"]["dimension"],
+            dissect(&bytes).0["content"]["parameters"]["scorer"]["paper"]["residual"]["dimension"],
             expected as f64
         );
     }
@@ -135,7 +135,7 @@ fn replacements() -> Vec<Value> {
     serde_json::from_str(text).unwrap()
 }
 
-/// The recorded models that need no backbone, and one of a table with categories and holes.
+/// The recorded models that need no backbone, and one of a table with categories and missing values.
 fn models_to_damage() -> Vec<Vec<u8>> {
     let heat = (0..60).map(|row| (row % 9 != 0).then(|| f64::from(row * row).sin()));
     let kind = (0..60).map(|row| ["a", "b", "c"][row * row % 7 % 3]);

@@ -27,7 +27,12 @@ fn four_photographs_at_full_size_find_a_small_spot_in_its_tile() {
     let detector = Detector::fit(&strips(4, false, 1), &config).unwrap();
     let record = detector.summary().backbone.as_ref().unwrap();
     assert!(record.extraction().tile_cells.is_some());
-    assert!(detector.notes().iter().any(|it| it.contains("8 x 8 px")));
+    assert!(
+        detector
+            .notes()
+            .iter()
+            .any(|note| note.to_string().contains("8 x 8 px"))
+    );
 
     let flawed = strips(1, true, 2);
     let region = detector.explain(&flawed).unwrap()[0].regions[0];

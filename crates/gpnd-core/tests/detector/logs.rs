@@ -1,7 +1,8 @@
 //! Logs and windows of sensor readings.
 
 use super::*;
-use gpnd_core::data::{Cell, Cells, Sample, Series};
+use gpnd_core::data::{Cell, Cells, Sample};
+use gpnd_core::series::Series;
 use std::ops::Range;
 
 /// A row a second. The temperature wanders, the flow follows the speed, and neither of those remembers.
@@ -80,7 +81,7 @@ fn a_wandering_column_keeps_the_rate_and_its_jump_is_caught() {
             .for_each(|it| *it += 1.0);
         let detector = fit(&plant.rows(0..600), None, None).unwrap();
         let log = detector.series().and_then(Series::log).unwrap();
-        assert_eq!(log.wandering(), ["temperature"]);
+        assert_eq!(log.non_stationary(), ["temperature"]);
         assert_eq!(count_novel(&detector, &plant.rows(3900..3901)), 1);
         as_log += flagged(&detector, &plant.rows(600..3900)) / 5.0;
         let blind = fit(&plant.rows(0..600), Some("none"), None).unwrap();
@@ -266,6 +267,6 @@ fn an_array_of_sensor_windows_is_not_a_picture() {
         assert_refused(detector.score(&circles(2, 0)), "windows of 24");
         assert_refused(fit(&windows(30, 0.05, 0), None, Some(8)), "24 long");
     }
-    let (series, _) = Series::find(&circles(50, 0), None, None, &mut Vec::new()).unwrap();
+    let series = Series::find(&circles(50, 0), None, None).unwrap().series;
     assert_eq!(series, None);
 }

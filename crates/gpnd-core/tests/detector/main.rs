@@ -11,6 +11,8 @@ mod files;
 mod inspection;
 mod logs;
 mod methods;
+mod own_models;
+mod plans;
 mod precision;
 mod refusals;
 mod released_models;

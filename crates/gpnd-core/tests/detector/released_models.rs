@@ -102,22 +102,35 @@ fn probes(kind: &str) -> Dataset {
 
 #[test]
 fn every_released_model_gives_its_recorded_verdicts() {
-    for (version, kind) in
-        (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind)))
-    {
-        if version == 1 && kind.contains("neighbours") {
-            continue;
-        }
-        let (mut detector, folder) = (
-            Detector::load(path(version, kind, "safetensors")).unwrap(),
-            tempfile::tempdir().unwrap(),
-        );
+    let all = (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind)));
+    // Version 1 had no neighbours, and a version's models are recorded when it is released.
+    let is_released = |&(version, kind): &(u64, &str)| match version {
+        1 => !kind.contains("neighbours"),
+        2 => true,
+        _ => path(version, kind, "json").exists(),
+    };
+    for (version, kind) in all.filter(is_released) {
+        let folder = tempfile::tempdir().unwrap();
+        let mut detector = Detector::load(path(version, kind, "safetensors")).unwrap();
+        let names = [
+            ("neighbours", "neighbours"),
+            ("backbone", "patches"),
+            ("", "autoencoder"),
+        ];
+        let (_, name) = names
+            .into_iter()
+            .find(|(word, _)| kind.contains(word))
+            .unwrap();
+        assert_eq!(detector.model_name(), name);
+        assert_eq!(detector.summary().method.is_none(), name == "neighbours");
         assert!(version > 1 || detector.summary().precision() == Precision::F32);
         if kind.contains("backbone") {
             tiny_backbone::write(folder.path(), 0);
             detector = detector.with_backbone(folder.path()).unwrap();
         }
         let verdicts = detector.score(&probes(kind)).unwrap();
+        let saved_again = Detector::from_bytes(&detector.to_bytes().unwrap()).unwrap();
+        assert_eq!(saved_again.score(&probes(kind)).unwrap(), verdicts);
         let (threshold, recorded): (f64, Vec<(f64, f64, bool)>) =
             serde_json::from_slice(&fs::read(path(version, kind, "json")).unwrap()).unwrap();
         assert_eq!(

@@ -15,7 +15,10 @@ fn brief() -> Config {
 #[track_caller]
 fn assert_noted(detector: &Detector, text: &str) {
     let notes = detector.notes();
-    assert!(notes.iter().any(|note| note.contains(text)), "{notes:?}");
+    assert!(
+        notes.iter().any(|note| note.to_string().contains(text)),
+        "{notes:?}"
+    );
 }
 
 /// Two columns that are nearly equal, and a constant.
