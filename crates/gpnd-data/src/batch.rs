@@ -16,6 +16,18 @@ impl Dataset {
     pub fn batches(&self, max_len: usize) -> Batches {
         Batches::new(self.clone(), max_len)
     }
+
+    /// What `map` makes of each sample in turn, given its batch and its index in that.
+    pub(crate) fn map_samples<T, F: FnMut(&Batch, usize) -> T>(
+        &self,
+        batch_len: usize,
+        mut map: F,
+    ) -> impl Iterator<Item = Result<T>> + use<T, F> {
+        self.batches(batch_len).flat_map(move |batch| match batch {
+            Ok(batch) => (0..batch.len()).map(|at| Ok(map(&batch, at))).collect(),
+            Err(error) => vec![Err(error)],
+        })
+    }
 }
 
 /// Consecutive samples of a dataset, not yet decoded. A [`Reader`](crate::Reader) decodes them.
@@ -86,7 +98,7 @@ impl Batch {
     }
 
     /// Where a table has the sample.
-    pub fn line(&self, index: usize) -> Option<u64> {
+    pub(crate) fn line(&self, index: usize) -> Option<u64> {
         Some(self.window.table_rows.get(self.slot(index))?.line)
     }
 

@@ -49,6 +49,12 @@ pub enum Cells {
 }
 
 impl Cells {
+    /// Each value becomes its shortest decimal, as in a Parquet file: `0.1f32` is read as 0.1, and
+    /// not as 0.10000000149. NaN is missing.
+    pub fn from_f32(values: &[f32]) -> Self {
+        Self::Numbers(values.iter().copied().map(widen).collect())
+    }
+
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::Numbers(values) => values.len(),
@@ -72,7 +78,12 @@ impl From<Vec<f64>> for Cells {
 
 impl From<Vec<Option<f64>>> for Cells {
     fn from(values: Vec<Option<f64>>) -> Self {
-        Self::Numbers(values.iter().map(|it| it.unwrap_or(f64::NAN)).collect())
+        Self::Numbers(
+            values
+                .iter()
+                .map(|value| value.unwrap_or(f64::NAN))
+                .collect(),
+        )
     }
 }
 
@@ -86,4 +97,20 @@ impl From<Vec<&str>> for Cells {
     fn from(values: Vec<&str>) -> Self {
         Self::Text(values.into_iter().map(String::from).collect())
     }
+}
+
+/// The `f64` that is nearest to the shortest decimal which reads back as `value`.
+pub(crate) fn widen(value: f32) -> f64 {
+    /// Adding this rounds a smaller number to a whole one, since the sum has no bits for a fraction.
+    const ROUNDER: f64 = (1u64 << 52) as f64;
+    // Below 2²⁴ and with up to 12 decimals, the product is exact and the division rounds once.
+    if value.abs() < 16_777_216.0 {
+        for scale in (0..=12).map(|decimals| 10u64.pow(decimals) as f64) {
+            let decimal = ((f64::from(value.abs()) * scale + ROUNDER) - ROUNDER) / scale;
+            if decimal as f32 == value.abs() {
+                return decimal.copysign(value.into());
+            }
+        }
+    }
+    ryu::Buffer::new().format(value).parse().unwrap_or(f64::NAN)
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::formats::source::{IN_MEMORY, Storage};
-use crate::formats::table::{self, InMemory};
+use crate::formats::table::{self, Sheet};
 use crate::labels::plain_spelling;
 use crate::{Cells, ColumnKind, ColumnUse, Dataset, Error, Result, Shape, limits};
 
@@ -30,12 +30,7 @@ impl Dataset {
     ) -> Result<Self> {
         let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let names = checked_names(names)?;
-        limits::check(
-            IN_MEMORY,
-            "columns",
-            names.len() as u128,
-            limits::MAX_VECTOR_LEN,
-        )?;
+        limits::check(IN_MEMORY, "columns", names.len(), limits::MAX_VECTOR_LEN)?;
         if let Some(at) = columns.iter().position(|it| it.len() != columns[0].len()) {
             let [first, other] =
                 [0, at].map(|at| format!("{:?} has {}", names[at], columns[at].len()));
@@ -44,11 +39,8 @@ impl Dataset {
                 format!("{first} values, but {other}"),
             ));
         }
-        let sheet = InMemory {
-            names,
-            columns: columns.into(),
-        };
-        table::open(IN_MEMORY.as_ref(), Box::new(sheet)).map(Self::new)
+        let sheet = Sheet::in_memory(&names, columns.into());
+        table::open(IN_MEMORY.as_ref(), sheet).map(Self::new)
     }
 
     /// What a fit makes of each column. There are none for images, or for an array without names.

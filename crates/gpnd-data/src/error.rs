@@ -192,6 +192,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn at_line(path: &Path, line: u64, fault: &str) -> Self {
+        Self::format(path, format!("line {line} {fault}"))
+    }
+
     /// An [`Error::Invalid`].
     pub fn invalid(name: &'static str, rule: impl Into<String>) -> Self {
         Self::Invalid {

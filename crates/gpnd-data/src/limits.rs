@@ -34,9 +34,10 @@ pub const MAX_BATCH_BYTES: usize = 64 << 20;
 pub(crate) fn check(
     origin: impl Display,
     quantity: &'static str,
-    value: u128,
+    value: impl TryInto<u128>,
     limit: usize,
 ) -> Result<()> {
+    let value = value.try_into().unwrap_or(u128::MAX);
     if value <= limit as u128 {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use crate::formats::source::Storage;
 use crate::formats::table::Table;
-use crate::{Dataset, Error, Result};
+use crate::{Batch, Dataset, Error, Result};
 
 impl Dataset {
     /// For each sample in turn, its cells in the columns with these `names`. An error ends it.
@@ -15,12 +15,9 @@ impl Dataset {
     ) -> Result<impl Iterator<Item = Result<Vec<String>>> + use<S>> {
         self.table()?;
         let positions = self.positions(names)?;
-        Ok(self.batches(1024).flat_map(move |batch| match batch {
-            Ok(batch) => Vec::from_iter((0..batch.len()).map(|index| {
-                let row = batch.table_row(index);
-                Ok(positions.iter().map(|&at| row.cell(at).into()).collect())
-            })),
-            Err(error) => vec![Err(error)],
+        Ok(self.map_samples(1024, move |batch, index| {
+            let row = batch.table_row(index);
+            positions.iter().map(|&at| row.text(at).into()).collect()
         }))
     }
 
@@ -42,8 +39,10 @@ impl Dataset {
     /// As [`Self::cells`], and if the file cannot be read.
     pub fn times(&self, name: &str) -> Result<Vec<f64>> {
         let (table, mut day_first, mut month_first) = (self.table()?, Vec::new(), Vec::new());
-        for cells in self.cells(&[name])? {
-            let [by_day, by_month] = table.seconds(&cells?[0]);
+        let column = self.positions(&[name])?[0];
+        let seconds = |batch: &Batch, index| table.seconds(batch.table_row(index).value(column));
+        for seconds in self.map_samples(1024, seconds) {
+            let [by_day, by_month] = seconds?;
             day_first.push(by_day);
             month_first.push(by_month);
         }
@@ -52,10 +51,10 @@ impl Dataset {
             let unread = times.iter().filter(|time| time.is_nan()).count();
             (unread, extreme(f64::max) - extreme(f64::min))
         };
-        Ok(match misfit(&month_first) < misfit(&day_first) {
-            true => month_first,
-            false => day_first,
-        })
+        if misfit(&month_first) < misfit(&day_first) {
+            return Ok(month_first);
+        }
+        Ok(day_first)
     }
 
     fn table(&self) -> Result<&Table> {

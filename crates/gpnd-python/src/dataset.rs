@@ -54,8 +54,9 @@ impl Dataset {
     fn from_columns(py: Python, columns: Vec<(String, Bound<PyAny>, bool)>) -> Result<Self> {
         let mut copies = Vec::new();
         for (name, cells, is_category) in columns {
-            copies.push(match copy(&cells) {
-                Some(numbers) => (name, Cells::Numbers(numbers)),
+            let singles = || Some(Cells::from_f32(&copy::<f32>(&cells)?));
+            copies.push(match copy(&cells).map(Cells::Numbers).or_else(singles) {
+                Some(numbers) => (name, numbers),
                 None if is_category => (name, Cells::Text(cells.extract()?)),
                 None => (name, Cells::Untyped(cells.extract()?)),
             });

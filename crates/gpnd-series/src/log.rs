@@ -9,7 +9,7 @@ use crate::interleaving::machine_column;
 use crate::persistence::Persistence;
 use crate::{Doubt, History, Series, check_window, number_column, root_mean_square};
 use gpnd_data::{
-    Cell, ColumnKind, ColumnUse, Dataset, Encoding, Error, ImageSize, Preprocessing, Result, Row,
+    Cell, ColumnKind, ColumnUse, Dataset, Encoding, Error, ImageSize, Preprocessing, Result,
     Screened,
 };
 
@@ -224,31 +224,29 @@ impl Log {
         let note = (2 * gaps > times.len()).then(|| {
             "most rows do not follow the one before as in the fitted log, so they are judged without it; check the order and the rate of the readings".to_owned()
         });
+        let is_category: Vec<_> = (self.columns().encoding().iter())
+            .map(|column| matches!(column.encoding, Encoding::Category(_)))
+            .collect();
         Ok(data.with_notes(note).derive(columns.collect(), move || {
             let (raw, times, is_kept) = (raw.clone(), times.clone(), is_kept.clone());
             let (mut history, mut values) = (History::new(&log), vec![0.0; raw.len]);
-            let log = log.clone();
+            let is_category = is_category.clone();
             move |batch, index| {
-                let (row, line) = (batch.row(index), batch.line(index).unwrap_or(0));
-                if let Err(fault) = raw.read(batch, index, &mut values) {
-                    return Row::faulty(line, fault);
-                }
-                let all = log.columns().encoding().iter().zip(&values).enumerate();
-                let cells =
-                    Vec::from_iter(all.map(|(at, (column, &value))| match column.encoding {
-                        Encoding::Number { .. } => Cell::Number(value),
-                        Encoding::Category(_) => {
-                            raw.text(batch, index, at).map_or(Cell::Missing, Cell::Text)
-                        }
-                    }));
+                raw.read(batch, index, &mut values)?;
+                let text =
+                    |column: usize| is_category[column].then(|| raw.text(batch, index, column))?;
+                let texts: Vec<_> = (0..raw.len).map(text).collect();
+                let cells: Vec<_> = (texts.iter().zip(&values))
+                    .map(|(text, &value)| text.as_deref().map_or(Cell::Number(value), Cell::Text))
+                    .collect();
+                let row = batch.row(index);
                 let time = times.get(row).copied();
-                Row::of_cells(
-                    line,
-                    &match is_kept.as_ref().is_none_or(|is_kept| is_kept[row]) {
-                        true => history.advance(time, &cells),
-                        false => history.clone().advance(time, &cells),
-                    },
-                )
+                let sample = if is_kept.as_ref().is_none_or(|is_kept| is_kept[row]) {
+                    history.advance(time, &cells)
+                } else {
+                    history.clone().advance(time, &cells)
+                };
+                Ok(sample.into_iter().collect())
             }
         }))
     }

@@ -132,7 +132,7 @@ impl Windows {
             .map(|(name, what)| number_column(format!("{name} ({what})")));
         Ok(data.derive(columns.collect(), move || {
             let windows = windows.clone();
-            move |batch, index| Row::of_cells(0, &windows.features(&batch.array_values(index)))
+            move |batch, index| Ok(Row::from_iter(windows.features(&batch.array_values(index))))
         }))
     }
 

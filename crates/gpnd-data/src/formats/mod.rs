@@ -66,7 +66,7 @@ pub(crate) fn open_labels(path: &Path, meaning: Meaning) -> Result<Labels> {
         Format::Npy(location) => npy::header(location)?.into_labels(),
         Format::Idx(location) => idx::header(location)?.into_labels(),
         Format::Npz => npz::open_labels(path, part),
-        Format::Table => table::open_labels(path, &*table::open_sheet(path, part)?, meaning),
+        Format::Table => table::open_labels(path, &table::open_sheet(path, part)?, meaning),
         Format::Image | Format::Cifar => Err(Error::format(
             path,
             "labels must be a .npy, .npz or IDX file, or a table",

@@ -30,7 +30,7 @@ pub(super) fn header(location: Location) -> Result<ArrayFile> {
             ));
         }
     };
-    limits::check(path.display(), "header bytes", len.into(), MAX_HEADER_BYTES)?;
+    limits::check(path.display(), "header bytes", len, MAX_HEADER_BYTES)?;
     let mut text = vec![0; len as usize];
     stream.read_at(start, &mut text)?;
     let text: String = String::from_utf8_lossy(&text)

@@ -74,7 +74,7 @@ impl Source {
         let origin = printable(&self.origin);
         let place = match (&self.storage, line) {
             (Storage::ImageFiles(_), _) => self.id(row),
-            (Storage::Table(table), Some(line)) if table.has_lines() => {
+            (Storage::Table(table), Some(line)) if table.has_lines => {
                 format!("{origin}, sample {row} (line {line})")
             }
             _ => format!("{origin}, sample {row}"),

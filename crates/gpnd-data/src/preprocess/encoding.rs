@@ -69,10 +69,10 @@ impl EncodedColumn {
 
     /// Writes its span of the `vector`. A number is `value` and a category is `text`. If `value` is
     /// NaN, either is missing.
-    pub(super) fn encode<'a>(
+    pub(super) fn encode<T: AsRef<str>>(
         &self,
         value: f64,
-        text: impl FnOnce() -> &'a str,
+        text: impl Fn() -> T,
         vector: &mut [f32],
     ) {
         let slots = &mut vector[self.span.clone()];
@@ -83,7 +83,7 @@ impl EncodedColumn {
                     ((value - centre) / scale).clamp(-MAX_STANDARDISED, MAX_STANDARDISED) as f32;
             }
             Encoding::Category(categories) => {
-                let slot = categories.slot(text());
+                let slot = categories.slot(text().as_ref());
                 slots.fill(0.0);
                 slots[slot] = categories.scale(slot).recip() as f32;
             }

@@ -1,7 +1,9 @@
 //! Reads some columns of vectors or of a table, without encoding them.
 
+use std::borrow::Cow;
+
 use crate::formats::source::Storage;
-use crate::formats::table::{Row, Table, cell};
+use crate::formats::table::{Row, Table, Value, cell};
 use crate::{Batch, ColumnKind, Dataset, Error, Fault, Result};
 
 /// Raw values stop here, so that sums of their squares stay finite in `f64`.
@@ -78,10 +80,10 @@ impl RawRows {
     }
 
     /// A cell as its table has it.
-    pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<&'a str> {
+    pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<Cow<'a, str>> {
         let is_table = matches!(batch.dataset.source.storage, Storage::Table(_));
         let position = self.positions.get(column).filter(|_| is_table)?;
-        Some(batch.table_row(index).cell(*position))
+        Some(batch.table_row(index).text(*position))
     }
 
     /// Writes a value for each column to `out`.
@@ -107,9 +109,10 @@ impl RawRows {
     fn read_row(&self, table: &Table, row: &Row, out: &mut [f64]) -> Result<(), Fault> {
         table.check_length(row)?;
         for (column, (out, &at)) in out.iter_mut().zip(&self.positions).enumerate() {
-            *out = match self.is_category[column] {
-                true => category(row.cell(at)).map_err(|rule| table.bad_cell(row, at, rule))?,
-                false => table.number(row, at, self.usual.as_ref().map(|usual| usual[column]))?,
+            *out = if self.is_category[column] {
+                category(row.value(at)).map_err(|rule| table.bad_cell(row, at, rule))?
+            } else {
+                table.number(row, at, self.usual.as_ref().map(|usual| usual[column]))?
             };
             if out.is_nan() && !self.takes_holes {
                 return Err(table.bad_cell(row, at, cell::broken_rule("")));
@@ -120,11 +123,14 @@ impl RawRows {
 }
 
 /// The raw value of a category, or the rule that it breaks.
-pub(super) fn category(text: &str) -> Result<f64, &'static str> {
-    match cell::broken_text(text) {
-        Some(rule) => Err(rule),
-        None if cell::is_missing(text) => Ok(f64::NAN),
-        None => Ok(0.0),
+pub(super) fn category(value: Value) -> Result<f64, &'static str> {
+    match value {
+        // It would pass for a new category.
+        Value::Text(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
+            Err("which is not UTF-8; save the file as CSV UTF-8")
+        }
+        _ if value.is_missing() => Ok(f64::NAN),
+        _ => Ok(0.0),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Applies stored preprocessing to the samples of one dataset.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{RawRows, Steps};
@@ -35,7 +36,7 @@ impl Reader {
 
     /// A cell of sample `index` as the table has it. `column` counts the model's
     /// [columns](Preprocessing::encoding). `None` if there is no such cell, or the data is no table.
-    pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<&'a str> {
+    pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<Cow<'a, str>> {
         let is_known =
             Arc::ptr_eq(&batch.dataset.source, &self.dataset.source) && index < batch.len();
         self.rows

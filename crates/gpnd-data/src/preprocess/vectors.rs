@@ -1,5 +1,6 @@
 //! Encodes the columns of vectors and tables.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::moments::Moments;
 use super::raw_rows::{self, RawRows};
 use super::{Categories, EncodedColumn, Encoding, Scaling, wrong_shape};
 use crate::formats::source::Storage;
-use crate::formats::table::cell;
+use crate::formats::table::{Value, cell};
 use crate::limits::{self, MAX_CATEGORIES};
 use crate::{Batch, Cell, ColumnUse, Dataset, Error, Fault, Result, Shape, columns, dimensions};
 
@@ -66,18 +67,13 @@ impl VectorSteps {
             }
             for (&column, counts) in spellings.iter_mut().filter(|it| !values[*it.0].is_nan()) {
                 let text = rows.text(batch, index, column).unwrap_or_default();
-                if let Some(count) = counts.get_mut(text) {
+                if let Some(count) = counts.get_mut(&*text) {
                     *count += 1;
                     continue;
                 }
-                counts.insert(text.to_owned(), 1);
-                let found = counts.len() as u128;
-                limits::check(
-                    rows.place(column),
-                    "categories or more",
-                    found,
-                    MAX_CATEGORIES,
-                )?;
+                counts.insert(text.into_owned(), 1);
+                let place = rows.place(column);
+                limits::check(place, "categories or more", counts.len(), MAX_CATEGORIES)?;
             }
             Ok(())
         })?;
@@ -174,26 +170,18 @@ impl VectorSteps {
     ) -> Result<(), Fault> {
         let mut values = vec![0.0; rows.len];
         rows.read(batch, index, &mut values)?;
-        self.encode(
-            &values,
-            |at| rows.text(batch, index, at).unwrap_or_default(),
-            out,
-        )
+        let text = |column| rows.text(batch, index, column).unwrap_or_default();
+        self.encode(&values, text, out)
     }
 
     /// There is a cell for each column.
     pub fn apply_to_cells(&self, cells: &[Cell], out: &mut [f32]) -> Result<(), Fault> {
-        let (mut values, mut texts) = (Vec::with_capacity(cells.len()), BTreeMap::new());
-        for (at, (cell, column)) in cells.iter().zip(self.columns.iter()).enumerate() {
+        let mut values = Vec::with_capacity(cells.len());
+        for (&cell, column) in cells.iter().zip(self.columns.iter()) {
             let fault = |rule| cell::fault(&column.name, &cell.to_string(), rule);
             values.push(match cell {
-                _ if is_category(column) => {
-                    let text = texts
-                        .entry(at)
-                        .or_insert(cell.to_string().trim().to_owned());
-                    raw_rows::category(text).map_err(fault)?
-                }
-                Cell::Number(value) => *value,
+                _ if is_category(column) => raw_rows::category(trimmed(cell)).map_err(fault)?,
+                Cell::Number(value) => value,
                 Cell::Text(text) if !cell::is_missing(text) => {
                     return Err(fault("which is text, but the model takes a number"));
                 }
@@ -201,14 +189,14 @@ impl VectorSteps {
             });
         }
         raw_rows::check_finite(&values, self.takes_holes, self.names())?;
-        self.encode(&values, |at| &texts[&at], out)
+        self.encode(&values, |column| trimmed(cells[column]).text(), out)
     }
 
     /// `values` are as [`RawRows`] gives them.
     fn encode<'a>(
         &self,
         values: &[f64],
-        text: impl Fn(usize) -> &'a str,
+        text: impl Fn(usize) -> Cow<'a, str>,
         out: &mut [f32],
     ) -> Result<(), Fault> {
         if let Some(pixels) = self.pixels.filter(|_| may_name_pixels(self.names())) {
@@ -218,6 +206,13 @@ impl VectorSteps {
             column.encode(value, || text(at), out);
         }
         Ok(())
+    }
+}
+
+fn trimmed(cell: Cell) -> Value {
+    match cell {
+        Cell::Text(text) => Value::Text(text.trim()),
+        _ => cell.into(),
     }
 }
 

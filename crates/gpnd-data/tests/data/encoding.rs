@@ -55,6 +55,14 @@ fn a_row_is_the_same_from_a_file_from_columns_and_alone() {
 }
 
 #[test]
+fn an_f32_is_read_as_its_shortest_decimal() {
+    let spread = (0..f32::MAX.to_bits()).step_by(20_011).map(f32::from_bits);
+    let values: Vec<_> = spread.chain([-0.0, -0.1, 16_777_216.0]).collect();
+    let shortest = |&value: &f32| ryu::Buffer::new().format(value).parse().unwrap();
+    assert!(Cells::from_f32(&values) == Cells::Numbers(values.iter().map(shortest).collect()));
+}
+
+#[test]
 fn rare_values_share_a_slot_and_make_a_new_one_less_of_a_surprise() {
     let zones = (0..400).map(|row| format!("zone {}", if row < 396 { row % 33 } else { row }));
     let table = Dataset::from_columns([("zone", Cells::from(Vec::from_iter(zones)))]).unwrap();

@@ -45,6 +45,11 @@ fn typed_values_are_read_as_what_they_stand_for() {
         [format!("0.1,1.5,4000000000,-12.34,{times},{key}")]
     );
     assert!(table.notes()[0].ends_with("are not read: list"));
+    assert_eq!(table.times("nanos").unwrap(), [1_710_428_966.0]);
+    assert_eq!(
+        lines(&open(made("wide.parquet")).unwrap()),
+        ["120.35", "-120.35"]
+    );
     let sheet = open(made("sheets.xlsx:Times")).unwrap();
     assert_eq!(lines(&sheet), ["2024-03-14,15:09:26,108000,#N/A"]);
 }
@@ -73,6 +78,22 @@ fn numbers_stored_as_text_are_read_as_in_a_text_file() {
     };
     assert_eq!(column(["a", "1,5", "2"]).unwrap(), [[1.5], [2.0]]);
     assert_fails(column(["a", "990", "1.005"]), "thousands");
+}
+
+#[test]
+fn a_number_and_its_text_are_one_value() {
+    let cells = [
+        ("str", "y"),
+        ("n", "0"),
+        ("str", "0"),
+        ("n", "1"),
+        ("str", "1"),
+    ];
+    let rows = cells.map(|(kind, cell)| format!(r#"<row><c t="{kind}"><v>{cell}</v></c></row>"#));
+    assert_eq!(
+        labels_of(&with_rows(&rows.concat()).unwrap()),
+        ["0", "0", "1", "1"]
+    );
 }
 
 #[test]

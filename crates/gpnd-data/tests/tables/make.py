@@ -33,6 +33,9 @@ types = {
 }
 pq.write_table(pa.table(types), "types.parquet", compression="none", store_schema=False)
 
+wide = pa.array([Decimal("120.35"), Decimal("-120.35")], pa.decimal256(76, 38))
+pq.write_table(pa.table({"a": wide}), "wide.parquet", compression="none", store_schema=False)
+
 book = openpyxl.Workbook()
 book.active.title = "Cover"
 book.active.append(["Made by", "Jo"])

@@ -101,8 +101,6 @@ def cells(values: Any) -> NDArray[Any] | list[str]:
         values = values.dt.tz_convert(None)
     if pandas.api.types.infer_dtype(values) not in NUMBERS:
         return ["" if is_missing else str(cell) for cell, is_missing in zip(values, values.isna(), strict=True)]
-    numbers = values.to_numpy(np.float64, na_value=np.nan)
-    if values.dtype.kind == "f" and values.dtype.itemsize == 4:
-        # So that 0.1 does not become 0.10000000149.
-        numbers = numbers.astype(np.float32).astype(str).astype(np.float64)
-    return flat(numbers)[0]
+    # Rust widens a float32 itself, so that 0.1 does not become 0.10000000149.
+    is_single = values.dtype.kind == "f" and values.dtype.itemsize == 4
+    return flat(values.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan))[0]

@@ -22,7 +22,7 @@ pub(super) fn check_size((width, height): (u32, u32)) -> Decoding<()> {
         return Err("it has no pixels".into());
     }
     limits::check("it", "pixels", pixels, MAX_PIXELS)?;
-    let side = width.max(height).into();
+    let side = width.max(height);
     limits::check("it", "pixels along one side", side, MAX_SIDE)?;
     Ok(())
 }

@@ -102,12 +102,6 @@ pub(crate) fn is_missing(cell: &str) -> bool {
             .any(|marker| cell.eq_ignore_ascii_case(marker))
 }
 
-/// Why a category cannot be read, if it cannot. It would pass for a new one.
-pub(crate) fn broken_text(cell: &str) -> Option<&'static str> {
-    (cell.contains(char::REPLACEMENT_CHARACTER))
-        .then_some("which is not UTF-8; save the file as CSV UTF-8")
-}
-
 pub(crate) fn fault(column: &str, text: &str, rule: &'static str) -> Fault {
     Fault::Cell {
         column: column.into(),

@@ -1,12 +1,12 @@
 //! What one column holds, learned cell by cell.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use super::cell::{self, DecimalMark};
 use super::headings::{self, Answer};
-use super::time;
 use super::trend::Trend;
+use super::{Value, time};
 use crate::ColumnKind;
 use crate::limits::MAX_CATEGORIES;
 
@@ -15,8 +15,9 @@ const FEW_VALUES: usize = 32;
 /// So many values that each fill one run of rows are lots. Fewer are sorted categories.
 const FEWEST_LOTS: usize = 12;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Contents {
+    may_hold_numbers: bool,
     pub filled: usize,
     numbers: usize,
     quantities: usize,
@@ -28,6 +29,8 @@ pub(super) struct Contents {
     trend: Trend,
     /// How often each value's hash occurs, until there are too many to matter.
     counts: HashMap<u64, u32>,
+    /// The hash of each typed number's text, by its bits. A workbook may hold both 1 and "1".
+    number_hashes: HashMap<u64, u64>,
     is_countless: bool,
     last: u64,
     /// Stretches of rows with one value.
@@ -47,7 +50,13 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    fn add(&mut self, text: &str, number: Option<f64>) {
+    fn add(&mut self, cell: Value, number: Option<f64>) {
+        // A typed fraction shows what its text would. Nearly always, the first one settles the mark.
+        let text = &match cell {
+            Value::Number(number, _) if number.fract() == 0.0 => Default::default(),
+            Value::Timestamp(_) => return,
+            _ => cell.text(),
+        };
         match (DecimalMark::shown_by(text), number.map(f64::abs)) {
             (Some(DecimalMark::Point), _) => self.points = true,
             (Some(_), _) => self.commas = true,
@@ -60,14 +69,23 @@ impl Marks {
     }
 }
 
-fn hash(text: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 impl Contents {
-    /// Takes a cell that is not missing.
-    pub fn add(&mut self, row: usize, text: &str, may_be_number: bool) {
-        let number = cell::number(text).filter(|_| may_be_number);
+    pub fn new(may_hold_numbers: bool) -> Self {
+        Self {
+            may_hold_numbers,
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, row: usize, cell: Value) {
+        if cell.is_missing() {
+            return;
+        }
+        let number = cell.to_number().filter(|_| self.may_hold_numbers);
         self.filled += 1;
         if let Some(value) = number {
             self.numbers += 1;
@@ -76,29 +94,40 @@ impl Contents {
             self.has_fractions = self.has_fractions || value.fract() != 0.0;
             self.greatest = self.greatest.max(value.abs());
             self.trend.add(row, value);
-        } else if self.filled < 2 * self.times + 100 && time::is_time(text) {
+        } else if self.filled < 2 * self.times + 100 && time::is_time(cell) {
             self.times += 1;
         } else {
-            self.quantities += usize::from(may_be_number && cell::is_quantity(text));
+            self.quantities +=
+                usize::from(self.may_hold_numbers && cell::is_quantity(&cell.text()));
         }
         if !self.marks.points {
-            self.marks.add(text, number);
+            self.marks.add(cell, number);
         }
         if !self.is_countless {
-            self.count(hash(text));
+            self.count(cell);
         }
     }
 
-    fn count(&mut self, value: u64) {
+    fn count(&mut self, cell: Value) {
+        let value = match cell {
+            Value::Text(text) => hash(text),
+            Value::Timestamp(time) => hash(time),
+            Value::Number(number, _) => {
+                let known = self.number_hashes.entry(number.to_bits());
+                *known.or_insert_with(|| hash(cell.text()))
+            }
+        };
         *self.counts.entry(value).or_default() += 1;
         self.runs += usize::from(value != self.last);
         self.last = value;
-        let most = match self.numbers == self.filled {
-            true => FEW_VALUES,
-            false => MAX_CATEGORIES,
+        let most = if self.numbers == self.filled {
+            FEW_VALUES
+        } else {
+            MAX_CATEGORIES
         };
         if self.counts.len() > most {
-            (self.counts, self.is_countless) = (HashMap::new(), true);
+            (self.counts, self.number_hashes) = Default::default();
+            self.is_countless = true;
         }
     }
 

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use super::Row;
 use super::cell::is_number;
 use crate::formats::image_file::has_image_extension;
-use crate::labels::{Role, fold};
+use crate::labels::{Column, Role, fold};
 
 /// Headings of a column of groups, the most explicit first.
 const GROUP_NAMES: [&str; 5] = ["group", "part", "lot", "batch", "serial"];
@@ -170,8 +171,18 @@ fn bare(name: &str) -> String {
     fold(name).replace(|c: char| !c.is_alphanumeric(), "")
 }
 
+/// A column that may hold ids, as yet without its cells. `first` is the first row of data.
+pub(super) fn column(position: usize, heading: Option<&str>, first: &Row) -> Column {
+    Column {
+        position,
+        heading: heading.map(String::from),
+        role: role(heading, &first.text(position)),
+        cells: Default::default(),
+    }
+}
+
 /// What a column holds, going by its heading and its first cell.
-pub(super) fn role(heading: Option<&str>, first: &str) -> Role {
+fn role(heading: Option<&str>, first: &str) -> Role {
     let is_one_of = |names: &[&str]| heading.is_some_and(|name| names.contains(&&*fold(name)));
     if has_image_extension(Path::new(first)) {
         Role::Id

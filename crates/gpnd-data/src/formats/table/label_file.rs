@@ -1,22 +1,20 @@
 //! A table that is opened for its labels, and for the ids beside them.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 use std::path::Path;
 
+use super::Row;
 use super::cell::{is_missing, is_number, is_quantity};
-use super::headings::{Answer, answer, group_rank, is_file_name, is_id_name, is_label_name, role};
-use super::sheet::{Row, Sheet, commonest};
+use super::headings::{self, answer, group_rank, is_file_name, is_id_name, is_label_name};
+use super::sheet::{Sheet, commonest};
 use super::survey::refuse_totals;
 use crate::formats::Meaning;
 use crate::formats::image_file::has_image_extension;
 use crate::labels::{Column, LabelTable, MAX_ID_COLUMNS};
 use crate::{Error, Labels, Result};
 
-pub(in crate::formats) fn open_labels(
-    path: &Path,
-    sheet: &dyn Sheet,
-    meaning: Meaning,
-) -> Result<Labels> {
+pub(crate) fn open_labels(path: &Path, sheet: &Sheet, meaning: Meaning) -> Result<Labels> {
     let first_rows = sheet.first_rows()?;
     let found = match meaning {
         Meaning::Class => find_label_column(&first_rows)
@@ -25,26 +23,16 @@ pub(in crate::formats) fn open_labels(
             .ok_or("cannot tell which column holds the groups; name it group, part or lot"),
     }
     .map_err(|reason| Error::format(path, reason))?;
-    let header = first_rows[..found.rows_before]
-        .last()
-        .filter(|_| found.has_header);
-    let first = first_rows
-        .get(found.rows_before)
-        .cloned()
-        .unwrap_or_default();
+    let (before, data) = first_rows.split_at(found.rows_before);
+    let header = before.last().filter(|_| found.has_header);
+    let first = data.first().cloned().unwrap_or_default();
     let width = header.map_or(first.width(), Row::width);
 
-    let mut columns: Vec<_> = (0..width.max(found.columns[0] + 1))
-        .map(|position| {
-            let heading = header.map(|header| header.cell(position));
-            Column {
-                position,
-                heading: heading.map(String::from),
-                role: role(heading, first.cell(position)),
-                cells: Default::default(),
-            }
-        })
-        .collect();
+    let column = |position| {
+        let heading = header.map(|header| header.text(position));
+        headings::column(position, heading.as_deref(), &first)
+    };
+    let mut columns: Vec<_> = (0..width.max(found.columns[0] + 1)).map(column).collect();
     let rank = |column: &Column| found.columns.iter().position(|&at| at == column.position);
     columns.sort_by_key(|column| (rank(column).unwrap_or(usize::MAX), column.role));
     columns.truncate(found.columns.len() + MAX_ID_COLUMNS);
@@ -53,11 +41,11 @@ pub(in crate::formats) fn open_labels(
     for row in sheet.rows()?.skip(found.rows_before) {
         last = row?;
         if last.width() > width {
-            let reason = format!("line {} must have {width} cells", last.line);
-            return Err(Error::format(path, reason));
+            let fault = format!("must have {width} cells");
+            return Err(Error::at_line(path, last.line, &fault));
         }
         for column in &mut columns {
-            column.cells.push_field(last.cell(column.position));
+            column.cells.push_field(&last.text(column.position));
         }
         lines.push(last.line);
     }
@@ -68,23 +56,19 @@ pub(in crate::formats) fn open_labels(
     let chosen = columns[..found.columns.len()].iter().position(repeats);
     let labels = columns.remove(chosen.unwrap_or(0));
     if let Some(blank) = labels.cells.iter().position(str::is_empty) {
-        let (line, cell) = (lines[blank], labels.position + 1);
-        let reason = format!("line {line} must have a label in cell {cell}");
-        return Err(Error::format(path, reason));
+        let fault = format!("must have a label in cell {}", labels.position + 1);
+        return Err(Error::at_line(path, lines[blank], &fault));
     }
     columns.sort_by_key(|column| column.role);
-    let flag = labels
-        .heading
-        .as_deref()
-        .and_then(answer)
-        .and_then(Answer::normal_flag);
+    let flag = (labels.heading.as_deref()).and_then(|name| answer(name)?.normal_flag());
+    let table = LabelTable {
+        path: path.into(),
+        heading: labels.heading,
+        columns,
+    };
     Ok(Labels::new(&labels.cells)
         .with_normal_flag(flag)
-        .read_from(LabelTable {
-            path: path.into(),
-            heading: labels.heading,
-            columns,
-        }))
+        .read_from(table))
 }
 
 /// Where the labels are.
@@ -105,13 +89,12 @@ fn find_label_column(rows: &[Row]) -> Option<Place> {
 
 /// Only in the first row, and once: `anomaly` and `good` are labels too.
 fn find_answer_column(rows: &[Row]) -> Option<Place> {
-    let (first, rest) = rows.split_first()?;
-    let is_heading = |&(column, name): &(usize, &str)| {
-        rest.iter().all(|row| row.cell(column) != name) && !first.filled().any(is_number)
-    };
-    let named = first.cells.iter().enumerate().filter(is_heading);
-    let (_, column) = named
-        .filter_map(|(column, name)| Some((answer(name)?, column)))
+    let (first, rest) = rows
+        .split_first()
+        .filter(|(first, _)| !first.has_number())?;
+    let (_, column) = (first.texts().enumerate())
+        .filter(|(column, name)| rest.iter().all(|row| row.text(*column) != *name))
+        .filter_map(|(column, name)| Some((answer(&name)?, column)))
         .min()?;
     Some(Place {
         rows_before: 1,
@@ -142,12 +125,12 @@ fn label_rank(heading: &str) -> Option<usize> {
 fn find_named_columns(rows: &[Row], rank: fn(&str) -> Option<usize>) -> Option<Place> {
     let width = commonest(rows.iter().map(Row::width));
     rows.iter().enumerate().find_map(|(index, row)| {
-        let mut named: Vec<_> = (row.cells.iter().enumerate())
-            .filter_map(|(column, heading)| Some((rank(heading)?, column)))
+        let mut named: Vec<_> = (row.texts().enumerate())
+            .filter_map(|(column, heading)| Some((rank(&heading)?, column)))
             .collect();
         named.sort_unstable();
         // A title, or a defect, may be called "label" too.
-        let is_header = row.width() >= width && !row.filled().any(is_image_file);
+        let is_header = row.width() >= width && !row.filled().any(|cell| is_image_file(&cell));
         (is_header && !named.is_empty()).then(|| Place {
             rows_before: index + 1,
             has_header: true,
@@ -158,20 +141,18 @@ fn find_named_columns(rows: &[Row], rank: fn(&str) -> Option<usize>) -> Option<P
 
 /// The one column, or the one beside the samples' names.
 fn find_only_column(rows: &[Row]) -> Option<Place> {
-    let comments = rows
-        .iter()
-        .take_while(|row| row.cell(0).starts_with("# "))
-        .count();
+    let is_comment = |row: &&Row| row.text(0).starts_with("# ");
+    let comments = rows.iter().take_while(is_comment).count();
     let (first, rest) = rows[comments..].split_first()?;
-    let corner = first.cell(0);
-    let cells = |column| rows[comments..].iter().map(move |row| row.cell(column));
+    let corner = &*first.text(0);
+    let cells = |column| rows[comments..].iter().map(move |row| row.text(column));
     let (column, has_header) = match commonest(rows[comments..].iter().map(Row::width)) {
         1 => {
-            let unique_word = !is_number(corner) && rest.iter().all(|row| row.cell(0) != corner);
+            let unique_word = !is_number(corner) && rest.iter().all(|row| row.text(0) != corner);
             let above_numbers = !is_quantity(corner)
                 && !is_missing(corner)
                 && !rest.is_empty()
-                && rest.iter().all(|row| is_number(row.cell(0)));
+                && rest.iter().all(|row| is_number(&row.text(0)));
             let usual_name = ["y", "target"].contains(&corner.to_lowercase().as_str());
             (0, unique_word && (above_numbers || usual_name))
         }
@@ -196,7 +177,7 @@ fn is_image_file(cell: &str) -> bool {
     has_image_extension(Path::new(cell))
 }
 
-fn are_distinct<'a>(cells: impl IntoIterator<Item = &'a str>) -> bool {
+fn are_distinct(cells: impl IntoIterator<Item: Hash + Eq>) -> bool {
     let mut seen = HashSet::new();
     cells.into_iter().all(|cell| seen.insert(cell))
 }

@@ -1,4 +1,7 @@
 //! Tables, as spreadsheets and scripts save them.
+//!
+//! Each format gives a [`Sheet`] of typed cells, and only cells that hold text are parsed. One
+//! survey then decides what the columns hold, so that the format cannot change a score.
 
 pub(crate) mod cell;
 mod contents;
@@ -6,13 +9,13 @@ mod derived;
 mod header;
 mod headings;
 mod label_file;
-mod memory;
 mod numeric_header;
 #[cfg(feature = "parquet")]
 mod parquet_file;
 #[cfg(feature = "parquet")]
 mod parquet_value;
 mod quotes;
+mod row;
 mod sheet;
 mod survey;
 mod text;
@@ -26,13 +29,14 @@ use std::path::{Path, PathBuf};
 use csv::StringRecord;
 
 use self::cell::DecimalMark;
+use self::contents::Contents;
 pub(crate) use self::derived::derived;
 use self::header::Header;
 use self::headings::Answer;
 pub(crate) use self::headings::{fault_flag, same_heading};
 pub(super) use self::label_file::open_labels;
-pub(crate) use self::memory::InMemory;
-pub use self::sheet::Row;
+pub use self::row::Row;
+pub(crate) use self::row::Value;
 pub(crate) use self::sheet::{Rows, Sheet};
 use self::survey::Survey;
 use self::time::Order;
@@ -43,7 +47,11 @@ use crate::{ColumnKind, ColumnUse, Error, Fault, Labels, Result, limits};
 pub(crate) struct Table {
     /// What messages call it, if it is in memory.
     pub path: PathBuf,
-    sheet: Box<dyn Sheet>,
+    sheet: Sheet,
+    /// Whether its rows are lines that a user can look up.
+    pub has_lines: bool,
+    /// Whether its rows are computed from other data.
+    pub is_derived: bool,
     decimal_mark: DecimalMark,
     /// Whether the points in cells such as `1.005` may as well separate thousands.
     mark_is_assumed: bool,
@@ -64,51 +72,43 @@ pub(crate) struct Cursor {
 
 /// `name` chooses among a workbook's sheets.
 #[cfg_attr(not(feature = "xlsx"), expect(unused_variables))]
-pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Box<dyn Sheet>> {
-    Ok(match super::extension(path).as_str() {
-        "csv" | "tsv" | "txt" => Box::new(text::open(path)?),
+pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Sheet> {
+    match super::extension(path).as_str() {
+        "csv" | "tsv" | "txt" => text::open(path),
         #[cfg(feature = "parquet")]
-        "parquet" | "pq" => Box::new(parquet_file::open(path)?),
+        "parquet" | "pq" => parquet_file::open(path),
         #[cfg(feature = "xlsx")]
-        "xlsx" | "xlsm" => Box::new(workbook::open(path, name)?),
+        "xlsx" | "xlsm" => workbook::open(path, name),
         _ => {
             let reason = "this build reads only text tables; turn on the feature parquet or xlsx";
-            return Err(Error::format(path, reason));
+            Err(Error::format(path, reason))
         }
-    })
+    }
 }
 
-pub(crate) fn open(path: &Path, sheet: Box<dyn Sheet>) -> Result<Source> {
-    let header = match sheet.has_schema() {
-        true => Header::of_schema(&sheet.first_rows()?),
-        false => Header::find(path, &sheet.first_rows()?)?,
-    };
+pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
+    let header = Header::of(path, &sheet)?;
     let mut answers = answer_columns(path, &header)?;
-    let mut survey = Survey::new(&*sheet, header.width);
+    let mut survey = Survey::new(&sheet, header.width);
     for row in sheet.rows()?.skip(header.rows) {
         let row = row?;
         for (_, column, cells) in &mut answers {
-            cells.push_field(row.cell(*column));
+            cells.push_field(&row.text(*column));
         }
         survey.add(row);
-        limits::check(
-            path.display(),
-            "rows",
-            survey.len as u128,
-            limits::MAX_SAMPLES,
-        )?;
+        limits::check(path.display(), "rows", survey.len, limits::MAX_SAMPLES)?;
     }
     survey.refuse_totals(path)?;
 
-    let heading = |column: usize| header.names.as_ref().map(|names| names[column].as_str());
-    let kinds = Vec::from_iter((0..header.width).map(|at| survey.kind(at, heading(at))));
-    let is_numeric = |&at: &usize| matches!(kinds[at], ColumnKind::Number | ColumnKind::Counter);
-    let (decimal_mark, mark_is_assumed) = match sheet.has_points() {
-        false => survey.decimal_mark(&Vec::from_iter((0..header.width).filter(is_numeric))),
-        true => (DecimalMark::Point, false),
+    let kind = |column| survey.kind(column, header.heading(column));
+    let kinds: Vec<_> = (0..header.width).map(kind).collect();
+    let (decimal_mark, mark_is_assumed) = if sheet.has_points {
+        (DecimalMark::Point, false)
+    } else {
+        survey.decimal_mark(&kinds)
     };
-    let mut notes = sheet.notes();
-    if mark_is_assumed && sheet.separator() == Some(b'\t') {
+    let mut notes = sheet.notes.clone();
+    if mark_is_assumed && sheet.separator == Some(b'\t') {
         notes.push("the points in numbers such as 1.005 are taken as decimal points".into());
     }
     let labels = (answers.iter()).find(|(_, column, _)| kinds[*column] == ColumnKind::Answer);
@@ -117,18 +117,20 @@ pub(crate) fn open(path: &Path, sheet: Box<dyn Sheet>) -> Result<Source> {
         len: survey.len,
         labels: labels.map(|(answer, column, cells)| {
             (Labels::new(cells).with_normal_flag(answer.normal_flag()))
-                .in_column(heading(*column).unwrap_or_default())
+                .in_column(header.heading(*column).unwrap_or_default())
         }),
         notes,
         storage: Storage::Table(Table {
             path: path.into(),
+            has_lines: !sheet.has_schema,
+            is_derived: false,
             sheet,
             decimal_mark,
             mark_is_assumed,
             header,
             len: survey.len,
             kinds,
-            plain_kinds: survey.columns.iter().map(|it| it.plain_kind()).collect(),
+            plain_kinds: survey.columns.iter().map(Contents::plain_kind).collect(),
             row_bytes: survey.longest_row_bytes + 128,
         }),
     })
@@ -154,29 +156,17 @@ impl Table {
         self.header.names.is_some()
     }
 
-    fn heading(&self, column: usize) -> Option<&str> {
-        (self.header.names.as_ref()).map(|names| names[column].as_str())
-    }
-
     /// A column's name, or else its position from one.
     pub fn name(&self, column: usize) -> String {
-        let name = self.heading(column).filter(|name| !name.is_empty());
+        let name = self.header.heading(column).filter(|name| !name.is_empty());
         name.map_or_else(|| format!("#{}", column + 1), String::from)
     }
 
     pub fn columns(&self) -> impl Iterator<Item = ColumnUse> {
-        self.kinds
-            .iter()
-            .enumerate()
-            .map(|(column, &kind)| ColumnUse {
-                name: self.name(column),
-                kind,
-            })
-    }
-
-    /// Whether its rows are lines that a user can look up.
-    pub fn has_lines(&self) -> bool {
-        !self.sheet.has_schema()
+        (0..self.header.width).map(|column| ColumnUse {
+            name: self.name(column),
+            kind: self.kinds[column],
+        })
     }
 
     /// Reads the columns that may tell the rows apart: those with the heading of one of `others`,
@@ -190,12 +180,7 @@ impl Table {
             (others.iter()).any(|other| same_heading(heading, other.heading.as_deref()))
         };
         let mut columns: Vec<_> = (0..self.header.width)
-            .map(|position| Column {
-                position,
-                heading: self.heading(position).map(String::from),
-                role: headings::role(self.heading(position), first.cell(position)),
-                cells: Default::default(),
-            })
+            .map(|position| headings::column(position, self.header.heading(position), &first))
             .filter(|column| is_shared(column) || self.kinds[column.position] != ColumnKind::Number)
             .collect();
         columns.sort_by_cached_key(|column| (!is_shared(column), column.role));
@@ -203,7 +188,7 @@ impl Table {
         for _ in 0..self.len {
             let row = rows.next().ok_or_else(|| self.has_shrunk())??;
             for column in &mut columns {
-                column.cells.push_field(row.cell(column.position));
+                column.cells.push_field(&row.text(column.position));
             }
         }
         Ok(columns)
@@ -243,23 +228,29 @@ impl Table {
             return Err(Fault::clone(fault));
         }
         let (found, expected) = (row.width(), self.header.width);
-        match row.cells.len() < expected || found > expected {
-            true => Err(Fault::RowLength { found, expected }),
-            false => Ok(()),
+        if row.len() < expected || found > expected {
+            return Err(Fault::RowLength { found, expected });
         }
+        Ok(())
     }
 
     /// A finite number, or NaN for a missing one. `usual` is the column's mean, once that is known.
     pub fn number(&self, row: &Row, column: usize, usual: Option<f64>) -> Result<f64, Fault> {
-        let text = row.cell(column);
-        match self.decimal_mark.parse(text) {
+        let value = row.value(column);
+        let number = match value {
+            Value::Number(number, _) => Some(number),
+            Value::Text(text) => (self.decimal_mark.parse(text))
+                .filter(|&number| !self.means_thousands(text, number, usual)),
+            Value::Timestamp(_) => None,
+        };
+        match number {
             Some(value) if value.is_infinite() => Err(Fault::NotFinite {
                 at: format!("column {:?}", self.name(column)),
                 value,
             }),
-            Some(value) if !self.means_thousands(text, value, usual) => Ok(value),
-            _ if cell::is_missing(text) => Ok(f64::NAN),
-            _ => Err(self.bad_cell(row, column, cell::broken_rule(text))),
+            Some(number) => Ok(number),
+            None if value.is_missing() => Ok(f64::NAN),
+            None => Err(self.bad_cell(row, column, cell::broken_rule(&value.text()))),
         }
     }
 
@@ -269,25 +260,26 @@ impl Table {
     fn means_thousands(&self, text: &str, value: f64, usual: Option<f64>) -> bool {
         let is_likely = || match usual {
             Some(usual) => (1000.0 * value - usual).abs() < (value - usual).abs(),
-            None => self.sheet.separator() == Some(b';'),
+            None => self.sheet.separator == Some(b';'),
         };
         self.mark_is_assumed && is_likely() && cell::may_be_thousands(text, '.')
     }
 
     /// A cell in seconds, with the day first and with the month first. NaN is no time.
-    pub fn seconds(&self, text: &str) -> [f64; 2] {
-        match self
-            .decimal_mark
-            .parse(text)
-            .filter(|value| value.is_finite())
-        {
-            Some(value) => [value / time::epoch_unit(value).unwrap_or(1.0); 2],
+    pub fn seconds(&self, value: Value) -> [f64; 2] {
+        let number = match value {
+            Value::Number(number, _) => Some(number),
+            Value::Text(text) => self.decimal_mark.parse(text),
+            Value::Timestamp(_) => None,
+        };
+        match number.filter(|number| number.is_finite()) {
+            Some(number) => [number / time::epoch_unit(number).unwrap_or(1.0); 2],
             None => [Order::DayFirst, Order::MonthFirst]
-                .map(|order| time::seconds(text, order).unwrap_or(f64::NAN)),
+                .map(|order| time::seconds(value, order).unwrap_or(f64::NAN)),
         }
     }
 
     pub fn bad_cell(&self, row: &Row, column: usize, rule: &'static str) -> Fault {
-        cell::fault(&self.name(column), row.cell(column), rule)
+        cell::fault(&self.name(column), &row.text(column), rule)
     }
 }

@@ -3,8 +3,7 @@
 //! Being unlike the other rows is not enough, since a novel sample is that too. Names also differ
 //! from each other, and they are usually in order, evenly spaced or whole.
 
-use super::cell::number;
-use super::sheet::Row;
+use super::Row;
 
 /// This many evenly spaced numbers are unlikely to be chance.
 const SURELY_EVEN: usize = 6;
@@ -50,24 +49,25 @@ impl Signs {
     /// `numeric` are the columns that hold numbers.
     pub fn of(row: &Row, below: &[Row], numeric: &[usize]) -> Self {
         let (columns, names): (Vec<_>, Vec<_>) = (numeric.iter())
-            .filter_map(|&column| Some((column, number(row.cell(column))?)))
+            .filter_map(|&column| Some((column, row.value(column).to_number()?)))
             .unzip();
         let mut sorted = names.clone();
         sorted.sort_by(f64::total_cmp);
         if names.len() < 2 || !sorted.is_sorted_by(|a, b| a < b) {
             return Self::default();
         }
-        let cells = |row: &Row| -> Vec<_> {
-            (columns.iter().map(|&column| number(row.cell(column)))).collect()
+        let cells = |row: &Row| {
+            columns
+                .iter()
+                .map(|&at| row.value(at).to_number())
+                .collect()
         };
-        let table: Vec<_> = below.iter().map(cells).collect();
+        let table: Vec<Vec<_>> = below.iter().map(cells).collect();
         let rows = || (table.iter()).map(|row| Vec::from_iter(row.iter().flatten().copied()));
         let share_of_names = |test: fn(f64, &[f64]) -> bool| {
             let passes = |&at: &usize| {
-                test(
-                    names[at],
-                    &Vec::from_iter(table.iter().filter_map(|row| row[at])),
-                )
+                let column: Vec<_> = table.iter().filter_map(|row| row[at]).collect();
+                test(names[at], &column)
             };
             (0..names.len()).filter(passes).count() as f64 / names.len() as f64
         };
@@ -87,7 +87,7 @@ impl Signs {
             unseen: share_of_names(|name, column| !column.contains(&name)) > 0.5,
             apart: share_of_names(is_apart) >= 0.8,
             among: share_of_names(is_among) >= 0.8,
-            has_corner: row.cell(0).is_empty() && below.iter().all(|row| !row.cell(0).is_empty()),
+            has_corner: row.value(0).is_empty() && below.iter().all(|row| !row.value(0).is_empty()),
         }
     }
 

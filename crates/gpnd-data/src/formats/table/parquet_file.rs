@@ -1,20 +1,18 @@
 //! Streams a Parquet file, a few rows of each column at a time.
 
-use std::fmt::Write;
 use std::fs::File;
 use std::iter;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use csv::StringRecord;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::schema::types::ColumnDescriptor;
 
-use super::parquet_value::{Spelling, float};
-use super::sheet::{Row, Rows, Sheet, trim};
+use super::parquet_value::{Meaning, double, single};
+use super::sheet::{Sheet, trim};
+use super::{Row, Value};
 use crate::error::listed;
 use crate::limits::{self, MAX_SAMPLES, MAX_VECTOR_LEN};
 use crate::{Error, Result};
@@ -22,33 +20,48 @@ use crate::{Error, Result};
 /// Cells that are decoded at a time.
 const CHUNK_CELLS: usize = 1 << 14;
 
-pub(super) struct ParquetFile {
-    path: PathBuf,
-    /// The columns of lists or records, which are not read.
-    nested: Vec<String>,
-}
-
-pub(super) fn open(path: &Path) -> Result<ParquetFile> {
-    let file = open_reader(path)?;
+pub(super) fn open(path: &Path) -> Result<Sheet> {
+    let (file, origin) = (open_reader(path)?, path.display());
     let metadata = file.metadata().file_metadata();
     let columns = metadata.schema_descr().columns();
     let rows = metadata.num_rows().unsigned_abs();
-    limits::check(path.display(), "rows", rows.into(), MAX_SAMPLES)?;
-    limits::check(
-        path.display(),
-        "columns",
-        columns.len() as u128,
-        MAX_VECTOR_LEN,
-    )?;
-    let nested = columns.iter().filter(|column| !is_flat(column));
-    let mut nested = Vec::from_iter(nested.filter_map(|it| it.path().parts().first().cloned()));
+    limits::check(&origin, "rows", rows, MAX_SAMPLES)?;
+    limits::check(&origin, "columns", columns.len(), MAX_VECTOR_LEN)?;
+    let (mut flat, mut names, mut nested) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, column) in columns.iter().enumerate() {
+        match column.path().parts() {
+            [name] if column.max_rep_level() == 0 => {
+                flat.push(position);
+                names.push(trim(name));
+            }
+            parts => nested.extend(parts.first().cloned()),
+        }
+    }
+    let path = path.to_owned();
+    let mut sheet = Sheet::with_schema(&names, move || {
+        let mut chunks = Chunks {
+            file: open_reader(&path)?,
+            flat: flat.clone(),
+            next_group: 0,
+            readers: Vec::new(),
+            rows_left: 0,
+            line: 0,
+        };
+        let path = path.clone();
+        let chunks = iter::from_fn(move || guarded(&path, || chunks.read()).transpose());
+        Ok(Box::new(chunks.flat_map(|chunk| match chunk {
+            Ok(rows) => rows.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        })))
+    });
     nested.dedup();
-    let path = path.into();
-    Ok(ParquetFile { path, nested })
-}
-
-fn is_flat(column: &ColumnDescriptor) -> bool {
-    column.max_rep_level() == 0 && column.path().parts().len() == 1
+    if !nested.is_empty() {
+        let nested = listed(&nested);
+        sheet.notes = vec![format!(
+            "columns of lists or records are not read: {nested}"
+        )];
+    }
+    Ok(sheet)
 }
 
 fn open_reader(path: &Path) -> Result<SerializedFileReader<File>> {
@@ -66,52 +79,9 @@ fn damage() -> ParquetError {
     ParquetError::General("it is damaged".into())
 }
 
-impl Sheet for ParquetFile {
-    fn rows(&self) -> Result<Rows> {
-        let file = open_reader(&self.path)?;
-        let columns = file.metadata().file_metadata().schema_descr().columns();
-        let flat = Vec::from_iter((0..columns.len()).filter(|&at| is_flat(&columns[at])));
-        let cells = flat.iter().map(|&at| trim(columns[at].name())).collect();
-        let mut chunks = Chunks {
-            file,
-            flat,
-            next_group: 0,
-            readers: Vec::new(),
-            rows_left: 0,
-            line: 0,
-        };
-        let path = self.path.clone();
-        let chunks = iter::from_fn(move || guarded(&path, || chunks.read()).transpose());
-        let rows = chunks.flat_map(|chunk| match chunk {
-            Ok(rows) => Vec::from_iter(rows.into_iter().map(Ok)),
-            Err(error) => vec![Err(error)],
-        });
-        Ok(Box::new(
-            iter::once(Ok(Row {
-                line: 0,
-                cells,
-                fault: None,
-            }))
-            .chain(rows),
-        ))
-    }
-
-    fn has_schema(&self) -> bool {
-        true
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let note = format!(
-            "columns of lists or records are not read: {}",
-            listed(&self.nested)
-        );
-        Vec::from_iter((!self.nested.is_empty()).then_some(note))
-    }
-}
-
 struct Chunks {
     file: SerializedFileReader<File>,
-    /// The columns to read.
+    /// The columns to read: those that hold no lists or records.
     flat: Vec<usize>,
     next_group: usize,
     /// Of the row group that is being read.
@@ -133,41 +103,11 @@ impl Chunks {
             self.next_group += 1;
         }
         let len = self.rows_left.min(CHUNK_CELLS.div_ceil(self.flat.len()));
-        let mut rows = Vec::from_iter((1..=len as u64).map(|row| Row {
-            line: self.line + row,
-            fault: None,
-            cells: StringRecord::with_capacity(20 * self.flat.len(), self.flat.len()),
-        }));
+        let new_row = |row| Row::with_capacity(self.line + row, self.flat.len(), 0);
+        let mut rows: Vec<_> = (1..=len as u64).map(new_row).collect();
         let schema = self.file.metadata().file_metadata().schema_descr();
         for (reader, &at) in self.readers.iter_mut().zip(&self.flat) {
-            let (column, rows) = (schema.column(at), &mut rows[..]);
-            let spell = Spelling::of(&column);
-            match reader {
-                ColumnReader::BoolColumnReader(it) => {
-                    append(it, rows, |value, out| write!(out, "{value}"))
-                }
-                ColumnReader::FloatColumnReader(it) => {
-                    append(it, rows, |&value, out| float(value, out))
-                }
-                ColumnReader::DoubleColumnReader(it) => {
-                    append(it, rows, |&value, out| float(value, out))
-                }
-                ColumnReader::Int32ColumnReader(it) => {
-                    append(it, rows, |&value, out| spell.integer(value.into(), 32, out))
-                }
-                ColumnReader::Int64ColumnReader(it) => {
-                    append(it, rows, |&value, out| spell.integer(value, 64, out))
-                }
-                ColumnReader::Int96ColumnReader(it) => append(it, rows, |value, out| {
-                    Spelling::Timestamp(1_000_000).integer(value.to_micros(), 64, out)
-                }),
-                ColumnReader::ByteArrayColumnReader(it) => {
-                    append(it, rows, |value, out| spell.bytes(value.data(), out))
-                }
-                ColumnReader::FixedLenByteArrayColumnReader(it) => {
-                    append(it, rows, |value, out| spell.bytes(value.data(), out))
-                }
-            }?;
+            append_column(reader, Meaning::of(&schema.column(at)), &mut rows)?;
         }
         self.rows_left -= len;
         self.line += len as u64;
@@ -176,24 +116,53 @@ impl Chunks {
 }
 
 /// Adds a column's next cell to each of the `rows`.
+fn append_column(
+    reader: &mut ColumnReader,
+    meaning: Meaning,
+    rows: &mut [Row],
+) -> ParquetResult<()> {
+    use ColumnReader::*;
+    match reader {
+        BoolColumnReader(reader) => append(reader, rows, |&value, row| {
+            row.push(Value::Text(if value { "true" } else { "false" }));
+        }),
+        FloatColumnReader(reader) => append(reader, rows, |&value, row| row.push(single(value))),
+        DoubleColumnReader(reader) => append(reader, rows, |&value, row| row.push(double(value))),
+        Int32ColumnReader(reader) => append(reader, rows, |&value, row| {
+            meaning.push_integer(value.into(), 32, row);
+        }),
+        Int64ColumnReader(reader) => append(reader, rows, |&value, row| {
+            meaning.push_integer(value, 64, row);
+        }),
+        Int96ColumnReader(reader) => append(reader, rows, |value, row| {
+            Meaning::Timestamp(1_000_000).push_integer(value.to_micros(), 64, row);
+        }),
+        ByteArrayColumnReader(reader) => append(reader, rows, |value, row| {
+            meaning.push_bytes(value.data(), row);
+        }),
+        FixedLenByteArrayColumnReader(reader) => append(reader, rows, |value, row| {
+            meaning.push_bytes(value.data(), row);
+        }),
+    }
+}
+
 fn append<T: DataType>(
     reader: &mut ColumnReaderImpl<T>,
     rows: &mut [Row],
-    spell: impl Fn(&T::T, &mut String) -> std::fmt::Result,
+    push: impl Fn(&T::T, &mut Row),
 ) -> ParquetResult<()> {
-    let (mut levels, mut values, mut text) = (Vec::new(), Vec::new(), String::new());
+    let (mut levels, mut values) = (Vec::new(), Vec::new());
     let (found, ..) = reader.read_records(rows.len(), Some(&mut levels), None, &mut values)?;
     if found != rows.len() {
         return Err(damage());
     }
     let mut values = values.iter();
     for (at, row) in rows.iter_mut().enumerate() {
-        text.clear();
         // A column that cannot be null has no levels.
-        if levels.get(at) != Some(&0) {
-            spell(values.next().ok_or_else(damage)?, &mut text).map_err(|_| damage())?;
+        match levels.get(at) {
+            Some(0) => row.push(Value::EMPTY),
+            _ => push(values.next().ok_or_else(damage)?, row),
         }
-        row.cells.push_field(trim(&text));
     }
     Ok(())
 }

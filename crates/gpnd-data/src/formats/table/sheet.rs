@@ -1,107 +1,81 @@
-//! Rows of cells, whatever holds them. Every value is text, so that all formats are read alike.
+//! The rows of a table, whatever holds them.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::iter;
+use std::sync::Arc;
 
-use csv::StringRecord;
-
-use crate::{Cell, Fault, Result};
+use super::Row;
+use crate::{Cell, Cells, Result};
 
 /// How many rows decide the separator and the header.
 pub(super) const SNIFFED_ROWS: usize = 64;
 
 pub(crate) type Rows = Box<dyn Iterator<Item = Result<Row>> + Send>;
 
-/// A text file, a worksheet, a Parquet file or columns in memory.
-pub(crate) trait Sheet: Send + Sync {
-    /// Starts again from the first row, which may be a title or a header.
-    fn rows(&self) -> Result<Rows>;
-
-    /// Whether its numbers are known to have a decimal point, whatever the cells show.
-    fn has_points(&self) -> bool {
-        self.has_schema()
-    }
-
-    /// The separator of a text file.
-    fn separator(&self) -> Option<u8> {
-        None
-    }
-
+/// A text file, a worksheet, a Parquet file, columns in memory or computed rows.
+pub(crate) struct Sheet {
+    start: Box<dyn Fn() -> Result<Rows> + Send + Sync>,
     /// Whether the format itself names the columns. The first row then holds those names.
-    fn has_schema(&self) -> bool {
-        false
-    }
-
-    /// Whether a column is known to hold no numbers, though it may hold digits.
-    fn holds_text(&self, _column: usize) -> bool {
-        false
-    }
-
-    /// Whether its rows are computed from other data.
-    fn is_derived(&self) -> bool {
-        false
-    }
-
+    pub has_schema: bool,
+    /// Whether numbers that are stored as text are known to have a decimal point.
+    pub has_points: bool,
+    /// The separator of a text file.
+    pub separator: Option<u8>,
+    /// For each column, whether it is known to hold no numbers, though it may hold digits.
+    pub holds_text: Vec<bool>,
     /// Sentences for the user on what is not read.
-    fn notes(&self) -> Vec<String> {
-        Vec::new()
+    pub notes: Vec<String>,
+}
+
+impl Sheet {
+    /// `start` begins a pass over the rows.
+    pub fn new(start: impl Fn() -> Result<Rows> + Send + Sync + 'static) -> Self {
+        Self {
+            start: Box::new(start),
+            has_schema: false,
+            has_points: false,
+            separator: None,
+            holds_text: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
-    fn first_rows(&self) -> Result<Vec<Row>> {
+    /// `start` begins a pass over the rows below the `names`.
+    pub fn with_schema(
+        names: &[impl AsRef<str>],
+        start: impl Fn() -> Result<Rows> + Send + Sync + 'static,
+    ) -> Self {
+        let header: Row = names.iter().map(|name| Cell::Text(name.as_ref())).collect();
+        Self {
+            has_schema: true,
+            has_points: true,
+            ..Self::new(move || Ok(Box::new(iter::once(Ok(header.clone())).chain(start()?))))
+        }
+    }
+
+    /// There are as many names as columns, and those have one length.
+    pub fn in_memory(names: &[String], columns: Arc<[Cells]>) -> Self {
+        let is_text = |column: &Cells| matches!(column, Cells::Text(_));
+        Self {
+            holds_text: columns.iter().map(is_text).collect(),
+            ..Self::with_schema(names, move || {
+                let (len, columns) = (columns.first().map_or(0, Cells::len), columns.clone());
+                Ok(Box::new((0..len).map(move |index| {
+                    let mut row: Row = columns.iter().map(|column| column.get(index)).collect();
+                    row.line = index as u64 + 1;
+                    Ok(row)
+                })))
+            })
+        }
+    }
+
+    /// Starts again from the first row, which may be a title or a header.
+    pub fn rows(&self) -> Result<Rows> {
+        (self.start)()
+    }
+
+    pub fn first_rows(&self) -> Result<Vec<Row>> {
         self.rows()?.take(SNIFFED_ROWS).collect()
-    }
-}
-
-/// Trimmed cells.
-#[derive(Clone, Default)]
-pub struct Row {
-    /// The line on which it ends, from one. With a schema, the names are line zero.
-    pub(crate) line: u64,
-    pub(crate) cells: StringRecord,
-    /// Why a derived row has no cells.
-    pub(crate) fault: Option<Box<Fault>>,
-}
-
-impl Row {
-    /// A number is written so that it reads back exactly.
-    pub fn of_cells(line: u64, values: &[Cell]) -> Self {
-        let (mut cells, mut text) = (
-            StringRecord::with_capacity(20 * values.len(), values.len()),
-            String::new(),
-        );
-        for value in values {
-            text.clear();
-            write!(text, "{value}").expect("a string takes any text");
-            cells.push_field(&text);
-        }
-        Self {
-            line,
-            cells,
-            fault: None,
-        }
-    }
-
-    /// A row that could not be computed.
-    pub fn faulty(line: u64, fault: Fault) -> Self {
-        Self {
-            line,
-            fault: Some(fault.into()),
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).unwrap_or_default()
-    }
-
-    /// The number of cells up to the last that is filled.
-    pub(crate) fn width(&self) -> usize {
-        let empty = self.cells.iter().rev().take_while(|cell| cell.is_empty());
-        self.cells.len() - empty.count()
-    }
-
-    pub(crate) fn filled(&self) -> impl Iterator<Item = &str> {
-        self.cells.iter().filter(|cell| !cell.is_empty())
     }
 }
 

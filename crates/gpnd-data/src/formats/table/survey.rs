@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::cell::{self, DecimalMark};
+use super::Row;
+use super::cell::DecimalMark;
 use super::contents::{Contents, Marks};
-use super::sheet::{Row, Sheet};
+use super::sheet::Sheet;
 use crate::{ColumnKind, Error, Result};
 
 #[derive(Default)]
@@ -12,29 +13,23 @@ pub(super) struct Survey {
     pub len: usize,
     pub longest_row_bytes: usize,
     pub columns: Vec<Contents>,
-    may_be_number: Vec<bool>,
     last: Row,
 }
 
 impl Survey {
-    pub fn new(sheet: &dyn Sheet, width: usize) -> Self {
+    pub fn new(sheet: &Sheet, width: usize) -> Self {
+        let contents = |column| Contents::new(sheet.holds_text.get(column) != Some(&true));
         Self {
-            columns: vec![Contents::default(); width],
-            may_be_number: (0..width).map(|at| !sheet.holds_text(at)).collect(),
+            columns: (0..width).map(contents).collect(),
             ..Self::default()
         }
     }
 
     pub fn add(&mut self, row: Row) {
-        let columns = self.columns.iter_mut().zip(&self.may_be_number);
-        for ((column, &may_be_number), text) in columns.zip(&row.cells) {
-            if !cell::is_missing(text) {
-                column.add(self.len, text, may_be_number);
-            }
+        for (column, contents) in self.columns.iter_mut().enumerate().take(row.len()) {
+            contents.add(self.len, row.value(column));
         }
-        self.longest_row_bytes = self
-            .longest_row_bytes
-            .max(row.cells.as_slice().len() + row.cells.len() * size_of::<usize>());
+        self.longest_row_bytes = self.longest_row_bytes.max(row.bytes());
         self.len += 1;
         self.last = row;
     }
@@ -54,10 +49,14 @@ impl Survey {
         }
     }
 
-    /// The decimal mark of the `numeric` columns, and whether it is only assumed: they have cells
+    /// The decimal mark of the columns of numbers, and whether it is only assumed: they have cells
     /// such as `1.005`, and none that settles what the point is for.
-    pub fn decimal_mark(&self, numeric: &[usize]) -> (DecimalMark, bool) {
-        let any = |test: fn(Marks) -> bool| numeric.iter().any(|&at| test(self.columns[at].marks));
+    pub fn decimal_mark(&self, kinds: &[ColumnKind]) -> (DecimalMark, bool) {
+        let any = |test: fn(Marks) -> bool| {
+            self.columns.iter().zip(kinds).any(|(contents, kind)| {
+                matches!(kind, ColumnKind::Number | ColumnKind::Counter) && test(contents.marks)
+            })
+        };
         // In a column that goes from 990 to 1.005, the point separates thousands.
         let jumps = |marks: Marks| {
             (marks.least_doubtful).is_some_and(|least| marks.greatest_whole >= 10.0 * least)
@@ -76,9 +75,9 @@ impl Survey {
 
     /// As [`refuse_totals`], but "average" may be a category.
     pub fn refuse_totals(&self, path: &Path) -> Result<()> {
-        let mut cells = self.last.cells.iter().zip(&self.columns);
+        let mut cells = self.last.texts().zip(&self.columns);
         match cells.find(|(text, _)| !text.is_empty()) {
-            Some((text, column)) if column.repeats(text) => Ok(()),
+            Some((text, column)) if column.repeats(&text) => Ok(()),
             _ => refuse_totals(path, &self.last),
         }
     }
@@ -89,11 +88,8 @@ pub(super) fn refuse_totals(path: &Path, last: &Row) -> Result<()> {
     let first = last.filled().next().unwrap_or_default();
     let first = first.trim_end_matches(':').to_lowercase();
     if ["total", "totals", "grand total", "sum", "mean", "average"].contains(&first.as_str()) {
-        let reason = format!(
-            "line {} is a {first:?} row, not a sample; remove it",
-            last.line
-        );
-        return Err(Error::format(path, reason));
+        let fault = format!("is a {first:?} row, not a sample; remove it");
+        return Err(Error::at_line(path, last.line, &fault));
     }
     Ok(())
 }

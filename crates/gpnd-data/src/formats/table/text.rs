@@ -4,92 +4,62 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use csv::{ByteRecord, ReaderBuilder, StringRecord};
+use csv::{ByteRecord, ReaderBuilder};
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::sheet::{Row, Rows, SNIFFED_ROWS, Sheet, commonest, trim};
-use super::{cell, quotes};
+use super::sheet::{SNIFFED_ROWS, Sheet, commonest, trim};
+use super::{Row, Value, cell, quotes};
 use crate::limits::{self, MAX_VECTOR_LEN};
 use crate::{Error, Result};
 
-/// A CSV file, or one with another separator. Its blank rows are passed over.
-pub(super) struct TextFile {
-    path: PathBuf,
-    layout: Layout,
-}
-
-impl Sheet for TextFile {
-    fn rows(&self) -> Result<Rows> {
-        Ok(Box::new(Lines::open(&self.path, self.layout)?))
-    }
-
-    fn separator(&self) -> Option<u8> {
-        Some(self.layout.separator)
-    }
-}
-
-/// How a file's lines are split into cells.
-#[derive(Clone, Copy)]
-struct Layout {
-    separator: u8,
-    /// The usual number of cells, once it is known.
-    width: Option<usize>,
-}
-
+/// The rows of a CSV file, or of one with another separator. Blank rows are passed over.
 struct Lines {
     path: PathBuf,
     reader: csv::Reader<Box<dyn Read + Send>>,
-    layout: Layout,
+    separator: u8,
+    /// The usual number of cells, once it is known.
+    width: Option<usize>,
     record: ByteRecord,
 }
 
 impl Lines {
-    fn open(path: &Path, layout: Layout) -> Result<Self> {
+    fn open(path: &Path, separator: u8, width: Option<usize>) -> Result<Self> {
         let text = DecodeReaderBytes::new(File::open(path).map_err(Error::io(path))?);
         let text: Box<dyn Read + Send> = Box::new(LineFeeds {
             text: text.chain(&b"\n"[..]),
             after_return: false,
         });
         let reader = ReaderBuilder::new()
-            .delimiter(layout.separator)
+            .delimiter(separator)
             .has_headers(false)
             .flexible(true)
             .from_reader(text);
         Ok(Self {
             path: path.into(),
             reader,
-            layout,
+            separator,
+            width,
             record: ByteRecord::new(),
         })
     }
 
     fn read(&mut self) -> Result<Option<Row>> {
+        let failed = |error: csv::Error| Error::io(&self.path)(error.into());
         while self
             .reader
             .read_byte_record(&mut self.record)
-            .map_err(|error| Error::io(&self.path)(error.into()))?
+            .map_err(failed)?
         {
-            limits::check(
-                self.path.display(),
-                "columns",
-                self.record.len() as u128,
-                MAX_VECTOR_LEN,
-            )?;
+            let (line, width) = (self.reader.position().line() - 1, self.record.len());
+            limits::check(self.path.display(), "columns", width, MAX_VECTOR_LEN)?;
             self.refuse_stray_quote()?;
-            let mut cells =
-                StringRecord::with_capacity(self.record.as_slice().len(), self.record.len());
+            let mut row = Row::with_capacity(line, width, self.record.as_slice().len());
             // Spaces also line columns up, and NumPy starts its header with a lone `#`.
-            let is_padding =
-                |cell: &[u8]| self.layout.separator == b' ' && matches!(cell, b"" | b"#");
+            let is_padding = |cell: &[u8]| self.separator == b' ' && matches!(cell, b"" | b"#");
             for cell in self.record.iter().filter(|cell| !is_padding(cell)) {
-                cells.push_field(trim(&String::from_utf8_lossy(cell)));
+                row.push(Value::Text(trim(&String::from_utf8_lossy(cell))));
             }
-            let row = Row {
-                fault: None,
-                line: self.reader.position().line() - 1,
-                cells,
-            };
-            if row.width() > 0 && !row.cell(0).starts_with("```") {
+            if row.width() > 0 && !row.text(0).starts_with("```") {
                 return Ok(Some(row));
             }
         }
@@ -97,13 +67,15 @@ impl Lines {
     }
 
     fn refuse_stray_quote(&self) -> Result<()> {
-        let Layout { separator, width } = self.layout;
-        let Some(width) = width.filter(|_| self.record.as_slice().contains(&b'\n')) else {
+        let Some(width) = self
+            .width
+            .filter(|_| self.record.as_slice().contains(&b'\n'))
+        else {
             return Ok(());
         };
         let cells: Vec<_> = self.record.iter().map(String::from_utf8_lossy).collect();
-        let text = cells.join(&char::from(separator).to_string());
-        if !quotes::swallows_rows(&text, separator, width) {
+        let text = cells.join(&char::from(self.separator).to_string());
+        if !quotes::swallows_rows(&text, self.separator, width) {
             return Ok(());
         }
         let (opening, _) =
@@ -127,43 +99,30 @@ impl Iterator for Lines {
     }
 }
 
-/// Finds the layout.
-pub(super) fn open(path: &Path) -> Result<TextFile> {
-    let first_rows = |separator| {
-        Lines::open(
-            path,
-            Layout {
-                separator,
-                width: None,
-            },
-        )?
-        .take(SNIFFED_ROWS)
-        .collect::<Result<Vec<_>>>()
-    };
+/// Finds the separator.
+pub(super) fn open(path: &Path) -> Result<Sheet> {
     let (mut most_agreeing, mut best) = (0, (b',', 1));
     // A tie goes to the earlier: the comma is also a decimal mark, and names hold spaces.
     for separator in *b"\t;|, " {
-        let rows = first_rows(separator)?;
-        let width = commonest(rows.iter().map(|row| row.cells.len()));
+        let lines = Lines::open(path, separator, None)?;
+        let rows: Vec<_> = lines.take(SNIFFED_ROWS).collect::<Result<_>>()?;
+        let width = commonest(rows.iter().map(Row::len));
         // By lines, so that rows which a stray quote swallowed still count.
-        let agreeing: usize = (rows.iter().filter(|row| row.cells.len() == width))
-            .map(|row| row.cells.as_slice().lines().count())
-            .sum();
-        let plausible = separator != b' '
-            || rows.last().is_some_and(|row| {
-                row.cells
-                    .iter()
-                    .all(|it| cell::is_number(it) || cell::is_missing(it))
-            });
+        let agreeing = rows.iter().filter(|row| row.len() == width);
+        let agreeing = agreeing.map(Row::line_count).sum();
+        let is_numeric = |row: &Row| {
+            row.texts()
+                .all(|text| cell::is_number(&text) || cell::is_missing(&text))
+        };
+        let plausible = separator != b' ' || rows.last().is_some_and(is_numeric);
         if plausible && width > 1 && agreeing > most_agreeing {
             (most_agreeing, best) = (agreeing, (separator, width));
         }
     }
-    let (separator, width) = (best.0, Some(best.1));
-    Ok(TextFile {
-        path: path.into(),
-        layout: Layout { separator, width },
-    })
+    let (path, (separator, width)) = (path.to_owned(), best);
+    let mut sheet = Sheet::new(move || Ok(Box::new(Lines::open(&path, separator, Some(width))?)));
+    sheet.separator = Some(separator);
+    Ok(sheet)
 }
 
 /// Turns every kind of line end into a line feed, the only kind that `csv` counts lines by.

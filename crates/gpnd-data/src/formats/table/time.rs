@@ -2,6 +2,8 @@
 
 use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 
+use super::Value;
+
 /// With every separator as a space. A year of two digits is tried before one of four.
 const DATES: [&str; 6] = [
     "%Y %m %d",
@@ -22,12 +24,32 @@ pub(super) enum Order {
     MonthFirst,
 }
 
-pub(super) fn is_time(cell: &str) -> bool {
+pub(super) fn is_time(cell: Value) -> bool {
     (seconds(cell, Order::DayFirst).or_else(|| seconds(cell, Order::MonthFirst))).is_some()
 }
 
 /// Seconds since 1970, or since midnight for a clock time alone. Without a zone it is UTC.
-pub(super) fn seconds(cell: &str, order: Order) -> Option<f64> {
+pub(super) fn seconds(cell: Value, order: Order) -> Option<f64> {
+    match cell {
+        Value::Text(text) => parse(text, order),
+        Value::Timestamp(time) => Some(midnight(time.date())? + since_midnight(time.time())),
+        Value::Number(..) => None,
+    }
+}
+
+/// `None` for a year that no log has.
+fn midnight(date: NaiveDate) -> Option<f64> {
+    let seconds = date.and_time(NaiveTime::MIN).and_utc().timestamp();
+    (1800..2200)
+        .contains(&date.year())
+        .then_some(seconds as f64)
+}
+
+fn since_midnight(time: NaiveTime) -> f64 {
+    f64::from(time.num_seconds_from_midnight()) + 1e-9 * f64::from(time.nanosecond())
+}
+
+fn parse(cell: &str, order: Order) -> Option<f64> {
     if cell.len() > 48 || !cell.contains(|c: char| c.is_ascii_digit()) {
         return None;
     }
@@ -49,10 +71,8 @@ fn date(text: &str, order: Order) -> Option<f64> {
     {
         return date(&format!("{text}-01"), order);
     }
-    let parts = Vec::from_iter(
-        text.split(['-', '/', '.', ',', ' '])
-            .filter(|it| !it.is_empty()),
-    );
+    let parts = text.split(['-', '/', '.', ',', ' ']);
+    let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
     // Such as 1.2.3 is a version.
     if parts.len() < 3 || (parts[0].len() < 4 && parts[parts.len() - 1].len() < 2) {
         return None;
@@ -62,10 +82,8 @@ fn date(text: &str, order: Order) -> Option<f64> {
         Order::MonthFirst => MONTH_FIRST,
     };
     let text = parts.join(" ");
-    let date = (DATES.iter().chain(&ambiguous))
-        .filter_map(|format| NaiveDate::parse_from_str(&text, format).ok())
-        .find(|date| (1800..2200).contains(&date.year()))?;
-    Some(date.and_time(NaiveTime::MIN).and_utc().timestamp() as f64)
+    (DATES.iter().chain(&ambiguous))
+        .find_map(|format| midnight(NaiveDate::parse_from_str(&text, format).ok()?))
 }
 
 fn clock(text: &str) -> Option<f64> {
@@ -75,8 +93,7 @@ fn clock(text: &str) -> Option<f64> {
     let text = text.replace(',', ".").replace('\u{202f}', " ");
     let (time, zone) =
         (CLOCKS.iter()).find_map(|format| NaiveTime::parse_and_remainder(&text, format).ok())?;
-    let seconds = f64::from(time.num_seconds_from_midnight()) + 1e-9 * f64::from(time.nanosecond());
-    Some(seconds - offset(zone.trim())?)
+    Some(since_midnight(time) - offset(zone.trim())?)
 }
 
 /// A zone that has only a name, such as CET, counts as UTC.

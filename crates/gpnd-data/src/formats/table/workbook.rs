@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use zip::ZipArchive;
 
-use super::cell::is_number;
-use super::sheet::{Row, Rows, Sheet, trim};
+use super::sheet::{Sheet, trim};
+use super::{Row, Value};
 use crate::error::listed;
 use crate::limits::{self, MAX_WORKBOOK_BYTES};
 use crate::{Error, Result};
@@ -19,94 +20,78 @@ const MAX_COLUMNS: usize = 1 << 14;
 
 type Workbook = Xlsx<BufReader<File>>;
 
-pub(super) struct Worksheet {
-    /// Those that are not blank, each up to its last filled cell.
-    rows: Arc<[Row]>,
-    /// Whether a fraction is stored as a number. Others may be text, with either mark.
-    has_points: bool,
-    notes: Vec<String>,
+/// A row's filled cells, and the column of each. There is at least one.
+struct Line {
+    cells: Row,
+    columns: Vec<usize>,
 }
 
-impl Sheet for Worksheet {
-    fn rows(&self) -> Result<Rows> {
-        let margin = |row: &Row| row.cells.iter().take_while(|it| it.is_empty()).count();
-        let first = self.rows.iter().map(margin).min().unwrap_or(0);
-        let end = self
-            .rows
-            .iter()
-            .map(|row| row.cells.len())
-            .max()
-            .unwrap_or(0);
-        let rows = self.rows.clone();
-        Ok(Box::new((0..rows.len()).map(move |at| {
-            let cells = (first..end).map(|column| rows[at].cell(column)).collect();
-            Ok(Row {
-                line: rows[at].line,
-                cells,
-                fault: None,
-            })
-        })))
-    }
-
-    fn has_points(&self) -> bool {
-        self.has_points
-    }
-
-    fn notes(&self) -> Vec<String> {
-        self.notes.clone()
+impl Line {
+    /// With an empty cell in each of the other columns in the `span`.
+    fn padded(&self, span: Range<usize>) -> Row {
+        let mut row = Row::with_capacity(self.cells.line, span.len(), 0);
+        let mut filled = self.columns.iter().enumerate().peekable();
+        for column in span {
+            let found = filled.next_if(|&(_, &filled)| filled == column);
+            row.push(found.map_or(Value::EMPTY, |(at, _)| self.cells.value(at)));
+        }
+        row
     }
 }
 
-impl Worksheet {
-    /// A cover page has no numbers below its first row, or only one column.
-    fn is_table(&self) -> bool {
-        let holds_data = |row: &Row| row.filled().count() > 1 && row.filled().any(is_number);
-        self.rows.iter().skip(1).any(holds_data)
-    }
+/// A cover page has no numbers below its first row, or only one column.
+fn is_table(lines: &[Line]) -> bool {
+    (lines.iter().skip(1)).any(|line| line.cells.len() > 1 && line.cells.has_number())
 }
 
 /// The sheet with this `name`, or else the first visible one that holds a table, or any cells.
-pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Worksheet> {
+pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Sheet> {
     check_size(path)?;
     let mut workbook: Workbook = calamine::open_workbook(path).map_err(damaged(path))?;
-    let sheets = workbook.sheets_metadata().iter();
-    let sheets = Vec::from_iter(sheets.filter(|it| it.typ == SheetType::WorkSheet).cloned());
-    let names = Vec::from_iter(sheets.iter().map(|sheet| sheet.name.clone()));
+    let mut sheets = workbook.sheets_metadata().to_vec();
+    sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
+    let names: Vec<_> = sheets.iter().map(|sheet| sheet.name.clone()).collect();
     let is_wanted = |sheet: &&calamine::Sheet| match name {
         Some(name) => sheet.name.to_lowercase() == name.to_lowercase(),
         None => sheet.visible == SheetVisible::Visible,
     };
-    let wanted = Vec::from_iter(sheets.iter().filter(is_wanted).map(|sheet| &sheet.name));
+    let wanted = sheets.iter().filter(is_wanted).map(|sheet| &sheet.name);
     let mut chosen = None;
-    for name in &wanted {
-        let sheet = read(path, &mut workbook, name)?;
-        if sheet.is_table() {
-            chosen = Some((name, sheet));
+    for name in wanted.clone() {
+        let (lines, has_points) = read(path, &mut workbook, name)?;
+        if is_table(&lines) {
+            chosen = Some((name, lines, has_points));
             break;
         }
-        chosen = chosen.or((!sheet.rows.is_empty()).then_some((name, sheet)));
+        chosen = chosen.or((!lines.is_empty()).then_some((name, lines, has_points)));
     }
-    let (name, mut sheet) = chosen.ok_or_else(|| {
+    let (name, lines, has_points) = chosen.ok_or_else(|| {
         let which = name.map_or("visible sheet".into(), |name| format!("sheet {name:?}"));
         let reason = format!("no {which} has cells; the sheets are {}", listed(&names));
         Error::format(path, reason)
     })?;
-    sheet
-        .notes
-        .extend(wanted.iter().rfind(|&other| other != name).map(|other| {
-            let path = path.display();
-            format!("only the sheet {name:?} is read; name another as in {path}:{other}")
-        }));
+    let columns = || lines.iter().flat_map(|line| &line.columns).copied();
+    let span = columns().min().unwrap_or(0)..columns().max().unwrap_or(0) + 1;
+    let mut sheet = Sheet::new(move || {
+        let (lines, span) = (lines.clone(), span.clone());
+        Ok(Box::new(
+            (0..lines.len()).map(move |at| Ok(lines[at].padded(span.clone()))),
+        ))
+    });
+    sheet.has_points = has_points;
+    if let Some(other) = wanted.rev().find(|&other| other != name) {
+        let path = path.display();
+        let note = format!("only the sheet {name:?} is read; name another as in {path}:{other}");
+        sheet.notes.push(note);
+    }
     Ok(sheet)
 }
 
 fn damaged<E: ToString>(path: &Path) -> impl Fn(E) -> Error {
     move |cause| {
         let cause = cause.to_string();
-        Error::format(
-            path,
-            format!("the workbook is damaged, has a password or is not .xlsx ({cause})"),
-        )
+        let reason = format!("the workbook is damaged, has a password or is not .xlsx ({cause})");
+        Error::format(path, reason)
     }
 }
 
@@ -134,72 +119,72 @@ fn check_size(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn read(path: &Path, workbook: &mut Workbook, name: &str) -> Result<Worksheet> {
+/// The rows that are not blank, and whether a fraction is stored as a number. If none is, numbers
+/// that are stored as text may have either decimal mark.
+fn read(path: &Path, workbook: &mut Workbook, name: &str) -> Result<(Arc<[Line]>, bool)> {
     let failed = damaged::<XlsxError>(path);
     let mut cells = workbook.worksheet_cells_reader(name).map_err(&failed)?;
-    let (mut rows, mut width, mut text_bytes) = (Vec::<Row>::new(), 0, 0);
-    let mut has_points = false;
+    let (mut lines, mut width, mut text_bytes) = (Vec::<Line>::new(), 0, 0);
+    let (mut has_points, mut time) = (false, String::new());
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(&failed)? {
         let (line, column) = (u64::from(cell.pos.0) + 1, cell.pos.1 as usize);
         if cell.formula.is_some() && cell.value == DataRef::Empty {
-            let reason = format!(
-                "line {line} has a formula that was never calculated; open the workbook in a spreadsheet program and save it"
-            );
-            return Err(Error::format(path, reason));
+            let fault = "has a formula that was never calculated; open the workbook in a spreadsheet program and save it";
+            return Err(Error::at_line(path, line, fault));
         }
         has_points |= matches!(cell.value, DataRef::Float(value) if value.fract() != 0.0);
-        let text = text(cell.value);
-        if trim(&text).is_empty() {
-            continue;
+        let value = value(&cell.value, &mut time);
+        match value {
+            Value::Text("") => continue,
+            Value::Text(text) => text_bytes += text.len() as u128,
+            _ => {}
         }
-        if rows.last().is_none_or(|row| row.line < line) {
-            rows.push(Row {
-                line,
-                ..Row::default()
-            });
+        if lines.last().is_none_or(|last| last.cells.line < line) {
+            let (cells, columns) = (Row::with_capacity(line, 0, 0), Vec::new());
+            lines.push(Line { cells, columns });
         }
-        // Shared text and empty cells take room here, though not in the file.
-        (width, text_bytes) = (width.max(column + 1), text_bytes + text.len() as u128);
-        check_bytes(path, text_bytes + 8 * rows.len() as u128 * width as u128)?;
-        let row = (rows.last_mut())
-            .filter(|row| row.line == line && (row.cells.len()..MAX_COLUMNS).contains(&column))
+        // Shared text and empty cells take room when they are read, though not in the file.
+        width = width.max(column + 1);
+        check_bytes(path, text_bytes + 8 * lines.len() as u128 * width as u128)?;
+        let last = (lines.last_mut())
+            .filter(|last| last.cells.line == line && last.columns.last() < Some(&column))
+            .filter(|_| column < MAX_COLUMNS)
             .ok_or_else(|| damaged(path)("its cells are out of order"))?;
-        (row.cells.len()..column).for_each(|_| row.cells.push_field(""));
-        row.cells.push_field(trim(&text));
+        last.cells.push(value);
+        last.columns.push(column);
     }
-    Ok(Worksheet {
-        rows: rows.into(),
-        has_points,
-        notes: Vec::new(),
-    })
+    Ok((lines.into(), has_points))
 }
 
-fn text(value: DataRef) -> String {
-    match value {
-        DataRef::Int(value) => value.to_string(),
-        DataRef::Float(value) => value.to_string(),
-        DataRef::Bool(value) => value.to_string(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text,
-        DataRef::SharedString(text) => text.into(),
-        DataRef::DateTime(time) => time_text(time),
-        DataRef::Error(_) => "#N/A".into(),
-        DataRef::Empty => String::new(),
+/// A duration is a measurement, in seconds. The text of a date or a clock time is put in `buffer`.
+fn value<'a>(data: &'a DataRef, buffer: &'a mut String) -> Value<'a> {
+    match data {
+        DataRef::Int(value) => Value::number(*value as f64),
+        DataRef::Float(value) => Value::number(*value),
+        DataRef::Bool(value) => Value::Text(if *value { "true" } else { "false" }),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            Value::Text(trim(text))
+        }
+        DataRef::SharedString(text) => Value::Text(trim(text)),
+        DataRef::DateTime(time) if time.is_duration() => {
+            Value::number((time.as_f64() * 86_400e3).round() / 1e3)
+        }
+        DataRef::DateTime(time) => {
+            *buffer = time_text(time);
+            Value::Text(buffer)
+        }
+        DataRef::Error(_) => Value::Text("#N/A"),
+        DataRef::Empty => Value::EMPTY,
     }
 }
 
-/// A duration is a measurement, in seconds.
-fn time_text(time: ExcelDateTime) -> String {
-    if time.is_duration() {
-        return ((time.as_f64() * 86_400e3).round() / 1e3).to_string();
-    }
+fn time_text(time: &ExcelDateTime) -> String {
     let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
     let date = format!("{year}-{month:02}-{day:02}");
-    let fraction = if milli > 0 {
-        format!(".{milli:03}")
-    } else {
-        String::new()
-    };
-    let clock = format!("{hour:02}:{minute:02}:{second:02}{fraction}");
+    let mut clock = format!("{hour:02}:{minute:02}:{second:02}");
+    if milli > 0 {
+        clock += &format!(".{milli:03}");
+    }
     match time.as_f64() {
         ..1.0 => clock,
         days if days.fract() == 0.0 => date,
