@@ -132,10 +132,8 @@ impl Batches {
         let fitting = (MAX_BATCH_BYTES / dataset.source.sample_bytes()).max(1);
         let batch_len = max_len.clamp(1, fitting);
         // Scattered samples cost a pass over the file for each read, so read far ahead for them.
-        let ascending = dataset
-            .selection
-            .as_ref()
-            .is_none_or(|rows| rows.is_sorted_by(|a, b| a < b));
+        let selection = dataset.selection.as_deref().unwrap_or_default();
+        let ascending = selection.is_sorted_by(|a, b| a < b);
         let column_major = matches!(
             &dataset.source.storage,
             Storage::Array { values: ArrayValues::File(file), .. } if file.is_column_major()
@@ -164,11 +162,8 @@ impl Batches {
             ..Window::default()
         };
         let rows_and_slots = || {
-            let mut wanted: Vec<_> = indices
-                .clone()
-                .map(|index| dataset.row(index))
-                .zip(0..)
-                .collect();
+            let rows = indices.clone().map(|index| dataset.row(index));
+            let mut wanted: Vec<_> = rows.zip(0..).collect();
             wanted.sort_unstable();
             wanted
         };

@@ -34,10 +34,8 @@ impl Dataset {
         if let Some(at) = columns.iter().position(|it| it.len() != columns[0].len()) {
             let [first, other] =
                 [0, at].map(|at| format!("{:?} has {}", names[at], columns[at].len()));
-            return Err(Error::invalid(
-                "columns",
-                format!("{first} values, but {other}"),
-            ));
+            let rule = format!("{first} values, but {other}");
+            return Err(Error::invalid("columns", rule));
         }
         let sheet = Sheet::in_memory(&names, columns.into());
         table::open(IN_MEMORY.as_ref(), sheet).map(Self::new)
@@ -93,8 +91,7 @@ impl Dataset {
 
     /// Where the columns are that a user named.
     pub fn positions(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
-        let wanted = Vec::from_iter(names.iter().map(|name| name.as_ref().trim().to_owned()));
-        find(self, &wanted).map_err(|error| match error {
+        find(self, &trimmed(names)).map_err(|error| match error {
             Error::MissingColumn {
                 origin,
                 name,
@@ -145,27 +142,21 @@ impl Dataset {
         };
         let names = checked_names(names)?;
         if names.len() != len {
-            let count = names.len();
-            return Err(invalid(format!(
-                "{origin} has {len} columns, but {count} are named"
-            )));
+            let rule = format!("{origin} has {len} columns, but {} are named", names.len());
+            return Err(invalid(rule));
         }
-        let kind = ColumnKind::Number;
-        Ok(self.with_uses(
-            names
-                .into_iter()
-                .map(|name| ColumnUse { name, kind })
-                .collect(),
-        ))
+        let number = |name| ColumnUse::new(name, ColumnKind::Number);
+        Ok(self.with_uses(names.into_iter().map(number).collect()))
     }
 }
 
+fn trimmed(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let names = names.into_iter();
+    names.map(|name| name.as_ref().trim().into()).collect()
+}
+
 fn checked_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>> {
-    let names = Vec::from_iter(
-        names
-            .into_iter()
-            .map(|name| name.as_ref().trim().to_owned()),
-    );
+    let names = trimmed(names);
     let mut seen = HashSet::new();
     let rule = if let Some(column) = names.iter().position(String::is_empty) {
         format!("the name of column {column} is blank")

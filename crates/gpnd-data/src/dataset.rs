@@ -47,13 +47,7 @@ impl Dataset {
     }
 
     fn in_memory(len: usize, storage: Storage) -> Self {
-        Self::new(Source {
-            origin: IN_MEMORY.into(),
-            len,
-            storage,
-            labels: None,
-            notes: Vec::new(),
-        })
+        Self::new(Source::new(IN_MEMORY, len, storage))
     }
 
     /// Takes values in row-major order, without copying them. `dims` is `[N, D]` for vectors,
@@ -70,15 +64,12 @@ impl Dataset {
                 rule,
             });
         }
-        let values = ArrayValues::Memory(Box::new(values));
-        Ok(Self::in_memory(
-            len,
-            Storage::Array {
-                shape,
-                number: Number::of::<T>(),
-                values,
-            },
-        ))
+        let storage = Storage::Array {
+            shape,
+            number: Number::of::<T>(),
+            values: ArrayValues::Memory(Box::new(values)),
+        };
+        Ok(Self::in_memory(len, storage))
     }
 
     /// Copies values laid out as for [`from_vec`](Self::from_vec).
@@ -218,11 +209,8 @@ impl Dataset {
     /// The samples at `indices`, in that order. Ascending order reads files fastest.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         if let Some(index) = indices.iter().find(|&&index| index >= self.len()) {
-            let rule = format!(
-                "{index} is beyond the {} samples of {}",
-                self.len(),
-                self.origin()
-            );
+            let (len, origin) = (self.len(), self.origin());
+            let rule = format!("{index} is beyond the {len} samples of {origin}");
             return Err(Error::invalid("sample index", rule));
         }
         Ok(Self {
@@ -261,14 +249,11 @@ impl Dataset {
 
     /// Whether the samples are images, and not vectors or a table's rows.
     pub fn holds_images(&self) -> bool {
-        !matches!(
-            self.source.storage,
-            Storage::Table(_)
-                | Storage::Array {
-                    shape: Shape::Vector { .. },
-                    ..
-                }
-        )
+        match self.source.storage {
+            Storage::Array { shape, .. } => matches!(shape, Shape::Image { .. }),
+            Storage::Table(_) => false,
+            Storage::ImageFiles(_) | Storage::Images(_) => true,
+        }
     }
 
     /// A sample's position in its file or array, whichever samples are selected.

@@ -12,21 +12,13 @@ pub(crate) fn split(origin: &str, dims: &[usize]) -> Result<(usize, Shape)> {
     };
     let shape = match *dims {
         [_, len] => Shape::Vector { len },
-        [_, height, width] => Shape::Image {
-            channels: 1,
-            height,
-            width,
-        },
+        [_, height, width] => Shape::image(1, height, width),
         [_, 1 | 3, (5..), (5..)] => {
             return Err(refuse(
                 "images must be (N, H, W, C), and these look channels-first: transpose the axes to (0, 2, 3, 1)",
             ));
         }
-        [_, height, width, channels] => Shape::Image {
-            channels,
-            height,
-            width,
-        },
+        [_, height, width, channels] => Shape::image(channels, height, width),
         _ => {
             return Err(refuse(
                 "samples must be (N, D) vectors, or (N, H, W) or (N, H, W, C) images",
@@ -37,7 +29,7 @@ pub(crate) fn split(origin: &str, dims: &[usize]) -> Result<(usize, Shape)> {
         return Err(refuse("a sample needs at least one value"));
     }
     check_limits(origin, shape)?;
-    limits::check(origin, "samples", dims[0] as u128, MAX_SAMPLES)?;
+    limits::check(origin, "samples", dims[0], MAX_SAMPLES)?;
     Ok((dims[0], shape))
 }
 
@@ -45,22 +37,13 @@ pub(crate) fn split(origin: &str, dims: &[usize]) -> Result<(usize, Shape)> {
 pub(crate) fn check_limits(origin: &str, shape: Shape) -> Result<()> {
     let limit = match shape {
         Shape::Image { height, width, .. } => {
-            limits::check(
-                origin,
-                "pixels along one side",
-                height.max(width) as u128,
-                MAX_SIDE,
-            )?;
+            limits::check(origin, "pixels along one side", height.max(width), MAX_SIDE)?;
             MAX_PIXELS
         }
         Shape::Vector { .. } => MAX_VECTOR_LEN,
     };
-    limits::check(
-        origin,
-        "values per sample",
-        limits::product(&shape.dims()),
-        limit,
-    )
+    let values = limits::product(&shape.dims());
+    limits::check(origin, "values per sample", values, limit)
 }
 
 /// Refuses an image that is empty or too large.

@@ -22,7 +22,7 @@ impl Dataset {
     /// # Errors
     /// If there is not one group per sample, or one is blank.
     pub fn with_groups(&self, groups: Labels) -> Result<Self> {
-        let heading = groups.table().and_then(|table| table.heading.as_deref());
+        let heading = (groups.table.as_ref()).and_then(|table| table.heading.as_deref());
         let is_table = matches!(self.source.storage, Storage::Table(_));
         let mut columns = self.columns.to_vec();
         for column in columns.iter_mut().filter(|_| is_table) {

@@ -2,7 +2,7 @@
 
 use ndarray::{Array3, Axis, s};
 
-use crate::{Dataset, ImageSize, Preprocessing, Result, Shape};
+use crate::{Dataset, ImageSize, Preprocessing, Result};
 
 const IMAGES_SEEN: usize = 256;
 /// Smaller pictures have no room for a scene.
@@ -49,12 +49,8 @@ impl Dataset {
         let step = self.len().div_ceil(IMAGES_SEEN).max(1);
         let some = self.select(&Vec::from_iter((0..self.len()).step_by(step)))?;
         let preprocessing = Preprocessing::fit(&some, ImageSize::AtMost(64))?;
-        let shape @ Shape::Image {
-            height,
-            width,
-            channels,
-        } = preprocessing.shape()
-        else {
+        let shape = preprocessing.shape();
+        let [channels, height, width] = shape.dims()[..] else {
             return Ok(None);
         };
         let (reader, mut image) = (preprocessing.reader(&some)?, vec![0.0; shape.len()]);
@@ -63,11 +59,8 @@ impl Dataset {
             let batch = batch?;
             for index in 0..batch.len() {
                 if reader.read(&batch, index, &mut image).is_ok() {
-                    greys.extend(
-                        image
-                            .chunks(channels)
-                            .map(|pixel| pixel.iter().sum::<f32>()),
-                    );
+                    let pixels = image.chunks(channels);
+                    greys.extend(pixels.map(|pixel| pixel.iter().sum::<f32>()));
                 }
             }
         }
@@ -93,11 +86,8 @@ fn layout(mut images: Array3<f32>) -> f32 {
     let (_, height, width) = images.dim();
     let span = |block: usize, side: usize| block * side / BLOCKS..(block + 1) * side / BLOCKS;
     let variances = (0..BLOCKS * BLOCKS).map(|block| {
-        let block = images.slice(s![
-            ..,
-            span(block / BLOCKS, height),
-            span(block % BLOCKS, width)
-        ]);
+        let (rows, columns) = (span(block / BLOCKS, height), span(block % BLOCKS, width));
+        let block = images.slice(s![.., rows, columns]);
         let means = block.outer_iter().filter_map(|pixels| pixels.mean());
         ndarray::Array1::from_iter(means).var(0.0)
     });

@@ -25,6 +25,15 @@ pub enum Shape {
 }
 
 impl Shape {
+    /// A [`Shape::Image`].
+    pub fn image(channels: usize, height: usize, width: usize) -> Self {
+        Self::Image {
+            channels,
+            height,
+            width,
+        }
+    }
+
     /// The number of values in a sample.
     pub fn len(&self) -> usize {
         match *self {
@@ -59,15 +68,13 @@ impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Image {
-                channels: 1,
-                height,
-                width,
-            } => write!(f, "{height} x {width} grey images"),
-            Self::Image {
                 channels,
                 height,
                 width,
-            } => write!(f, "{height} x {width} images with {channels} channels"),
+            } => match channels {
+                1 => write!(f, "{height} x {width} grey images"),
+                _ => write!(f, "{height} x {width} images with {channels} channels"),
+            },
             Self::Vector { len } => write!(f, "vectors of length {len}"),
         }
     }

@@ -122,19 +122,11 @@ enum Packed {
 impl Packed {
     /// Appends all of `chunk`, or nothing if a value would change.
     fn try_extend(&mut self, chunk: &[f32]) -> bool {
+        let to_byte = |value| (value * 255.0 + 0.5) as u8;
+        let to_word = |value| (value * 65535.0 + 0.5) as u16;
         match self {
-            Self::Bytes(values) => try_pack(
-                values,
-                chunk,
-                |value| (value * 255.0 + 0.5) as u8,
-                from_byte,
-            ),
-            Self::Words(values) => try_pack(
-                values,
-                chunk,
-                |value| (value * 65535.0 + 0.5) as u16,
-                from_word,
-            ),
+            Self::Bytes(values) => try_pack(values, chunk, to_byte, from_byte),
+            Self::Words(values) => try_pack(values, chunk, to_word, from_word),
             Self::Floats(values) => try_pack(values, chunk, |value| value, |value| value),
         }
     }
@@ -151,11 +143,11 @@ impl Packed {
     }
 }
 
-fn from_byte(value: u8) -> f32 {
+pub(crate) fn from_byte(value: u8) -> f32 {
     f32::from(value) / 255.0
 }
 
-fn from_word(value: u16) -> f32 {
+pub(crate) fn from_word(value: u16) -> f32 {
     f32::from(value) / 65535.0
 }
 

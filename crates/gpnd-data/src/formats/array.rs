@@ -46,10 +46,8 @@ impl ArrayFile {
 
     pub fn into_source(self) -> Result<Source> {
         let Item::Number(number) = self.item else {
-            return Err(Error::format(
-                &self.location.path,
-                "the array holds text, but samples must be numbers",
-            ));
+            let reason = "the array holds text, but samples must be numbers";
+            return Err(Error::format(&self.location.path, reason));
         };
         let origin = self.location.path.display().to_string();
         let (len, shape) = dimensions::split(&origin, &self.dims)?;
@@ -59,13 +57,7 @@ impl ArrayFile {
             number,
             values: ArrayValues::File(self),
         };
-        Ok(Source {
-            origin,
-            len,
-            storage,
-            labels: None,
-            notes: Vec::new(),
-        })
+        Ok(Source::new(origin, len, storage))
     }
 
     pub fn into_labels(self) -> Result<Labels> {
@@ -78,15 +70,14 @@ impl ArrayFile {
                 rule,
             });
         };
-        limits::check(origin, "labels", len as u128, MAX_SAMPLES)?;
+        limits::check(origin, "labels", len, MAX_SAMPLES)?;
         self.location.check_len(self.claimed_len())?;
         let mut stream = self.location.open()?;
         let mut bytes = vec![0; self.item_size()];
         let mut failure = None;
         let labels = Labels::new((0..len as u64).map_while(|index| {
-            failure = stream
-                .read_at(self.offset + index * bytes.len() as u64, &mut bytes)
-                .err();
+            let offset = self.offset + index * bytes.len() as u64;
+            failure = stream.read_at(offset, &mut bytes).err();
             self.to_native_order(&mut bytes);
             failure.is_none().then(|| self.item.to_text(&bytes))
         }));
@@ -99,30 +90,23 @@ impl ArrayFile {
     pub fn read(&self, stream: &mut Stream, wanted: &[(usize, usize)]) -> Result<Vec<u8>> {
         let (item_size, size) = (self.item_size(), self.sample_size());
         let mut bytes = vec![0; wanted.len() * size];
-        let distinct = || {
-            wanted
-                .chunk_by(|a, b| a.0 == b.0)
-                .map(|repeats| (repeats[0].0 as u64, repeats[0].1))
-        };
+        let repeats = || wanted.chunk_by(|a, b| a.0 == b.0);
+        let distinct = || repeats().map(|repeats| (repeats[0].0 as u64, repeats[0].1));
         match self.order {
             Order::RowMajor => {
                 for (row, slot) in distinct() {
-                    stream.read_at(
-                        self.offset + row * size as u64,
-                        &mut bytes[slot * size..][..size],
-                    )?;
+                    let sample = &mut bytes[slot * size..][..size];
+                    stream.read_at(self.offset + row * size as u64, sample)?;
                 }
             }
             Order::ColumnMajor => {
+                let column_bytes = self.dims[0] as u64 * item_size as u64;
                 for column in 0..size / item_size {
-                    let start =
-                        self.offset + column as u64 * self.dims[0] as u64 * item_size as u64;
+                    let start = self.offset + column as u64 * column_bytes;
                     let within = row_major_index(column, &self.dims[1..]) * item_size;
                     for (row, slot) in distinct() {
-                        stream.read_at(
-                            start + row * item_size as u64,
-                            &mut bytes[slot * size + within..][..item_size],
-                        )?;
+                        let item = &mut bytes[slot * size + within..][..item_size];
+                        stream.read_at(start + row * item_size as u64, item)?;
                     }
                 }
             }
@@ -131,9 +115,8 @@ impl ArrayFile {
                 let mut record = vec![0; label_bytes + size];
                 for (row, slot) in distinct() {
                     stream.read_at(self.offset + row * record.len() as u64, &mut record)?;
-                    for (channel, plane) in
-                        record[label_bytes..].chunks(size / channels).enumerate()
-                    {
+                    let planes = record[label_bytes..].chunks(size / channels);
+                    for (channel, plane) in planes.enumerate() {
                         let out = bytes[slot * size + channel..].iter_mut().step_by(channels);
                         out.zip(plane).for_each(|(out, &value)| *out = value);
                     }
@@ -184,16 +167,10 @@ impl Item {
         let text: String = match self {
             Self::Number(number) => return number.to_text(bytes),
             Self::Text { unit: 1, .. } => String::from_utf8_lossy(bytes).into(),
-            Self::Text { .. } => {
-                let code_points = bytes
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&unit| u32::from_ne_bytes(unit));
-                code_points
-                    .map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
-                    .collect()
-            }
+            Self::Text { .. } => (bytes.as_chunks().0.iter())
+                .map(|&unit| char::from_u32(u32::from_ne_bytes(unit)))
+                .map(|code| code.unwrap_or(char::REPLACEMENT_CHARACTER))
+                .collect(),
         };
         text.trim_end_matches('\0').into()
     }

@@ -23,10 +23,8 @@ pub(super) fn training_files(folder: &Path) -> Option<Vec<PathBuf>> {
 }
 
 pub(super) fn open(path: &Path, files: Vec<PathBuf>) -> Result<Source> {
-    let parts = files
-        .iter()
-        .map(|file| Location::plain(file))
-        .collect::<Result<Vec<_>>>()?;
+    let parts = files.iter().map(|file| Location::plain(file));
+    let parts: Vec<_> = parts.collect::<Result<_>>()?;
     for class_counts in LAYOUTS {
         let Some(labels) = read_labels(&parts, class_counts)? else {
             continue;
@@ -73,11 +71,8 @@ fn read_labels(parts: &[Location], class_counts: &[u8]) -> Result<Option<Vec<u8>
         let mut stream = part.open()?;
         for offset in (0..part.stored_len).step_by(record_len) {
             stream.read_at(offset, &mut classes)?;
-            if classes
-                .iter()
-                .zip(class_counts)
-                .any(|(class, count)| class >= count)
-            {
+            let mut pairs = classes.iter().zip(class_counts);
+            if pairs.any(|(class, count)| class >= count) {
                 return Ok(None);
             }
             labels.extend(classes.last());

@@ -32,13 +32,7 @@ pub(super) fn open(root: &Path) -> Result<Source> {
     let masks: Vec<_> = files
         .extract_if(.., |_| is_mask.next() == Some(true))
         .collect();
-    let on_masks = masks.first().map(|first| {
-        format!(
-            "left out {} masks of other images, such as {}",
-            masks.len(),
-            first.display()
-        )
-    });
+    let on_masks = note_on(&masks, "left out", "masks of other images");
     let labels = Labels::new(files.iter().map(|file| subfolder(root, file)));
     Ok(Source {
         labels: (labels.classes() != [TOP_LEVEL]).then_some(labels),
@@ -57,38 +51,26 @@ pub(crate) fn mask_files(path: &Path) -> Result<Vec<PathBuf>> {
 
 /// The images under `root`, and a note on any that are in other formats.
 fn image_files(root: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
-    let (files, others): (Vec<_>, Vec<_>) = list(root)?
-        .into_iter()
-        .partition(|path| has_image_extension(path));
-    let others: Vec<_> = others
-        .iter()
-        .filter(|path| OTHER_IMAGES.contains(&extension(path).as_str()))
-        .collect();
-    let note = others.first().map(|first| {
-        format!(
-            "passed over {} images in other formats, such as {}",
-            others.len(),
-            first.display()
-        )
-    });
+    let (files, mut others): (Vec<_>, Vec<_>) =
+        (list(root)?.into_iter()).partition(|path| has_image_extension(path));
+    others.retain(|path| OTHER_IMAGES.contains(&extension(path).as_str()));
+    let note = note_on(&others, "passed over", "images in other formats");
     if files.is_empty() {
         let note = note.map_or(String::new(), |note| format!("; {note}"));
-        return Err(Error::format(
-            root,
-            format!("the folder is empty of PNG, JPEG, TIFF, BMP and WebP images{note}"),
-        ));
+        let reason = format!("the folder is empty of PNG, JPEG, TIFF, BMP and WebP images{note}");
+        return Err(Error::format(root, reason));
     }
     Ok((files, note))
 }
 
+/// Says what was `done` with some `files`, if there are any.
+fn note_on(files: &[PathBuf], done: &str, what: &str) -> Option<String> {
+    let (count, first) = (files.len(), files.first()?.display());
+    Some(format!("{done} {count} {what}, such as {first}"))
+}
+
 fn of_files(origin: &Path, files: Vec<PathBuf>) -> Source {
-    Source {
-        origin: origin.display().to_string(),
-        len: files.len(),
-        storage: Storage::ImageFiles(files),
-        labels: None,
-        notes: Vec::new(),
-    }
+    Source::new(origin.display(), files.len(), Storage::ImageFiles(files))
 }
 
 /// Every visible file under `root`, in name order. A folder that links reach twice is listed once.
@@ -147,18 +129,15 @@ fn refuse_splits(folder: &Path) -> Result<()> {
         .filter(|name| is_split(name) && folder.join(name).is_dir())
         .collect();
     splits.sort();
-    match &splits[..] {
-        [_, .., last] => {
-            let example = folder.join(last);
-            let reason = format!(
-                "the subfolders {} must not be mixed; choose one, such as {}",
-                splits.join(", "),
-                example.display()
-            );
-            Err(Error::format(folder, reason))
-        }
-        _ => Ok(()),
-    }
+    let [_, .., last] = &splits[..] else {
+        return Ok(());
+    };
+    let reason = format!(
+        "the subfolders {} must not be mixed; choose one, such as {}",
+        splits.join(", "),
+        folder.join(last).display()
+    );
+    Err(Error::format(folder, reason))
 }
 
 fn subfolder(root: &Path, file: &Path) -> String {

@@ -16,10 +16,9 @@ pub(super) fn header(location: Location) -> Result<ArrayFile> {
         0x0d => Number::F32,
         0x0e => Number::F64,
         _ => {
-            return Err(Error::format(
-                &location.path,
-                format!("unknown format: it starts like IDX, but {code:#04x} is no IDX value type"),
-            ));
+            let reason =
+                format!("unknown format: it starts like IDX, but {code:#04x} is no IDX value type");
+            return Err(Error::format(&location.path, reason));
         }
     };
     let offset = 4 + 4 * u64::from(rank);

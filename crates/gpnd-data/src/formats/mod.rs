@@ -16,6 +16,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use self::array::ArrayFile;
 use self::source::Source;
 use self::stream::Location;
 use crate::{Error, Labels, Result};
@@ -30,8 +31,7 @@ pub(crate) fn open(path: &Path) -> Result<Source> {
     }
     match recognise(path)? {
         Format::Image => Ok(folder::of_one_image(path)),
-        Format::Npy(location) => npy::header(location)?.into_source(),
-        Format::Idx(location) => idx::header(location)?.into_source(),
+        Format::Array(array) => array.into_source(),
         Format::Npz => npz::open(path, part),
         Format::Cifar => cifar::open(path, vec![path.into()]),
         Format::Table => table::open(path, table::open_sheet(path, part)?),
@@ -63,8 +63,7 @@ pub(crate) enum Meaning {
 pub(crate) fn open_labels(path: &Path, meaning: Meaning) -> Result<Labels> {
     let (path, part) = split_part(path);
     match recognise(path)? {
-        Format::Npy(location) => npy::header(location)?.into_labels(),
-        Format::Idx(location) => idx::header(location)?.into_labels(),
+        Format::Array(array) => array.into_labels(),
         Format::Npz => npz::open_labels(path, part),
         Format::Table => table::open_labels(path, &table::open_sheet(path, part)?, meaning),
         Format::Image | Format::Cifar => Err(Error::format(
@@ -76,58 +75,52 @@ pub(crate) fn open_labels(path: &Path, meaning: Meaning) -> Result<Labels> {
 
 enum Format {
     Image,
-    Npy(Location),
-    Idx(Location),
+    /// A `.npy` or IDX file.
+    Array(ArrayFile),
     Npz,
     Cifar,
     Table,
 }
 
 fn recognise(path: &Path) -> Result<Format> {
+    let refuse = |reason| Err(Error::format(path, reason));
     if !path.metadata().map_err(Error::io(path))?.is_file() {
-        return Err(Error::format(
-            path,
+        return refuse(
             "this is not a regular file; data is read more than once, so it cannot be a pipe",
-        ));
+        );
     }
     let mut start = Vec::new();
     File::open(path)
         .and_then(|file| file.take(2).read_to_end(&mut start))
         .map_err(Error::io(path))?;
     let location = match start[..] {
-        [] => return Err(Error::format(path, "the file is empty")),
+        [] => return refuse("the file is empty"),
         [0x1f, 0x8b] => Location::gzip(path)?,
         _ => Location::plain(path)?,
     };
-    Ok(match extension(path).as_str() {
-        _ if image_file::has_image_extension(path) => Format::Image,
-        "npy" => Format::Npy(location),
-        "npz" => Format::Npz,
-        "bin" => Format::Cifar,
-        "csv" | "tsv" | "txt" | "parquet" | "pq" | "xlsx" | "xlsm" => Format::Table,
+    match extension(path).as_str() {
+        _ if image_file::has_image_extension(path) => Ok(Format::Image),
+        "npy" => npy::header(location).map(Format::Array),
+        "npz" => Ok(Format::Npz),
+        "bin" => Ok(Format::Cifar),
+        "csv" | "tsv" | "txt" | "parquet" | "pq" | "xlsx" | "xlsm" => Ok(Format::Table),
         "xls" | "xlsb" | "ods" | "numbers" => {
-            return Err(Error::format(
-                path,
-                "this kind of workbook is not read; save it as .xlsx or CSV",
-            ));
+            refuse("this kind of workbook is not read; save it as .xlsx or CSV")
         }
         // IDX files have no settled extension.
         _ => match location.open()?.read_array(0) {
-            Ok([0, 0, _, (1..)]) => Format::Idx(location),
-            Ok([0x93, b'N', b'U', b'M']) => Format::Npy(location),
-            _ => {
-                let known = "unknown format; data is an image (PNG, JPEG, TIFF, BMP, WebP), a folder of images, \
-                             .npy, .npz, IDX, CIFAR .bin, .csv, .tsv, .parquet or .xlsx";
-                return Err(Error::format(path, known));
-            }
+            Ok([0, 0, _, (1..)]) => idx::header(location).map(Format::Array),
+            Ok([0x93, b'N', b'U', b'M']) => npy::header(location).map(Format::Array),
+            _ => refuse(
+                "unknown format; data is an image (PNG, JPEG, TIFF, BMP, WebP), a folder of images, \
+                 .npy, .npz, IDX, CIFAR .bin, .csv, .tsv, .parquet or .xlsx",
+            ),
         },
-    })
+    }
 }
 
 /// A path's extension in lower case.
 fn extension(path: &Path) -> String {
-    path.extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_lowercase()
 }

@@ -12,22 +12,18 @@ use crate::{Error, Result};
 pub(super) fn header(location: Location) -> Result<ArrayFile> {
     let path = &location.path;
     let mut stream = location.open()?;
-    let (start, len) = match stream.read_array(0)? {
-        [0x93, b'N', b'U', b'M', b'P', b'Y', major, minor] => match major {
-            1 => (10, u16::from_le_bytes(stream.read_array(8)?).into()),
-            2 | 3 => (12, u32::from_le_bytes(stream.read_array(8)?)),
-            _ => {
-                return Err(Error::format(
-                    path,
-                    format!(".npy version {major}.{minor} is unknown; 1 to 3 are read"),
-                ));
-            }
-        },
+    let refuse = |reason: &str| Error::format(path, reason);
+    let [0x93, b'N', b'U', b'M', b'P', b'Y', major, minor] = stream.read_array(0)? else {
+        return Err(refuse(
+            "this is not a .npy array: it lacks NumPy's signature",
+        ));
+    };
+    let (start, len) = match major {
+        1 => (10, u16::from_le_bytes(stream.read_array(8)?).into()),
+        2 | 3 => (12, u32::from_le_bytes(stream.read_array(8)?)),
         _ => {
-            return Err(Error::format(
-                path,
-                "this is not a .npy array: it lacks NumPy's signature",
-            ));
+            let reason = format!(".npy version {major}.{minor} is unknown; 1 to 3 are read");
+            return Err(refuse(&reason));
         }
     };
     limits::check(path.display(), "header bytes", len, MAX_HEADER_BYTES)?;
@@ -39,15 +35,13 @@ pub(super) fn header(location: Location) -> Result<ArrayFile> {
         .collect();
 
     let damaged = |key: &str| {
-        Error::format(
-            path,
-            format!("the .npy header is damaged: it has no valid '{key}'"),
-        )
+        refuse(&format!(
+            "the .npy header is damaged: it has no valid '{key}'"
+        ))
     };
-    let value = |key: &str| {
-        text.split_once(&format!("'{key}':"))
-            .map(|(_, rest)| rest)
-            .ok_or_else(|| damaged(key))
+    let value = |key: &str| match text.split_once(&format!("'{key}':")) {
+        Some((_, rest)) => Ok(rest),
+        None => Err(damaged(key)),
     };
     let dims = parse_dims(value("shape")?).ok_or_else(|| damaged("shape"))?;
     let order = match value("fortran_order")? {
@@ -55,26 +49,19 @@ pub(super) fn header(location: Location) -> Result<ArrayFile> {
         rest if rest.starts_with("False") => Order::RowMajor,
         _ => return Err(damaged("fortran_order")),
     };
-    let Some((dtype, _)) = value("descr")?
-        .strip_prefix('\'')
+    let (dtype, _) = (value("descr")?.strip_prefix('\''))
         .and_then(|rest| rest.split_once('\''))
-    else {
-        return Err(Error::format(
-            path,
-            "the array has named fields; save a plain array of numbers",
-        ));
-    };
+        .ok_or_else(|| refuse("the array has named fields; save a plain array of numbers"))?;
     let item = parse_item(dtype).ok_or_else(|| {
         let rule = "only booleans, integers, floats of up to 64 bits and fixed-width text are read; convert it with astype";
-        Error::format(path, format!("the array's dtype is {dtype:?}, but {rule}"))
+        refuse(&format!("the array's dtype is {dtype:?}, but {rule}"))
     })?;
-    let big_endian = dtype.starts_with('>');
     Ok(ArrayFile {
         location,
         offset: start + u64::from(len),
         dims,
         item,
-        big_endian,
+        big_endian: dtype.starts_with('>'),
         order,
     })
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use zip::result::ZipResult;
 use zip::{CompressionMethod, ZipArchive};
 
+use super::array::ArrayFile;
 use super::npy;
 use super::source::Source;
 use super::stream::{Container, Location};
@@ -24,16 +25,16 @@ struct Member {
 }
 
 impl Member {
-    fn is_one_of(&self, names: &[impl AsRef<str>]) -> bool {
-        names
-            .iter()
-            .any(|name| name.as_ref().eq_ignore_ascii_case(&self.name))
+    fn is_one_of(&self, names: &[&str]) -> bool {
+        (names.iter()).any(|name| name.eq_ignore_ascii_case(&self.name))
     }
 
-    fn dims(&self) -> Option<Vec<usize>> {
+    fn header(&self) -> Result<ArrayFile> {
         npy::header(self.location.clone())
-            .ok()
-            .map(|array| array.dims)
+    }
+
+    fn has_dims(&self, suits: impl Fn(&[usize]) -> bool) -> bool {
+        self.header().is_ok_and(|array| suits(&array.dims))
     }
 }
 
@@ -42,29 +43,26 @@ pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Source> {
     let samples = choose(path, &members, name, &SAMPLE_NAMES, |dims| {
         matches!(dims, [_, (2..)] | [_, _, _, ..])
     })?;
-    let mut source = npy::header(samples.location.clone())?.into_source()?;
+    let mut source = samples.header()?.into_source()?;
 
     // x_train goes with y_train, and test_images with test_labels.
     let name = samples.name.to_lowercase();
     let words: Vec<_> = name.split('_').collect();
-    let label_names =
-        LABEL_NAMES.map(
-            |label| match words.iter().position(|word| SAMPLE_NAMES.contains(word)) {
-                Some(at) => [&words[..at], &[label], &words[at + 1..]]
-                    .concat()
-                    .join("_"),
-                None => label.into(),
-            },
-        );
-    // An array of another length, such as a list of the class names, is not this one's labels.
-    let has_one_per_sample = |member: &&Member| matches!(member.dims().as_deref(), Some(&[len] | &[len, 1]) if len == source.len);
-    let named = label_names.iter().flat_map(|name| {
-        members
-            .iter()
-            .filter(move |member| member.is_one_of(&[name]))
+    let position = words.iter().position(|word| SAMPLE_NAMES.contains(word));
+    let label_names = LABEL_NAMES.map(|label| match position {
+        Some(at) => [&words[..at], &[label], &words[at + 1..]]
+            .concat()
+            .join("_"),
+        None => label.into(),
     });
-    if let Some(labels) = { named }.find(has_one_per_sample) {
-        source.labels = Some(npy::header(labels.location.clone())?.into_labels()?);
+    // An array of another length, such as a list of the class names, is not this one's labels.
+    let has_one_per_sample = |dims: &[usize]| dims == [source.len] || dims == [source.len, 1];
+    let labels = label_names.iter().find_map(|name| {
+        let mut named = members.iter().filter(|member| member.is_one_of(&[name]));
+        named.find(|member| member.has_dims(has_one_per_sample))
+    });
+    if let Some(labels) = labels {
+        source.labels = Some(labels.header()?.into_labels()?);
     }
     Ok(source)
 }
@@ -74,7 +72,7 @@ pub(super) fn open_labels(path: &Path, name: Option<&str>) -> Result<Labels> {
     let labels = choose(path, &members, name, &LABEL_NAMES, |dims| {
         matches!(dims, [_] | [_, 1])
     })?;
-    npy::header(labels.location.clone())?.into_labels()
+    labels.header()?.into_labels()
 }
 
 /// The array that was asked for, else the only one with a usual name, else the only suitable one.
@@ -92,16 +90,12 @@ fn choose<'a>(
     let chosen = match name {
         Some(name) => only(&|member| member.name == name),
         None => only(&|member| member.is_one_of(usual))
-            .or_else(|| only(&|member| member.dims().is_some_and(|dims| suits(&dims))))
+            .or_else(|| only(&|member| member.has_dims(suits)))
             .or_else(|| only(&|_| true)),
     };
     chosen.ok_or_else(|| {
-        let names = listed(
-            &members
-                .iter()
-                .map(|member| member.name.clone())
-                .collect::<Vec<_>>(),
-        );
+        let names: Vec<_> = members.iter().map(|member| member.name.clone()).collect();
+        let names = listed(&names);
         let reason = match name {
             Some(name) => format!("there is no array {name:?}; the arrays are {names}"),
             None => format!(
@@ -137,15 +131,12 @@ fn members(path: &Path) -> Result<Vec<Member>> {
                 len: entry.size(),
                 crc: entry.crc32(),
             };
-            let stored_len = entry.compressed_size().min(archive_len);
-            members.push(Member {
-                name,
-                location: Location {
-                    path: path.into(),
-                    stored_len,
-                    container,
-                },
-            });
+            let location = Location {
+                path: path.into(),
+                stored_len: entry.compressed_size().min(archive_len),
+                container,
+            };
+            members.push(Member { name, location });
         }
         Ok(members)
     };

@@ -41,6 +41,17 @@ pub(crate) enum ArrayValues {
 }
 
 impl Source {
+    /// Without labels or notes.
+    pub fn new(origin: impl ToString, len: usize, storage: Storage) -> Self {
+        Self {
+            origin: origin.to_string(),
+            len,
+            storage,
+            labels: None,
+            notes: Vec::new(),
+        }
+    }
+
     pub fn id(&self, row: usize) -> String {
         match &self.storage {
             Storage::ImageFiles(paths) => path_text(&paths[row]),

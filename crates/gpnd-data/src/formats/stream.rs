@@ -111,10 +111,8 @@ impl Location {
                 chain
             }
         };
-        Ok(Input::Sequential(BufReader::with_capacity(
-            1 << 16,
-            CrcReader::new(sequential),
-        )))
+        let buffered = BufReader::with_capacity(1 << 16, CrcReader::new(sequential));
+        Ok(Input::Sequential(buffered))
     }
 }
 

@@ -26,10 +26,10 @@ pub struct Labels {
     classes: Arc<[String]>,
     class_indices: Arc<[u32]>,
     /// The table that they were read from, until they are matched to samples.
-    table: Option<Arc<LabelTable>>,
+    pub(crate) table: Option<Arc<LabelTable>>,
     /// The value of a normal sample, if their heading makes them a flag.
-    normal_flag: Option<bool>,
-    column: Option<Arc<str>>,
+    pub(crate) normal_flag: Option<bool>,
+    pub(crate) column: Option<Arc<str>>,
 }
 
 impl PartialEq for Labels {
@@ -53,14 +53,11 @@ impl Labels {
                 classes.len() as u32 - 1
             })
         };
-        let class_indices = labels
-            .into_iter()
-            .map(|label| {
-                *by_spelling
-                    .entry(label.to_string())
-                    .or_insert_with_key(&mut class_index)
-            })
-            .collect();
+        let mut class_indices = Vec::new();
+        for label in labels {
+            let known = by_spelling.entry(label.to_string());
+            class_indices.push(*known.or_insert_with_key(&mut class_index));
+        }
         Self::sorted(&classes, class_indices)
     }
 
@@ -78,15 +75,11 @@ impl Labels {
         for (&old, new) in used.iter().zip(0..) {
             renumbered[old as usize] = new;
         }
+        let name = |&old: &u32| classes[old as usize].clone();
+        let renumber = |&old: &u32| renumbered[old as usize];
         Self {
-            classes: used
-                .iter()
-                .map(|&old| classes[old as usize].clone())
-                .collect(),
-            class_indices: class_indices
-                .iter()
-                .map(|&old| renumbered[old as usize])
-                .collect(),
+            classes: used.iter().map(name).collect(),
+            class_indices: class_indices.iter().map(renumber).collect(),
             table: None,
             normal_flag: None,
             column: None,
@@ -139,11 +132,8 @@ impl Labels {
             };
             chosen[*positions.get(&key(&tidy(class))).ok_or_else(unknown)?] = true;
         }
-        Ok(self
-            .class_indices
-            .iter()
-            .map(|&class| chosen[class as usize])
-            .collect())
+        let is_chosen = |&class: &u32| chosen[class as usize];
+        Ok(self.class_indices.iter().map(is_chosen).collect())
     }
 
     /// The classes that are normal, if the labels are a flag whose heading tells: 0, false and no
@@ -168,31 +158,6 @@ impl Labels {
             column: self.column.clone(),
             ..Self::sorted(&self.classes, class_indices.collect())
         }
-    }
-
-    pub(crate) fn with_normal_flag(self, normal_flag: Option<bool>) -> Self {
-        Self {
-            normal_flag,
-            ..self
-        }
-    }
-
-    pub(crate) fn in_column(self, heading: &str) -> Self {
-        Self {
-            column: Some(heading.into()),
-            ..self
-        }
-    }
-
-    pub(crate) fn read_from(self, table: LabelTable) -> Self {
-        Self {
-            table: Some(Arc::new(table)),
-            ..self
-        }
-    }
-
-    pub(crate) fn table(&self) -> Option<&LabelTable> {
-        self.table.as_deref()
     }
 }
 

@@ -60,21 +60,13 @@ impl Masks {
             let mask = match finder.best_for(image)[..] {
                 [mask] => mask,
                 [] => {
-                    let name = samples
-                        .relative_file(index)
-                        .unwrap_or(image)
-                        .with_extension("");
-                    return Err(fail(format!(
-                        "has no mask, such as {}_mask.png",
-                        name.display()
-                    )));
+                    let name = samples.relative_file(index).unwrap_or(image);
+                    let example = format!("{}_mask.png", name.with_extension("").display());
+                    return Err(fail(format!("has no mask, such as {example}")));
                 }
                 [a, b, ..] => {
-                    return Err(fail(format!(
-                        "has two masks, {} and {}",
-                        a.path.display(),
-                        b.path.display()
-                    )));
+                    let (a, b) = (a.path.display(), b.path.display());
+                    return Err(fail(format!("has two masks, {a} and {b}")));
                 }
             };
             if let Some(other) = owners.insert(&mask.path, image.to_owned())
@@ -115,10 +107,8 @@ impl Masks {
         for (mask, file) in masks.zip(files.iter().skip(1)) {
             let mask = mask?;
             if (mask.height, mask.width) != (all.height, all.width) {
-                let rule = format!(
-                    "{} differs in size from the others in its folder",
-                    file.display()
-                );
+                let file = file.display();
+                let rule = format!("{file} differs in size from the others in its folder");
                 return Err(Error::invalid("mask", rule));
             }
             let pixels = all.is_defective.iter_mut().zip(mask.is_defective);

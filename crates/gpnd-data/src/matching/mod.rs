@@ -40,7 +40,7 @@ pub(crate) fn in_sample_order(
     labels: &Labels,
     meaning: Meaning,
 ) -> Result<(Labels, Option<String>)> {
-    let Some(table) = labels.table() else {
+    let Some(table) = &labels.table else {
         return Ok((labels.clone(), None));
     };
     let matcher = Matcher {

@@ -45,15 +45,11 @@ impl Categories {
         };
         let mut by_key = HashMap::new();
         for (spelling, count) in commonest_first(spellings.into_iter().collect()) {
-            by_key
-                .entry(category_key(&spelling))
-                .or_insert((spelling, 0))
-                .1 += count;
+            let entry = by_key.entry(category_key(&spelling));
+            entry.or_insert((spelling, 0)).1 += count;
         }
-        let (mut common, counts): (Vec<_>, Vec<_>) =
-            commonest_first(by_key.into_values().collect())
-                .into_iter()
-                .unzip();
+        let merged = commonest_first(by_key.into_values().collect());
+        let (mut common, counts): (Vec<_>, Vec<_>) = merged.into_iter().unzip();
         let singles = counts.iter().filter(|&&count| count == 1).count();
         let rows = counts.iter().sum::<usize>().max(1);
         let unseen_chance = (singles as f64 / rows as f64).max(LEAST_CHANCE);

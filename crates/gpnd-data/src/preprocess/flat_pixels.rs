@@ -22,10 +22,8 @@ impl FlatPixels {
         if values.len() < MIN_PIXELS || !all_within(255.0) {
             None
         } else if all_within(1.0) {
-            values
-                .iter()
-                .any(|value| value.fract() != 0.0)
-                .then_some(Self::Unit)
+            let has_fractions = values.iter().any(|value| value.fract() != 0.0);
+            has_fractions.then_some(Self::Unit)
         } else {
             let bright = values.iter().filter(|&&value| value > 32.0).count();
             (bright >= values.len().div_ceil(50).max(4)).then_some(Self::Byte)
@@ -34,9 +32,8 @@ impl FlatPixels {
 
     /// Whether `values` reach from dark to light, as pictures do and readings of 40 to 80 do not.
     pub fn is_spanned_by(self, values: &[f64]) -> bool {
-        let white = if self == Self::Unit { 1.0 } else { 255.0 };
-        values.iter().any(|&value| value < 0.2 * white)
-            && values.iter().any(|&value| value > 0.5 * white)
+        values.iter().any(|&value| value < 0.2 * self.white())
+            && values.iter().any(|&value| value > 0.5 * self.white())
     }
 
     /// Refuses a picture on the other scale. Other extreme values are novelties, to be scored.
@@ -49,17 +46,15 @@ impl FlatPixels {
         let extreme = |pick: fn(f64, f64) -> f64| {
             values.iter().copied().reduce(pick).unwrap_or_default() as f32
         };
-        let fitted = if self == Self::Unit {
-            "0 to 1"
-        } else {
-            "0 to 255"
-        }
-        .into();
         Err(Fault::PixelRange {
             min: extreme(f64::min),
             max: extreme(f64::max),
-            fitted,
+            fitted: format!("0 to {}", self.white()),
         })
+    }
+
+    fn white(self) -> f64 {
+        if self == Self::Unit { 1.0 } else { 255.0 }
     }
 }
 

@@ -43,10 +43,7 @@ impl ImageSize {
     fn applied_to(self, original: Size) -> Size {
         let longer = original.height.max(original.width);
         match self {
-            Self::Square(side) => Size {
-                height: side,
-                width: side,
-            },
+            Self::Square(side) => Size::new(side, side),
             Self::Cells { least, most, cell } => {
                 let side = (original.pixels() as f64).sqrt();
                 let cells = side.max(least as f64).min(most as f64) / cell as f64;
@@ -54,20 +51,14 @@ impl ImageSize {
                 // A thin strip gets one row of cells, and no more cells than a square would.
                 let aspect = aspect.max(cells.recip()).min(cells);
                 let pixels = |cells: f64| (cells.round().max(1.0) as usize).saturating_mul(cell);
-                Size {
-                    height: pixels(cells / aspect),
-                    width: pixels(cells * aspect),
-                }
+                Size::new(pixels(cells / aspect), pixels(cells * aspect))
             }
             Self::AtMost(limit) if longer <= limit => original,
             Self::AtMost(limit) => {
                 let shrink = |side: usize| {
                     ((side as f64 * limit as f64 / longer as f64).round() as usize).max(1)
                 };
-                Size {
-                    height: shrink(original.height),
-                    width: shrink(original.width),
-                }
+                Size::new(shrink(original.height), shrink(original.width))
             }
         }
     }
@@ -115,81 +106,10 @@ impl ImageSteps {
             ImageSize::Cells { most, cell, .. } => (most.min(cell), Filter::Bicubic),
         };
         if smallest == 0 {
-            return Err(Error::invalid(
-                "image size",
-                "it is 0, but must be at least 1",
-            ));
+            let rule = "it is 0, but must be at least 1";
+            return Err(Error::invalid("image size", rule));
         }
-        let rows = (0..dataset.len())
-            .into_par_iter()
-            .map(|index| dataset.row(index));
-        let headers: Vec<_> = match &dataset.source.storage {
-            &Storage::Array {
-                shape:
-                    shape @ Shape::Image {
-                        channels,
-                        height,
-                        width,
-                    },
-                number,
-                ..
-            } => {
-                let original = Size { height, width };
-                let range = PixelRange::fit(dataset, number, shape.len())?;
-                return Ok(Self {
-                    channels,
-                    original,
-                    size: size.applied_to(original),
-                    range,
-                    window: None,
-                    filter,
-                    gaps: None,
-                    ignored: Vec::new(),
-                });
-            }
-            Storage::Images(images) => rows.map(|row| Ok(ImageHeader::of(&images[row]))).collect(),
-            Storage::ImageFiles(paths) => rows.map(|row| ImageHeader::read(&paths[row])).collect(),
-            _ => unreachable!("`Preprocessing::fit` sends vectors elsewhere"),
-        };
-        // A bad file is reported when it is read, so that the caller can go on without it.
-        let readable = || headers.iter().flatten();
-        let mut counts = BTreeMap::new();
-        for &ImageHeader { height, width, .. } in readable() {
-            *counts.entry(Size { height, width }).or_insert(0usize) += 1;
-        }
-        // Crops may all differ in size, and then the one with the middle shape stands for them.
-        let most = counts.values().copied().max();
-        let mut commonest = Vec::from_iter(
-            counts
-                .keys()
-                .filter(|size| counts.get(size).copied() == most),
-        );
-        commonest.sort_by(|a, b| (a.height * b.width).cmp(&(b.height * a.width)));
-        let original = match (commonest.get(commonest.len() / 2), &headers[0]) {
-            (Some(&&commonest), _) => commonest,
-            (None, Err(fault)) => {
-                return Err(dataset
-                    .source
-                    .sample_error(dataset.row(0), None, fault.clone()));
-            }
-            (None, Ok(_)) => unreachable!("a readable header is counted"),
-        };
-        let channels = if readable().any(|header| header.has_colour) {
-            3
-        } else {
-            1
-        };
-        let count = |depth| readable().filter(|header| header.depth == depth).count();
-        let (range, gaps) = if 2 * count(Depth::Float) > readable().count() {
-            let extremes = (0..dataset.len()).into_par_iter();
-            let extremes = extremes.filter_map(|index| Extremes::of(&dataset.image(index).ok()??));
-            readings::fit(&extremes.collect::<Vec<_>>())
-        } else if count(Depth::Bits16) > 0 {
-            (PixelRange::Bits16, None)
-        } else {
-            (PixelRange::Bits8, None)
-        };
-        Ok(Self {
+        let steps = |channels, original, range, gaps| Self {
             channels,
             original,
             size: size.applied_to(original),
@@ -198,22 +118,49 @@ impl ImageSteps {
             filter,
             gaps,
             ignored: Vec::new(),
-        })
+        };
+        let indices = (0..dataset.len()).into_par_iter();
+        let rows = indices.clone().map(|index| dataset.row(index));
+        let headers: Vec<_> = match &dataset.source.storage {
+            &Storage::Array { shape, number, .. } => {
+                let [channels, height, width] = shape.dims()[..] else {
+                    unreachable!("`Preprocessing::fit` sends only images here");
+                };
+                let range = PixelRange::fit(dataset, number, shape.len())?;
+                return Ok(steps(channels, Size { height, width }, range, None));
+            }
+            Storage::Images(images) => rows.map(|row| Ok(ImageHeader::of(&images[row]))).collect(),
+            Storage::ImageFiles(paths) => rows.map(|row| ImageHeader::read(&paths[row])).collect(),
+            Storage::Table(_) => unreachable!("`Preprocessing::fit` sends only images here"),
+        };
+        // A bad file is reported when it is read, so that the caller can go on without it.
+        let readable = || headers.iter().flatten();
+        let Some(original) = commonest_size(readable()) else {
+            let fault = headers[0].clone().err().expect("no header is readable");
+            return Err(dataset.source.sample_error(dataset.row(0), None, fault));
+        };
+        let has_colour = readable().any(|header| header.has_colour);
+        let count = |depth| readable().filter(|header| header.depth == depth).count();
+        let (range, gaps) = if 2 * count(Depth::Float) > readable().count() {
+            let extremes = indices.filter_map(|index| Extremes::of(&dataset.image(index).ok()??));
+            readings::fit(&extremes.collect::<Vec<_>>())
+        } else if count(Depth::Bits16) > 0 {
+            (PixelRange::Bits16, None)
+        } else {
+            (PixelRange::Bits8, None)
+        };
+        Ok(steps(if has_colour { 3 } else { 1 }, original, range, gaps))
     }
 
     pub fn validate(&self) -> Result<()> {
         if self.shape().is_empty() || self.original_shape().is_empty() {
-            return Err(Error::invalid(
-                "preprocessing",
-                "image sizes and channels must be at least 1",
-            ));
+            let rule = "image sizes and channels must be at least 1";
+            return Err(Error::invalid("preprocessing", rule));
         }
         dimensions::check_limits("the model's input", self.shape())?;
         if self.window.is_some_and(|window| !window.is_valid()) {
-            return Err(Error::invalid(
-                "pixel window",
-                "it must be narrow, but not empty",
-            ));
+            let rule = "it must be narrow, but not empty";
+            return Err(Error::invalid("pixel window", rule));
         }
         let is_inside = |run: &Range<usize>| run.start < run.end && run.end <= self.size.pixels();
         if !self.ignored.iter().all(is_inside) {
@@ -286,12 +233,8 @@ impl ImageSteps {
         } else {
             let mut values = vec![0.0; shape.len()];
             self.scale(number, bytes, &mut values)?;
-            let plane = |channel: usize| {
-                values
-                    .chunks_exact(self.channels)
-                    .map(|pixel| pixel[channel])
-                    .collect()
-            };
+            let pixels = || values.chunks_exact(self.channels);
+            let plane = |channel: usize| pixels().map(|pixel| pixel[channel]).collect();
             planes::assemble(self.original, self.size, self.filter, out, plane);
         }
         self.stretch(out);
@@ -348,6 +291,19 @@ impl ImageSteps {
         self.stretch(out);
         Ok(())
     }
+}
+
+/// Crops may all differ in size, and then the one with the middle shape stands for them.
+fn commonest_size<'a>(headers: impl Iterator<Item = &'a ImageHeader>) -> Option<Size> {
+    let mut counts = BTreeMap::new();
+    for &ImageHeader { height, width, .. } in headers {
+        *counts.entry(Size { height, width }).or_insert(0usize) += 1;
+    }
+    let most = *counts.values().max()?;
+    counts.retain(|_, count| *count == most);
+    let mut sizes: Vec<_> = counts.into_keys().collect();
+    sizes.sort_by(|a, b| (a.height * b.width).cmp(&(b.height * a.width)));
+    Some(sizes[sizes.len() / 2])
 }
 
 /// Whether all the images that were opened, before any selection, have 8 or 16 bits.

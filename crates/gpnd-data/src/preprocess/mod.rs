@@ -35,7 +35,7 @@ use crate::{ColumnUse, Dataset, Error, Result, Shape};
 /// Images become height x width x channels values in `[0, 1]`. The columns of a vector or a table
 /// are [encoded](Self::encoding) one after the other. Deserialising checks every stored value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Steps", into = "Steps")]
+#[serde(try_from = "Steps")]
 pub struct Preprocessing(Steps);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -107,26 +107,17 @@ impl Preprocessing {
 
     /// The names of the columns that the model takes, from a table's header or [`Dataset::with_columns`].
     pub fn columns(&self) -> Option<&[String]> {
-        match &self.0 {
-            Steps::Images(_) => None,
-            Steps::Vectors(steps) => steps.names(),
-        }
+        self.vectors()?.names()
     }
 
     /// Which values of a preprocessed vector stand for which column. There are none for images.
     pub fn encoding(&self) -> &[EncodedColumn] {
-        match &self.0 {
-            Steps::Images(_) => &[],
-            Steps::Vectors(steps) => &steps.columns,
-        }
+        self.vectors().map_or(&[], |steps| &steps.columns)
     }
 
     /// What was made of each of the fitted data's [columns](Dataset::columns), also those left out.
     pub fn account(&self) -> &[ColumnUse] {
-        match &self.0 {
-            Steps::Images(_) => &[],
-            Steps::Vectors(steps) => &steps.account,
-        }
+        self.vectors().map_or(&[], |steps| &steps.account)
     }
 
     /// Whether a row may have missing values, as it may if a table was fitted on. In an array, NaN
@@ -159,9 +150,11 @@ impl Preprocessing {
         }
     }
 
-    /// Checks that `dataset` suits the model, and returns what reads its samples.
-    pub fn reader(&self, dataset: &Dataset) -> Result<Reader> {
-        Reader::new(self, dataset)
+    fn vectors(&self) -> Option<&VectorSteps> {
+        match &self.0 {
+            Steps::Images(_) => None,
+            Steps::Vectors(steps) => Some(steps),
+        }
     }
 
     fn check_output(&self, out: &[f32]) -> Result<()> {
@@ -186,21 +179,13 @@ impl TryFrom<Steps> for Preprocessing {
     }
 }
 
-impl From<Preprocessing> for Steps {
-    fn from(preprocessing: Preprocessing) -> Self {
-        preprocessing.0
-    }
-}
-
 fn wrong_shape(dataset: &Dataset, expected: Shape) -> Error {
     let found = match &dataset.source.storage {
         Storage::Array { shape, .. } => shape.to_string(),
         Storage::Table(_) => {
             let fitted = dataset.columns.iter().filter(|it| it.kind.is_fitted());
-            format!(
-                "a table with {} columns of numbers or categories",
-                fitted.count()
-            )
+            let count = fitted.count();
+            format!("a table with {count} columns of numbers or categories")
         }
         Storage::ImageFiles(_) | Storage::Images(_) => "grey or colour images".into(),
     };

@@ -80,10 +80,8 @@ impl PixelRange {
     pub fn validate(self) -> Result<()> {
         match self {
             Self::Other { low, high } if !(low < high && (high - low).is_finite()) => {
-                Err(Error::invalid(
-                    "pixel range",
-                    format!("{low} to {high} must have a finite, positive width"),
-                ))
+                let rule = format!("{low} to {high} must have a finite, positive width");
+                Err(Error::invalid("pixel range", rule))
             }
             _ => Ok(()),
         }
@@ -187,10 +185,8 @@ pub(super) fn usual_range(images: impl Iterator<Item = (f32, f32)>) -> (f32, f32
     let (mut lows, mut highs): (Vec<_>, Vec<_>) = images.unzip();
     lows.sort_by(f32::total_cmp);
     highs.sort_by(|a, b| b.total_cmp(a));
-    let few = lows
-        .len()
-        .div_ceil(20)
-        .min(lows.len().saturating_sub(1) / 2);
+    let count = lows.len();
+    let few = count.div_ceil(20).min(count.saturating_sub(1) / 2);
     let (Some(&low), Some(&high)) = (lows.get(few), highs.get(few)) else {
         return (0.0, 1.0);
     };
@@ -214,27 +210,17 @@ fn looks_like_unit(min: f32, max: f32, has_fractions: impl Fn() -> bool) -> bool
 fn extremes(values: &[f32]) -> Result<(f32, f32), Fault> {
     // Separate lanes and plain comparisons let the compiler use vector instructions.
     const LANES: usize = 8;
-    let (mut min, mut max, mut poison) = (
-        [f32::INFINITY; LANES],
-        [f32::NEG_INFINITY; LANES],
-        [0.0; LANES],
-    );
+    let mut min = [f32::INFINITY; LANES];
+    let mut max = [f32::NEG_INFINITY; LANES];
+    let mut poison = [0.0; LANES];
     let (chunks, rest) = values.as_chunks::<LANES>();
     let mut last = [values[0]; LANES];
     last[..rest.len()].copy_from_slice(rest);
     let mut add = |chunk: &[f32; LANES]| {
-        for lane in 0..LANES {
-            min[lane] = if min[lane] < chunk[lane] {
-                min[lane]
-            } else {
-                chunk[lane]
-            };
-            max[lane] = if max[lane] > chunk[lane] {
-                max[lane]
-            } else {
-                chunk[lane]
-            };
-            poison[lane] += chunk[lane] * 0.0; // NaN unless the value is finite.
+        for (lane, &value) in chunk.iter().enumerate() {
+            min[lane] = if min[lane] < value { min[lane] } else { value };
+            max[lane] = if max[lane] > value { max[lane] } else { value };
+            poison[lane] += value * 0.0; // NaN unless the value is finite.
         }
     };
     chunks.iter().for_each(&mut add);

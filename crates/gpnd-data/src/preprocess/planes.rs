@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::F32;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
@@ -9,6 +10,7 @@ use image::DynamicImage;
 use serde::{Deserialize, Serialize};
 
 use crate::Shape;
+use crate::training_set::{from_byte, from_word};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,12 +20,16 @@ pub(super) struct Size {
 }
 
 impl Size {
+    pub fn new(height: usize, width: usize) -> Self {
+        Self { height, width }
+    }
+
+    pub fn of(image: &DynamicImage) -> Self {
+        Self::new(image.height() as usize, image.width() as usize)
+    }
+
     pub fn with_channels(self, channels: usize) -> Shape {
-        Shape::Image {
-            channels,
-            height: self.height,
-            width: self.width,
-        }
+        Shape::image(channels, self.height, self.width)
     }
 
     pub fn pixels(self) -> usize {
@@ -71,35 +77,21 @@ pub(super) fn assemble(
 /// Converts a decoded image to grey or colour, as the length of `out` asks, and to size `to`.
 /// Floats must already run from black at 0 to white at 1.
 pub(super) fn from_image(image: &DynamicImage, to: Size, filter: Filter, out: &mut [f32]) {
-    let from = Size {
-        height: image.height() as usize,
-        width: image.width() as usize,
-    };
+    let from = Size::of(image);
     let colour = image.color();
     let pixel_len = usize::from(colour.channel_count());
     let bytes = &image.as_bytes()[..from.pixels() * usize::from(colour.bytes_per_pixel())];
     let as_grey = out.len() == to.pixels();
-    match colour.bytes_per_pixel() / colour.channel_count() {
-        1 => assemble(from, to, filter, out, |channel| {
-            plane(bytes, pixel_len, channel, as_grey, |value| {
-                f32::from(value) / 255.0
-            })
-        }),
-        2 => {
-            let words: &[u16] = bytemuck::cast_slice(bytes);
-            assemble(from, to, filter, out, |channel| {
-                plane(words, pixel_len, channel, as_grey, |value| {
-                    f32::from(value) / 65535.0
-                })
-            });
+
+    assemble(from, to, filter, out, |channel| {
+        match colour.bytes_per_pixel() / colour.channel_count() {
+            1 => plane(bytes, pixel_len, channel, as_grey, from_byte),
+            2 => plane(cast_slice(bytes), pixel_len, channel, as_grey, from_word),
+            _ => plane(cast_slice(bytes), pixel_len, channel, as_grey, |value| {
+                value
+            }),
         }
-        _ => {
-            let floats: &[f32] = bytemuck::cast_slice(bytes);
-            assemble(from, to, filter, out, |channel| {
-                plane(floats, pixel_len, channel, as_grey, |value| value)
-            });
-        }
-    }
+    });
 }
 
 /// One channel, or the brightness, of grey or RGB pixels with optional alpha, as seen on white.
@@ -137,18 +129,14 @@ fn resize(plane: &[f32], from: Size, to: Size, filter: Filter) -> Vec<f32> {
     thread_local!(static RESIZER: RefCell<Resizer> = RefCell::default());
     const SIZED: &str = "planes have their stated, non-zero sizes";
     let mut resized = vec![0.0f32; to.pixels()];
-    let source = TypedImageRef::<F32>::from_buffer(
-        from.width as u32,
-        from.height as u32,
-        bytemuck::cast_slice(plane),
-    )
-    .expect(SIZED);
-    let mut target = TypedImage::<F32>::from_buffer(
+    let source =
+        TypedImageRef::<F32>::from_buffer(from.width as u32, from.height as u32, cast_slice(plane));
+    let target = TypedImage::<F32>::from_buffer(
         to.width as u32,
         to.height as u32,
-        bytemuck::cast_slice_mut(&mut resized),
-    )
-    .expect(SIZED);
+        cast_slice_mut(&mut resized),
+    );
+    let (source, mut target) = (source.expect(SIZED), target.expect(SIZED));
     let kernel = match filter {
         Filter::Bilinear => FilterType::Bilinear,
         Filter::Bicubic => FilterType::CatmullRom,

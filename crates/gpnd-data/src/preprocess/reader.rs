@@ -16,19 +16,22 @@ pub struct Reader {
     rows: Option<RawRows>,
 }
 
-impl Reader {
-    pub(super) fn new(preprocessing: &Preprocessing, dataset: &Dataset) -> Result<Self> {
-        let rows = match &preprocessing.0 {
+impl Preprocessing {
+    /// Checks that `dataset` suits the model, and returns what reads its samples.
+    pub fn reader(&self, dataset: &Dataset) -> Result<Reader> {
+        let rows = match &self.0 {
             Steps::Images(steps) => steps.check(dataset).map(|()| None)?,
             Steps::Vectors(steps) => Some(steps.raw_rows(dataset)?),
         };
-        Ok(Self {
-            preprocessing: preprocessing.clone(),
+        Ok(Reader {
+            preprocessing: self.clone(),
             dataset: dataset.clone(),
             rows,
         })
     }
+}
 
+impl Reader {
     /// The shape of a preprocessed sample.
     pub fn shape(&self) -> Shape {
         self.preprocessing.shape()
@@ -37,12 +40,20 @@ impl Reader {
     /// A cell of sample `index` as the table has it. `column` counts the model's
     /// [columns](Preprocessing::encoding). `None` if there is no such cell, or the data is no table.
     pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<Cow<'a, str>> {
-        let is_known =
-            Arc::ptr_eq(&batch.dataset.source, &self.dataset.source) && index < batch.len();
-        self.rows
-            .as_ref()
-            .filter(|_| is_known)?
-            .text(batch, index, column)
+        self.check(batch, index).ok()?;
+        self.rows.as_ref()?.text(batch, index, column)
+    }
+
+    fn check(&self, batch: &Batch, index: usize) -> Result<()> {
+        if !Arc::ptr_eq(&batch.dataset.source, &self.dataset.source) {
+            let rule = "it is from another dataset than the reader was made for";
+            return Err(Error::invalid("batch", rule));
+        }
+        if index >= batch.len() {
+            let rule = format!("{index} is beyond a batch of {}", batch.len());
+            return Err(Error::invalid("sample index", rule));
+        }
+        Ok(())
     }
 
     /// Writes sample `index` of `batch` to `out`, which must be one sample long. Every value is finite,
@@ -50,18 +61,7 @@ impl Reader {
     ///
     /// An [`Error::Sample`] concerns this sample alone, and leaves `out` unspecified.
     pub fn read(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<()> {
-        if !Arc::ptr_eq(&batch.dataset.source, &self.dataset.source) {
-            return Err(Error::invalid(
-                "batch",
-                "it is from another dataset than the reader was made for",
-            ));
-        }
-        if index >= batch.len() {
-            return Err(Error::invalid(
-                "sample index",
-                format!("{index} is beyond a batch of {}", batch.len()),
-            ));
-        }
+        self.check(batch, index)?;
         self.preprocessing.check_output(out)?;
         match &self.preprocessing.0 {
             Steps::Images(steps) => steps.apply(batch, index, out),

@@ -260,7 +260,7 @@ impl TryFrom<Stored> for VectorSteps {
     fn try_from(mut stored: Stored) -> Result<Self> {
         stored.validate()?;
         let mut fitted = stored.account.iter().filter(|it| it.kind.is_fitted());
-        let mut end = 0;
+        let (shares, mut end) = (stored.missing_shares.as_ref(), 0);
         let columns = (0..stored.centre.len()).map(|at| {
             let (centre, scale) = (stored.centre[at], stored.scale[at]);
             let (slots, encoding) = match stored.categories.remove(&at) {
@@ -273,10 +273,7 @@ impl TryFrom<Stored> for VectorSteps {
             EncodedColumn {
                 name: name.cloned().unwrap_or_else(|| format!("#{}", at + 1)),
                 span: end - slots..end,
-                missing_share: stored
-                    .missing_shares
-                    .as_ref()
-                    .map_or(0.0, |shares| shares[at]),
+                missing_share: shares.map_or(0.0, |shares| shares[at]),
                 encoding,
             }
         });

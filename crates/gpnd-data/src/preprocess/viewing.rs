@@ -23,18 +23,13 @@ impl Preprocessing {
         if (is_plain && steps.window.is_none()) || width == 0 || height == 0 {
             return Ok(image.into_rgb8());
         }
-        let size = Size {
-            height: height as usize,
-            width: width as usize,
-        };
+        let size = Size::of(&image);
         let mut values = vec![0.0; 3 * size.pixels()];
         steps
             .convert_image(Cow::Owned(image), size, &mut values)
             .map_err(|fault| Error::invalid("image", fault.to_string()))?;
         let bytes = values.iter().map(|value| (value * 255.0).round() as u8);
-        Ok(
-            RgbImage::from_raw(width, height, bytes.collect())
-                .expect("each pixel has three values"),
-        )
+        let image = RgbImage::from_raw(width, height, bytes.collect());
+        Ok(image.expect("each pixel has three values"))
     }
 }

@@ -20,33 +20,25 @@ pub struct Window {
 }
 
 impl Window {
+    fn new(low: f32, high: f32) -> Self {
+        Self { low, high }
+    }
+
     /// Stops as soon as the images span too much, which is usually in the first batch. Samples
     /// that cannot be read are reported when they are loaded.
     pub(super) fn fit(dataset: &Dataset, steps: &ImageSteps) -> Option<Self> {
-        let nothing = Self {
-            low: f32::MAX,
-            high: f32::MIN,
-        };
+        let nothing = Self::new(f32::MAX, f32::MIN);
         let mut window = nothing;
         for batch in dataset.batches(4 * rayon::current_num_threads()) {
             let batch = batch.ok()?;
             let of_sample = |index| {
                 let mut values = vec![0.0; steps.shape().len()];
                 steps.apply(&batch, index, &mut values).ok()?;
-                values
-                    .into_iter()
-                    .map(|value| Self {
-                        low: value,
-                        high: value,
-                    })
-                    .reduce(Self::union)
+                let points = values.into_iter().map(|value| Self::new(value, value));
+                points.reduce(Self::union)
             };
-            window = window.union(
-                (0..batch.len())
-                    .into_par_iter()
-                    .filter_map(of_sample)
-                    .reduce(|| nothing, Self::union),
-            );
+            let samples = (0..batch.len()).into_par_iter().filter_map(of_sample);
+            window = window.union(samples.reduce(|| nothing, Self::union));
             if window.high - window.low > WIDEST {
                 return None;
             }
@@ -67,9 +59,6 @@ impl Window {
     }
 
     fn union(self, other: Self) -> Self {
-        Self {
-            low: self.low.min(other.low),
-            high: self.high.max(other.high),
-        }
+        Self::new(self.low.min(other.low), self.high.max(other.high))
     }
 }

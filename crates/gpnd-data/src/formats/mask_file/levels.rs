@@ -62,16 +62,10 @@ impl Levels {
     fn tallies(&self) -> BTreeMap<u16, Tally> {
         let mut tallies = BTreeMap::<_, Tally>::new();
         let around = |at: usize, len: usize| at.saturating_sub(1)..len.min(at + 2);
-        for (index, &level) in self
-            .values
-            .iter()
-            .enumerate()
-            .filter(|&(_, &level)| level > 0)
-        {
-            let (rows, columns) = (
-                around(index / self.width, self.height),
-                around(index % self.width, self.width),
-            );
+        let levels = self.values.iter().enumerate();
+        for (index, &level) in levels.filter(|&(_, &level)| level > 0) {
+            let rows = around(index / self.width, self.height);
+            let columns = around(index % self.width, self.width);
             let mut near = rows.flat_map(|row| &self.values[row * self.width..][columns.clone()]);
             let tally = tallies.entry(level).or_default();
             tally.pixels += 1;
@@ -84,12 +78,8 @@ impl Levels {
     /// Whether these are flat regions on a plain ground, which no photograph is.
     pub fn look_drawn(&self) -> bool {
         let share = |is_counted: &dyn Fn(u16) -> bool| {
-            let count = self
-                .values
-                .iter()
-                .filter(|&&level| is_counted(level))
-                .count();
-            count as f64 / self.values.len() as f64
+            let counted = self.values.iter().filter(|&&level| is_counted(level));
+            counted.count() as f64 / self.values.len() as f64
         };
         let mut distinct = HashSet::new();
         let runs = self.values.chunk_by(|a, b| a == b).inspect(|run| {

@@ -30,22 +30,17 @@ pub(crate) fn find(root: &Path, files: &[PathBuf]) -> Vec<bool> {
     let fewest = words.iter().map(Vec::len).min().unwrap_or(0);
     let mut images = HashSet::new();
     let mut namesakes = HashMap::<_, Vec<_>>::new();
-    for (file, _) in files
-        .iter()
-        .zip(&words)
-        .filter(|(_, words)| words.len() == fewest)
-    {
+    let named = || files.iter().zip(&words);
+    for (file, _) in named().filter(|(_, words)| words.len() == fewest) {
         let stem = names::stem(file);
         images.extend(names::without_image_word(&stem));
         images.insert(fold(&stem));
-        namesakes
-            .entry(file.with_extension(""))
-            .or_default()
-            .push(file);
+        let name = file.with_extension("");
+        namesakes.entry(name).or_default().push(file);
     }
 
     let mut kinds = HashMap::<Kind, Vec<_>>::new();
-    for (index, (file, words)) in files.iter().zip(&words).enumerate() {
+    for (index, (file, words)) in named().enumerate() {
         let is_candidate = if words.len() > fewest {
             let is_telling = |word: &Marked| !word.is_ambiguous() || images.contains(&word.image);
             words.iter().any(is_telling)

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::Row;
 use super::cell::{is_missing, is_number, is_quantity};
@@ -60,15 +61,14 @@ pub(crate) fn open_labels(path: &Path, sheet: &Sheet, meaning: Meaning) -> Resul
         return Err(Error::at_line(path, lines[blank], &fault));
     }
     columns.sort_by_key(|column| column.role);
-    let flag = (labels.heading.as_deref()).and_then(|name| answer(name)?.normal_flag());
-    let table = LabelTable {
+    let mut read = Labels::new(&labels.cells);
+    read.normal_flag = (labels.heading.as_deref()).and_then(|name| answer(name)?.normal_flag());
+    read.table = Some(Arc::new(LabelTable {
         path: path.into(),
         heading: labels.heading,
         columns,
-    };
-    Ok(Labels::new(&labels.cells)
-        .with_normal_flag(flag)
-        .read_from(table))
+    }));
+    Ok(read)
 }
 
 /// Where the labels are.

@@ -116,8 +116,10 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
         origin: path.display().to_string(),
         len: survey.len,
         labels: labels.map(|(answer, column, cells)| {
-            (Labels::new(cells).with_normal_flag(answer.normal_flag()))
-                .in_column(header.heading(*column).unwrap_or_default())
+            let mut labels = Labels::new(cells);
+            labels.normal_flag = answer.normal_flag();
+            labels.column = header.heading(*column).map(Into::into);
+            labels
         }),
         notes,
         storage: Storage::Table(Table {
@@ -163,10 +165,7 @@ impl Table {
     }
 
     pub fn columns(&self) -> impl Iterator<Item = ColumnUse> {
-        (0..self.header.width).map(|column| ColumnUse {
-            name: self.name(column),
-            kind: self.kinds[column],
-        })
+        (0..self.header.width).map(|column| ColumnUse::new(self.name(column), self.kinds[column]))
     }
 
     /// Reads the columns that may tell the rows apart: those with the heading of one of `others`,

@@ -107,11 +107,8 @@ fn palette(decoder: &mut Decoder<View>, bits: u8) -> Decoding<Vec<[f32; 3]>> {
         return Err("the TIFF file's palette lacks colours".into());
     }
     // Writers widen an 8-bit colour by 256, by 257 or, against the standard, not at all.
-    let white = match values
-        .iter()
-        .fold(0, |all, value| all | value)
-        .to_be_bytes()
-    {
+    let bits_in_use = values.iter().fold(0, |all, value| all | value);
+    let white = match bits_in_use.to_be_bytes() {
         [0, _] => 255.0,
         [_, 0] => 65280.0,
         _ => 65535.0,
