@@ -135,9 +135,10 @@ impl Dataset {
     pub fn with_columns(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let (origin, invalid) = (self.origin(), |rule| Error::invalid("column names", rule));
         let Some(Shape::Vector { len }) = self.array_shape() else {
-            return Err(invalid(match self.holds_images() {
-                true => format!("{origin} holds images, which have no columns"),
-                false => format!("{origin} is a table, so only its header can name its columns"),
+            return Err(invalid(match self.array_shape() {
+                _ if self.holds_images() => format!("{origin} holds images, which have no columns"),
+                Some(shape) => format!("{origin} holds {shape}, which have no columns"),
+                None => format!("{origin} is a table, so only its header can name its columns"),
             }));
         };
         let names = checked_names(names)?;

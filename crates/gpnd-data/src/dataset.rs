@@ -67,7 +67,7 @@ impl Dataset {
         let storage = Storage::Array {
             shape,
             number: Number::of::<T>(),
-            values: ArrayValues::Memory(Box::new(values)),
+            values: ArrayValues::Memory(Arc::new(values)),
         };
         Ok(Self::in_memory(len, storage))
     }
@@ -201,6 +201,46 @@ impl Dataset {
         }
     }
 
+    /// The same `(N, T, C)` array as `N` windows of `T` readings from `C` sensors, and not as grey
+    /// images. The values are shared, and the selection, labels and groups stay.
+    ///
+    /// ```
+    /// let windows = gpnd_data::Dataset::from_slice(&[0.5; 48], [2, 8, 3])?.as_sequences()?;
+    /// let shape = windows.array_shape().unwrap();
+    /// assert_eq!(shape.to_string(), "windows of 8 readings from 3 sensors");
+    /// assert!(!windows.holds_images());
+    /// # Ok::<(), gpnd_data::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the data is not such an array.
+    pub fn as_sequences(&self) -> Result<Self> {
+        let refuse = || {
+            let reason = "windows of sensor readings must be an array (N, T, C)";
+            Err(Error::format(self.origin().as_ref(), reason))
+        };
+        let Storage::Array {
+            shape,
+            number,
+            ref values,
+        } = self.source.storage
+        else {
+            return refuse();
+        };
+        let ([1, readings, sensors] | [readings, sensors]) = shape.dims()[..] else {
+            return refuse();
+        };
+        let storage = Storage::Array {
+            shape: Shape::Sequence { readings, sensors },
+            number,
+            values: values.clone(),
+        };
+        Ok(Self {
+            source: Source::new(self.origin(), self.source.len, storage).into(),
+            ..self.clone()
+        })
+    }
+
     /// The samples' labels, if they have any.
     pub fn labels(&self) -> Option<&Labels> {
         self.labels.as_ref()
@@ -247,7 +287,7 @@ impl Dataset {
         }
     }
 
-    /// Whether the samples are images, and not vectors or a table's rows.
+    /// Whether the samples are images, and not vectors, sequences or a table's rows.
     pub fn holds_images(&self) -> bool {
         match self.source.storage {
             Storage::Array { shape, .. } => matches!(shape, Shape::Image { .. }),

@@ -41,6 +41,7 @@ pub(crate) fn check_limits(origin: &str, shape: Shape) -> Result<()> {
             MAX_PIXELS
         }
         Shape::Vector { .. } => MAX_VECTOR_LEN,
+        Shape::Sequence { .. } => MAX_PIXELS,
     };
     let values = limits::product(&shape.dims());
     limits::check(origin, "values per sample", values, limit)

@@ -22,6 +22,14 @@ pub enum Shape {
         /// The number of features.
         len: usize,
     },
+    /// A window of sensor readings, whose values lie in time, sensor order. See
+    /// [`Dataset::as_sequences`](crate::Dataset::as_sequences).
+    Sequence {
+        /// Steps in time.
+        readings: usize,
+        /// Values per step.
+        sensors: usize,
+    },
 }
 
 impl Shape {
@@ -43,6 +51,7 @@ impl Shape {
                 width,
             } => channels.saturating_mul(height).saturating_mul(width),
             Self::Vector { len } => len,
+            Self::Sequence { readings, sensors } => readings.saturating_mul(sensors),
         }
     }
 
@@ -51,7 +60,7 @@ impl Shape {
         self.len() == 0
     }
 
-    /// `[channels, height, width]` or `[len]`.
+    /// `[channels, height, width]`, `[len]` or `[readings, sensors]`.
     pub fn dims(&self) -> Vec<usize> {
         match *self {
             Self::Image {
@@ -60,6 +69,7 @@ impl Shape {
                 width,
             } => vec![channels, height, width],
             Self::Vector { len } => vec![len],
+            Self::Sequence { readings, sensors } => vec![readings, sensors],
         }
     }
 }
@@ -76,6 +86,9 @@ impl fmt::Display for Shape {
                 _ => write!(f, "{height} x {width} images with {channels} channels"),
             },
             Self::Vector { len } => write!(f, "vectors of length {len}"),
+            Self::Sequence { readings, sensors } => {
+                write!(f, "windows of {readings} readings from {sensors} sensors")
+            }
         }
     }
 }

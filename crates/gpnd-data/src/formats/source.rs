@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::slice;
+use std::sync::Arc;
 
 use image::DynamicImage;
 
@@ -35,8 +36,9 @@ pub(crate) enum Storage {
     Images(Vec<DynamicImage>),
 }
 
+#[derive(Clone)]
 pub(crate) enum ArrayValues {
-    Memory(Box<dyn Values>),
+    Memory(Arc<dyn Values>),
     File(ArrayFile),
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::formats::source::Storage;
 use crate::formats::table::{Row, Table, Value, cell};
-use crate::{Batch, ColumnKind, Dataset, Error, Fault, Result};
+use crate::{Batch, ColumnKind, Dataset, Error, Fault, Result, Shape};
 
 /// Raw values stop here, so that sums of their squares stay finite in `f64`.
 const MAX_RAW: f64 = 1e140;
@@ -30,17 +30,18 @@ impl RawRows {
         let positions =
             Vec::from_iter((0..columns.len()).filter(|&at| columns[at].kind.is_fitted()));
         let len = match dataset.array_shape() {
+            Some(shape @ Shape::Sequence { .. }) => {
+                let reason = format!("it holds {shape}, which only a model of time series takes");
+                return Err(Error::format(dataset.origin().as_ref(), reason));
+            }
             Some(shape) if columns.is_empty() => shape.len(),
             _ => positions.len(),
         };
         if len == 0 {
             let mut reason = String::from("there is no column of numbers or categories");
             for column in columns.iter().take(30) {
-                reason += &format!(
-                    "; column {:?} holds {}",
-                    column.name,
-                    column.kind.contents()
-                );
+                let contents = column.kind.contents();
+                reason += &format!("; column {:?} holds {contents}", column.name);
             }
             return Err(Error::format(dataset.origin().as_ref(), reason));
         }

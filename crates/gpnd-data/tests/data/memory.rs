@@ -40,6 +40,20 @@ fn arrays_are_taken_in_their_logical_order() {
 }
 
 #[test]
+fn sequences_are_neither_images_nor_vectors() {
+    let images = Dataset::from_slice(&[0.5; 48], [2, 8, 3]).unwrap();
+    let windows = images.select(&[1]).unwrap().as_sequences().unwrap();
+    assert_eq!(windows.as_sequences().unwrap().id(0), "1");
+    let found = "holds windows of 8 readings from 3 sensors";
+    assert_fails(fit(&images).reader(&windows), found);
+    assert_fails(identity(&["a"; 24]).reader(&windows), found);
+    assert_fails(Preprocessing::fit(&windows, ImageSize::AtMost(8)), found);
+    assert_fails(windows.with_columns(["a", "b", "c"]), found);
+    let colour = Dataset::from_slice(&[0.5; 48], [2, 2, 4, 3]).unwrap();
+    assert_fails(colour.as_sequences(), "must be an array (N, T, C)");
+}
+
+#[test]
 fn constant_columns_and_huge_values_stay_finite_and_stand_out() {
     let training =
         Dataset::from_slice(&[1.0, 0.0, 0.1, 1e300, 5.0, 0.0, 0.1, -1e300], [2, 4]).unwrap();
