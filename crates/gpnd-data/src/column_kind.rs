@@ -20,7 +20,8 @@ pub enum ColumnKind {
     /// Notes and comments.
     Remarks,
     /// Whether a row is normal, or its class.
-    Answer,
+    #[serde(rename = "answer")]
+    Label,
     /// The [groups](crate::Dataset::with_groups) of the rows.
     Group,
     /// No value in any row.
@@ -44,7 +45,7 @@ impl ColumnKind {
             Self::Counter => "counters",
             Self::Identifier => "identifiers",
             Self::Remarks => "remarks",
-            Self::Answer => "answers",
+            Self::Label => "labels",
             Self::Group => "groups",
             Self::Empty => "nothing",
             Self::Ignored => "ignored values",

@@ -78,12 +78,12 @@ impl Dataset {
         Ok(self.with_uses(columns))
     }
 
-    /// A column that no longer holds the answer gives no labels.
+    /// A label column that is put to another use gives no labels.
     fn with_uses(&self, columns: Vec<ColumnUse>) -> Self {
         let mut changed = self.clone();
         changed.labels.take_if(|labels| {
             let holds_them = |column: &&ColumnUse| Some(&*column.name) == labels.column();
-            (columns.iter().find(holds_them)).is_some_and(|it| it.kind != ColumnKind::Answer)
+            (columns.iter().find(holds_them)).is_some_and(|it| it.kind != ColumnKind::Label)
         });
         changed.columns = columns.into();
         changed

@@ -69,7 +69,7 @@ pub use masks::{Mask, Masks};
 pub use open::open;
 pub use preprocess::{
     Categories, EncodedColumn, Encoding, ImageSize, Preprocessing, RawRows, Reader,
-    RegionOfInterest, Scaling, Window, fill_holes,
+    RegionOfInterest, Scaling, Window, fill_missing_values,
 };
 pub use printable::printable;
 pub use sample::Sample;

@@ -67,7 +67,7 @@ impl TrainingSet {
         let sample = |index| {
             let mut sample = vec![0.0; self.shape.len()];
             self.copy(index, &mut sample);
-            crate::fill_holes(&mut sample);
+            crate::fill_missing_values(&mut sample);
             sample
         };
         (1..self.len).all(|index| sample(index) == sample(0))

@@ -100,7 +100,7 @@ impl EncodedColumn {
 }
 
 /// Puts 0 in the place of each missing value of a preprocessed vector: a number's mean, or no category.
-pub fn fill_holes(vector: &mut [f32]) {
+pub fn fill_missing_values(vector: &mut [f32]) {
     for value in vector.iter_mut().filter(|value| value.is_nan()) {
         *value = 0.0;
     }

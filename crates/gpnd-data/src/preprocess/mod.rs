@@ -19,7 +19,7 @@ mod window;
 use serde::{Deserialize, Serialize};
 
 pub use self::categories::Categories;
-pub use self::encoding::{EncodedColumn, Encoding, fill_holes};
+pub use self::encoding::{EncodedColumn, Encoding, fill_missing_values};
 pub use self::images::ImageSize;
 use self::images::ImageSteps;
 pub use self::raw_rows::RawRows;
@@ -69,8 +69,8 @@ impl Preprocessing {
     }
 
     /// Chooses the size, channels and pixel range of images, or the centre and scale of each
-    /// column of vectors. Vectors ignore `size`. [Screen](Dataset::screen) them first, since a wild
-    /// value would distort its column's scale.
+    /// column of vectors. Vectors ignore `size`. [Screen](Dataset::screen) them first, since a gross
+    /// outlier would distort its column's scale.
     pub fn fit(dataset: &Dataset, size: ImageSize) -> Result<Self> {
         if dataset.is_empty() {
             return Err(Error::Empty {
@@ -122,8 +122,8 @@ impl Preprocessing {
 
     /// Whether a row may have missing values, as it may if a table was fitted on. In an array, NaN
     /// is a fault.
-    pub fn takes_holes(&self) -> bool {
-        matches!(&self.0, Steps::Vectors(steps) if steps.takes_holes)
+    pub fn takes_missing_values(&self) -> bool {
+        matches!(&self.0, Steps::Vectors(steps) if steps.takes_missing_values)
     }
 
     /// What reads its columns from `dataset`, in their own units.

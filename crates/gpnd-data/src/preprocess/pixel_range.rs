@@ -11,7 +11,7 @@ use crate::{Dataset, Error, Fault, Result};
 /// Training values that peak below this are not taken for dark 0-255 pictures.
 const MIN_BYTE_PEAK: f32 = 32.0;
 /// A training image that reaches this many spans beyond nearly all others does not set the range.
-const WILD_SPANS: f32 = 10.0;
+const OUTLIER_SPANS: f32 = 10.0;
 
 /// The scale of the pixels that a model was fitted on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -190,10 +190,10 @@ pub(super) fn usual_range(images: impl Iterator<Item = (f32, f32)>) -> (f32, f32
     let (Some(&low), Some(&high)) = (lows.get(few), highs.get(few)) else {
         return (0.0, 1.0);
     };
-    let reach = WILD_SPANS * (high - low);
+    let reach = OUTLIER_SPANS * (high - low);
     let outermost = |ends: Vec<f32>, usual: f32| {
-        let is_tame = |end: &f32| reach <= 0.0 || (end - usual).abs() <= reach;
-        ends.into_iter().find(is_tame).unwrap_or(usual)
+        let is_inlier = |end: &f32| reach <= 0.0 || (end - usual).abs() <= reach;
+        ends.into_iter().find(is_inlier).unwrap_or(usual)
     };
     (outermost(lows, low), outermost(highs, high))
 }

@@ -20,7 +20,7 @@ pub struct RawRows {
     pub(super) is_category: Vec<bool>,
     /// Each column's centre, if there is a model.
     pub(super) usual: Option<Vec<f64>>,
-    pub(super) takes_holes: bool,
+    pub(super) takes_missing_values: bool,
 }
 
 impl RawRows {
@@ -54,7 +54,7 @@ impl RawRows {
             is_category,
             positions,
             usual: None,
-            takes_holes: matches!(dataset.source.storage, Storage::Table(_)),
+            takes_missing_values: matches!(dataset.source.storage, Storage::Table(_)),
         })
     }
 
@@ -102,7 +102,7 @@ impl RawRows {
             }
             Storage::ImageFiles(_) | Storage::Images(_) => unreachable!("images have no columns"),
         }
-        check_finite(out, self.takes_holes, self.names.as_deref())?;
+        check_finite(out, self.takes_missing_values, self.names.as_deref())?;
         (out.iter_mut()).for_each(|value| *value = value.clamp(-MAX_RAW, MAX_RAW));
         Ok(())
     }
@@ -115,7 +115,7 @@ impl RawRows {
             } else {
                 table.number(row, at, self.usual.as_ref().map(|usual| usual[column]))?
             };
-            if out.is_nan() && !self.takes_holes {
+            if out.is_nan() && !self.takes_missing_values {
                 return Err(table.bad_cell(row, at, cell::broken_rule("")));
             }
         }
@@ -137,10 +137,10 @@ pub(super) fn category(value: Value) -> Result<f64, &'static str> {
 
 pub(super) fn check_finite(
     values: &[f64],
-    takes_holes: bool,
+    takes_missing_values: bool,
     names: Option<&[String]>,
 ) -> Result<(), Fault> {
-    let is_bad = |value: &f64| value.is_infinite() || (value.is_nan() && !takes_holes);
+    let is_bad = |value: &f64| value.is_infinite() || (value.is_nan() && !takes_missing_values);
     values.iter().position(is_bad).map_or(Ok(()), |column| {
         Err(Fault::NotFinite {
             at: place(names, column),

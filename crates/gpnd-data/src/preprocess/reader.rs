@@ -57,7 +57,7 @@ impl Reader {
     }
 
     /// Writes sample `index` of `batch` to `out`, which must be one sample long. Every value is finite,
-    /// but for the NaN of a [missing](Preprocessing::takes_holes) one.
+    /// but for the NaN of a [missing](Preprocessing::takes_missing_values) one.
     ///
     /// An [`Error::Sample`] concerns this sample alone, and leaves `out` unspecified.
     pub fn read(&self, batch: &Batch, index: usize, out: &mut [f32]) -> Result<()> {

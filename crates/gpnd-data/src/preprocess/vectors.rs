@@ -23,7 +23,7 @@ pub(super) struct VectorSteps {
     /// There is at least one.
     pub columns: Arc<[EncodedColumn]>,
     pub account: Arc<[ColumnUse]>,
-    pub takes_holes: bool,
+    pub takes_missing_values: bool,
     pixels: Option<FlatPixels>,
 }
 
@@ -85,7 +85,8 @@ impl VectorSteps {
             categories: (spellings.into_iter())
                 .map(|(column, counts)| (column, Categories::fit(counts)))
                 .collect(),
-            missing_shares: (rows.takes_holes).then(|| moments.iter().map(missing_share).collect()),
+            missing_shares: (rows.takes_missing_values)
+                .then(|| moments.iter().map(missing_share).collect()),
             account: dataset.columns.to_vec(),
             names: rows.names,
         })
@@ -131,7 +132,7 @@ impl VectorSteps {
             positions: self.find_columns(dataset)?,
             is_category,
             usual: Some(centres.collect()),
-            takes_holes: self.takes_holes,
+            takes_missing_values: self.takes_missing_values,
         })
     }
 
@@ -188,7 +189,7 @@ impl VectorSteps {
                 _ => f64::NAN,
             });
         }
-        raw_rows::check_finite(&values, self.takes_holes, self.names())?;
+        raw_rows::check_finite(&values, self.takes_missing_values, self.names())?;
         self.encode(&values, |column| trimmed(cells[column]).text(), out)
     }
 
@@ -281,7 +282,7 @@ impl TryFrom<Stored> for VectorSteps {
             columns: columns.collect(),
             names: stored.names.map(Into::into),
             account: stored.account.into(),
-            takes_holes: stored.missing_shares.is_some(),
+            takes_missing_values: stored.missing_shares.is_some(),
             pixels: stored.pixels,
         };
         dimensions::check_limits("the model's input", steps.shape())?;
@@ -305,7 +306,7 @@ impl From<VectorSteps> for Stored {
             scale,
             pixels: steps.pixels,
             categories: categories.collect(),
-            missing_shares: (steps.takes_holes)
+            missing_shares: (steps.takes_missing_values)
                 .then(|| columns().map(|it| it.missing_share).collect()),
             account: steps.account.to_vec(),
         }

@@ -70,7 +70,8 @@ fn exercise(name: &str, bytes: Vec<u8>) {
             .iter()
             .flatten()
             .flatten()
-            .all(|value| value.is_finite() || (value.is_nan() && preprocessing.takes_holes()))
+            .all(|value| value.is_finite()
+                || (value.is_nan() && preprocessing.takes_missing_values()))
     );
 }
 

@@ -56,10 +56,10 @@ fn a_column_is_known_by_its_values_and_its_name() {
         ("shot", &|row| (5000 - 2 * row).to_string(), Counter),
         ("energy", &total, Counter),
         ("height", &sorted_gaussian, Number),
-        ("is_fraud", &of(&["false"]), Answer),
-        ("Target", &of(&["0", "1", "2"]), Answer),
+        ("is_fraud", &of(&["false"]), Label),
+        ("Target", &of(&["0", "1", "2"]), Label),
         ("target", &of(&["62.5"]), Number),
-        ("y", &of(&["0", "1"]), Answer),
+        ("y", &of(&["0", "1"]), Label),
         ("y", &of(&["0", "1", "7"]), Number),
     ];
     for (name, cell, expected) in cases {
@@ -101,7 +101,7 @@ fn the_user_chooses_other_columns() {
     let text = "id,when,heat,kind,target\n1,2024-01-02,3.5,a,0\n2,2024-01-03,4.5,a,1";
     let folder = Folder::new();
     let table = folder.open("a.csv", text).unwrap();
-    assert_eq!(kinds(&table), [Identifier, Time, Number, Category, Answer]);
+    assert_eq!(kinds(&table), [Identifier, Time, Number, Category, Label]);
 
     let kept = table.keep_columns(&["Target", "when", "id"]).unwrap();
     assert_eq!(kinds(&kept), [Number, Time, Ignored, Ignored, Number]);

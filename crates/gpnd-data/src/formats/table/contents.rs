@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use super::cell::{self, DecimalMark};
-use super::headings::{self, Answer};
+use super::headings::{self, LabelHeading};
 use super::trend::Trend;
 use super::{Value, time};
 use crate::ColumnKind;
@@ -159,10 +159,11 @@ impl Contents {
     pub fn kind(&self, name: &str, may_count: bool) -> ColumnKind {
         use ColumnKind::{Category, Counter, Identifier, Number, Remarks, Time};
         let plain = self.plain_kind();
+        let label = headings::label_heading(name).filter(|&heading| self.holds_labels(heading));
         let is_steady = may_count && self.trend.is_steady();
         let are_epochs = 2 * self.epochs > self.filled;
         match plain {
-            _ if headings::answer(name).is_some_and(|it| self.answers(it)) => ColumnKind::Answer,
+            _ if label.is_some() => ColumnKind::Label,
             Time => Time,
             _ if headings::is_time_name(name) => Time,
             Number if headings::is_counter_name(name) => Counter,
@@ -206,11 +207,11 @@ impl Contents {
     }
 
     /// A `target` of 62.5 is a set point, and a `y` of 7 is a place.
-    fn answers(&self, answer: Answer) -> bool {
-        let most = match answer {
-            Answer::Class => return true,
-            Answer::Y | Answer::Pass => 1,
-            Answer::Fault | Answer::Target | Answer::Change => FEW_VALUES - 1,
+    fn holds_labels(&self, heading: LabelHeading) -> bool {
+        let most = match heading {
+            LabelHeading::Class => return true,
+            LabelHeading::Y | LabelHeading::Pass => 1,
+            LabelHeading::Fault | LabelHeading::Target | LabelHeading::Change => FEW_VALUES - 1,
         };
         self.has_at_most(most + 1) && !self.has_fractions && self.greatest <= most as f64
     }

@@ -33,9 +33,9 @@ pub(super) fn is_label_name(name: &str) -> bool {
     matches!(fold(name).as_str(), "label" | "labels" | "class")
 }
 
-/// A column that holds the answer, from the best labels to the worst.
+/// What the heading of a label column says, from the best labels to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Answer {
+pub(super) enum LabelHeading {
     Class,
     /// True for a novel row.
     Fault,
@@ -47,7 +47,7 @@ pub(super) enum Answer {
     Change,
 }
 
-impl Answer {
+impl LabelHeading {
     /// The value of a normal row, if the column is a flag.
     pub fn normal_flag(self) -> Option<bool> {
         (self != Self::Class).then_some(self == Self::Pass)
@@ -56,17 +56,17 @@ impl Answer {
 
 /// The value of a faulty row, if the heading leaves no doubt that its column marks faults.
 pub(crate) fn fault_flag(name: &str) -> Option<bool> {
-    match answer(name)? {
-        Answer::Fault => Some(true),
-        Answer::Pass => Some(false),
+    match label_heading(name)? {
+        LabelHeading::Fault => Some(true),
+        LabelHeading::Pass => Some(false),
         _ => None,
     }
 }
 
 /// For a heading such as `anomaly`, `is_fraud` or `Failure flag`.
-pub(super) fn answer(name: &str) -> Option<Answer> {
+pub(super) fn label_heading(name: &str) -> Option<LabelHeading> {
     if is_label_name(name) {
-        return Some(Answer::Class);
+        return Some(LabelHeading::Class);
     }
     let name = bare(name);
     let stem = ["is", "has", "machine"]
@@ -79,13 +79,13 @@ pub(super) fn answer(name: &str) -> Option<Answer> {
     match short.unwrap_or(stem) {
         "anomaly" | "anomalous" | "abnormal" | "outlier" | "novel" | "novelty" | "fraud"
         | "fraudulent" | "fault" | "faulty" | "failure" | "failed" | "defect" | "defective"
-        | "attack" => Some(Answer::Fault),
-        "normal" | "good" | "ok" | "pass" | "passed" => Some(Answer::Pass),
+        | "attack" => Some(LabelHeading::Fault),
+        "normal" | "good" | "ok" | "pass" | "passed" => Some(LabelHeading::Pass),
         "target" | "truth" | "groundtruth" | "outcome" | "ytrue" | "true" | "class" => {
-            Some(Answer::Target)
+            Some(LabelHeading::Target)
         }
-        "y" => Some(Answer::Y),
-        "changepoint" => Some(Answer::Change),
+        "y" => Some(LabelHeading::Y),
+        "changepoint" => Some(LabelHeading::Change),
         _ => None,
     }
 }

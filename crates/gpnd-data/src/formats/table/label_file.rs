@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Row;
 use super::cell::{is_missing, is_number, is_quantity};
-use super::headings::{self, answer, group_rank, is_file_name, is_id_name, is_label_name};
+use super::headings::{self, group_rank, is_file_name, is_id_name, is_label_name, label_heading};
 use super::sheet::{Sheet, commonest};
 use super::survey::refuse_totals;
 use crate::formats::Meaning;
@@ -62,7 +62,8 @@ pub(crate) fn open_labels(path: &Path, sheet: &Sheet, meaning: Meaning) -> Resul
     }
     columns.sort_by_key(|column| column.role);
     let mut read = Labels::new(&labels.cells);
-    read.normal_flag = (labels.heading.as_deref()).and_then(|name| answer(name)?.normal_flag());
+    read.normal_flag =
+        (labels.heading.as_deref()).and_then(|name| label_heading(name)?.normal_flag());
     read.table = Some(Arc::new(LabelTable {
         path: path.into(),
         heading: labels.heading,
@@ -82,19 +83,19 @@ struct Place {
 fn find_label_column(rows: &[Row]) -> Option<Place> {
     let mut place = find_named_columns(rows, label_rank)
         .or_else(|| find_only_column(rows))
-        .or_else(|| find_answer_column(rows))?;
+        .or_else(|| find_flag_column(rows))?;
     place.columns.truncate(1);
     Some(place)
 }
 
 /// Only in the first row, and once: `anomaly` and `good` are labels too.
-fn find_answer_column(rows: &[Row]) -> Option<Place> {
+fn find_flag_column(rows: &[Row]) -> Option<Place> {
     let (first, rest) = rows
         .split_first()
         .filter(|(first, _)| !first.has_number())?;
     let (_, column) = (first.texts().enumerate())
         .filter(|(column, name)| rest.iter().all(|row| row.text(*column) != *name))
-        .filter_map(|(column, name)| Some((answer(&name)?, column)))
+        .filter_map(|(column, name)| Some((label_heading(&name)?, column)))
         .min()?;
     Some(Place {
         rows_before: 1,

@@ -32,7 +32,7 @@ use self::cell::DecimalMark;
 use self::contents::Contents;
 pub(crate) use self::derived::derived;
 use self::header::Header;
-use self::headings::Answer;
+use self::headings::LabelHeading;
 pub(crate) use self::headings::{fault_flag, same_heading};
 pub(super) use self::label_file::open_labels;
 pub use self::row::Row;
@@ -88,11 +88,11 @@ pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Sheet> {
 
 pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
     let header = Header::of(path, &sheet)?;
-    let mut answers = answer_columns(path, &header)?;
+    let mut candidates = label_columns(path, &header)?;
     let mut survey = Survey::new(&sheet, header.width);
     for row in sheet.rows()?.skip(header.rows) {
         let row = row?;
-        for (_, column, cells) in &mut answers {
+        for (_, column, cells) in &mut candidates {
             cells.push_field(&row.text(*column));
         }
         survey.add(row);
@@ -111,13 +111,13 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
     if mark_is_assumed && sheet.separator == Some(b'\t') {
         notes.push("the points in numbers such as 1.005 are taken as decimal points".into());
     }
-    let labels = (answers.iter()).find(|(_, column, _)| kinds[*column] == ColumnKind::Answer);
+    let labels = (candidates.iter()).find(|(_, column, _)| kinds[*column] == ColumnKind::Label);
     Ok(Source {
         origin: path.display().to_string(),
         len: survey.len,
-        labels: labels.map(|(answer, column, cells)| {
+        labels: labels.map(|(heading, column, cells)| {
             let mut labels = Labels::new(cells);
-            labels.normal_flag = answer.normal_flag();
+            labels.normal_flag = heading.normal_flag();
             labels.column = header.heading(*column).map(Into::into);
             labels
         }),
@@ -139,18 +139,17 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
 }
 
 /// The columns that may hold the labels, the likeliest first, each with room for its cells.
-fn answer_columns(path: &Path, header: &Header) -> Result<Vec<(Answer, usize, StringRecord)>> {
-    let names = header.names.iter().flatten().enumerate();
-    let mut answers = Vec::from_iter(
-        names.filter_map(|(at, name)| Some((headings::answer(name)?, at, StringRecord::new()))),
-    );
-    answers.sort_by_key(|&(answer, column, _)| (answer, column));
-    answers.truncate(MAX_ID_COLUMNS);
-    if let Some((Answer::Class, ..)) = answers.get(1) {
+fn label_columns(path: &Path, header: &Header) -> Result<Vec<(LabelHeading, usize, StringRecord)>> {
+    let mut candidates: Vec<_> = (header.names.iter().flatten().enumerate())
+        .filter_map(|(at, name)| Some((headings::label_heading(name)?, at, StringRecord::new())))
+        .collect();
+    candidates.sort_by_key(|&(heading, column, _)| (heading, column));
+    candidates.truncate(MAX_ID_COLUMNS);
+    if let Some((LabelHeading::Class, ..)) = candidates.get(1) {
         let reason = "more than one column is named label or class; keep one";
         return Err(Error::format(path, reason));
     }
-    Ok(answers)
+    Ok(candidates)
 }
 
 impl Table {
