@@ -117,13 +117,14 @@ impl Preprocessing {
 
     /// What was made of each of the fitted data's [columns](Dataset::columns), also those left out.
     pub fn account(&self) -> &[ColumnUse] {
-        self.vectors().map_or(&[], |steps| &steps.account)
+        self.vectors().map_or(&[], VectorSteps::account)
     }
 
     /// Whether a row may have missing values, as it may if a table was fitted on. In an array, NaN
     /// is a fault.
     pub fn takes_missing_values(&self) -> bool {
-        matches!(&self.0, Steps::Vectors(steps) if steps.takes_missing_values)
+        self.vectors()
+            .is_some_and(VectorSteps::takes_missing_values)
     }
 
     /// What reads its columns from `dataset`, in their own units.

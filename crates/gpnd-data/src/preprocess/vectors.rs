@@ -19,16 +19,13 @@ use crate::{Batch, Cell, ColumnUse, Dataset, Error, Fault, Result, Shape, column
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Stored", into = "Stored")]
 pub(super) struct VectorSteps {
-    names: Option<Arc<[String]>>,
+    stored: Arc<Stored>,
     /// There is at least one.
     pub columns: Arc<[EncodedColumn]>,
-    pub account: Arc<[ColumnUse]>,
-    pub takes_missing_values: bool,
-    pixels: Option<FlatPixels>,
 }
 
 /// Column by column, which is short for a long vector.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
     names: Option<Vec<String>>,
@@ -78,9 +75,11 @@ impl VectorSteps {
             Ok(())
         })?;
         let missing_share = |moments: &Moments| 1.0 - moments.count / dataset.len() as f64;
+        let mut scale: Vec<_> = moments.iter().map(Moments::scale).collect();
+        spellings.keys().for_each(|&column| scale[column] = 1.0);
         Self::try_from(Stored {
             centre: moments.iter().map(|moments| moments.mean).collect(),
-            scale: moments.iter().map(Moments::scale).collect(),
+            scale,
             pixels: pixels.filter(|scale| scale.is_spanned_by(&extremes)),
             categories: (spellings.into_iter())
                 .map(|(column, counts)| (column, Categories::fit(counts)))
@@ -113,7 +112,15 @@ impl VectorSteps {
     }
 
     pub fn names(&self) -> Option<&[String]> {
-        self.names.as_deref()
+        self.stored.names.as_deref()
+    }
+
+    pub fn account(&self) -> &[ColumnUse] {
+        &self.stored.account
+    }
+
+    pub fn takes_missing_values(&self) -> bool {
+        self.stored.missing_shares.is_some()
     }
 
     pub fn raw_rows(&self, dataset: &Dataset) -> Result<RawRows> {
@@ -125,14 +132,14 @@ impl VectorSteps {
                 format!("the model takes categories in column {name:?}, so it needs a table");
             return Err(Error::format(dataset.origin().as_ref(), reason));
         }
-        let centres = self.columns.iter().map(|column| centre_and_scale(column).0);
+
         Ok(RawRows {
             len: self.columns.len(),
             names: self.names().map(Vec::from),
             positions: self.find_columns(dataset)?,
             is_category,
-            usual: Some(centres.collect()),
-            takes_missing_values: self.takes_missing_values,
+            usual: Some(self.stored.centre.clone()),
+            takes_missing_values: self.takes_missing_values(),
         })
     }
 
@@ -153,7 +160,7 @@ impl VectorSteps {
             _ => dataset.columns.len(),
         };
         // A few rows may not show which columns are categories, so the fitted data's layout is first.
-        let as_fitted = (width == self.account.len()).then(|| fitted_of(&self.account));
+        let as_fitted = (width == self.account().len()).then(|| fitted_of(self.account()));
         let all = (!dataset.has_names()).then(|| Vec::from_iter(0..width));
         [as_fitted, Some(fitted_of(&dataset.columns)), all]
             .into_iter()
@@ -189,7 +196,7 @@ impl VectorSteps {
                 _ => f64::NAN,
             });
         }
-        raw_rows::check_finite(&values, self.takes_missing_values, self.names())?;
+        raw_rows::check_finite(&values, self.takes_missing_values(), self.names())?;
         self.encode(&values, |column| trimmed(cells[column]).text(), out)
     }
 
@@ -200,7 +207,7 @@ impl VectorSteps {
         text: impl Fn(usize) -> Cow<'a, str>,
         out: &mut [f32],
     ) -> Result<(), Fault> {
-        if let Some(pixels) = self.pixels.filter(|_| may_name_pixels(self.names())) {
+        if let Some(pixels) = self.stored.pixels.filter(|_| may_name_pixels(self.names())) {
             pixels.check(values)?;
         }
         for (at, (column, &value)) in self.columns.iter().zip(values).enumerate() {
@@ -221,17 +228,10 @@ fn is_category(column: &EncodedColumn) -> bool {
     matches!(column.encoding, Encoding::Category(_))
 }
 
-fn centre_and_scale(column: &EncodedColumn) -> (f64, f64) {
-    match column.encoding {
-        Encoding::Number { centre, scale } => (centre, scale),
-        Encoding::Category(_) => (0.0, 1.0),
-    }
-}
-
 impl Stored {
     fn validate(&self) -> Result<()> {
         let (len, shares) = (self.centre.len(), self.missing_shares.as_deref());
-        let fitted = self.account.iter().filter(|it| it.kind.is_fitted());
+        let fitted = self.account.iter().filter(|column| column.kind.is_fitted());
         let rule = if len == 0
             || self.scale.len() != len
             || self.names.as_ref().is_some_and(|names| names.len() != len)
@@ -258,13 +258,16 @@ impl Stored {
 impl TryFrom<Stored> for VectorSteps {
     type Error = Error;
 
-    fn try_from(mut stored: Stored) -> Result<Self> {
+    fn try_from(stored: Stored) -> Result<Self> {
         stored.validate()?;
-        let mut fitted = stored.account.iter().filter(|it| it.kind.is_fitted());
+        let mut fitted = stored
+            .account
+            .iter()
+            .filter(|column| column.kind.is_fitted());
         let (shares, mut end) = (stored.missing_shares.as_ref(), 0);
         let columns = (0..stored.centre.len()).map(|at| {
             let (centre, scale) = (stored.centre[at], stored.scale[at]);
-            let (slots, encoding) = match stored.categories.remove(&at) {
+            let (slots, encoding) = match stored.categories.get(&at).cloned() {
                 Some(categories) => (categories.slots(), Encoding::Category(categories)),
                 None => (1, Encoding::Number { centre, scale }),
             };
@@ -280,10 +283,7 @@ impl TryFrom<Stored> for VectorSteps {
         });
         let steps = Self {
             columns: columns.collect(),
-            names: stored.names.map(Into::into),
-            account: stored.account.into(),
-            takes_missing_values: stored.missing_shares.is_some(),
-            pixels: stored.pixels,
+            stored: stored.into(),
         };
         dimensions::check_limits("the model's input", steps.shape())?;
         Ok(steps)
@@ -292,23 +292,6 @@ impl TryFrom<Stored> for VectorSteps {
 
 impl From<VectorSteps> for Stored {
     fn from(steps: VectorSteps) -> Self {
-        let columns = || steps.columns.iter();
-        let (centre, scale) = columns().map(centre_and_scale).unzip();
-        let categories = columns()
-            .enumerate()
-            .filter_map(|(at, column)| match &column.encoding {
-                Encoding::Category(categories) => Some((at, categories.clone())),
-                Encoding::Number { .. } => None,
-            });
-        Self {
-            names: steps.names().map(Vec::from),
-            centre,
-            scale,
-            pixels: steps.pixels,
-            categories: categories.collect(),
-            missing_shares: (steps.takes_missing_values)
-                .then(|| columns().map(|it| it.missing_share).collect()),
-            account: steps.account.to_vec(),
-        }
+        Arc::unwrap_or_clone(steps.stored)
     }
 }

@@ -1,5 +1,6 @@
 //! Reads the number in a table cell.
 
+use super::Value;
 use crate::Fault;
 
 /// The character between the whole part and the fraction.
@@ -32,7 +33,16 @@ impl DecimalMark {
         }
     }
 
-    pub fn parse(self, cell: &str) -> Option<f64> {
+    /// A typed number has no mark, and stays as it is.
+    pub fn read(self, cell: Value) -> Option<f64> {
+        match cell {
+            Value::Text(text) => self.parse(text),
+            Value::Number(number, _) => Some(number),
+            Value::Timestamp(_) => None,
+        }
+    }
+
+    fn parse(self, cell: &str) -> Option<f64> {
         if let Self::Point = self
             && let Ok(value) = cell.parse()
         {
@@ -63,14 +73,12 @@ pub(super) fn may_be_thousands(cell: &str, mark: char) -> bool {
 }
 
 /// A cell's value with either decimal mark.
-pub(super) fn number(cell: &str) -> Option<f64> {
-    DecimalMark::Point
-        .parse(cell)
-        .or_else(|| DecimalMark::Comma.parse(cell))
+pub(super) fn number(cell: Value) -> Option<f64> {
+    (DecimalMark::Point.read(cell)).or_else(|| DecimalMark::Comma.read(cell))
 }
 
 pub(super) fn is_number(cell: &str) -> bool {
-    number(cell).is_some()
+    number(Value::Text(cell)).is_some()
 }
 
 /// Whether a cell is meant as a number, even if it cannot be read as one: `1.234,5`, `$5`, `12 kg`.

@@ -85,7 +85,7 @@ impl Contents {
         if cell.is_missing() {
             return;
         }
-        let number = cell.to_number().filter(|_| self.may_hold_numbers);
+        let number = cell::number(cell).filter(|_| self.may_hold_numbers);
         self.filled += 1;
         if let Some(value) = number {
             self.numbers += 1;

@@ -235,13 +235,8 @@ impl Table {
     /// A finite number, or NaN for a missing one. `usual` is the column's mean, once that is known.
     pub fn number(&self, row: &Row, column: usize, usual: Option<f64>) -> Result<f64, Fault> {
         let value = row.value(column);
-        let number = match value {
-            Value::Number(number, _) => Some(number),
-            Value::Text(text) => (self.decimal_mark.parse(text))
-                .filter(|&number| !self.means_thousands(text, number, usual)),
-            Value::Timestamp(_) => None,
-        };
-        match number {
+        let number = self.decimal_mark.read(value);
+        match number.filter(|&number| !self.means_thousands(value, number, usual)) {
             Some(value) if value.is_infinite() => Err(Fault::NotFinite {
                 at: format!("column {:?}", self.name(column)),
                 value,
@@ -255,21 +250,19 @@ impl Table {
     /// Whether a cell such as `1.005` is likely to mean 1005, though the file does not show it. The
     /// `usual` value tells. Without it, semicolons do: spreadsheets use those where the point
     /// separates thousands.
-    fn means_thousands(&self, text: &str, value: f64, usual: Option<f64>) -> bool {
+    fn means_thousands(&self, cell: Value, value: f64, usual: Option<f64>) -> bool {
         let is_likely = || match usual {
             Some(usual) => (1000.0 * value - usual).abs() < (value - usual).abs(),
             None => self.sheet.separator == Some(b';'),
         };
-        self.mark_is_assumed && is_likely() && cell::may_be_thousands(text, '.')
+        self.mark_is_assumed
+            && is_likely()
+            && matches!(cell, Value::Text(text) if cell::may_be_thousands(text, '.'))
     }
 
     /// A cell in seconds, with the day first and with the month first. NaN is no time.
     pub fn seconds(&self, value: Value) -> [f64; 2] {
-        let number = match value {
-            Value::Number(number, _) => Some(number),
-            Value::Text(text) => self.decimal_mark.parse(text),
-            Value::Timestamp(_) => None,
-        };
+        let number = self.decimal_mark.read(value);
         match number.filter(|number| number.is_finite()) {
             Some(number) => [number / time::epoch_unit(number).unwrap_or(1.0); 2],
             None => [Order::DayFirst, Order::MonthFirst]

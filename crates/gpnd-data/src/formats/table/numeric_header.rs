@@ -4,6 +4,7 @@
 //! from each other, and they are usually in order, evenly spaced or whole.
 
 use super::Row;
+use super::cell::number;
 
 /// This many evenly spaced numbers are unlikely to be chance.
 const SURELY_EVEN: usize = 6;
@@ -49,19 +50,14 @@ impl Signs {
     /// `numeric` are the columns that hold numbers.
     pub fn of(row: &Row, below: &[Row], numeric: &[usize]) -> Self {
         let (columns, names): (Vec<_>, Vec<_>) = (numeric.iter())
-            .filter_map(|&column| Some((column, row.value(column).to_number()?)))
+            .filter_map(|&column| Some((column, number(row.value(column))?)))
             .unzip();
         let mut sorted = names.clone();
         sorted.sort_by(f64::total_cmp);
         if names.len() < 2 || !sorted.is_sorted_by(|a, b| a < b) {
             return Self::default();
         }
-        let cells = |row: &Row| {
-            columns
-                .iter()
-                .map(|&at| row.value(at).to_number())
-                .collect()
-        };
+        let cells = |row: &Row| columns.iter().map(|&at| number(row.value(at))).collect();
         let table: Vec<Vec<_>> = below.iter().map(cells).collect();
         let rows = || (table.iter()).map(|row| Vec::from_iter(row.iter().flatten().copied()));
         let share_of_names = |test: fn(f64, &[f64]) -> bool| {

@@ -39,15 +39,6 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// With either decimal mark, if it is text.
-    pub fn to_number(self) -> Option<f64> {
-        match self {
-            Self::Text(text) => cell::number(text),
-            Self::Number(value, _) => Some(value),
-            Self::Timestamp(_) => None,
-        }
-    }
-
     pub fn is_empty(self) -> bool {
         matches!(self, Self::Text(""))
     }
@@ -146,7 +137,7 @@ impl Row {
     }
 
     pub(crate) fn has_number(&self) -> bool {
-        (0..self.len()).any(|column| self.value(column).to_number().is_some())
+        (0..self.len()).any(|column| cell::number(self.value(column)).is_some())
     }
 
     /// How many lines of a text file its cells fill.
