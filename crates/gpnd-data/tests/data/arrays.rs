@@ -21,19 +21,15 @@ fn every_numeric_dtype_is_read_in_either_byte_order() {
             .copied()
             .collect();
         for (dtype, bytes) in [(format!("<{name}"), little), (format!(">{name}"), big)] {
-            let dataset = folder
-                .open("a.npy", npy(&dtype, false, &[1, 2], &bytes))
-                .unwrap();
+            let dataset = folder.dataset("a.npy", npy(&dtype, false, &[1, 2], &bytes));
             assert_eq!(
-                read(&dataset, &identity(&["a", "b"])).unwrap(),
+                read_ok(&dataset, &identity(&["a", "b"])),
                 [[3.0, 100.0]],
                 "{dtype}"
             );
         }
     }
-    let flags = folder
-        .open("a.NPY", npy("|b1", false, &[1, 1, 2], &[0, 1]))
-        .unwrap();
+    let flags = folder.dataset("a.NPY", npy("|b1", false, &[1, 1, 2], &[0, 1]));
     assert_eq!(pixels(&flags), [0, 255]);
 }
 
@@ -59,15 +55,8 @@ fn every_container_and_order_gives_any_selection() {
             gzip(&idx(8, &[5, 2, 3, 2], &values)),
         ),
     ] {
-        let dataset = folder.open(name, bytes).unwrap();
-        assert_eq!(
-            fit(&dataset).shape(),
-            Shape::Image {
-                channels: 2,
-                height: 2,
-                width: 3
-            }
-        );
+        let dataset = folder.dataset(name, bytes);
+        assert_eq!(fit(&dataset).shape(), Shape::image(2, 2, 3));
         assert_eq!(pixels(&dataset), values, "{name}");
         for indices in [&[1, 3, 4][..], &[4, 0, 2, 0, 4]] {
             let expected: Vec<u8> = indices
@@ -97,8 +86,7 @@ fn large_samples_make_short_batches_that_can_go_back_in_a_gzip_file() {
     ]
     .concat();
     let dataset = folder
-        .open("large.gz", file)
-        .unwrap()
+        .dataset("large.gz", file)
         .select(&[1, 1, 1, 1, 0])
         .unwrap();
     let lens: Vec<_> = dataset
@@ -116,12 +104,10 @@ fn an_archive_gives_its_samples_and_their_labels() {
         npy("|u1", false, &[2], &[0, 90]),
     );
     let folder = Folder::new();
-    let dataset = folder
-        .open(
-            "a.npz",
-            npz(true, &[("angles", &angles), ("y", &labels), ("X", &images)]),
-        )
-        .unwrap();
+    let dataset = folder.dataset(
+        "a.npz",
+        npz(true, &[("angles", &angles), ("y", &labels), ("X", &images)]),
+    );
     assert_eq!(
         (pixels(&dataset), labels_of(&dataset)),
         (vec![1, 2, 3, 4], vec!["7", "-1"])
@@ -136,10 +122,7 @@ fn an_archive_gives_its_samples_and_their_labels() {
             ("y_test", &angles),
         ],
     );
-    assert_fails(
-        folder.open("b.npz", splits),
-        "it holds x_train, y_train, x_test, y_test",
-    );
+    folder.refuses("b.npz", splits, "it holds x_train, y_train, x_test, y_test");
     assert_eq!(
         labels_of(&open(folder.path("b.npz:x_test")).unwrap()),
         ["0", "90"]
@@ -151,9 +134,7 @@ fn an_archive_gives_its_samples_and_their_labels() {
 fn cifar_planes_become_pixels() {
     let record = |labels: &[u8]| [labels, &[10; 1024], &[20; 1024], &[30; 1024]].concat();
     let folder = Folder::new();
-    let hundred = folder
-        .open("train.bin", [record(&[19, 99]), record(&[0, 42])].concat())
-        .unwrap();
+    let hundred = folder.dataset("train.bin", [record(&[19, 99]), record(&[0, 42])].concat());
     assert_eq!(
         (pixels(&hundred), labels_of(&hundred)),
         ([10, 20, 30].repeat(2048), vec!["99", "42"])
@@ -163,42 +144,40 @@ fn cifar_planes_become_pixels() {
         folder.write(&format!("ten/data_batch_{part}.bin"), record(&[part]));
     }
     assert_eq!(
-        labels_of(&folder.open("ten/test_batch.bin", record(&[9])).unwrap()),
+        labels_of(&folder.dataset("ten/test_batch.bin", record(&[9]))),
         ["9"]
     );
     let training = open(folder.path("ten")).unwrap();
     assert_eq!(labels_of(&training), ["1", "2", "3", "4", "5"]);
     assert_eq!(pixels(&training), [10, 20, 30].repeat(5 * 1024));
-    assert_fails(
-        folder.open("other.bin", record(&[10])),
-        "not whole CIFAR data",
-    );
+    folder.refuses("other.bin", record(&[10]), "not whole CIFAR data");
 }
 
 #[test]
 fn a_small_file_that_claims_a_huge_array_is_refused_at_once() {
     let folder = Folder::new();
     let huge = npy("<f8", false, &[1_000_000, 1_000_000], &[]);
-    assert_fails(folder.open("a.npy", &huge), "truncated");
-    assert_fails(folder.open("a.npy.gz", gzip(&huge)), "truncated");
-    assert_fails(
-        folder.open("a.npz", npz(true, &[("x", &huge)])),
-        "truncated",
-    );
-    assert_fails(
-        folder.open("a.npy", npy("<f8", false, &[1, usize::MAX], &[])),
+    folder.refuses("a.npy", &huge, "truncated");
+    folder.refuses("a.npy.gz", gzip(&huge), "truncated");
+    folder.refuses("a.npz", npz(true, &[("x", &huge)]), "truncated");
+    folder.refuses(
+        "a.npy",
+        npy("<f8", false, &[1, usize::MAX], &[]),
         "the limit is 1048576",
     );
-    assert_fails(
-        folder.open("a.npy", npy("<f8", false, &[usize::MAX, 2], &[])),
+    folder.refuses(
+        "a.npy",
+        npy("<f8", false, &[usize::MAX, 2], &[]),
         "samples; the limit is",
     );
-    assert_fails(
-        folder.open("a.idx", idx(8, &[1, 100_000, 100_000], &[])),
+    folder.refuses(
+        "a.idx",
+        idx(8, &[1, 100_000, 100_000], &[]),
         "10000000000 values per sample",
     );
-    assert_fails(
-        folder.open("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff"),
+    folder.refuses(
+        "a.npy",
+        b"\x93NUMPY\x02\x00\xff\xff\xff\xff",
         "header bytes; the limit is 65536",
     );
 }
@@ -209,19 +188,11 @@ fn damage_in_a_compressed_file_is_found_when_it_is_read() {
         |dataset: gpnd_data::Dataset| dataset.batches(1).collect::<Result<Vec<_>, _>>();
     let folder = Folder::new();
     assert_fails(
-        first_error(
-            folder
-                .open("a.gz", gzip(&idx(8, &[3, 2], &[0; 5])))
-                .unwrap(),
-        ),
+        first_error(folder.dataset("a.gz", gzip(&idx(8, &[3, 2], &[0; 5])))),
         "truncated",
     );
     assert_fails(
-        first_error(
-            folder
-                .open("a.gz", gzip(&idx(8, &[3, 2], &[0; 7])))
-                .unwrap(),
-        ),
+        first_error(folder.dataset("a.gz", gzip(&idx(8, &[3, 2], &[0; 7])))),
         "describes 18 bytes",
     );
 
@@ -231,37 +202,27 @@ fn damage_in_a_compressed_file_is_found_when_it_is_read() {
         .position(|bytes| bytes == b"wxyz")
         .unwrap();
     archive[values] ^= 1;
-    assert_fails(
-        first_error(folder.open("a.npz", archive).unwrap()),
-        "checksum",
-    );
+    assert_fails(first_error(folder.dataset("a.npz", archive)), "checksum");
 }
 
 #[test]
 fn what_is_not_an_array_of_samples_is_named() {
     let folder = Folder::new();
     assert_fails(open(folder.path("absent.npy")), "cannot read");
-    assert_fails(folder.open("a.npy", ""), "the file is empty");
-    assert_fails(folder.open("a.docx", "PK\x03\x04"), "unknown format");
-    assert_fails(folder.open("a.npz", "PK\x03\x04"), "not a whole .npz");
-    assert_fails(
-        folder.open("a.npy", npy("<c8", false, &[1, 1], &[0; 8])),
-        "\"<c8\"",
-    );
-    assert_fails(
-        folder.open("a.npy", npy("|S1", false, &[1, 1], b"a")),
-        "holds text",
-    );
-    assert_fails(
-        folder.open("a.npy", npy("|u1", false, &[2], &[0; 2])),
-        "(N, D) vectors",
-    );
-    assert_fails(
-        folder.open("a.npy", npy("|u1", false, &[2, 0], &[])),
+    folder.refuses("a.npy", "", "the file is empty");
+    folder.refuses("a.docx", "PK\x03\x04", "unknown format");
+    folder.refuses("a.npz", "PK\x03\x04", "not a whole .npz");
+    folder.refuses("a.npy", npy("<c8", false, &[1, 1], &[0; 8]), "\"<c8\"");
+    folder.refuses("a.npy", npy("|S1", false, &[1, 1], b"a"), "holds text");
+    folder.refuses("a.npy", npy("|u1", false, &[2], &[0; 2]), "(N, D) vectors");
+    folder.refuses(
+        "a.npy",
+        npy("|u1", false, &[2, 0], &[]),
         "at least one value",
     );
-    assert_fails(
-        folder.open("a.npy", npy("|u1", false, &[1, 3, 8, 8], &[0; 192])),
+    folder.refuses(
+        "a.npy",
+        npy("|u1", false, &[1, 3, 8, 8], &[0; 192]),
         "channels-first",
     );
 }

@@ -1,15 +1,15 @@
 //! Images sized for a pretrained network.
 
-use crate::support::{assert_fails, read};
+use crate::support::{assert_fails, read_ok};
 use gpnd_data::{Dataset, ImageSize, Preprocessing, Shape};
+
+fn cells(least: usize, most: usize, cell: usize) -> ImageSize {
+    ImageSize::Cells { least, most, cell }
+}
 
 #[test]
 fn whole_cells_keep_the_area_and_the_aspect_ratio() {
-    let size = ImageSize::Cells {
-        least: 224,
-        most: 224,
-        cell: 14,
-    };
+    let size = cells(224, 224, 14);
     for ([height, width], expected) in [
         ([32, 32], [224, 224]),
         ([300, 1200], [112, 448]),
@@ -19,19 +19,8 @@ fn whole_cells_keep_the_area_and_the_aspect_ratio() {
         let image = Dataset::from_vec(vec![0u8; height * width], [1, height, width]).unwrap();
         let [height, width] = expected;
         let shape = Preprocessing::fit(&image, size).unwrap().shape();
-        assert_eq!(
-            shape,
-            Shape::Image {
-                channels: 1,
-                height,
-                width
-            }
-        );
-        let empty = ImageSize::Cells {
-            least: 8,
-            most: 8,
-            cell: 0,
-        };
+        assert_eq!(shape, Shape::image(1, height, width));
+        let empty = cells(8, 8, 0);
         assert_fails(Preprocessing::fit(&image, empty), "at least 1");
     }
 }
@@ -39,32 +28,20 @@ fn whole_cells_keep_the_area_and_the_aspect_ratio() {
 #[test]
 fn enlarging_is_bicubic_also_after_reloading() {
     let image = Dataset::from_vec([0u8, 51, 255, 102].repeat(4), [1, 4, 4]).unwrap();
-    let fitted = Preprocessing::fit(
-        &image,
-        ImageSize::Cells {
-            least: 8,
-            most: 8,
-            cell: 4,
-        },
-    )
-    .unwrap();
+    let fitted = Preprocessing::fit(&image, cells(8, 8, 4)).unwrap();
     let reloaded = serde_json::from_str(&serde_json::to_string(&fitted).unwrap()).unwrap();
     // Pillow: Image.fromarray(np.float32([[0, .2, 1, .4]])).resize((8, 1), BICUBIC), clipped at 0.
     let expected = [
         0.0000, 0.0204, 0.1008, 0.3906, 0.8844, 0.9221, 0.5314, 0.3471,
     ];
-    for (found, expected) in read(&image, &reloaded).unwrap()[0].iter().zip(expected) {
+    for (found, expected) in read_ok(&image, &reloaded)[0].iter().zip(expected) {
         assert!((found - expected).abs() < 1e-4, "{found} {expected}");
     }
 }
 
 #[test]
 fn an_image_keeps_its_own_size_between_the_bounds() {
-    let size = ImageSize::Cells {
-        least: 40,
-        most: 80,
-        cell: 10,
-    };
+    let size = cells(40, 80, 10);
     for (own, expected) in [
         ([10, 40], [20, 80]),
         ([49, 72], [50, 70]),

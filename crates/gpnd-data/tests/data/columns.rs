@@ -21,25 +21,22 @@ fn a_model_from_memory_stores_its_names_and_finds_them_in_a_table() {
     assert_eq!(model.columns().unwrap(), ["heat", "flow"]);
 
     let folder = Folder::new();
-    let table = folder.open("a.csv", "Flow,spare,heat\n5,7,4\n").unwrap();
-    assert_eq!(read(&table, &model).unwrap(), [[2.0, -1.5]]);
-    let table = folder.open("b.csv", "heat,spare\n4,5\n").unwrap();
+    let table = folder.dataset("a.csv", "Flow,spare,heat\n5,7,4\n");
+    assert_eq!(read_ok(&table, &model), [[2.0, -1.5]]);
+    let table = folder.dataset("b.csv", "heat,spare\n4,5\n");
     assert_fails(model.reader(&table), "no column \"flow\"");
 }
 
 #[test]
 fn a_model_from_a_table_finds_its_names_in_memory() {
     let folder = Folder::new();
-    let model = fit(&folder.open("a.csv", "heat,flow\n1,10\n3,30\n").unwrap());
+    let model = fit(&folder.dataset("a.csv", "heat,flow\n1,10\n3,30\n"));
     let new = named(
         &["Flow", "spare", "heat"],
         &[20.0, 0.0, 2.0, 5.0, f32::NAN, 4.0],
     );
-    assert_eq!(read(&new, &model).unwrap(), [[0.0, 0.0], [2.0, -1.5]]);
-    assert_eq!(
-        read(&new.select(&[1]).unwrap(), &model).unwrap(),
-        [[2.0, -1.5]]
-    );
+    assert_eq!(read_ok(&new, &model), [[0.0, 0.0], [2.0, -1.5]]);
+    assert_eq!(read_ok(&new.select(&[1]).unwrap(), &model), [[2.0, -1.5]]);
     assert_fails(
         model.reader(&named(&["heat", "spare"], &[4.0, 5.0])),
         "no column \"flow\", which the model needs; its columns are heat, spare",
@@ -49,11 +46,11 @@ fn a_model_from_a_table_finds_its_names_in_memory() {
 #[test]
 fn columns_are_taken_in_order_unless_both_sides_have_names() {
     let unnamed = Dataset::from_slice(&[4.0, 5.0], [1, 2]).unwrap();
-    assert_eq!(read(&unnamed, &fit(&training())).unwrap(), [[2.0, -1.5]]);
+    assert_eq!(read_ok(&unnamed, &fit(&training())), [[2.0, -1.5]]);
 
     let model = fit(&Dataset::from_slice(&[1.0, 10.0, 3.0, 30.0], [2, 2]).unwrap());
     let new = named(&["flow", "heat"], &[4.0, 5.0]);
-    assert_eq!(read(&new, &model).unwrap(), [[2.0, -1.5]]);
+    assert_eq!(read_ok(&new, &model), [[2.0, -1.5]]);
 }
 
 #[test]
@@ -78,7 +75,7 @@ fn a_bad_value_is_reported_by_its_columns_name() {
 fn one_column_cannot_stand_for_two_that_differ_in_case() {
     let model = identity(&["t", "T"]);
     assert_eq!(
-        read(&named(&["T", "t"], &[1.0, 2.0]), &model).unwrap(),
+        read_ok(&named(&["T", "t"], &[1.0, 2.0]), &model),
         [[2.0, 1.0]]
     );
     assert_fails(
@@ -101,6 +98,6 @@ fn names_must_suit_the_data() {
     );
     let images = Dataset::from_slice(&[0u8; 2], [1, 1, 2]).unwrap();
     assert_fails(images.with_columns(["a", "b"]), "holds images");
-    let table = Folder::new().open("a.csv", "1,2\n3,4\n").unwrap();
+    let table = Folder::new().dataset("a.csv", "1,2\n3,4\n");
     assert_fails(table.with_columns(["a", "b"]), "is a table");
 }

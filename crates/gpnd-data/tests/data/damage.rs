@@ -216,7 +216,7 @@ proptest! {
     fn a_written_table_reads_back(rows in vec([-1e5..1e5f32, -1e5..1e5f32], 1..20), separator in select(&[",", ";", "\t", " "])) {
         let lines: String = rows.iter().map(|[a, b]| format!("{a}{separator}{b:e}\n")).collect();
         let folder = Folder::new();
-        let dataset = folder.open("a.csv", format!("a{separator}b\n{lines}")).unwrap();
-        prop_assert_eq!(read(&dataset, &identity(&["a", "b"])).unwrap(), rows);
+        let dataset = folder.dataset("a.csv", format!("a{separator}b\n{lines}"));
+        prop_assert_eq!(read_ok(&dataset, &identity(&["a", "b"])), rows);
     }
 }

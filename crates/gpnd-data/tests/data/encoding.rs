@@ -9,7 +9,7 @@ const NAN: f32 = f32::NAN;
 /// Heat has mean 2 and deviation 1.
 fn model() -> Preprocessing {
     let text = "heat,machine\n1,mill\n3,Mill\nNA,mill\n1,lathe\n3,lathe\n";
-    let stored = serde_json::to_string(&fit(&Folder::new().open("a.csv", text).unwrap()));
+    let stored = serde_json::to_string(&fit(&Folder::new().dataset("a.csv", text)));
     serde_json::from_str(&stored.unwrap()).unwrap()
 }
 
@@ -28,14 +28,14 @@ fn a_row_is_the_same_from_a_file_from_columns_and_alone() {
         [-1.0, NAN, NAN, NAN],
     ];
     let file = folder.open("a.csv", "machine,heat\nMILL,4\nlathe,\noven,2\nnull,1");
-    assert_same(&read(&file.unwrap(), &model).unwrap(), &expected);
+    assert_same(&read_ok(&file.unwrap(), &model), &expected);
 
     let (heat, machine) = ([4.0, f64::NAN, 2.0, 1.0], [" mill", "lathe", "oven", ""]);
     let columns = Dataset::from_columns([
         ("machine", Cells::from(machine.to_vec())),
         ("heat", Cells::from(heat.to_vec())),
     ]);
-    assert_same(&read(&columns.unwrap(), &model).unwrap(), &expected);
+    assert_same(&read_ok(&columns.unwrap(), &model), &expected);
 
     let alone = (0..4).map(|row| {
         let (cells, mut out) = ([heat[row].into(), machine[row].into()], vec![0.0; 4]);
@@ -84,7 +84,7 @@ fn what_a_model_cannot_take_is_refused() {
     let (model, folder) = (model(), Folder::new());
     let array = Dataset::from_slice(&[0.0; 4], [1, 4]).unwrap();
     assert_fails(model.reader(&array), "categories in column \"machine\"");
-    let latin = folder.open("a.csv", b"heat,machine\n1,Fr\xe4se").unwrap();
+    let latin = folder.dataset("a.csv", b"heat,machine\n1,Fr\xe4se");
     assert_fails(read(&latin, &model), "not UTF-8");
     let apply = |cells: &[Cell]| model.apply(cells.into(), &mut [0.0; 4]);
     assert_fails(

@@ -16,7 +16,7 @@ fn every_codec_gives_the_pixels() {
             RgbImage::from_pixel(2, 1, Rgb([200, 100, 50])),
             ImageFormat::from_extension(extension).unwrap(),
         );
-        let found = pixels(&folder.open(&format!("a.{extension}"), file).unwrap());
+        let found = pixels(&folder.dataset(&format!("a.{extension}"), file));
         let tolerance = if extension == "jpg" { 2 } else { 0 };
         assert_eq!(found.len(), 6);
         assert!(
@@ -34,9 +34,9 @@ fn sixteen_bits_keep_their_precision() {
     let folder = Folder::new();
     for (name, format) in [("a.png", ImageFormat::Png), ("a.tiff", ImageFormat::Tiff)] {
         let image = ImageBuffer::<Luma<u16>, _>::from_vec(2, 1, vec![1000, 1001]).unwrap();
-        let dataset = folder.open(name, encode(image, format)).unwrap();
+        let dataset = folder.dataset(name, encode(image, format));
         assert_eq!(
-            read(&dataset, &fit(&dataset)).unwrap(),
+            read_ok(&dataset, &fit(&dataset)),
             [[1000.0 / 65535.0, 1001.0 / 65535.0]]
         );
     }
@@ -45,19 +45,15 @@ fn sixteen_bits_keep_their_precision() {
 #[test]
 fn grey_colour_and_transparent_files_suit_either_model() {
     let folder = Folder::new();
-    let grey = folder
-        .open(
-            "grey.png",
-            encode(GrayImage::from_pixel(3, 1, Luma([51])), ImageFormat::Png),
-        )
-        .unwrap();
+    let grey = folder.dataset(
+        "grey.png",
+        encode(GrayImage::from_pixel(3, 1, Luma([51])), ImageFormat::Png),
+    );
     let grey_red_and_clear =
         RgbaImage::from_vec(3, 1, vec![51, 51, 51, 255, 255, 0, 0, 255, 9, 9, 9, 0]).unwrap();
-    let colour = folder
-        .open("colour.png", encode(grey_red_and_clear, ImageFormat::Png))
-        .unwrap();
-    assert_eq!(read(&grey, &fit(&colour)).unwrap(), [[0.2; 9]]);
-    assert_eq!(read(&colour, &fit(&grey)).unwrap(), [[0.2, 0.299, 1.0]]);
+    let colour = folder.dataset("colour.png", encode(grey_red_and_clear, ImageFormat::Png));
+    assert_eq!(read_ok(&grey, &fit(&colour)), [[0.2; 9]]);
+    assert_eq!(read_ok(&colour, &fit(&grey)), [[0.2, 0.299, 1.0]]);
     assert_eq!(pixels(&colour), [51, 51, 51, 255, 0, 0, 255, 255, 255]);
     assert_eq!(
         fit(&open(folder.0.path()).unwrap()).shape().dims(),
@@ -75,15 +71,8 @@ fn exif_orientation_turns_the_image_upright() {
         .write_image(&[1, 2, 3, 4, 5, 6], 3, 2, image::ExtendedColorType::L8)
         .unwrap();
     let folder = Folder::new();
-    let dataset = folder.open("a.png", file).unwrap();
-    assert_eq!(
-        fit(&dataset).shape(),
-        Shape::Image {
-            channels: 1,
-            height: 3,
-            width: 2
-        }
-    );
+    let dataset = folder.dataset("a.png", file);
+    assert_eq!(fit(&dataset).shape(), Shape::image(1, 3, 2));
     assert_eq!(pixels(&dataset), [4, 1, 5, 2, 6, 3]);
 }
 
@@ -96,7 +85,7 @@ fn an_unreadable_file_is_named_and_the_others_are_read() {
     let mut huge = encode(RgbImage::new(1, 1), ImageFormat::Bmp);
     huge[18..26].copy_from_slice(&[30_000u32.to_le_bytes(); 2].concat());
     let folder = Folder::new();
-    let text = folder.open("a.png", "not an image").unwrap();
+    let text = folder.dataset("a.png", "not an image");
     folder.write("b.jpg", &photo[..photo.len() * 3 / 4]);
     folder.write("c.bmp", huge);
     folder.write("d.jpg", [&photo[..], b"trailer"].concat());

@@ -22,7 +22,7 @@ fn kinds(table: &Dataset) -> Vec<ColumnKind> {
 fn kind(name: &str, cell: &dyn Fn(usize) -> String) -> ColumnKind {
     let line = |row| format!("{},{},\"{}\"\n", noise(row), noise(row + 999), cell(row));
     let text = format!("a,b,{name}\n{}", String::from_iter((0..400).map(line)));
-    kinds(&Folder::new().open("a.csv", text).unwrap())[2]
+    kinds(&Folder::new().dataset("a.csv", text))[2]
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_flag_gives_the_labels_and_says_which_are_normal() {
         ("a,target\n1,0\n2,2", "target", None),
         ("a,anomaly,label\n1,0,0\n2,1,1", "label", None),
     ] {
-        let table = folder.open("a.csv", text).unwrap().select(&[1, 0]).unwrap();
+        let table = folder.dataset("a.csv", text).select(&[1, 0]).unwrap();
         let labels = table.labels().unwrap();
         assert_eq!(
             (labels.column(), labels.normal_classes()),
@@ -100,7 +100,7 @@ fn a_flag_gives_the_labels_and_says_which_are_normal() {
 fn the_user_chooses_other_columns() {
     let text = "id,when,heat,kind,target\n1,2024-01-02,3.5,a,0\n2,2024-01-03,4.5,a,1";
     let folder = Folder::new();
-    let table = folder.open("a.csv", text).unwrap();
+    let table = folder.dataset("a.csv", text);
     assert_eq!(kinds(&table), [Identifier, Time, Number, Category, Label]);
 
     let kept = table.keep_columns(&["Target", "when", "id"]).unwrap();
@@ -119,10 +119,10 @@ fn the_user_chooses_other_columns() {
         "no column \"hear\"; its columns are id, when",
     );
 
-    let bare = folder.open("b.csv", "1,10,a\n3,30,a").unwrap();
+    let bare = folder.dataset("b.csv", "1,10,a\n3,30,a");
     let model = fit(&bare.ignore_columns(&["#1"]).unwrap());
-    let one_row = folder.open("c.csv", "9,40,a").unwrap();
-    assert_eq!(read(&one_row, &model).unwrap(), [[2.0, 1.0, 0.0]]);
+    let one_row = folder.dataset("c.csv", "9,40,a");
+    assert_eq!(read_ok(&one_row, &model), [[2.0, 1.0, 0.0]]);
 }
 
 fn times(cells: &[&str]) -> Vec<f64> {
@@ -168,8 +168,9 @@ fn a_category_may_be_called_average() {
             .open("a.csv", "grade,x\naverage,1\ngood,2\naverage,3")
             .is_ok()
     );
-    assert_fails(
-        folder.open("a.csv", "grade,x\npoor,1\ngood,2\naverage,3"),
+    folder.refuses(
+        "a.csv",
+        "grade,x\npoor,1\ngood,2\naverage,3",
         "not a sample",
     );
 }

@@ -94,7 +94,7 @@ fn defective_columns(name: &str, row: &[u8]) -> Vec<usize> {
     let folder = Folder::new();
     let mask = GrayImage::from_raw(row.len() as u32, 8, row.repeat(8)).unwrap();
     let file = encode(mask, ImageFormat::from_path(name).unwrap());
-    let samples = folder.open(&format!("test/{name}"), &file).unwrap();
+    let samples = folder.dataset(&format!("test/{name}"), &file);
     folder.write(&format!("truth/{name}"), file);
     let masks = Masks::pair(&samples, &[true], folder.path("truth")).unwrap();
     let mask = masks.read(0).unwrap();

@@ -93,7 +93,7 @@ fn a_table_is_matched_by_its_own_ids() {
 fn repeated_ids_share_a_label_or_are_told_apart_by_more_columns() {
     let folder = Folder::new();
     let text = "machine_id,date,x\nA,May,1\nB,May,2\nA,June,3";
-    let rows = folder.open("a.csv", text).unwrap();
+    let rows = folder.dataset("a.csv", text);
     assert_labels(&rows, "machine_id,label\nB,b\nA,a", "aba");
     assert_labels(&rows, "machine_id,label\nA,a\nB,b\nA,c", "abc");
     let by_both = "date,machine_id,label\nJune,A,c\nMay,A,a\nMay,B,b";
@@ -120,7 +120,7 @@ fn an_array_is_matched_by_row_numbers_or_else_in_order_with_a_note() {
 fn groups_are_matched_by_id_and_their_column_is_not_fitted_on() {
     let folder = Folder::new();
     let text = "part_id,x,Lot No.,oven\nP1,1.5,24,1\nP2,2.5,25,2\nP3,0.5,24,1\nP4,3.5,26,3";
-    let rows = folder.open("a.csv", text).unwrap();
+    let rows = folder.dataset("a.csv", text);
     for (table, features) in [
         (text, &["x", "oven"][..]),
         ("part_id,lot\nP4,c\nP3,a\nP1,a\nP2,b", &["x", "oven"]),
@@ -135,11 +135,8 @@ fn groups_are_matched_by_id_and_their_column_is_not_fitted_on() {
         let fitted = fit(&grouped.select(&[0, 1, 2]).unwrap());
         assert_eq!(fitted.columns().unwrap(), features);
 
-        let without = folder.open("b.csv", "oven,x\n1,1.5").unwrap();
-        assert_eq!(
-            read(&without, &fitted).unwrap()[0],
-            read(&rows, &fitted).unwrap()[0]
-        );
+        let without = folder.dataset("b.csv", "oven,x\n1,1.5");
+        assert_eq!(read_ok(&without, &fitted)[0], read_ok(&rows, &fitted)[0]);
     }
 }
 

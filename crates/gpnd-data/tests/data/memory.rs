@@ -26,7 +26,7 @@ fn arrays_are_taken_in_their_logical_order() {
     let array = ndarray::array![[1.0, 2.0], [3.0, 4.0]];
     let transposed = Dataset::from_array(array.t()).unwrap();
     assert_eq!(
-        read(&transposed, &identity(&["a", "b"])).unwrap(),
+        read_ok(&transposed, &identity(&["a", "b"])),
         [[1.0, 3.0], [2.0, 4.0]]
     );
     assert_fails(
@@ -71,7 +71,7 @@ fn constant_columns_and_huge_values_stay_finite_and_stand_out() {
         [2, 4],
     )
     .unwrap();
-    let samples = read(&new, &fit(&training)).unwrap();
+    let samples = read_ok(&new, &fit(&training));
     assert_eq!(samples[0][..2], [2.0, 0.0]);
     assert!(samples[0][2].abs() < 1e-4, "rounding to f32 is no novelty");
     assert_eq!(samples[1], [-1e6, 1000.0, 1000.0, 1.0]);
@@ -139,15 +139,8 @@ fn the_commonest_size_shrinks_with_its_aspect_ratio_and_is_antialiased() {
     let dataset =
         Dataset::from_images(vec![stripes(512, 256), stripes(9, 700), stripes(512, 256)]).unwrap();
     let preprocessing = fit(&dataset);
-    assert_eq!(
-        preprocessing.shape(),
-        Shape::Image {
-            channels: 1,
-            height: 32,
-            width: 64
-        }
-    );
-    let shrunk = &read(&dataset, &preprocessing).unwrap()[0];
+    assert_eq!(preprocessing.shape(), Shape::image(1, 32, 64));
+    let shrunk = &read_ok(&dataset, &preprocessing)[0];
     assert!(shrunk.iter().all(|value| (value - 0.5).abs() < 0.02));
 }
 
@@ -161,12 +154,12 @@ fn an_array_and_a_decoded_image_are_resized_alike() {
     .unwrap();
     let preprocessing = Preprocessing::fit(&array, ImageSize::Square(4)).unwrap();
     assert_eq!(
-        read(&array, &preprocessing).unwrap(),
-        read(&image, &preprocessing).unwrap()
+        read_ok(&array, &preprocessing),
+        read_ok(&image, &preprocessing)
     );
 
     let already_resized = Dataset::from_vec(vec![51u8; 48], [1, 4, 4, 3]).unwrap();
-    assert_eq!(read(&already_resized, &preprocessing).unwrap(), [[0.2; 48]]);
+    assert_eq!(read_ok(&already_resized, &preprocessing), [[0.2; 48]]);
 }
 
 #[test]
@@ -193,7 +186,7 @@ fn a_training_set_is_compact_and_equals_what_the_reader_gives() {
             dataset.len() * side * side * bytes_per_value
         );
         let mut out = vec![0.0; set.shape().len()];
-        for (index, expected) in read(&dataset, &preprocessing).unwrap().iter().enumerate() {
+        for (index, expected) in read_ok(&dataset, &preprocessing).iter().enumerate() {
             set.copy(index, &mut out);
             assert_eq!(&out, expected);
         }

@@ -42,7 +42,7 @@ fn a_header_of_numbers_is_not_a_sample() {
     ] {
         for rows in [1, 5, 100] {
             let body = lines(rows, header.split(',').count(), cell);
-            let table = folder.open("a.csv", format!("{header}\n{body}")).unwrap();
+            let table = folder.dataset("a.csv", format!("{header}\n{body}"));
             assert_eq!(table.len(), rows, "{header}");
             assert_eq!(fit(&table).columns().unwrap().join(","), header);
         }
@@ -69,9 +69,9 @@ fn a_first_row_that_may_be_either_is_refused_and_a_novel_one_is_kept() {
         Vec::from_iter(cells).join(",") + "\n"
     });
     let ramp = format!("10,20,30,40,50,60\n{}", String::from_iter(around_a_ramp));
-    assert_fails(folder.open("a.csv", ramp), "line 1 may be a header");
+    folder.refuses("a.csv", ramp, "line 1 may be a header");
     let two_headers = format!("a,b,c,d,e,f\n10,20,30,40,50,60\n{}", lines(9, 6, fractions));
-    assert_fails(folder.open("a.csv", two_headers), "second header");
+    folder.refuses("a.csv", two_headers, "second header");
 }
 
 proptest! {
@@ -103,10 +103,7 @@ fn stray_quotes_are_refused_with_their_line() {
         ("a,b,\"note\n1,2,ok\n3,4,5\" pipe\n5,6,ok", 1),
         ("a,note,b\n1,ok,2\n3,\"valve,4\n5,ok,6\n", 3),
     ] {
-        assert_fails(
-            folder.open("a.csv", text),
-            &format!("closed on line {line},"),
-        );
+        folder.refuses("a.csv", text, &format!("closed on line {line},"));
     }
     let labels = "file,label\na.png,\"good\nb.png,bad\nc.png,bad\"\nd.png,good";
     assert_fails(Labels::open(folder.write("a.csv", labels)), "on line 2,");
@@ -120,7 +117,7 @@ fn a_quoted_cell_may_have_several_lines() {
         "\"my\nnote\",a,b\nok,1,2\n\"one\ntwo\",3,4",
     ] {
         let folder = Folder::new();
-        let values = read(&folder.open("a.csv", text).unwrap(), &identity(&["a", "b"]));
+        let values = read(&folder.dataset("a.csv", text), &identity(&["a", "b"]));
         assert_eq!(values.unwrap(), [[1.0, 2.0], [3.0, 4.0]], "{text:?}");
     }
 }
@@ -128,7 +125,7 @@ fn a_quoted_cell_may_have_several_lines() {
 #[test]
 fn a_mark_that_may_separate_thousands_is_not_taken_for_a_decimal_one() {
     let folder = Folder::new();
-    let open = |text: &str| folder.open("a.csv", text).unwrap();
+    let open = |text: &str| folder.dataset("a.csv", text);
     let fitting = |text| Preprocessing::fit(&open(text), ImageSize::AtMost(1));
     for text in [
         "a;b\n990;7\n1.005;8",
@@ -142,7 +139,7 @@ fn a_mark_that_may_separate_thousands_is_not_taken_for_a_decimal_one() {
         assert_fails(fitting(text), "may be decimal or thousands");
     }
     for text in ["a,b\n5.012,7\n4.990,8", "a;b\n5.012;0.125\n990;8"] {
-        assert_eq!(read(&open(text), &identity(&["a"])).unwrap()[0], [5.012]);
+        assert_eq!(read_ok(&open(text), &identity(&["a"]))[0], [5.012]);
         assert!(fitting(text).is_ok());
     }
 
@@ -152,7 +149,7 @@ fn a_mark_that_may_separate_thousands_is_not_taken_for_a_decimal_one() {
         fit(&open("a,b\n4,1\n6,3")),
     );
     assert_fails(read(&open("a\tb\n5.012\t2"), &large), "thousands");
-    assert_eq!(read(&open("a;b\n5.500;2"), &small).unwrap(), [[0.5, 0.0]]);
+    assert_eq!(read_ok(&open("a;b\n5.500;2"), &small), [[0.5, 0.0]]);
 }
 
 #[test]
@@ -170,7 +167,7 @@ fn dead_or_racing_sensors_are_not_pictures_of_the_wrong_range() {
         (readings(0.0, 1.0), readings(0.0, 200.0)),
         (wave(255.0), wave(0.2)),
     ] {
-        assert_eq!(read(&novel, &fit(&normal)).unwrap().len(), 30);
+        assert_eq!(read_ok(&novel, &fit(&normal)).len(), 30);
     }
     assert_fails(read(&wave(1.0), &fit(&wave(255.0))), "wrong pixel range");
 
@@ -178,8 +175,8 @@ fn dead_or_racing_sensors_are_not_pictures_of_the_wrong_range() {
     let named = |prefix: &str| {
         let header = lines(1, 64, |_, at| format!("{prefix}{at}"));
         let body = lines(30, 64, |row, at| format!("{:.0}", 255.0 * noise(row, at)));
-        fit(&folder.open("a.csv", header + &body).unwrap())
+        fit(&folder.dataset("a.csv", header + &body))
     };
-    assert_eq!(read(&wave(1.0), &named("oven")).unwrap().len(), 30);
+    assert_eq!(read_ok(&wave(1.0), &named("oven")).len(), 30);
     assert_fails(read(&wave(1.0), &named("pixel")), "wrong pixel range");
 }

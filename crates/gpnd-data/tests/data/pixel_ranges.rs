@@ -53,18 +53,15 @@ fn black_and_dark_pictures_are_still_read() {
     let dark = [0u8, 1, 2, 1];
     let expected = [dark.map(|value| f32::from(value) / 255.0)];
     for training in [picture(BYTES), picture(BYTES.map(f32::from))] {
+        assert_eq!(read_ok(&picture([0.0; 4]), &fit(&training)), [[0.0; 4]]);
+        assert_eq!(read_ok(&picture(dark), &fit(&training)), expected);
         assert_eq!(
-            read(&picture([0.0; 4]), &fit(&training)).unwrap(),
-            [[0.0; 4]]
-        );
-        assert_eq!(read(&picture(dark), &fit(&training)).unwrap(), expected);
-        assert_eq!(
-            read(&picture(dark.map(f32::from)), &fit(&training)).unwrap(),
+            read_ok(&picture(dark.map(f32::from)), &fit(&training)),
             expected
         );
     }
     assert_eq!(
-        read(&picture(expected[0]), &fit(&picture(UNIT))).unwrap(),
+        read_ok(&picture(expected[0]), &fit(&picture(UNIT))),
         expected
     );
 }
@@ -73,7 +70,7 @@ fn black_and_dark_pictures_are_still_read() {
 fn other_ranges_are_mapped_linearly_and_not_clipped() {
     let scans = fit(&picture([-1000i16, 0, 1000, 3000]));
     assert_eq!(
-        read(&picture([-2000i16, -1000, 1000, 5000]), &scans).unwrap(),
+        read_ok(&picture([-2000i16, -1000, 1000, 5000]), &scans),
         [[-0.25, 0.0, 0.5, 1.5]]
     );
     assert_fails(read(&picture(UNIT), &scans), "fitted on -1000 to 3000");
@@ -83,12 +80,12 @@ fn other_ranges_are_mapped_linearly_and_not_clipped() {
 
     let signed = fit(&picture([-1.0, 0.0, 0.5, 1.0]));
     assert_eq!(
-        read(&picture([-1.0, 0.0, 0.5, 1.5]), &signed).unwrap(),
+        read_ok(&picture([-1.0, 0.0, 0.5, 1.5]), &signed),
         [[0.0, 0.5, 0.75, 1.25]]
     );
     assert_fails(read(&picture(BYTES), &signed), "wrong pixel range");
     assert_eq!(
-        read(&picture([-0.25, 0.0, 1.0, 1.25]), &fit(&picture(UNIT))).unwrap(),
+        read_ok(&picture([-0.25, 0.0, 1.0, 1.25]), &fit(&picture(UNIT))),
         [[-0.25, 0.0, 1.0, 1.25]]
     );
 }

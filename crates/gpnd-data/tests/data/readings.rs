@@ -33,7 +33,7 @@ fn all_images_share_the_range_of_the_training_set() {
             [0.25, 0.5, 1.5]
         );
         let array = Dataset::from_slice(&[-500i16, 0, 2000], [1, 1, 3]).unwrap();
-        assert_eq!(read(&array, &model).unwrap(), [[0.25, 0.5, 1.5]]);
+        assert_eq!(read_ok(&array, &model), [[0.25, 0.5, 1.5]]);
     }
 }
 
@@ -43,7 +43,7 @@ fn a_few_degrees_fill_the_scale_and_can_be_looked_at() {
     let model = fitted_on([page.clone()]);
     assert_eq!(seen(page.clone(), &model).unwrap(), [0.0, 0.25, 0.75, 1.0]);
 
-    let image = Folder::new().open("a.tif", page.file()).unwrap().image(0);
+    let image = Folder::new().dataset("a.tif", page.file()).image(0);
     let picture = model.viewable(image.unwrap().unwrap()).unwrap();
     assert_eq!(*picture, [[0; 3], [64; 3], [191; 3], [255; 3]].concat());
 }

@@ -37,11 +37,11 @@ fn values_are_an_image_at_the_fitted_or_the_models_size() {
         let model = model.with_window_for(&fitted).unwrap();
         assert_eq!(model.window().is_some(), brightness < 1.0);
 
-        let expected = read(&fitted, &model).unwrap().concat();
+        let expected = read_ok(&fitted, &model).concat();
         assert_eq!(apply(&model, &pixels(48)).unwrap(), expected);
         if side == 3 {
             let small = Dataset::from_vec(pixels(27), [1, 3, 3, 3]).unwrap();
-            let expected = read(&small, &model).unwrap().concat();
+            let expected = read_ok(&small, &model).concat();
             assert_eq!(apply(&model, &pixels(27)).unwrap(), expected);
         }
     }
@@ -70,7 +70,7 @@ fn an_image_gets_the_values_that_it_gets_in_a_dataset() {
             let model = Preprocessing::fit(&training, size).unwrap();
             let model = model.with_window_for(&training).unwrap();
             for image in &images {
-                let expected = read(&images_of(image.clone()), &model).unwrap().concat();
+                let expected = read_ok(&images_of(image.clone()), &model).concat();
                 assert_eq!(apply(&model, image).unwrap(), expected);
             }
         }
@@ -112,7 +112,7 @@ fn a_frame_of_each_format_is_the_image_that_it_shows() {
         let bytes = &bytes[..5 + format.bytes_per_pixel()];
         let frame = Frame::new(bytes, 1, 2, 5, format).unwrap();
         assert_eq!(frame.to_image(), image, "{format:?}");
-        let expected = read(&images_of(image), &model).unwrap().concat();
+        let expected = read_ok(&images_of(image), &model).concat();
         assert_eq!(apply(&model, frame).unwrap(), expected, "{format:?}");
     }
 }

@@ -29,6 +29,16 @@ impl Folder {
     pub fn open(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<Dataset> {
         gpnd_data::open(self.write(name, bytes))
     }
+
+    #[track_caller]
+    pub fn dataset(&self, name: &str, bytes: impl AsRef<[u8]>) -> Dataset {
+        self.open(name, bytes).unwrap()
+    }
+
+    #[track_caller]
+    pub fn refuses(&self, name: &str, bytes: impl AsRef<[u8]>, expected: &str) {
+        assert_fails(self.open(name, bytes), expected);
+    }
 }
 
 pub fn npy(dtype: &str, fortran: bool, dims: &[usize], values: &[u8]) -> Vec<u8> {
@@ -143,14 +153,16 @@ pub fn read(dataset: &Dataset, preprocessing: &Preprocessing) -> Result<Vec<Vec<
     read_each(dataset, preprocessing)?.into_iter().collect()
 }
 
+#[track_caller]
+pub fn read_ok(dataset: &Dataset, preprocessing: &Preprocessing) -> Vec<Vec<f32>> {
+    read(dataset, preprocessing).unwrap()
+}
+
 /// The values of an image dataset under its own preprocessing, from 0 to 255.
 pub fn pixels(dataset: &Dataset) -> Vec<u8> {
-    read(dataset, &fit(dataset))
-        .unwrap()
-        .concat()
-        .iter()
-        .map(|value| (value * 255.0).round() as u8)
-        .collect()
+    let values = read_ok(dataset, &fit(dataset)).concat();
+    let to_byte = |value: f32| (value * 255.0).round() as u8;
+    values.into_iter().map(to_byte).collect()
 }
 
 pub fn labels_of(dataset: &Dataset) -> Vec<&str> {

@@ -29,7 +29,7 @@ fn every_format_gives_the_same_rows() {
         let kinds = Vec::from_iter(table.columns().iter().map(|column| column.kind));
         assert_eq!(kinds, [Time, Number, Category, Number]);
         assert_eq!(
-            read(&table.select(&[0]).unwrap(), &identity(&["heat"])).unwrap(),
+            read_ok(&table.select(&[0]).unwrap(), &identity(&["heat"])),
             [[1.005]]
         );
     }
@@ -104,9 +104,9 @@ fn what_is_not_read_is_named() {
         "the sheets are Cover, Line 3, Times",
     );
     let folder = Folder::new();
-    assert_fails(folder.open("a.xls", "old"), "save it as .xlsx or CSV");
-    assert_fails(folder.open("a.xlsx", "a,b\n1,2"), "is not .xlsx");
-    assert_fails(folder.open("a.parquet", "a,b\n1,2\n3,4"), "cannot decode");
+    folder.refuses("a.xls", "old", "save it as .xlsx or CSV");
+    folder.refuses("a.xlsx", "a,b\n1,2", "is not .xlsx");
+    folder.refuses("a.parquet", "a,b\n1,2\n3,4", "cannot decode");
 }
 
 #[test]

@@ -43,11 +43,10 @@ fn other_spellings_of_a_table_give_the_same_values() {
         .collect();
     let folder = Folder::new();
     assert_eq!(
-        read(
-            &folder.open("a.TSV", utf16).unwrap(),
+        read_ok(
+            &folder.dataset("a.TSV", utf16),
             &identity(&["flow", "débit"])
-        )
-        .unwrap(),
+        ),
         VALUES
     );
 }
@@ -103,12 +102,10 @@ fn an_ambiguous_table_is_refused_with_the_place_and_cause() {
 #[test]
 fn a_bad_row_fails_alone_and_names_its_line() {
     let folder = Folder::new();
-    let dataset = folder
-        .open(
-            "a.csv",
-            "a,b\r\n1,2\r\n\r\n3,\r\nNaN,4\r\n5\r\n6,7\r\n8,9\r\n1,0",
-        )
-        .unwrap();
+    let dataset = folder.dataset(
+        "a.csv",
+        "a,b\r\n1,2\r\n\r\n3,\r\nNaN,4\r\n5\r\n6,7\r\n8,9\r\n1,0",
+    );
     let mut results = read_each(&dataset, &identity(&["a", "b"]))
         .unwrap()
         .into_iter();
@@ -127,7 +124,7 @@ fn a_bad_row_fails_alone_and_names_its_line() {
 
     let reordered = dataset.select(&[5, 0, 5, 4]).unwrap();
     assert_eq!(
-        read(&reordered, &identity(&["b"])).unwrap(),
+        read_ok(&reordered, &identity(&["b"])),
         [[9.0], [2.0], [9.0], [7.0]]
     );
 }
@@ -145,17 +142,15 @@ fn labels_identifiers_and_text_are_not_features() {
         })
         .collect();
     let folder = Folder::new();
-    let dataset = folder
-        .open(
-            "a.csv",
-            format!("Nr,partId,when,400nm,note,valid,Class\n{rows}"),
-        )
-        .unwrap();
+    let dataset = folder.dataset(
+        "a.csv",
+        format!("Nr,partId,when,400nm,note,valid,Class\n{rows}"),
+    );
     assert_eq!(fit(&dataset).columns().unwrap(), ["400nm", "valid"]);
     assert_eq!(dataset.labels().unwrap().classes(), ["0", "1"]);
     assert!(dataset.notes().is_empty());
 
-    let words = folder.open("a.csv", "colour,size\nred,large\n").unwrap();
+    let words = folder.dataset("a.csv", "colour,size\nred,large\n");
     assert_fails(
         Preprocessing::fit(&words, ImageSize::AtMost(1)),
         "no column of numbers or categories; column \"colour\" holds identifiers",
@@ -168,9 +163,9 @@ fn the_numbers_that_pandas_gives_rows_and_columns_are_not_data() {
     let folder = Folder::new();
     for text in [",0,1\n0,1.5,2.5\n1,3.5,6.5\n", "0,1\n1.5,2.5\n3.5,6.5\n"] {
         assert_eq!(
-            read(&folder.open("a.csv", text).unwrap(), &fit(&array)).unwrap(),
+            read_ok(&folder.dataset("a.csv", text), &fit(&array)),
             [[-1.0, -1.0], [1.0, 1.0]]
         );
     }
-    assert_eq!(folder.open("a.csv", "0,1\n1,1\n1,0\n").unwrap().len(), 3);
+    assert_eq!(folder.dataset("a.csv", "0,1\n1,1\n1,0\n").len(), 3);
 }

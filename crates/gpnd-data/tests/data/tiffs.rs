@@ -12,7 +12,7 @@ fn decode(file: Vec<u8>) -> Result<DynamicImage> {
 
 /// What a model is given, from 0 to 255.
 fn seen(page: Page) -> Vec<u8> {
-    pixels(&Folder::new().open("a.tif", page.file()).unwrap())
+    pixels(&Folder::new().dataset("a.tif", page.file()))
 }
 
 fn one_pixel(photometric: u16, bands: &[u8]) -> Page {
