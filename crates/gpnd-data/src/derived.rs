@@ -1,7 +1,6 @@
 //! Tables that are computed from other samples as they are read.
 
-use std::sync::Arc;
-
+use crate::element::Number;
 use crate::formats::source::{Source, Storage};
 use crate::formats::table::{self, Row};
 use crate::{Batch, ColumnUse, Dataset, Fault};
@@ -43,25 +42,14 @@ impl Dataset {
             }))
         };
         let mut derived = self.clone();
-        derived.source = Arc::new(Source {
-            origin: self.origin().into(),
-            len: self.source.len,
-            storage: Storage::Table(table::derived(&self.source, &columns, rows)),
-            labels: None,
-            notes: Vec::new(),
-        });
+        let storage = Storage::Table(table::derived(&self.source, &columns, rows));
+        derived.source = Source::new(self.origin(), self.source.len, storage).into();
         derived.columns = columns.into();
         derived
     }
 
     /// Whether it is an array of `u8`.
     pub fn holds_bytes(&self) -> bool {
-        matches!(
-            self.source.storage,
-            Storage::Array {
-                number: crate::element::Number::U8,
-                ..
-            }
-        )
+        matches!(self.source.storage, Storage::Array { number, .. } if number == Number::U8)
     }
 }

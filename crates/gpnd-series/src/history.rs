@@ -64,12 +64,7 @@ impl History {
                 None => sample.push(cell),
                 Some(column) => {
                     let count = if self.log.window() > 1 { 3 } else { 1 };
-                    sample.extend(
-                        self.features(at, column)
-                            .map(Cell::Number)
-                            .into_iter()
-                            .take(count),
-                    );
+                    sample.extend(&self.features(at, column).map(Cell::Number)[..count]);
                 }
             }
         }

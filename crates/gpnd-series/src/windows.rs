@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{Series, log_ratio, mean, number_column, root_mean_square};
-use gpnd_data::{Cell, Dataset, Error, Result, Row, Sample, Shape, limits};
+use gpnd_data::{Cell, Dataset, Error, Result, Sample, Shape, limits};
 use gpnd_density::quantile;
 
 /// A window's course is its means over this many equal parts.
@@ -19,6 +19,19 @@ const MOST_CHANNELS: usize = 63;
 ///
 /// Each channel gives its means over eight equal parts, its roughness as in a [`Log`](crate::Log),
 /// and the like measure of its spread. So each is judged on its own scale.
+///
+/// [Sequences](Dataset::as_sequences) are always windows, even where they could be pictures:
+///
+/// ```
+/// use gpnd_series::Series;
+///
+/// let bytes: Vec<u8> = (0..960).map(|index| (index * index % 251) as u8).collect();
+/// let array = gpnd_data::Dataset::from_vec(bytes, [40, 8, 3])?;
+/// assert!(Series::find(&array, None, None)?.series.is_none());
+/// let windows = Series::find(&array.as_sequences()?, None, None)?.series.unwrap();
+/// assert_eq!(windows.samples(&array)?.columns().len(), 30);
+/// # Ok::<(), gpnd_data::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Stored", into = "Stored")]
 pub struct Windows(Arc<Stored>);
@@ -38,11 +51,11 @@ impl Windows {
         time: Option<&str>,
         window: Option<usize>,
     ) -> Result<Option<Self>> {
-        let Some(Shape::Image {
-            channels: 1,
-            height: len,
-            width: channels,
-        }) = data.array_shape()
+        let shape = data.as_sequences().ok().and_then(|data| data.array_shape());
+        let Some(Shape::Sequence {
+            readings: len,
+            sensors: channels,
+        }) = shape
         else {
             return Ok(None);
         };
@@ -54,7 +67,8 @@ impl Windows {
             return Err(Error::invalid("window", rule));
         }
         let is_refused = time.is_some_and(|time| time.eq_ignore_ascii_case(Series::NO_TIME));
-        if window.is_none() && (is_refused || data.holds_bytes() || channels > MOST_CHANNELS) {
+        let is_asked = window.is_some() || !data.holds_images();
+        if !is_asked && (is_refused || data.holds_bytes() || channels > MOST_CHANNELS) {
             return Ok(None);
         }
 
@@ -89,10 +103,10 @@ impl Windows {
         let is_narrow =
             len >= PARTS && (channels < PARTS || (channels <= 16 && len >= 3 * channels));
         // A picture is also about as uneven down as it is across, unless its margins are blank.
-        let steps = Vec::from_iter(steps.into_iter().map(|it| quantile(it.into_iter(), 0.5)));
+        let steps = Vec::from_iter(steps.into_iter().map(|it| quantile(it, 0.5)));
         let across = unevenness(usual.iter().map(|it| it[0]));
         let has_scales = across.is_finite() && across > 10.0 * unevenness(steps.iter().copied());
-        if window.is_none() && !is_narrow && !has_scales && 3 * unalike.count() < channels {
+        if !is_asked && !is_narrow && !has_scales && 3 * unalike.count() < channels {
             return Ok(None);
         }
         let unit = |size: f64| if size.is_normal() { size } else { 1.0 };
@@ -106,33 +120,27 @@ impl Windows {
     }
 
     fn shape(&self) -> Shape {
-        let [height, width] = self.dims();
-        Shape::Image {
-            channels: 1,
-            height,
-            width,
-        }
+        let [readings, sensors] = self.dims();
+        Shape::Sequence { readings, sensors }
     }
 
     fn wrong_shape(&self, origin: &str) -> Error {
-        let [len, channels] = self.dims();
-        let reason = format!(
-            "the model takes windows of {len} readings from {channels} sensors, as an array (N, {len}, {channels})"
-        );
+        let (shape, [len, channels]) = (self.shape(), self.dims());
+        let reason = format!("the model takes {shape}, as an array (N, {len}, {channels})");
         Error::format(origin.as_ref(), reason)
     }
 
     pub(crate) fn samples(&self, data: &Dataset) -> Result<Dataset> {
-        if data.array_shape() != Some(self.shape()) {
-            return Err(self.wrong_shape(data.origin()));
-        }
+        let data = (data.as_sequences().ok())
+            .filter(|sequences| sequences.array_shape() == Some(self.shape()))
+            .ok_or_else(|| self.wrong_shape(data.origin()))?;
         let windows = self.clone();
         let columns = self
             .derived_columns()
             .map(|(name, what)| number_column(format!("{name} ({what})")));
         Ok(data.derive(columns.collect(), move || {
             let windows = windows.clone();
-            move |batch, index| Ok(Row::from_iter(windows.features(&batch.array_values(index))))
+            move |batch, index| Ok(windows.features(&batch.array_values(index)).collect())
         }))
     }
 
@@ -148,14 +156,15 @@ impl Windows {
 
     pub(crate) fn cells(&self, sample: Sample) -> Result<Vec<Cell<'static>>> {
         match sample {
-            Sample::Values(values) if values.len() == self.shape().len() => Ok(self.features(
-                &Vec::from_iter(values.iter().map(|&value| f64::from(value))),
-            )),
+            Sample::Values(values) if values.len() == self.shape().len() => {
+                let values: Vec<f64> = values.iter().map(|&value| value.into()).collect();
+                Ok(self.features(&values).collect())
+            }
             _ => Err(self.wrong_shape("the sample")),
         }
     }
 
-    fn features(&self, values: &[f64]) -> Vec<Cell<'static>> {
+    fn features(&self, values: &[f64]) -> impl Iterator<Item = Cell<'static>> + use<> {
         let ([len, channels], mut features) = (self.dims(), Vec::new());
         let parts = len.min(PARTS);
         for (at, usual) in self.0.usual.iter().enumerate() {
@@ -163,14 +172,10 @@ impl Windows {
             let parts =
                 (0..parts).map(|part| &readings[part * len / parts..(part + 1) * len / parts]);
             features.extend(parts.map(|part| mean(part.iter().copied())));
-            features.extend(
-                sizes(&readings)
-                    .iter()
-                    .zip(usual)
-                    .map(|(&size, &usual)| log_ratio(size, usual)),
-            );
+            let sizes = sizes(&readings).into_iter().zip(usual);
+            features.extend(sizes.map(|(size, &usual)| log_ratio(size, usual)));
         }
-        features.into_iter().map(Cell::Number).collect()
+        features.into_iter().map(Cell::Number)
     }
 }
 
@@ -198,13 +203,11 @@ impl TryFrom<Stored> for Windows {
     fn try_from(stored: Stored) -> Result<Self> {
         let values = stored.len.saturating_mul(stored.usual.len());
         let are_positive = stored.usual.as_flattened().iter().all(|&size| size > 0.0);
-        match (1..=limits::MAX_PIXELS).contains(&values) && are_positive {
-            true => Ok(Self(stored.into())),
-            false => Err(Error::invalid(
-                "windows",
-                "a length or a usual size is out of range",
-            )),
+        if !(1..=limits::MAX_PIXELS).contains(&values) || !are_positive {
+            let rule = "a length or a usual size is out of range";
+            return Err(Error::invalid("windows", rule));
         }
+        Ok(Self(stored.into()))
     }
 }
 
