@@ -19,7 +19,7 @@ pub const MAX_VECTOR_LEN: usize = 1 << 20;
 /// Different values in a column of categories.
 pub const MAX_CATEGORIES: usize = 10_000;
 
-/// Rows in the window of a [`Log`](crate::Log).
+/// Rows in the window of a log.
 pub const MAX_WINDOW: usize = 1000;
 
 /// Bytes in an `.xlsx` workbook when it is unpacked, and in the cells of the sheet that is read.
