@@ -16,6 +16,18 @@ impl Dataset {
     pub fn batches(&self, max_len: usize) -> Batches {
         Batches::new(self.clone(), max_len)
     }
+
+    /// What `map` makes of each sample in turn, given its batch and its index in that.
+    pub(crate) fn map_samples<T, F: FnMut(&Batch, usize) -> T>(
+        &self,
+        batch_len: usize,
+        mut map: F,
+    ) -> impl Iterator<Item = Result<T>> + use<T, F> {
+        self.batches(batch_len).flat_map(move |batch| match batch {
+            Ok(batch) => (0..batch.len()).map(|at| Ok(map(&batch, at))).collect(),
+            Err(error) => vec![Err(error)],
+        })
+    }
 }
 
 /// Consecutive samples of a dataset, not yet decoded. A [`Reader`](crate::Reader) decodes them.
@@ -86,7 +98,7 @@ impl Batch {
     }
 
     /// Where a table has the sample.
-    pub fn line(&self, index: usize) -> Option<u64> {
+    pub(crate) fn line(&self, index: usize) -> Option<u64> {
         Some(self.window.table_rows.get(self.slot(index))?.line)
     }
 
@@ -120,10 +132,8 @@ impl Batches {
         let fitting = (MAX_BATCH_BYTES / dataset.source.sample_bytes()).max(1);
         let batch_len = max_len.clamp(1, fitting);
         // Scattered samples cost a pass over the file for each read, so read far ahead for them.
-        let ascending = dataset
-            .selection
-            .as_ref()
-            .is_none_or(|rows| rows.is_sorted_by(|a, b| a < b));
+        let selection = dataset.selection.as_deref().unwrap_or_default();
+        let ascending = selection.is_sorted_by(|a, b| a < b);
         let column_major = matches!(
             &dataset.source.storage,
             Storage::Array { values: ArrayValues::File(file), .. } if file.is_column_major()
@@ -152,11 +162,8 @@ impl Batches {
             ..Window::default()
         };
         let rows_and_slots = || {
-            let mut wanted: Vec<_> = indices
-                .clone()
-                .map(|index| dataset.row(index))
-                .zip(0..)
-                .collect();
+            let rows = indices.clone().map(|index| dataset.row(index));
+            let mut wanted: Vec<_> = rows.zip(0..).collect();
             wanted.sort_unstable();
             wanted
         };

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::formats::source::{IN_MEMORY, Storage};
-use crate::formats::table::{self, InMemory};
+use crate::formats::table::{self, Sheet};
 use crate::labels::plain_spelling;
 use crate::{Cells, ColumnKind, ColumnUse, Dataset, Error, Result, Shape, limits};
 
@@ -30,25 +30,15 @@ impl Dataset {
     ) -> Result<Self> {
         let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let names = checked_names(names)?;
-        limits::check(
-            IN_MEMORY,
-            "columns",
-            names.len() as u128,
-            limits::MAX_VECTOR_LEN,
-        )?;
+        limits::check(IN_MEMORY, "columns", names.len(), limits::MAX_VECTOR_LEN)?;
         if let Some(at) = columns.iter().position(|it| it.len() != columns[0].len()) {
             let [first, other] =
                 [0, at].map(|at| format!("{:?} has {}", names[at], columns[at].len()));
-            return Err(Error::invalid(
-                "columns",
-                format!("{first} values, but {other}"),
-            ));
+            let rule = format!("{first} values, but {other}");
+            return Err(Error::invalid("columns", rule));
         }
-        let sheet = InMemory {
-            names,
-            columns: columns.into(),
-        };
-        table::open(IN_MEMORY.as_ref(), Box::new(sheet)).map(Self::new)
+        let sheet = Sheet::in_memory(&names, columns.into());
+        table::open(IN_MEMORY.as_ref(), sheet).map(Self::new)
     }
 
     /// What a fit makes of each column. There are none for images, or for an array without names.
@@ -88,12 +78,12 @@ impl Dataset {
         Ok(self.with_uses(columns))
     }
 
-    /// A column that no longer holds the answer gives no labels.
+    /// A label column that is put to another use gives no labels.
     fn with_uses(&self, columns: Vec<ColumnUse>) -> Self {
         let mut changed = self.clone();
         changed.labels.take_if(|labels| {
             let holds_them = |column: &&ColumnUse| Some(&*column.name) == labels.column();
-            (columns.iter().find(holds_them)).is_some_and(|it| it.kind != ColumnKind::Answer)
+            (columns.iter().find(holds_them)).is_some_and(|it| it.kind != ColumnKind::Label)
         });
         changed.columns = columns.into();
         changed
@@ -101,8 +91,7 @@ impl Dataset {
 
     /// Where the columns are that a user named.
     pub fn positions(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
-        let wanted = Vec::from_iter(names.iter().map(|name| name.as_ref().trim().to_owned()));
-        find(self, &wanted).map_err(|error| match error {
+        find(self, &trimmed(names)).map_err(|error| match error {
             Error::MissingColumn {
                 origin,
                 name,
@@ -146,34 +135,29 @@ impl Dataset {
     pub fn with_columns(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let (origin, invalid) = (self.origin(), |rule| Error::invalid("column names", rule));
         let Some(Shape::Vector { len }) = self.array_shape() else {
-            return Err(invalid(match self.holds_images() {
-                true => format!("{origin} holds images, which have no columns"),
-                false => format!("{origin} is a table, so only its header can name its columns"),
+            return Err(invalid(match self.array_shape() {
+                _ if self.holds_images() => format!("{origin} holds images, which have no columns"),
+                Some(shape) => format!("{origin} holds {shape}, which have no columns"),
+                None => format!("{origin} is a table, so only its header can name its columns"),
             }));
         };
         let names = checked_names(names)?;
         if names.len() != len {
-            let count = names.len();
-            return Err(invalid(format!(
-                "{origin} has {len} columns, but {count} are named"
-            )));
+            let rule = format!("{origin} has {len} columns, but {} are named", names.len());
+            return Err(invalid(rule));
         }
-        let kind = ColumnKind::Number;
-        Ok(self.with_uses(
-            names
-                .into_iter()
-                .map(|name| ColumnUse { name, kind })
-                .collect(),
-        ))
+        let number = |name| ColumnUse::new(name, ColumnKind::Number);
+        Ok(self.with_uses(names.into_iter().map(number).collect()))
     }
 }
 
+fn trimmed(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let names = names.into_iter();
+    names.map(|name| name.as_ref().trim().into()).collect()
+}
+
 fn checked_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>> {
-    let names = Vec::from_iter(
-        names
-            .into_iter()
-            .map(|name| name.as_ref().trim().to_owned()),
-    );
+    let names = trimmed(names);
     let mut seen = HashSet::new();
     let rule = if let Some(column) = names.iter().position(String::is_empty) {
         format!("the name of column {column} is blank")

@@ -47,13 +47,7 @@ impl Dataset {
     }
 
     fn in_memory(len: usize, storage: Storage) -> Self {
-        Self::new(Source {
-            origin: IN_MEMORY.into(),
-            len,
-            storage,
-            labels: None,
-            notes: Vec::new(),
-        })
+        Self::new(Source::new(IN_MEMORY, len, storage))
     }
 
     /// Takes values in row-major order, without copying them. `dims` is `[N, D]` for vectors,
@@ -70,15 +64,12 @@ impl Dataset {
                 rule,
             });
         }
-        let values = ArrayValues::Memory(Box::new(values));
-        Ok(Self::in_memory(
-            len,
-            Storage::Array {
-                shape,
-                number: Number::of::<T>(),
-                values,
-            },
-        ))
+        let storage = Storage::Array {
+            shape,
+            number: Number::of::<T>(),
+            values: ArrayValues::Memory(Arc::new(values)),
+        };
+        Ok(Self::in_memory(len, storage))
     }
 
     /// Copies values laid out as for [`from_vec`](Self::from_vec).
@@ -210,6 +201,46 @@ impl Dataset {
         }
     }
 
+    /// The same `(N, T, C)` array as `N` windows of `T` readings from `C` sensors, and not as grey
+    /// images. The values are shared, and the selection, labels and groups stay.
+    ///
+    /// ```
+    /// let windows = gpnd_data::Dataset::from_slice(&[0.5; 48], [2, 8, 3])?.as_sequences()?;
+    /// let shape = windows.array_shape().unwrap();
+    /// assert_eq!(shape.to_string(), "windows of 8 readings from 3 sensors");
+    /// assert!(!windows.holds_images());
+    /// # Ok::<(), gpnd_data::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the data is not such an array.
+    pub fn as_sequences(&self) -> Result<Self> {
+        let refuse = || {
+            let reason = "windows of sensor readings must be an array (N, T, C)";
+            Err(Error::format(self.origin().as_ref(), reason))
+        };
+        let Storage::Array {
+            shape,
+            number,
+            ref values,
+        } = self.source.storage
+        else {
+            return refuse();
+        };
+        let ([1, readings, sensors] | [readings, sensors]) = shape.dims()[..] else {
+            return refuse();
+        };
+        let storage = Storage::Array {
+            shape: Shape::Sequence { readings, sensors },
+            number,
+            values: values.clone(),
+        };
+        Ok(Self {
+            source: Source::new(self.origin(), self.source.len, storage).into(),
+            ..self.clone()
+        })
+    }
+
     /// The samples' labels, if they have any.
     pub fn labels(&self) -> Option<&Labels> {
         self.labels.as_ref()
@@ -218,11 +249,8 @@ impl Dataset {
     /// The samples at `indices`, in that order. Ascending order reads files fastest.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         if let Some(index) = indices.iter().find(|&&index| index >= self.len()) {
-            let rule = format!(
-                "{index} is beyond the {} samples of {}",
-                self.len(),
-                self.origin()
-            );
+            let (len, origin) = (self.len(), self.origin());
+            let rule = format!("{index} is beyond the {len} samples of {origin}");
             return Err(Error::invalid("sample index", rule));
         }
         Ok(Self {
@@ -259,16 +287,13 @@ impl Dataset {
         }
     }
 
-    /// Whether the samples are images, and not vectors or a table's rows.
+    /// Whether the samples are images, and not vectors, sequences or a table's rows.
     pub fn holds_images(&self) -> bool {
-        !matches!(
-            self.source.storage,
-            Storage::Table(_)
-                | Storage::Array {
-                    shape: Shape::Vector { .. },
-                    ..
-                }
-        )
+        match self.source.storage {
+            Storage::Array { shape, .. } => matches!(shape, Shape::Image { .. }),
+            Storage::Table(_) => false,
+            Storage::ImageFiles(_) | Storage::Images(_) => true,
+        }
     }
 
     /// A sample's position in its file or array, whichever samples are selected.

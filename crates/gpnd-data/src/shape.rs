@@ -22,9 +22,26 @@ pub enum Shape {
         /// The number of features.
         len: usize,
     },
+    /// A window of sensor readings, whose values lie in time, sensor order. See
+    /// [`Dataset::as_sequences`](crate::Dataset::as_sequences).
+    Sequence {
+        /// Steps in time.
+        readings: usize,
+        /// Values per step.
+        sensors: usize,
+    },
 }
 
 impl Shape {
+    /// A [`Shape::Image`].
+    pub fn image(channels: usize, height: usize, width: usize) -> Self {
+        Self::Image {
+            channels,
+            height,
+            width,
+        }
+    }
+
     /// The number of values in a sample.
     pub fn len(&self) -> usize {
         match *self {
@@ -34,6 +51,7 @@ impl Shape {
                 width,
             } => channels.saturating_mul(height).saturating_mul(width),
             Self::Vector { len } => len,
+            Self::Sequence { readings, sensors } => readings.saturating_mul(sensors),
         }
     }
 
@@ -42,7 +60,7 @@ impl Shape {
         self.len() == 0
     }
 
-    /// `[channels, height, width]` or `[len]`.
+    /// `[channels, height, width]`, `[len]` or `[readings, sensors]`.
     pub fn dims(&self) -> Vec<usize> {
         match *self {
             Self::Image {
@@ -51,6 +69,7 @@ impl Shape {
                 width,
             } => vec![channels, height, width],
             Self::Vector { len } => vec![len],
+            Self::Sequence { readings, sensors } => vec![readings, sensors],
         }
     }
 }
@@ -59,16 +78,17 @@ impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Image {
-                channels: 1,
-                height,
-                width,
-            } => write!(f, "{height} x {width} grey images"),
-            Self::Image {
                 channels,
                 height,
                 width,
-            } => write!(f, "{height} x {width} images with {channels} channels"),
+            } => match channels {
+                1 => write!(f, "{height} x {width} grey images"),
+                _ => write!(f, "{height} x {width} images with {channels} channels"),
+            },
             Self::Vector { len } => write!(f, "vectors of length {len}"),
+            Self::Sequence { readings, sensors } => {
+                write!(f, "windows of {readings} readings from {sensors} sensors")
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::slice;
+use std::sync::Arc;
 
 use image::DynamicImage;
 
@@ -35,12 +36,24 @@ pub(crate) enum Storage {
     Images(Vec<DynamicImage>),
 }
 
+#[derive(Clone)]
 pub(crate) enum ArrayValues {
-    Memory(Box<dyn Values>),
+    Memory(Arc<dyn Values>),
     File(ArrayFile),
 }
 
 impl Source {
+    /// Without labels or notes.
+    pub fn new(origin: impl ToString, len: usize, storage: Storage) -> Self {
+        Self {
+            origin: origin.to_string(),
+            len,
+            storage,
+            labels: None,
+            notes: Vec::new(),
+        }
+    }
+
     pub fn id(&self, row: usize) -> String {
         match &self.storage {
             Storage::ImageFiles(paths) => path_text(&paths[row]),
@@ -74,7 +87,7 @@ impl Source {
         let origin = printable(&self.origin);
         let place = match (&self.storage, line) {
             (Storage::ImageFiles(_), _) => self.id(row),
-            (Storage::Table(table), Some(line)) if table.has_lines() => {
+            (Storage::Table(table), Some(line)) if table.has_lines => {
                 format!("{origin}, sample {row} (line {line})")
             }
             _ => format!("{origin}, sample {row}"),

@@ -1,8 +1,10 @@
 //! Reads some columns of vectors or of a table, without encoding them.
 
+use std::borrow::Cow;
+
 use crate::formats::source::Storage;
-use crate::formats::table::{Row, Table, cell};
-use crate::{Batch, ColumnKind, Dataset, Error, Fault, Result};
+use crate::formats::table::{Row, Table, Value, cell};
+use crate::{Batch, ColumnKind, Dataset, Error, Fault, Result, Shape};
 
 /// Raw values stop here, so that sums of their squares stay finite in `f64`.
 const MAX_RAW: f64 = 1e140;
@@ -18,7 +20,7 @@ pub struct RawRows {
     pub(super) is_category: Vec<bool>,
     /// Each column's centre, if there is a model.
     pub(super) usual: Option<Vec<f64>>,
-    pub(super) takes_holes: bool,
+    pub(super) takes_missing_values: bool,
 }
 
 impl RawRows {
@@ -28,17 +30,18 @@ impl RawRows {
         let positions =
             Vec::from_iter((0..columns.len()).filter(|&at| columns[at].kind.is_fitted()));
         let len = match dataset.array_shape() {
+            Some(shape @ Shape::Sequence { .. }) => {
+                let reason = format!("it holds {shape}, which only a model of time series takes");
+                return Err(Error::format(dataset.origin().as_ref(), reason));
+            }
             Some(shape) if columns.is_empty() => shape.len(),
             _ => positions.len(),
         };
         if len == 0 {
             let mut reason = String::from("there is no column of numbers or categories");
             for column in columns.iter().take(30) {
-                reason += &format!(
-                    "; column {:?} holds {}",
-                    column.name,
-                    column.kind.contents()
-                );
+                let contents = column.kind.contents();
+                reason += &format!("; column {:?} holds {contents}", column.name);
             }
             return Err(Error::format(dataset.origin().as_ref(), reason));
         }
@@ -51,7 +54,7 @@ impl RawRows {
             is_category,
             positions,
             usual: None,
-            takes_holes: matches!(dataset.source.storage, Storage::Table(_)),
+            takes_missing_values: matches!(dataset.source.storage, Storage::Table(_)),
         })
     }
 
@@ -78,10 +81,10 @@ impl RawRows {
     }
 
     /// A cell as its table has it.
-    pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<&'a str> {
+    pub fn text<'a>(&self, batch: &'a Batch, index: usize, column: usize) -> Option<Cow<'a, str>> {
         let is_table = matches!(batch.dataset.source.storage, Storage::Table(_));
         let position = self.positions.get(column).filter(|_| is_table)?;
-        Some(batch.table_row(index).cell(*position))
+        Some(batch.table_row(index).text(*position))
     }
 
     /// Writes a value for each column to `out`.
@@ -99,7 +102,7 @@ impl RawRows {
             }
             Storage::ImageFiles(_) | Storage::Images(_) => unreachable!("images have no columns"),
         }
-        check_finite(out, self.takes_holes, self.names.as_deref())?;
+        check_finite(out, self.takes_missing_values, self.names.as_deref())?;
         (out.iter_mut()).for_each(|value| *value = value.clamp(-MAX_RAW, MAX_RAW));
         Ok(())
     }
@@ -107,11 +110,12 @@ impl RawRows {
     fn read_row(&self, table: &Table, row: &Row, out: &mut [f64]) -> Result<(), Fault> {
         table.check_length(row)?;
         for (column, (out, &at)) in out.iter_mut().zip(&self.positions).enumerate() {
-            *out = match self.is_category[column] {
-                true => category(row.cell(at)).map_err(|rule| table.bad_cell(row, at, rule))?,
-                false => table.number(row, at, self.usual.as_ref().map(|usual| usual[column]))?,
+            *out = if self.is_category[column] {
+                category(row.value(at)).map_err(|rule| table.bad_cell(row, at, rule))?
+            } else {
+                table.number(row, at, self.usual.as_ref().map(|usual| usual[column]))?
             };
-            if out.is_nan() && !self.takes_holes {
+            if out.is_nan() && !self.takes_missing_values {
                 return Err(table.bad_cell(row, at, cell::broken_rule("")));
             }
         }
@@ -120,20 +124,23 @@ impl RawRows {
 }
 
 /// The raw value of a category, or the rule that it breaks.
-pub(super) fn category(text: &str) -> Result<f64, &'static str> {
-    match cell::broken_text(text) {
-        Some(rule) => Err(rule),
-        None if cell::is_missing(text) => Ok(f64::NAN),
-        None => Ok(0.0),
+pub(super) fn category(value: Value) -> Result<f64, &'static str> {
+    match value {
+        // It would pass for a new category.
+        Value::Text(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
+            Err("which is not UTF-8; save the file as CSV UTF-8")
+        }
+        _ if value.is_missing() => Ok(f64::NAN),
+        _ => Ok(0.0),
     }
 }
 
 pub(super) fn check_finite(
     values: &[f64],
-    takes_holes: bool,
+    takes_missing_values: bool,
     names: Option<&[String]>,
 ) -> Result<(), Fault> {
-    let is_bad = |value: &f64| value.is_infinite() || (value.is_nan() && !takes_holes);
+    let is_bad = |value: &f64| value.is_infinite() || (value.is_nan() && !takes_missing_values);
     values.iter().position(is_bad).map_or(Ok(()), |column| {
         Err(Fault::NotFinite {
             at: place(names, column),

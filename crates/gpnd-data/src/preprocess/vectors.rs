@@ -1,5 +1,6 @@
 //! Encodes the columns of vectors and tables.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -11,23 +12,20 @@ use super::moments::Moments;
 use super::raw_rows::{self, RawRows};
 use super::{Categories, EncodedColumn, Encoding, Scaling, wrong_shape};
 use crate::formats::source::Storage;
-use crate::formats::table::cell;
+use crate::formats::table::{Value, cell};
 use crate::limits::{self, MAX_CATEGORIES};
 use crate::{Batch, Cell, ColumnUse, Dataset, Error, Fault, Result, Shape, columns, dimensions};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Stored", into = "Stored")]
 pub(super) struct VectorSteps {
-    names: Option<Arc<[String]>>,
+    stored: Arc<Stored>,
     /// There is at least one.
     pub columns: Arc<[EncodedColumn]>,
-    pub account: Arc<[ColumnUse]>,
-    pub takes_holes: bool,
-    pixels: Option<FlatPixels>,
 }
 
 /// Column by column, which is short for a long vector.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
     names: Option<Vec<String>>,
@@ -66,30 +64,28 @@ impl VectorSteps {
             }
             for (&column, counts) in spellings.iter_mut().filter(|it| !values[*it.0].is_nan()) {
                 let text = rows.text(batch, index, column).unwrap_or_default();
-                if let Some(count) = counts.get_mut(text) {
+                if let Some(count) = counts.get_mut(&*text) {
                     *count += 1;
                     continue;
                 }
-                counts.insert(text.to_owned(), 1);
-                let found = counts.len() as u128;
-                limits::check(
-                    rows.place(column),
-                    "categories or more",
-                    found,
-                    MAX_CATEGORIES,
-                )?;
+                counts.insert(text.into_owned(), 1);
+                let place = rows.place(column);
+                limits::check(place, "categories or more", counts.len(), MAX_CATEGORIES)?;
             }
             Ok(())
         })?;
         let missing_share = |moments: &Moments| 1.0 - moments.count / dataset.len() as f64;
+        let mut scale: Vec<_> = moments.iter().map(Moments::scale).collect();
+        spellings.keys().for_each(|&column| scale[column] = 1.0);
         Self::try_from(Stored {
             centre: moments.iter().map(|moments| moments.mean).collect(),
-            scale: moments.iter().map(Moments::scale).collect(),
+            scale,
             pixels: pixels.filter(|scale| scale.is_spanned_by(&extremes)),
             categories: (spellings.into_iter())
                 .map(|(column, counts)| (column, Categories::fit(counts)))
                 .collect(),
-            missing_shares: (rows.takes_holes).then(|| moments.iter().map(missing_share).collect()),
+            missing_shares: (rows.takes_missing_values)
+                .then(|| moments.iter().map(missing_share).collect()),
             account: dataset.columns.to_vec(),
             names: rows.names,
         })
@@ -116,7 +112,15 @@ impl VectorSteps {
     }
 
     pub fn names(&self) -> Option<&[String]> {
-        self.names.as_deref()
+        self.stored.names.as_deref()
+    }
+
+    pub fn account(&self) -> &[ColumnUse] {
+        &self.stored.account
+    }
+
+    pub fn takes_missing_values(&self) -> bool {
+        self.stored.missing_shares.is_some()
     }
 
     pub fn raw_rows(&self, dataset: &Dataset) -> Result<RawRows> {
@@ -128,14 +132,14 @@ impl VectorSteps {
                 format!("the model takes categories in column {name:?}, so it needs a table");
             return Err(Error::format(dataset.origin().as_ref(), reason));
         }
-        let centres = self.columns.iter().map(|column| centre_and_scale(column).0);
+
         Ok(RawRows {
             len: self.columns.len(),
             names: self.names().map(Vec::from),
             positions: self.find_columns(dataset)?,
             is_category,
-            usual: Some(centres.collect()),
-            takes_holes: self.takes_holes,
+            usual: Some(self.stored.centre.clone()),
+            takes_missing_values: self.takes_missing_values(),
         })
     }
 
@@ -156,7 +160,7 @@ impl VectorSteps {
             _ => dataset.columns.len(),
         };
         // A few rows may not show which columns are categories, so the fitted data's layout is first.
-        let as_fitted = (width == self.account.len()).then(|| fitted_of(&self.account));
+        let as_fitted = (width == self.account().len()).then(|| fitted_of(self.account()));
         let all = (!dataset.has_names()).then(|| Vec::from_iter(0..width));
         [as_fitted, Some(fitted_of(&dataset.columns)), all]
             .into_iter()
@@ -174,44 +178,36 @@ impl VectorSteps {
     ) -> Result<(), Fault> {
         let mut values = vec![0.0; rows.len];
         rows.read(batch, index, &mut values)?;
-        self.encode(
-            &values,
-            |at| rows.text(batch, index, at).unwrap_or_default(),
-            out,
-        )
+        let text = |column| rows.text(batch, index, column).unwrap_or_default();
+        self.encode(&values, text, out)
     }
 
     /// There is a cell for each column.
     pub fn apply_to_cells(&self, cells: &[Cell], out: &mut [f32]) -> Result<(), Fault> {
-        let (mut values, mut texts) = (Vec::with_capacity(cells.len()), BTreeMap::new());
-        for (at, (cell, column)) in cells.iter().zip(self.columns.iter()).enumerate() {
+        let mut values = Vec::with_capacity(cells.len());
+        for (&cell, column) in cells.iter().zip(self.columns.iter()) {
             let fault = |rule| cell::fault(&column.name, &cell.to_string(), rule);
             values.push(match cell {
-                _ if is_category(column) => {
-                    let text = texts
-                        .entry(at)
-                        .or_insert(cell.to_string().trim().to_owned());
-                    raw_rows::category(text).map_err(fault)?
-                }
-                Cell::Number(value) => *value,
+                _ if is_category(column) => raw_rows::category(trimmed(cell)).map_err(fault)?,
+                Cell::Number(value) => value,
                 Cell::Text(text) if !cell::is_missing(text) => {
                     return Err(fault("which is text, but the model takes a number"));
                 }
                 _ => f64::NAN,
             });
         }
-        raw_rows::check_finite(&values, self.takes_holes, self.names())?;
-        self.encode(&values, |at| &texts[&at], out)
+        raw_rows::check_finite(&values, self.takes_missing_values(), self.names())?;
+        self.encode(&values, |column| trimmed(cells[column]).text(), out)
     }
 
     /// `values` are as [`RawRows`] gives them.
     fn encode<'a>(
         &self,
         values: &[f64],
-        text: impl Fn(usize) -> &'a str,
+        text: impl Fn(usize) -> Cow<'a, str>,
         out: &mut [f32],
     ) -> Result<(), Fault> {
-        if let Some(pixels) = self.pixels.filter(|_| may_name_pixels(self.names())) {
+        if let Some(pixels) = self.stored.pixels.filter(|_| may_name_pixels(self.names())) {
             pixels.check(values)?;
         }
         for (at, (column, &value)) in self.columns.iter().zip(values).enumerate() {
@@ -221,21 +217,21 @@ impl VectorSteps {
     }
 }
 
-fn is_category(column: &EncodedColumn) -> bool {
-    matches!(column.encoding, Encoding::Category(_))
+fn trimmed(cell: Cell) -> Value {
+    match cell {
+        Cell::Text(text) => Value::Text(text.trim()),
+        _ => cell.into(),
+    }
 }
 
-fn centre_and_scale(column: &EncodedColumn) -> (f64, f64) {
-    match column.encoding {
-        Encoding::Number { centre, scale } => (centre, scale),
-        Encoding::Category(_) => (0.0, 1.0),
-    }
+fn is_category(column: &EncodedColumn) -> bool {
+    matches!(column.encoding, Encoding::Category(_))
 }
 
 impl Stored {
     fn validate(&self) -> Result<()> {
         let (len, shares) = (self.centre.len(), self.missing_shares.as_deref());
-        let fitted = self.account.iter().filter(|it| it.kind.is_fitted());
+        let fitted = self.account.iter().filter(|column| column.kind.is_fitted());
         let rule = if len == 0
             || self.scale.len() != len
             || self.names.as_ref().is_some_and(|names| names.len() != len)
@@ -262,13 +258,16 @@ impl Stored {
 impl TryFrom<Stored> for VectorSteps {
     type Error = Error;
 
-    fn try_from(mut stored: Stored) -> Result<Self> {
+    fn try_from(stored: Stored) -> Result<Self> {
         stored.validate()?;
-        let mut fitted = stored.account.iter().filter(|it| it.kind.is_fitted());
-        let mut end = 0;
+        let mut fitted = stored
+            .account
+            .iter()
+            .filter(|column| column.kind.is_fitted());
+        let (shares, mut end) = (stored.missing_shares.as_ref(), 0);
         let columns = (0..stored.centre.len()).map(|at| {
             let (centre, scale) = (stored.centre[at], stored.scale[at]);
-            let (slots, encoding) = match stored.categories.remove(&at) {
+            let (slots, encoding) = match stored.categories.get(&at).cloned() {
                 Some(categories) => (categories.slots(), Encoding::Category(categories)),
                 None => (1, Encoding::Number { centre, scale }),
             };
@@ -278,19 +277,13 @@ impl TryFrom<Stored> for VectorSteps {
             EncodedColumn {
                 name: name.cloned().unwrap_or_else(|| format!("#{}", at + 1)),
                 span: end - slots..end,
-                missing_share: stored
-                    .missing_shares
-                    .as_ref()
-                    .map_or(0.0, |shares| shares[at]),
+                missing_share: shares.map_or(0.0, |shares| shares[at]),
                 encoding,
             }
         });
         let steps = Self {
             columns: columns.collect(),
-            names: stored.names.map(Into::into),
-            account: stored.account.into(),
-            takes_holes: stored.missing_shares.is_some(),
-            pixels: stored.pixels,
+            stored: stored.into(),
         };
         dimensions::check_limits("the model's input", steps.shape())?;
         Ok(steps)
@@ -299,23 +292,6 @@ impl TryFrom<Stored> for VectorSteps {
 
 impl From<VectorSteps> for Stored {
     fn from(steps: VectorSteps) -> Self {
-        let columns = || steps.columns.iter();
-        let (centre, scale) = columns().map(centre_and_scale).unzip();
-        let categories = columns()
-            .enumerate()
-            .filter_map(|(at, column)| match &column.encoding {
-                Encoding::Category(categories) => Some((at, categories.clone())),
-                Encoding::Number { .. } => None,
-            });
-        Self {
-            names: steps.names().map(Vec::from),
-            centre,
-            scale,
-            pixels: steps.pixels,
-            categories: categories.collect(),
-            missing_shares: (steps.takes_holes)
-                .then(|| columns().map(|it| it.missing_share).collect()),
-            account: steps.account.to_vec(),
-        }
+        Arc::unwrap_or_clone(steps.stored)
     }
 }

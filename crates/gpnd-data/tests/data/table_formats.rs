@@ -29,7 +29,7 @@ fn every_format_gives_the_same_rows() {
         let kinds = Vec::from_iter(table.columns().iter().map(|column| column.kind));
         assert_eq!(kinds, [Time, Number, Category, Number]);
         assert_eq!(
-            read(&table.select(&[0]).unwrap(), &identity(&["heat"])).unwrap(),
+            read_ok(&table.select(&[0]).unwrap(), &identity(&["heat"])),
             [[1.005]]
         );
     }
@@ -45,6 +45,11 @@ fn typed_values_are_read_as_what_they_stand_for() {
         [format!("0.1,1.5,4000000000,-12.34,{times},{key}")]
     );
     assert!(table.notes()[0].ends_with("are not read: list"));
+    assert_eq!(table.times("nanos").unwrap(), [1_710_428_966.0]);
+    assert_eq!(
+        lines(&open(made("wide.parquet")).unwrap()),
+        ["120.35", "-120.35"]
+    );
     let sheet = open(made("sheets.xlsx:Times")).unwrap();
     assert_eq!(lines(&sheet), ["2024-03-14,15:09:26,108000,#N/A"]);
 }
@@ -76,6 +81,22 @@ fn numbers_stored_as_text_are_read_as_in_a_text_file() {
 }
 
 #[test]
+fn a_number_and_its_text_are_one_value() {
+    let cells = [
+        ("str", "y"),
+        ("n", "0"),
+        ("str", "0"),
+        ("n", "1"),
+        ("str", "1"),
+    ];
+    let rows = cells.map(|(kind, cell)| format!(r#"<row><c t="{kind}"><v>{cell}</v></c></row>"#));
+    assert_eq!(
+        labels_of(&with_rows(&rows.concat()).unwrap()),
+        ["0", "0", "1", "1"]
+    );
+}
+
+#[test]
 fn what_is_not_read_is_named() {
     assert!(open(made("sheets.xlsx")).unwrap().notes()[0].contains("only the sheet \"Line 3\""));
     assert_fails(
@@ -83,9 +104,9 @@ fn what_is_not_read_is_named() {
         "the sheets are Cover, Line 3, Times",
     );
     let folder = Folder::new();
-    assert_fails(folder.open("a.xls", "old"), "save it as .xlsx or CSV");
-    assert_fails(folder.open("a.xlsx", "a,b\n1,2"), "is not .xlsx");
-    assert_fails(folder.open("a.parquet", "a,b\n1,2\n3,4"), "cannot decode");
+    folder.refuses("a.xls", "old", "save it as .xlsx or CSV");
+    folder.refuses("a.xlsx", "a,b\n1,2", "is not .xlsx");
+    folder.refuses("a.parquet", "a,b\n1,2\n3,4", "cannot decode");
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use super::Row;
 use super::cell::is_number;
 use crate::formats::image_file::has_image_extension;
-use crate::labels::{Role, fold};
+use crate::labels::{Column, Role, fold};
 
 /// Headings of a column of groups, the most explicit first.
 const GROUP_NAMES: [&str; 5] = ["group", "part", "lot", "batch", "serial"];
@@ -32,9 +33,9 @@ pub(super) fn is_label_name(name: &str) -> bool {
     matches!(fold(name).as_str(), "label" | "labels" | "class")
 }
 
-/// A column that holds the answer, from the best labels to the worst.
+/// What the heading of a label column says, from the best labels to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Answer {
+pub(super) enum LabelHeading {
     Class,
     /// True for a novel row.
     Fault,
@@ -46,7 +47,7 @@ pub(super) enum Answer {
     Change,
 }
 
-impl Answer {
+impl LabelHeading {
     /// The value of a normal row, if the column is a flag.
     pub fn normal_flag(self) -> Option<bool> {
         (self != Self::Class).then_some(self == Self::Pass)
@@ -55,17 +56,17 @@ impl Answer {
 
 /// The value of a faulty row, if the heading leaves no doubt that its column marks faults.
 pub(crate) fn fault_flag(name: &str) -> Option<bool> {
-    match answer(name)? {
-        Answer::Fault => Some(true),
-        Answer::Pass => Some(false),
+    match label_heading(name)? {
+        LabelHeading::Fault => Some(true),
+        LabelHeading::Pass => Some(false),
         _ => None,
     }
 }
 
 /// For a heading such as `anomaly`, `is_fraud` or `Failure flag`.
-pub(super) fn answer(name: &str) -> Option<Answer> {
+pub(super) fn label_heading(name: &str) -> Option<LabelHeading> {
     if is_label_name(name) {
-        return Some(Answer::Class);
+        return Some(LabelHeading::Class);
     }
     let name = bare(name);
     let stem = ["is", "has", "machine"]
@@ -78,13 +79,13 @@ pub(super) fn answer(name: &str) -> Option<Answer> {
     match short.unwrap_or(stem) {
         "anomaly" | "anomalous" | "abnormal" | "outlier" | "novel" | "novelty" | "fraud"
         | "fraudulent" | "fault" | "faulty" | "failure" | "failed" | "defect" | "defective"
-        | "attack" => Some(Answer::Fault),
-        "normal" | "good" | "ok" | "pass" | "passed" => Some(Answer::Pass),
+        | "attack" => Some(LabelHeading::Fault),
+        "normal" | "good" | "ok" | "pass" | "passed" => Some(LabelHeading::Pass),
         "target" | "truth" | "groundtruth" | "outcome" | "ytrue" | "true" | "class" => {
-            Some(Answer::Target)
+            Some(LabelHeading::Target)
         }
-        "y" => Some(Answer::Y),
-        "changepoint" => Some(Answer::Change),
+        "y" => Some(LabelHeading::Y),
+        "changepoint" => Some(LabelHeading::Change),
         _ => None,
     }
 }
@@ -170,8 +171,18 @@ fn bare(name: &str) -> String {
     fold(name).replace(|c: char| !c.is_alphanumeric(), "")
 }
 
+/// A column that may hold ids, as yet without its cells. `first` is the first row of data.
+pub(super) fn column(position: usize, heading: Option<&str>, first: &Row) -> Column {
+    Column {
+        position,
+        heading: heading.map(String::from),
+        role: role(heading, &first.text(position)),
+        cells: Default::default(),
+    }
+}
+
 /// What a column holds, going by its heading and its first cell.
-pub(super) fn role(heading: Option<&str>, first: &str) -> Role {
+fn role(heading: Option<&str>, first: &str) -> Role {
     let is_one_of = |names: &[&str]| heading.is_some_and(|name| names.contains(&&*fold(name)));
     if has_image_extension(Path::new(first)) {
         Role::Id
