@@ -50,7 +50,7 @@ pub use cross_fit::{FoldLearner, Run, Scores};
 pub use error::{AnyError, Error, Result};
 pub use fingerprints::{Fingerprints, Overlap};
 pub use learner::{Fitted, Learner, Preprocess, Training};
-pub use model::{Assessed, Assessment, Blame, Inputs, Model, Outputs, score_at};
+pub use model::{Assessed, Assessment, Blame, Inputs, Load, Model, Outputs, score_at};
 pub use monitor::{Alert, Direction, Monitor, Observation, Signal};
 pub use near_duplicates::{NearDuplicates, groups, near_duplicates};
 pub use split::{Split, thin_groups};

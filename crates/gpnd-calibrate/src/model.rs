@@ -12,6 +12,9 @@ use crate::{AnyError, Error, Scores};
 /// A result for each sample, which fails alone if it cannot be loaded. The outer error is the model's.
 pub type Assessed = Result<Vec<Result<Assessment, AnyError>>, AnyError>;
 
+/// Writes the preprocessed sample that has an index. NaN is a missing value.
+pub type Load<'a> = &'a (dyn Fn(usize, &mut [f32]) -> Result<(), AnyError> + Sync);
+
 /// Gives each sample a score. Higher is more novel, and a score never depends on the rest of its batch.
 pub trait Model: Any + Debug + Send + Sync {
     /// Assesses each sample in one pass. [`Inputs::score_each`] does for a model that has only scores.
@@ -44,8 +47,8 @@ pub struct Inputs<'a> {
     pub count: usize,
     /// It gives their shape and their columns.
     pub preprocessing: &'a Preprocessing,
-    /// Writes the preprocessed sample with an index below `count`. NaN is a missing value.
-    pub load: &'a (dyn Fn(usize, &mut [f32]) -> Result<(), AnyError> + Sync),
+    /// Takes any index below `count`.
+    pub load: Load<'a>,
 }
 
 impl Inputs<'_> {

@@ -37,7 +37,7 @@ impl Detector {
             ),
             (
                 "encoding",
-                (self.preprocessing().takes_holes())
+                (self.preprocessing().takes_missing_values())
                     .then(|| serde_json::json!(encoding).to_string()),
             ),
         ];

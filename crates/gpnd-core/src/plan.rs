@@ -20,6 +20,8 @@ pub struct Plan {
     pub groups: Decision<Grouping>,
     /// The model's name. `model` overrules it.
     pub model: Decision<String>,
+    /// The pretrained network, if the model has one. `backbone` overrules it.
+    pub backbone: Option<Decision<String>>,
     /// A backbone's features, if the model has one. `features` overrules it.
     pub features: Option<Decision<Features>>,
     /// Where the calibration scores come from. `cross_fit` overrules it.
@@ -151,8 +153,8 @@ impl<T: fmt::Display> fmt::Display for Decision<T> {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Model        {}", self.model)?;
-        if let Some(features) = &self.features {
-            writeln!(f, "Features     {features}")?;
+        if let Some((backbone, features)) = self.backbone.as_ref().zip(self.features.as_ref()) {
+            writeln!(f, "Backbone     {backbone}\nFeatures     {features}")?;
         }
         writeln!(f, "Data         {}", self.input)?;
         let unused = self

@@ -201,7 +201,7 @@ fn default_preset(config: &Config, shape: Shape, samples: usize) -> (usize, usiz
                 (samples / 3).clamp(400, 4000),
             )
         }
-        Shape::Vector { .. } => {
+        _ => {
             // More would blur close classes into each other.
             settings.input_noise = if labelled { 0.3 } else { 1.2 };
             (64, 32, (samples / 2).clamp(1000, 4000))
@@ -226,6 +226,6 @@ pub(crate) fn layout(shape: Shape) -> (Grid, Domain) {
             },
             Domain::Unit,
         ),
-        Shape::Vector { len } => (Grid::vector(len), Domain::Real),
+        _ => (Grid::vector(shape.len()), Domain::Real),
     }
 }

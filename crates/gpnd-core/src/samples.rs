@@ -65,7 +65,7 @@ impl Samples for LoadedSamples {
 
     fn copy(&self, index: usize, target: &mut [f32]) {
         self.set.copy(index, target);
-        gpnd_data::fill_holes(target);
+        gpnd_data::fill_missing_values(target);
     }
 
     fn class(&self, index: usize) -> usize {

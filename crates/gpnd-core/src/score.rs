@@ -1,7 +1,7 @@
 //! From samples to verdicts.
 
 use crate::{Detector, Error, Explanation, Outputs, Reason, Result, Verdict, brightness, reasons};
-use gpnd_calibrate::{AnyError, Assessment, Inputs};
+use gpnd_calibrate::{AnyError, Assessment, Inputs, Load};
 use gpnd_data::{Batch, Batches, Dataset, Reader, Sample};
 use rayon::prelude::*;
 use std::sync::OnceLock;
@@ -154,7 +154,7 @@ impl Detector {
     fn judge(
         &self,
         count: usize,
-        load: &(dyn Fn(usize, &mut [f32]) -> Result<(), AnyError> + Sync),
+        load: Load,
         outputs: Outputs,
         id: impl Fn(usize) -> String,
     ) -> Result<Vec<Result<Judged>>> {

@@ -161,12 +161,12 @@ pub enum Fault {
     },
 
     /// A value is so far from all others in its column that it is taken for a glitch.
-    #[error("{at} holds the wild value {value}")]
-    WildValue { at: String, value: f64 },
+    #[error("{at} holds {value}, a gross outlier")]
+    OutlyingValue { at: String, value: f64 },
 
     /// An image's brightness or contrast is so far from all others' that it is taken for a glitch.
-    #[error("its brightness or contrast is wild")]
-    WildExposure,
+    #[error("its brightness or contrast is a gross outlier")]
+    OutlyingExposure,
 
     /// A table row has too few or too many cells.
     #[error("the row has {found} cells, but the table has {expected} columns")]

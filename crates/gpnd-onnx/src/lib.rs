@@ -37,7 +37,7 @@ pub enum Model<'a> {
     /// An autoencoder, with a score that has no Jacobian in it.
     Manifold(&'a ManifoldModel),
     /// Normal rows, which the graph then holds. NaN in its input is a missing value, if the
-    /// preprocessing [takes holes](Preprocessing::takes_holes).
+    /// preprocessing [takes missing values](Preprocessing::takes_missing_values).
     Neighbours(&'a NeighbourModel),
     /// A model of photographs with the backbone that it was fitted on, which the graph then holds.
     Photos(&'a PhotoModel, &'a Weights, Extraction),
@@ -63,7 +63,7 @@ pub fn export(
                 model,
                 samples,
                 input.apply("IsNaN"),
-                preprocessing.takes_holes(),
+                preprocessing.takes_missing_values(),
             ),
             None,
         ),
@@ -105,8 +105,8 @@ pub fn export(
 fn preprocessed<'a>(input: Value<'a>, preprocessing: &Preprocessing) -> Value<'a> {
     let (shape, scaling) = (preprocessing.shape(), preprocessing.scaling());
     let planes = match shape {
-        Shape::Vector { len } => vec![len, 1, 1],
         Shape::Image { .. } => shape.dims(),
+        _ => vec![shape.len(), 1, 1],
     };
     let raw = input.cast(DOUBLE).shaped(&planes);
     let [offsets, scales] = [scaling.offsets, scaling.scales].map(|values| {

@@ -13,7 +13,7 @@ pub(super) fn scores<'a>(
     model: &NeighbourModel,
     samples: Value<'a>,
     is_hole: Value<'a>,
-    takes_holes: bool,
+    takes_missing_values: bool,
 ) -> Value<'a> {
     let (graph, parts, dim) = (samples.graph, model.parts(), model.dim());
     let zero = graph.floats(vec![0.0], &[]);
@@ -41,7 +41,7 @@ pub(super) fn scores<'a>(
     let mut squares = graph.doubles([0.0], &[]);
     for (span, whitening) in model.blocks() {
         let (own, holes) = (residuals.slice(span.clone()), holes.slice(span.clone()));
-        let steps = usize::from(takes_holes) * MOST_STEPS.min(4 * span.len());
+        let steps = usize::from(takes_missing_values) * MOST_STEPS.min(4 * span.len());
         squares = squares + least_length(own, holes, whitening, steps);
     }
     let residual = (squares / count).apply("Sqrt");

@@ -252,6 +252,9 @@ impl Fit {
             .prepare()?;
         super::say_notes(prepared.notes(), console);
         console.say(format_args!("Fitting the model {}.", prepared.plan().model));
+        if let Some(backbone) = &prepared.plan().backbone {
+            console.say(format_args!("Learning from the backbone {backbone}. With --backbone none it would learn from pixels."));
+        }
         let (said, uses_checkpoint) = (prepared.notes().len(), prepared.uses_checkpoint());
         let remove_checkpoint = || uses_checkpoint.then(|| fs::remove_file(&checkpoint));
         let detector = prepared.run().inspect_err(|error| {

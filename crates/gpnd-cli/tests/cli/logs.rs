@@ -35,7 +35,7 @@ fn a_log_goes_through_every_command() {
     write("later.csv", &lines[600..]);
     let message = desk.expect(0, "fit normal.csv -o model --window 8").1;
     assert!(
-        message.contains("is a log") && message.contains("never settle: level."),
+        message.contains("is a log") && message.contains("non-stationary: level."),
         "{message}"
     );
     let info = desk.json("info model --json");

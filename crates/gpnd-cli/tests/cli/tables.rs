@@ -94,7 +94,7 @@ fn a_table_of_mixed_columns_is_accounted_for_scored_and_judged() {
         "numbers: heat, flow (5.0% missing)",
         "categories: machine (2 values)",
         "left out as identifiers: id",
-        "left out as answers: anomaly",
+        "left out as labels: anomaly",
     ] {
         assert!(said.contains(line) && info.contains(line), "{said}{info}");
     }

@@ -146,6 +146,7 @@ impl<'a> Fit<'a> {
             samples: Decision::inferred(used, account([self.normal.len(), data.len(), rows, used])),
             groups: normal.grouping(),
             model: offer.name,
+            backbone: offer.backbone,
             features: offer.features,
             split: Decision {
                 value: division,

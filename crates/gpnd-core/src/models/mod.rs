@@ -61,6 +61,7 @@ const LONGEST_CHEAP_VECTOR: usize = 1024;
 /// A model's part of the plan, and how to fit it.
 pub(crate) struct Offer<'a> {
     pub name: Decision<String>,
+    pub backbone: Option<Decision<String>>,
     pub features: Option<Decision<Features>>,
     /// It gains nothing from more samples than this.
     pub most_samples: usize,
@@ -79,6 +80,7 @@ impl<'a> Offer<'a> {
     ) -> Self {
         Self {
             name: Decision::inferred(name.to_owned(), reason),
+            backbone: None,
             features: None,
             most_samples: usize::MAX,
             most_to_cross_fit: |_| 0,

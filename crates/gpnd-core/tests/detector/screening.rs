@@ -49,12 +49,17 @@ fn a_glitch_in_any_row_is_named_and_changes_nothing() {
             let detector = Detector::fit(&table(&rows), &config).unwrap();
             assert_noted(
                 &detector,
-                &format!("sample {row}: column {column} holds the wild value"),
+                &format!("sample {row}: column {column} holds 999999, a gross outlier"),
             );
             assert_eq!(count_novel(&detector, &faults), 2);
             rows.remove(row);
             let clean = Detector::fit(&table(&rows), &config).unwrap();
-            assert_eq!(saved_bytes(&detector), saved_bytes(&clean));
+            // The files differ, since the plan counts what was left out.
+            assert_eq!(detector.calibration(), clean.calibration());
+            assert_eq!(
+                scores(&detector, &table(&rows)),
+                scores(&clean, &table(&rows))
+            );
         }
     }
 }

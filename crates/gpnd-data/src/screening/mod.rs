@@ -1,8 +1,8 @@
 //! A first look at normal samples: which to leave out.
 
-mod wild;
+mod gross_outliers;
 
-use wild::WildRows;
+use gross_outliers::GrossOutliers;
 
 use crate::preprocess::RawRows;
 use crate::sketch::Sketches;
@@ -28,7 +28,7 @@ pub struct Screened {
 }
 
 impl Dataset {
-    /// Reads every sample, and leaves out those that cannot be read and those with wild values.
+    /// Reads every sample, and leaves out those that cannot be read and gross outliers.
     ///
     /// ```
     /// use gpnd_data::Dataset;
@@ -74,13 +74,13 @@ impl Dataset {
                 Err(error) => unreadable.push((index, error)),
             }
         }
-        let mut wild = WildRows::new(exposures.as_flattened(), 2);
+        let mut outliers = GrossOutliers::new(exposures.as_flattened(), 2);
         for (&index, exposure) in readable.iter().zip(&exposures) {
-            wild.check(index, exposure, |_| {
-                (self.source).sample_error(self.row(index), None, Fault::WildExposure)
+            outliers.check(index, exposure, |_| {
+                (self.source).sample_error(self.row(index), None, Fault::OutlyingExposure)
             });
         }
-        let (indices, left_out) = self.leave_out(unreadable, wild)?;
+        let (indices, left_out) = self.leave_out(unreadable, outliers)?;
         let kept = (0..readable.len()).filter(|&at| indices.binary_search(&readable[at]).is_ok());
         Ok(Screened {
             samples: self.select(&indices)?,
@@ -103,15 +103,15 @@ impl Dataset {
             Ok(())
         })?;
 
-        let (mut wild, mut unreadable) = (WildRows::new(&held, rows.len), Vec::new());
+        let (mut outliers, mut unreadable) = (GrossOutliers::new(&held, rows.len), Vec::new());
         rows.for_each(self, |batch, at, values| {
             let index = batch.start() + at;
             match values {
-                Ok(values) => wild.check(index, values, |column| {
+                Ok(values) => outliers.check(index, values, |column| {
                     let value = values[column];
                     batch.sample_error(
                         at,
-                        Fault::WildValue {
+                        Fault::OutlyingValue {
                             at: rows.place(column),
                             value,
                         },
@@ -121,7 +121,7 @@ impl Dataset {
             }
             Ok(())
         })?;
-        let (indices, left_out) = self.leave_out(unreadable, wild)?;
+        let (indices, left_out) = self.leave_out(unreadable, outliers)?;
         let samples = self.select(&indices)?;
         let scaling = match model {
             Some(model) => model.clone(),
@@ -141,7 +141,11 @@ impl Dataset {
     }
 
     /// The indices of the samples that stay, and the reasons for the others.
-    fn leave_out(&self, mut unreadable: Reasons, wild: WildRows) -> Result<(Vec<usize>, Reasons)> {
+    fn leave_out(
+        &self,
+        mut unreadable: Reasons,
+        outliers: GrossOutliers,
+    ) -> Result<(Vec<usize>, Reasons)> {
         let allowed = (self.len() / 20).max(3).min(self.len() / 4);
         if unreadable.len() > allowed {
             let first = unreadable.iter().take(NAMED);
@@ -153,7 +157,7 @@ impl Dataset {
                 first: first.map(|(_, error)| error.to_string()).collect(),
             });
         }
-        let mut left_out = wild.finish(self.len());
+        let mut left_out = outliers.finish(self.len());
         left_out.append(&mut unreadable);
         left_out.sort_by_key(|&(index, _)| index);
         let stays = |index: &usize| left_out.binary_search_by_key(index, |it| it.0).is_err();

@@ -65,7 +65,7 @@ fn a_bad_value_is_reported_by_its_columns_name() {
     assert_eq!(
         Vec::from_iter(reasons),
         [
-            "data in memory, sample 7: column \"heat\" holds the wild value 999999",
+            "data in memory, sample 7: column \"heat\" holds 999999, a gross outlier",
             "data in memory, sample 40: column \"flow\" is NaN; values must be finite"
         ]
     );

@@ -27,7 +27,7 @@ fn a_glitch_is_left_out_of_any_column_and_named() {
         let reason = dataset(&rows).screen(None).unwrap().left_out()[0]
             .1
             .to_string();
-        assert!(reason.contains(&format!("column {column} holds the wild value {value}")));
+        assert!(reason.contains(&format!("column {column} holds {value}, a gross outlier")));
     }
 }
 

@@ -47,7 +47,7 @@ fn section(
                 _ if indices.is_empty() => "None.",
                 _ if detector.summary().backbone.is_some() => "Each sample as the model sees it, and where it is unusual.",
                 Shape::Image { .. } => "Each sample as the model sees it, its reconstruction, and where they differ.",
-                Shape::Vector { .. } => "The columns most to blame in each sample, with what the others lead the model to expect.",
+                _ => "The columns most to blame in each sample, with what the others lead the model to expect.",
             }
         }
         div.gallery {

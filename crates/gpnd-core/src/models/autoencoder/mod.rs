@@ -12,7 +12,7 @@ use crate::record::Record;
 use crate::{Config, Error, Note, Preset, Result};
 use candle_core::{Device, Tensor};
 use gpnd_calibrate::{AnyError, Assessed, Assessment, Inputs, Model, Outputs};
-use gpnd_data::{Dataset, fill_holes};
+use gpnd_data::{Dataset, fill_missing_values};
 use gpnd_density::{Measurement, Scorer, Wanted};
 use gpnd_kernels::{Architecture, Network};
 use gpnd_manifold::{Classifier, Critic, ManifoldModel, Trained};
@@ -102,8 +102,9 @@ impl Model for Autoencoder {
             angle: needed.angle || outputs.explanation,
             ..needed
         };
-        let load =
-            |index, sample: &mut [f32]| (inputs.load)(index, sample).map(|()| fill_holes(sample));
+        let load = |index, sample: &mut [f32]| {
+            (inputs.load)(index, sample).map(|()| fill_missing_values(sample))
+        };
         let assess = |measurement| self.assessment(measurement, outputs);
         let mut results = self
             .model

@@ -74,8 +74,13 @@ pub(in crate::models) fn choose(
         BackboneChoice::Auto => BackboneChoice::Pretrained(Pretrained::Dinov2Small),
         named => named.clone(),
     };
+    let name = match &backbone {
+        BackboneChoice::Pretrained(network) => network.to_string(),
+        _ => "from a folder".to_owned(),
+    };
     let chosen = features.value;
     Ok(Some(Offer {
+        backbone: Some(Decision::inferred(name, "the default").given_if(config.names_backbone())),
         features: Some(features),
         // The folds share the features, which are most of the cost.
         most_to_cross_fit: |_| usize::MAX,

@@ -1,4 +1,4 @@
-//! Wild values, such as a sensor's 999999: those that a wide empty gap parts from the others.
+//! Gross outliers, such as a sensor's 999999: those that a wide empty gap parts from the others.
 //!
 //! A gap, and not a distance from the mean, since a heavy tail is normal and has none.
 
@@ -9,28 +9,28 @@ use rayon::prelude::*;
 
 use crate::Error;
 
-/// So many rows may always be wild.
+/// So many rows may always be outlying.
 const FEW_ROWS: usize = 3;
 /// So many values may be codes, such as one for "no reading". More are measurements.
 const FEW_CODES: usize = 3;
 
-/// What counts as wild.
+/// What counts as a gross outlier.
 #[derive(Clone, Copy)]
 struct Rule {
     /// The empty gap, in multiples of the range of the values before it.
     gap: f64,
     /// A constant has no range, so this many times its size stands for one.
     constant_range: f64,
-    /// Whether any change is wild in a column that is constant in 99 rows of 100.
+    /// Whether any change is outlying in a column that is constant in 99 rows of 100.
     constants_hold: bool,
     /// Fewer values show too little of their range.
     fewest_values: usize,
-    /// If more rows than this share are wild, such values are usual in this data.
+    /// If more rows than this share are outlying, such values are usual in this data.
     most: f64,
 }
 
 /// Each rule that finds few enough rows applies. Rows that are left out count toward no rate, so
-/// the more there are, the wilder they must be.
+/// the more there are, the further out they must be.
 const RULES: [Rule; 3] = [
     Rule {
         gap: 5.0,
@@ -60,7 +60,7 @@ impl Rule {
         ((self.most * rows as f64) as usize).max(FEW_ROWS)
     }
 
-    fn tame_range(self, sorted: &[f64]) -> RangeInclusive<f64> {
+    fn inlier_range(self, sorted: &[f64]) -> RangeInclusive<f64> {
         let (count, everything) = (sorted.len(), f64::MIN..=f64::MAX);
         if count < self.fewest_values {
             return everything;
@@ -69,11 +69,11 @@ impl Rule {
             sorted,
             self.most_rows(count).max(count.div_ceil(20)).min(count / 4),
         );
-        let mut wild = Vec::from_iter(sorted.iter().filter(|value| !range.contains(value)));
-        let are_many = wild.len() > count / 20;
-        wild.dedup();
+        let mut outliers = Vec::from_iter(sorted.iter().filter(|value| !range.contains(value)));
+        let are_many = outliers.len() > count / 20;
+        outliers.dedup();
         // Many far values that vary are a second mode, such as a machine's running beside its idling.
-        if are_many && wild.len() > FEW_CODES {
+        if are_many && outliers.len() > FEW_CODES {
             everything
         } else {
             range
@@ -122,39 +122,39 @@ fn rounding(value: f64) -> f64 {
     1e-7 * value.abs()
 }
 
-/// Collects the rows with wild values.
-pub(super) struct WildRows {
-    /// For each column and rule, the values that are not wild.
-    tame: Vec<[RangeInclusive<f64>; RULES.len()]>,
+/// Collects the rows with gross outliers.
+pub(super) struct GrossOutliers {
+    /// For each column and rule, the values that are not outlying.
+    inliers: Vec<[RangeInclusive<f64>; RULES.len()]>,
     found: [Vec<(usize, Error)>; RULES.len()],
 }
 
-impl WildRows {
+impl GrossOutliers {
     /// `rows` is a fair sample, row by row. NaN is a missing value.
     pub fn new(rows: &[f64], columns: usize) -> Self {
         let ranges = (0..columns).into_par_iter().map(|column| {
             let mut values: Vec<f64> = rows.iter().skip(column).step_by(columns).copied().collect();
             values.retain(|value| !value.is_nan());
             values.sort_unstable_by(f64::total_cmp);
-            RULES.map(|rule| rule.tame_range(&values))
+            RULES.map(|rule| rule.inlier_range(&values))
         });
         Self {
-            tame: ranges.collect(),
+            inliers: ranges.collect(),
             found: Default::default(),
         }
     }
 
-    /// Notes whether the row with this `index` is wild. `describe` is told the column.
+    /// Notes whether the row with this `index` is outlying. `describe` is told the column.
     pub fn check(&mut self, index: usize, row: &[f64], describe: impl Fn(usize) -> Error) {
         for (rule, found) in self.found.iter_mut().enumerate() {
-            let mut columns = row.iter().zip(&self.tame);
+            let mut columns = row.iter().zip(&self.inliers);
             let column = columns
                 .position(|(value, ranges)| !value.is_nan() && !ranges[rule].contains(value));
             found.extend(column.map(|column| (index, describe(column))));
         }
     }
 
-    /// The wild ones among all the `rows` that were checked.
+    /// The gross outliers among all the `rows` that were checked.
     pub fn finish(self, rows: usize) -> Vec<(usize, Error)> {
         let by_rule = self.found.into_iter().zip(RULES);
         let few = by_rule.filter(|(found, rule)| found.len() <= rule.most_rows(rows));
