@@ -6,9 +6,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, near_duplicates};
-use gpnd_data::Sketches;
 use gpnd_data::hash::{mix, uniform};
-use gpnd_data::{Preprocessing, Screened};
+use gpnd_data::{Preprocessing, Screened, Sketches};
 
 /// A sample's key is the hash of its cell in a grid along this many random directions.
 const DIRECTIONS: usize = 16;
@@ -24,7 +23,7 @@ const USUAL_KEYS: usize = 1 << 17;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fingerprints {
-    /// That of the sketches, for vectors.
+    /// How vectors were standardised before they were sketched.
     scaling: Option<Preprocessing>,
     grids: usize,
     /// The side of a cell. Unrelated samples are seldom nearer than this.
@@ -101,11 +100,12 @@ impl Fingerprints {
     pub fn overlap(&self, other: &Screened) -> Result<Overlap> {
         let keys = self.keys_of_screened(other)?;
         let count = other.samples().len();
-        let matches = Vec::from_iter((0..count).filter(|&index| {
+        let is_known = |&index: &usize| {
             let mut keys = keys[index * self.grids..][..self.grids].iter();
             keys.any(|key| self.keys.binary_search(key).is_ok())
-        }));
-        // The chance is itself an estimate, which doubles the variance.
+        };
+        let matches: Vec<_> = (0..count).filter(is_known).collect();
+        // Matches by chance are binomial. The chance is itself an estimate, which doubles the variance.
         let expected = self.chance * count as f64;
         let variance = expected * (1.0 - self.chance) * 2.0;
         let excess = matches.len() as f64 - expected;
@@ -145,7 +145,8 @@ impl Fingerprints {
     fn keys_of(&self, sketches: &Sketches) -> Vec<u32> {
         // Each direction's entries have variance 1, and the last is its grid's offset.
         let entries = 0..self.grids * DIRECTIONS * (sketches.dim + 1);
-        let entries = Vec::from_iter(entries.map(|at| (uniform(at as u64) - 0.5) * 12f64.sqrt()));
+        let entry = |at: usize| (uniform(at as u64) - 0.5) * 12f64.sqrt();
+        let entries: Vec<_> = entries.map(entry).collect();
         let keys = (0..sketches.len()).into_par_iter().flat_map_iter(|index| {
             let grids = entries.chunks(DIRECTIONS * (sketches.dim + 1));
             grids.zip(0..).map(move |(directions, grid)| {

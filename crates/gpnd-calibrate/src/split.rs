@@ -23,7 +23,7 @@ type Group = Vec<usize>;
 /// use gpnd_calibrate::Split;
 /// use rand::{SeedableRng, rngs::ChaCha8Rng};
 ///
-/// let pairs = Vec::from_iter((0..10).map(|part| vec![2 * part, 2 * part + 1]));
+/// let pairs: Vec<_> = (0..10).map(|part| vec![2 * part, 2 * part + 1]).collect();
 /// let split = Split::into_folds(&pairs, None, &mut ChaCha8Rng::seed_from_u64(0)).unwrap();
 /// assert_eq!(split.training_without(&split.folds[0]).len(), 16);
 /// ```
@@ -57,19 +57,19 @@ impl Split {
         rng: &mut impl Rng,
     ) -> Option<Self> {
         let mut groups = shuffled(groups, rng);
-        let (mut spare, mut wanted) = (Spare::new(classes, &groups), 0..calibrating);
-        let calibration = Vec::from_iter(groups.extract_if(.., |group| {
+        let mut spare = Spare::new(classes, &groups);
+        let mut wanted = 0..calibrating;
+        let set_aside = groups.extract_if(.., |group| {
             !wanted.is_empty() && spare.take(group) && wanted.next().is_some()
-        }));
+        });
+        let calibration: Vec<_> = set_aside.collect();
 
         let mut training = sorted(groups.concat());
         let mut held_out = hold_out(classes, &groups);
         if held_out.is_empty() {
             // To part near-duplicates here costs some accuracy, but leaves the rate alone.
-            held_out = hold_out(
-                classes,
-                &Vec::from_iter(groups.concat().chunks(1).map(Vec::from)),
-            );
+            let singles: Vec<_> = groups.concat().chunks(1).map(Vec::from).collect();
+            held_out = hold_out(classes, &singles);
         }
         if held_out.is_empty() || (calibration.is_empty() && calibrating > 0) {
             return None;
@@ -107,16 +107,14 @@ impl Split {
                 calibration.push(group.clone());
             }
         }
-        folds.retain(|(members, _)| !members.is_empty());
+        let folds = folds.into_iter().map(|(members, _)| sorted(members));
+        let folds: Vec<_> = folds.filter(|fold| !fold.is_empty()).collect();
         if folds.is_empty() {
             return None;
         }
         Some(Self {
             training: sorted(groups.concat()),
-            folds: folds
-                .into_iter()
-                .map(|(members, _)| sorted(members))
-                .collect(),
+            folds,
             is_cross_fit: true,
             calibration,
             learned_groups: groups,
@@ -132,13 +130,13 @@ impl Split {
     /// ```
     /// use gpnd_calibrate::Split;
     ///
-    /// let stretches = Vec::from_iter((0..6).map(|at| Vec::from_iter(5 * at..5 * at + 5)));
+    /// let stretches: Vec<Vec<_>> = (0..6).map(|at| (5 * at..5 * at + 5).collect()).collect();
     /// let split = Split::in_time(&stretches, 2, 4, true).unwrap();
-    /// assert_eq!(split.folds, [Vec::from_iter(20..30)]);
-    /// assert_eq!(split.training_without(&split.folds[0]), Vec::from_iter(0..17));
+    /// assert!(split.folds.concat().into_iter().eq(20..30));
+    /// assert!(split.training_without(&split.folds[0]).into_iter().eq(0..17));
     ///
     /// let split = Split::in_time(&stretches, 2, 4, false).unwrap();
-    /// assert_eq!((split.training, split.folds), (Vec::from_iter(0..14), vec![vec![17, 18, 19]]));
+    /// assert_eq!((split.training, split.folds), ((0..14).collect(), vec![vec![17, 18, 19]]));
     /// ```
     pub fn in_time(
         stretches: &[Group],
@@ -189,7 +187,7 @@ impl Split {
 /// ```
 /// use rand::{SeedableRng, rngs::ChaCha8Rng};
 ///
-/// let lots = vec![Vec::from_iter(0..900), Vec::from_iter(900..1000)];
+/// let lots = vec![(0..900).collect(), (900..1000).collect()];
 /// let some = gpnd_calibrate::thin_groups(lots, 50, &mut ChaCha8Rng::seed_from_u64(0));
 /// assert!(some.len() == 2 && some.iter().all(|lot| lot.len() == 25 && lot.is_sorted()));
 /// ```
@@ -199,8 +197,9 @@ pub fn thin_groups(mut groups: Vec<Group>, most: usize, rng: &mut impl Rng) -> V
     }
     thin(&mut groups, most, rng);
     // The least size to cut groups to that leaves enough samples.
-    let total = |cap: usize| groups.iter().map(|it| it.len().min(cap)).sum::<usize>();
-    let cap = Vec::from_iter(1..most).partition_point(|&cap| total(cap) < most) + 1;
+    let total = |cap| -> usize { groups.iter().map(|group| group.len().min(cap)).sum() };
+    let caps: Vec<_> = (1..most).collect();
+    let cap = caps.partition_point(|&cap| total(cap) < most) + 1;
     groups.iter_mut().for_each(|group| thin(group, cap, rng));
     groups
 }
@@ -216,7 +215,8 @@ fn thin<T>(items: &mut Vec<T>, mut wanted: usize, rng: &mut impl Rng) {
 }
 
 fn shuffled(groups: &[Group], rng: &mut impl Rng) -> Vec<Group> {
-    let mut groups = Vec::from_iter(groups.iter().filter(|group| !group.is_empty()).cloned());
+    let mut groups = groups.to_vec();
+    groups.retain(|group| !group.is_empty());
     groups.shuffle(rng);
     groups
 }
@@ -225,7 +225,8 @@ fn shuffled(groups: &[Group], rng: &mut impl Rng) -> Vec<Group> {
 fn hold_out(classes: Option<&Labels>, groups: &[Group]) -> Vec<usize> {
     let samples: usize = groups.iter().map(Vec::len).sum();
     let room = (samples / 10).clamp(FEWEST_HELD_OUT, MOST_HELD_OUT);
-    let (mut spare, mut held_out) = (Spare::new(classes, groups), Vec::new());
+    let mut spare = Spare::new(classes, groups);
+    let mut held_out = Vec::new();
     for group in groups {
         if held_out.len() + group.len() <= room && spare.take(group) {
             held_out.extend_from_slice(group);

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::dendrogram::ROUNDING;
 use gpnd_data::Sketches;
 
-/// Values that are held to know the columns' distributions.
+/// The most values that are kept to estimate the columns' distributions.
 const VALUES_HELD: usize = 1 << 22;
 
 /// The distribution of each column of the sketches.
@@ -29,8 +29,9 @@ impl<'a> Marginals<'a> {
         }
     }
 
-    /// How many samples independent columns would put in the box around `members`, as a share of
-    /// those. It is near 1 for the rows of one category, and near 0 for copies of a measurement.
+    /// The count that independent columns would put in the bounding box of `m` `members`, over `m`:
+    /// `N / m * product_j P(low_j <= x_j <= high_j)`. It is near 1 for the rows of one category, and
+    /// near 0 for copies of a measurement.
     pub fn explained_share(&self, members: &[usize]) -> f64 {
         let mut share = self.sketches.len() as f64 / members.len() as f64;
         for (column, sorted) in self.sorted.iter().enumerate() {
@@ -49,8 +50,8 @@ impl<'a> Marginals<'a> {
     }
 }
 
-/// The number of ways in which the `unrelated` samples vary, at least 1. In `D` dimensions, a
-/// ball that holds four times as many samples is `4^(1/D)` times as wide.
+/// The intrinsic dimension `D` of the `unrelated` samples, at least 1. Where the density is locally
+/// uniform, a ball that holds four times as many samples is `4^(1/D)` times as wide.
 pub(super) fn intrinsic_dimension(sketches: &Sketches, unrelated: &[usize]) -> f64 {
     let thinned = |most: usize| unrelated.iter().step_by(unrelated.len().div_ceil(most));
     let near = (unrelated.len() / 12).clamp(1, 4);
@@ -58,9 +59,8 @@ pub(super) fn intrinsic_dimension(sketches: &Sketches, unrelated: &[usize]) -> f
         let distances = thinned(4096).map(|&other| sketches.squared_distance(centre, other).sqrt());
         let mut distances: Vec<f32> = distances.filter(|&distance| distance > ROUNDING).collect();
         distances.sort_unstable_by(f32::total_cmp);
-        Some(f64::from(
-            distances.get(4 * near - 1)? / distances[near - 1],
-        ))
+        let ratio = distances.get(4 * near - 1)? / distances[near - 1];
+        Some(f64::from(ratio))
     };
     let mut widenings: Vec<f64> = thinned(128).filter_map(widening).collect();
     widenings.sort_unstable_by(f64::total_cmp);

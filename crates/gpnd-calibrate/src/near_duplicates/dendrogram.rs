@@ -49,13 +49,14 @@ impl Dendrogram {
             halves: None,
         };
         let mut clusters = vec![single; count];
-        let (mut sets, mut cluster_of_root) = (DisjointSets::new(count), Vec::from_iter(0..count));
+        let mut sets = DisjointSets::new(count);
+        let mut cluster_of_root: Vec<_> = (0..count).collect();
         for edge in tree {
             let halves = edge.ends.map(|end| cluster_of_root[sets.root(end)]);
             let length = edge.length.max(ROUNDING);
-            halves
-                .iter()
-                .for_each(|&half| clusters[half].outer = length);
+            for half in halves {
+                clusters[half].outer = length;
+            }
             sets.join(edge.ends);
             cluster_of_root[sets.root(edge.ends[0])] = clusters.len();
             clusters.push(Cluster {
@@ -90,10 +91,8 @@ impl Dendrogram {
 
     /// Divides `cluster` into the largest smaller ones that `keep` accepts, and single samples.
     pub fn divide(&self, cluster: &Cluster, keep: impl Fn(&Cluster) -> bool) -> Vec<&Cluster> {
-        let (mut open, mut kept) = (
-            Vec::from_iter(cluster.halves.into_iter().flatten()),
-            Vec::new(),
-        );
+        let mut open: Vec<_> = cluster.halves.into_iter().flatten().collect();
+        let mut kept = Vec::new();
         while let Some(index) = open.pop() {
             let cluster = &self.clusters[index];
             match cluster.halves {

@@ -16,7 +16,7 @@ impl DisjointSets {
         member
     }
 
-    /// Gives whether the two were in different sets.
+    /// Returns true if the two were in different sets.
     pub fn join(&mut self, members: [usize; 2]) -> bool {
         let [a, b] = members.map(|member| self.root(member));
         self.0[a.max(b)] = a.min(b);

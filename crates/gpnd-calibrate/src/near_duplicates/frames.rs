@@ -12,18 +12,17 @@ const SHORTEST_STRETCH: usize = 10;
 const LONGEST_STRETCH: usize = 200;
 /// To sort by one of more columns than this brings no neighbours together.
 const MOST_SORTED_COLUMNS: usize = 32;
-/// Fewer neighbours than this may be close in the order by chance.
-const FEWEST_STEPS: usize = 20;
 
 /// Joins the samples between neighbours in `tree`, if most neighbours are close in the order.
 pub(super) fn join_runs(sketches: &Sketches, tree: &[Edge], groups: &mut DisjointSets) {
     let count = tree.len() + 1;
-    // In random order, one pair in 25 is this close.
+    // In random order, neighbours are this close with probability 2 reach / count, about 1 in 25.
     let reach = (count / 50).clamp(1, 50);
-    let mut steps = Vec::from_iter(tree.iter().filter(|edge| edge.length > ROUNDING));
+    let mut steps: Vec<_> = tree.iter().filter(|edge| edge.length > ROUNDING).collect();
     let all = steps.len();
     steps.retain(|edge| edge.ends[0].abs_diff(edge.ends[1]) <= reach);
-    if steps.len() < (all / 2).max(FEWEST_STEPS) || is_sorted(sketches) {
+    // Chance may put a few neighbours in order, but not enough for two stretches.
+    if steps.len() < (all / 2).max(2 * SHORTEST_STRETCH) || is_sorted(sketches) {
         return;
     }
     let mut farthest_from = vec![0; count];

@@ -25,16 +25,11 @@ use gpnd_data::{Dataset, Screened, Sketches};
 
 /// The least [gap](Cluster::gap) around near-duplicates.
 const LEAST_GAP: f64 = 1.3;
-/// Chance leaves a gap around one pair in this many, at most.
-const RARITY: f64 = 100.0;
-/// A cluster is the work of discrete columns if they explain this share of it.
-const EXPLAINED: f64 = 0.01;
-/// Groups that spare less than this share of the samples cannot move the false-alarm rate.
+/// A cluster is the work of chance if independent samples would form it this often.
+const CHANCE: f64 = 0.01;
+/// Grouping that lowers the count of samples by no more than this share is ignored, since it adds
+/// at most about that share of false alarms.
 const NEGLIGIBLE: f64 = 0.03;
-/// Fewer distinct rows than this may all stand equally often by design.
-const FEWEST_PASTED: usize = 20;
-/// Rows of whole numbers that come back this often, on average, are recipes or states.
-const RECIPE_COPIES: usize = 10;
 
 /// What [`near_duplicates`] finds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,12 +79,12 @@ pub fn near_duplicates(screened: &Screened, members: &[usize]) -> NearDuplicates
 
 fn find(sketches: &Sketches) -> NearDuplicates {
     let count = sketches.len();
-    let singles = |modes| NearDuplicates {
-        groups: DisjointSets::new(count).into_sets(),
-        modes,
-    };
+    let singles = || DisjointSets::new(count).into_sets();
     if count < 2 {
-        return singles(0);
+        return NearDuplicates {
+            groups: singles(),
+            modes: 0,
+        };
     }
     let tree = spanning_tree(sketches);
     let dendrogram = Dendrogram::new(&tree);
@@ -103,17 +98,17 @@ fn find(sketches: &Sketches) -> NearDuplicates {
     frames::join_runs(sketches, &tree, &mut groups);
     // Each of these is a large part of a fit's peak memory.
     drop((tree, dendrogram));
-    let groups = groups.into_sets();
+    let mut groups = groups.into_sets();
     // Even a small set may have a pair or two by chance.
     let negligible = ((NEGLIGIBLE * count as f64) as usize).max((count / 10).min(2));
     if count - groups.len() <= negligible {
         drop(groups);
-        return singles(modes);
+        groups = singles();
     }
     NearDuplicates { groups, modes }
 }
 
-/// Also gives the number of modes.
+/// Returns the clusters of near-duplicates and the single samples, and the number of modes.
 fn isolated_clusters<'a>(
     sketches: &'a Sketches,
     dendrogram: &'a Dendrogram,
@@ -123,78 +118,53 @@ fn isolated_clusters<'a>(
         sketches,
         dendrogram,
     };
-    let repeats_are_ordinary = repeats_are_ordinary(&modes, &marginals);
+    let repeats_are_ordinary = repeats_are_ordinary(dendrogram, &marginals);
     let in_dimension = |dimension: f64| {
         modes.divide(|cluster| {
             if cluster.is_exact() {
                 return !repeats_are_ordinary || modes.is_long_run(cluster);
             }
-            // Each further member within so small a share of the empty ball is as rare again.
+            // Where the density is locally uniform in D dimensions, a member of a ball lies in one
+            // that is `gap` times narrower with probability gap^-D. So chance leaves such a gap around
+            // m samples with probability gap^(-D (m - 1)). That holds only nearby, so m is at most 3.
             let exponent = dimension * (cluster.len - 1).min(2) as f64;
-            cluster.gap() >= LEAST_GAP.max(RARITY.powf(exponent.recip()))
+            cluster.gap() >= LEAST_GAP.max(CHANCE.powf(-exponent.recip()))
                 && (modes.is_long_run(cluster)
-                    || marginals.explained_share(dendrogram.members(cluster)) < EXPLAINED)
+                    || marginals.explained_share(dendrogram.members(cluster)) < CHANCE)
         })
     };
     // Near-duplicates would distort the dimension, so it comes from one sample of each possible group.
     let (possible, _) = in_dimension(f64::INFINITY);
-    let unrelated = possible
-        .iter()
-        .map(|cluster| dendrogram.members(cluster)[0]);
-    in_dimension(intrinsic_dimension(sketches, &Vec::from_iter(unrelated)))
+    let first_member = |cluster: &Cluster| dendrogram.members(cluster)[0];
+    let unrelated: Vec<_> = possible.into_iter().map(first_member).collect();
+    in_dimension(intrinsic_dimension(sketches, &unrelated))
 }
 
 /// Whether the data is discrete, so that independent samples are often equal. One answer holds for
 /// all: to count only the rare values once would make the tails look lighter than they are.
-fn repeats_are_ordinary(modes: &Modes, marginals: &Marginals) -> bool {
-    let Modes {
-        sketches,
-        dendrogram,
-    } = modes;
+fn repeats_are_ordinary(dendrogram: &Dendrogram, marginals: &Marginals) -> bool {
     let distinct = dendrogram.divide(dendrogram.whole(), Cluster::is_exact);
-    let repeated = Vec::from_iter(distinct.iter().filter(|cluster| cluster.len > 1));
-    if is_pasted(&distinct) {
+    // In a table that was pasted k times over, every row's count is a multiple of k.
+    let counts = || distinct.iter().map(|cluster| cluster.len);
+    let copies = counts().min().unwrap_or(1);
+    if copies > 1 && counts().all(|count| count % copies == 0) {
         return false;
     }
-    let scattered = repeated
-        .iter()
-        .filter(|cluster| modes.is_scattered(cluster));
-    if sketches.are_whole
-        && sketches.len() >= RECIPE_COPIES * distinct.len()
-        && 2 * scattered.count() > distinct.len()
-    {
-        return true;
-    }
-    // Related columns coincide more often than independent ones, but leave most rows single.
-    let enough = match 2 * repeated.len() < distinct.len() {
-        true => EXPLAINED.powi(2),
-        false => EXPLAINED,
-    };
-    let explained = repeated
-        .iter()
-        .filter(|cluster| marginals.explained_share(dendrogram.members(cluster)) >= enough);
-    2 * explained.count() > repeated.len()
-}
-
-/// Whether a table of mostly different rows stands several times over.
-fn is_pasted(distinct: &[&Cluster]) -> bool {
-    let copies = distinct
-        .iter()
-        .map(|cluster| cluster.len)
-        .min()
-        .unwrap_or(1);
-    let once_each = distinct.iter().filter(|cluster| cluster.len == copies);
-    copies > 1
-        && distinct.len() >= FEWEST_PASTED
-        && 2 * once_each.count() > distinct.len()
-        && distinct.iter().all(|cluster| cluster.len % copies == 0)
+    let repeated = counts().filter(|&count| count > 1).count();
+    // Correlated columns coincide more often than independent ones, but leave most rows single.
+    let is_sparse = 2 * repeated < distinct.len();
+    let enough = if is_sparse { CHANCE.powi(2) } else { CHANCE };
+    let explained = distinct.iter().filter(|cluster| {
+        cluster.len > 1 && marginals.explained_share(dendrogram.members(cluster)) >= enough
+    });
+    2 * explained.count() > repeated
 }
 
 /// A short distance between samples of different `groups`: a tenth of the groups have another
 /// group this near. `None` if all samples are equal.
 pub(crate) fn spacing(sketches: &Sketches, groups: &[Vec<usize>]) -> Option<f32> {
-    let unrelated = sketches.select(&Vec::from_iter(groups.iter().map(|group| group[0])));
-    let mut tree = spanning_tree(&unrelated);
+    let firsts: Vec<_> = groups.iter().map(|group| group[0]).collect();
+    let mut tree = spanning_tree(&sketches.select(&firsts));
     tree.retain(|edge| edge.length > ROUNDING);
     tree.get(tree.len() / 10).map(|edge| edge.length)
 }

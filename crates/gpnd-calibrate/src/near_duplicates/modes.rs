@@ -11,7 +11,7 @@ const FEWEST_PHOTOGRAPHED_PARTS: usize = 12;
 const FEWEST_MEASURED_PARTS: usize = 40;
 /// But this many are parts, if the samples in each differ by noise alone.
 const FEWEST_STILL_PARTS: usize = 5;
-/// Images differ by noise alone if they vary in this many ways.
+/// Images differ by noise alone if their intrinsic dimension is above this.
 const NOISE_DIMENSION: f64 = 30.0;
 /// Rows do if they vary by less than this share of the columns' standard deviation.
 const NOISE_SPREAD: f32 = 0.02;
@@ -27,16 +27,13 @@ pub(super) struct Modes<'a> {
 
 impl<'a> Modes<'a> {
     /// Divides the samples into the largest clusters that are `isolated` and are not modes. Also
-    /// gives how many were taken for modes because they are few.
+    /// returns how many were taken for modes because they are few.
     pub fn divide(&self, isolated: impl Fn(&Cluster) -> bool) -> (Vec<&'a Cluster>, usize) {
         let isolated = |cluster: &Cluster| isolated(cluster) && !self.recurs(cluster);
         let dendrogram = self.dendrogram;
         let is_made_of_groups = |cluster: &Cluster| {
-            let singles = dendrogram
-                .divide(cluster, isolated)
-                .into_iter()
-                .filter(|it| it.len == 1);
-            10 * singles.count() < cluster.len
+            let inside = dendrogram.divide(cluster, isolated);
+            10 * inside.iter().filter(|part| part.len == 1).count() < cluster.len
         };
         let clusters = dendrogram.divide(dendrogram.whole(), |cluster| {
             isolated(cluster) && !(self.is_large(cluster) && is_made_of_groups(cluster))
@@ -45,7 +42,7 @@ impl<'a> Modes<'a> {
             return (clusters, 0);
         }
         // A frozen camera or sensor makes one long run, amid samples that vary.
-        let others = clusters.iter().filter(|it| !self.is_large(it));
+        let others = clusters.iter().filter(|cluster| !self.is_large(cluster));
         let others_vary = others.count() >= FEWEST_PHOTOGRAPHED_PARTS.max(self.sketches.len() / 10);
         let is_mode = |cluster: &Cluster| {
             self.is_large(cluster) && !(others_vary && self.is_long_run(cluster))
@@ -53,7 +50,8 @@ impl<'a> Modes<'a> {
         let rest = dendrogram.divide(dendrogram.whole(), |cluster| {
             isolated(cluster) && !is_mode(cluster)
         });
-        (rest, clusters.into_iter().filter(|it| is_mode(it)).count())
+        let modes = clusters.into_iter().filter(|cluster| is_mode(cluster));
+        (rest, modes.count())
     }
 
     /// Whether it has a thirtieth of the samples, and they follow each other in the data.
@@ -62,24 +60,27 @@ impl<'a> Modes<'a> {
     }
 
     /// Whether its members are spread over half of the data.
-    pub fn is_scattered(&self, cluster: &Cluster) -> bool {
+    fn is_scattered(&self, cluster: &Cluster) -> bool {
         2 * self.extent(cluster) >= self.sketches.len()
     }
 
+    /// Whether there are so many `clusters` that a new sample is likely to start another.
     fn are_parts(&self, clusters: &[&Cluster]) -> bool {
         // Chance makes pairs and triples.
-        let clusters = clusters.iter().filter(|it| it.len > 3);
-        clusters.clone().count() >= self.fewest_parts()
-            || clusters.filter(|it| self.is_still(it)).count() >= FEWEST_STILL_PARTS
+        let clusters = clusters.iter().filter(|cluster| cluster.len > 3);
+        let still = clusters.clone().filter(|cluster| self.is_still(cluster));
+        clusters.count() >= self.fewest_parts() || still.count() >= FEWEST_STILL_PARTS
     }
 
     fn fewest_parts(&self) -> usize {
-        match self.sketches.are_thumbnails {
-            true => FEWEST_PHOTOGRAPHED_PARTS,
-            false => FEWEST_MEASURED_PARTS,
+        if self.sketches.are_thumbnails {
+            FEWEST_PHOTOGRAPHED_PARTS
+        } else {
+            FEWEST_MEASURED_PARTS
         }
     }
 
+    /// Whether its members differ by noise alone.
     fn is_still(&self, cluster: &Cluster) -> bool {
         if !self.sketches.are_thumbnails {
             return !self.sketches.are_whole && self.spread(cluster) < NOISE_SPREAD;
@@ -97,7 +98,7 @@ impl<'a> Modes<'a> {
             && self.spread(cluster) > MODE_SPREAD
     }
 
-    /// The standard deviation of a column within it.
+    /// The standard deviation `s` of a column within it, from `E|a - b|^2 = 2 dim s^2` over pairs.
     fn spread(&self, cluster: &Cluster) -> f32 {
         let members = self.dendrogram.members(cluster);
         let pairs = members.iter().zip(&members[cluster.len / 2..]);
@@ -107,6 +108,7 @@ impl<'a> Modes<'a> {
         (squares / (cluster.len * self.sketches.dim) as f32).sqrt()
     }
 
+    /// Whether it has two fifths of the samples that each of the fewest parts would have.
     fn is_large(&self, cluster: &Cluster) -> bool {
         cluster.len > (2 * self.sketches.len() / (5 * self.fewest_parts())).max(6)
     }

@@ -24,13 +24,11 @@ pub(super) struct Edge {
 pub(super) fn spanning_tree(sketches: &Sketches) -> Vec<Edge> {
     let count = sketches.len();
     let cell_len = (WORK / (count * sketches.dim).max(1)).clamp(64, 2048);
-    let (mut unjoined, mut edges) = (Vec::from_iter(0..count), Vec::new());
+    let mut unjoined: Vec<_> = (0..count).collect();
+    let mut edges = Vec::new();
     while unjoined.len() > 1 {
-        let divisions = if unjoined.len() > cell_len {
-            DIVISIONS
-        } else {
-            1
-        };
+        let is_one_cell = unjoined.len() <= cell_len;
+        let divisions = if is_one_cell { 1 } else { DIVISIONS };
         let mut joined = DisjointSets::new(0);
         for seed in 0..divisions {
             edges.extend(trees_of_cells(sketches, &mut unjoined, cell_len, seed));
@@ -58,12 +56,9 @@ fn trees_of_cells(
     let direction: Vec<f32> = pick(1).iter().zip(pick(2)).map(|(a, b)| a - b).collect();
     let place = |&index: &usize| {
         let products = sketches.get(index).iter().zip(&direction);
+        let along: f32 = products.map(|(a, b)| a * b).sum();
         // The hash orders equal samples differently in each division.
-        (
-            products.map(|(a, b)| a * b).sum::<f32>(),
-            mix(seed ^ index as u64),
-            index,
-        )
+        (along, mix(seed ^ index as u64), index)
     };
     let mut places: Vec<_> = members.iter().map(place).collect();
     let middle = (members.len() as f64 * (0.35 + 0.3 * uniform(seed))) as usize;
@@ -85,7 +80,8 @@ fn exact_tree(sketches: &Sketches, members: &[usize]) -> Vec<Edge> {
     let cell = sketches.select(members);
     // Each sample outside the tree, with its nearest inside and their squared distance.
     let mut outside: Vec<_> = (1..members.len()).map(|at| (at, 0, f32::MAX)).collect();
-    let (mut newest, mut edges) = (0, Vec::new());
+    let mut newest = 0;
+    let mut edges = Vec::new();
     while !outside.is_empty() {
         let mut closest = (0, f32::MAX);
         for (position, (at, nearest, squared)) in outside.iter_mut().enumerate() {

@@ -22,10 +22,7 @@ fn copies_are_known_among_new_samples_even_after_rounding() {
         assert_eq!(overlap(&known, &new), Overlap::Samples(Vec::new()));
         for noise in [0.0, 0.004] {
             let mixed = [random.runs(&known[..50], 1, noise), new.clone()].concat();
-            assert_eq!(
-                overlap(&known, &mixed),
-                Overlap::Samples(Vec::from_iter(0..50))
-            );
+            assert_eq!(overlap(&known, &mixed), Overlap::Samples((0..50).collect()));
         }
     }
 }
@@ -52,11 +49,11 @@ fn mixed(rows: &[usize], glitch: Option<usize>) -> Dataset {
             ..0.1 => f64::NAN,
             _ => noise(row, at),
         };
-        Cells::from(Vec::from_iter(rows.iter().map(value)))
+        Cells::from(rows.iter().map(value).collect::<Vec<_>>())
     };
     let names = |count: f64| {
         let name = |&row: &usize| format!("kind {}", (count * noise(row, 6)) as usize);
-        Cells::from(Vec::from_iter(rows.iter().map(name)))
+        Cells::from(rows.iter().map(name).collect::<Vec<_>>())
     };
     let columns = [numbers(0), numbers(1), numbers(2), names(3.0), names(6.0)];
     Dataset::from_columns(["a", "b", "c", "d", "e"].into_iter().zip(columns)).unwrap()
@@ -64,23 +61,19 @@ fn mixed(rows: &[usize], glitch: Option<usize>) -> Dataset {
 
 #[test]
 fn glitches_copies_and_known_rows_are_found_among_missing_values_and_categories() {
-    let rows = Vec::from_iter(0..300);
+    let rows: Vec<_> = (0..300).collect();
     let screened = mixed(&rows, Some(17)).screen(None).unwrap();
-    assert_eq!(
-        Vec::from_iter(screened.left_out().iter().map(|it| it.0)),
-        [17]
-    );
+    assert!(matches!(screened.left_out(), [(17, _)]));
     assert_eq!(groups(&mixed(&rows, None)).unwrap().len(), 300);
     let thrice = groups(&mixed(&rows.repeat(3), None)).unwrap();
     let holds_copies = |group: &Vec<usize>| group.iter().all(|row| group.contains(&(row % 300)));
     assert!(thrice.iter().all(holds_copies) && thrice.len() > 270);
 
     let screened = mixed(&rows, None).screen(None).unwrap();
-    let known = Fingerprints::new(
-        &screened,
-        &Vec::from_iter(rows.iter().map(|&row| vec![row])),
-    );
-    let later = mixed(&Vec::from_iter(250..350), None).screen(screened.scaling());
+    let singles: Vec<_> = rows.iter().map(|&row| vec![row]).collect();
+    let known = Fingerprints::new(&screened, &singles);
+    let later: Vec<_> = (250..350).collect();
+    let later = mixed(&later, None).screen(screened.scaling());
     let Overlap::Samples(found) = known.overlap(&later.unwrap()).unwrap() else {
         panic!("the rows are not discrete")
     };

@@ -17,7 +17,7 @@ fn fifty_groups() -> Vec<Vec<usize>> {
 fn assert_whole_groups(parts: &[Vec<usize>]) {
     let mut rows = parts.concat();
     rows.sort_unstable();
-    assert_eq!(rows, Vec::from_iter(0..300));
+    assert_eq!(rows, (0..300).collect::<Vec<_>>());
     for part in parts {
         let groups: HashSet<usize> = part.iter().map(|row| row % 50).collect();
         assert_eq!(part.len(), 6 * groups.len());
@@ -39,13 +39,13 @@ fn a_split_keeps_each_group_in_one_part() {
 fn folds_are_equal_and_keep_each_group_together() {
     let split = Split::into_folds(&fifty_groups(), None, &mut rng(1)).unwrap();
     assert_whole_groups(&split.folds);
-    assert_eq!(Vec::from_iter(split.folds.iter().map(Vec::len)), [60; 5]);
+    assert!(split.folds.iter().map(Vec::len).eq([60; 5]));
     assert_eq!((split.training.len(), split.calibration.len()), (300, 50));
 }
 
 #[test]
 fn one_group_cannot_calibrate_but_can_train() {
-    let one = [Vec::from_iter(0..300)];
+    let one: [Vec<_>; 1] = [(0..300).collect()];
     assert_eq!(Split::once(&one, None, 19, &mut rng(1)), None);
     assert_eq!(Split::into_folds(&one, None, &mut rng(1)), None);
     assert_eq!(
@@ -59,7 +59,7 @@ fn one_group_cannot_calibrate_but_can_train() {
 
 #[test]
 fn a_large_group_and_a_class_that_is_one_group_stay_in_training() {
-    let mut groups = vec![Vec::from_iter(0..200), Vec::from_iter(200..215)];
+    let mut groups: Vec<Vec<_>> = vec![(0..200).collect(), (200..215).collect()];
     groups.extend((215..300).map(|row| vec![row]));
     let classes = Labels::new((0..300).map(|row| (200..215).contains(&row)));
     for seed in 0..20 {

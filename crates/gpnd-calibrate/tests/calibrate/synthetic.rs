@@ -35,7 +35,7 @@ impl Random {
     pub fn runs(&mut self, originals: &[Vec<f32>], copies: usize, noise: f32) -> Samples {
         let runs = originals
             .iter()
-            .flat_map(|it| std::iter::repeat_n(it.clone(), copies));
+            .flat_map(|original| std::iter::repeat_n(original.clone(), copies));
         let mut samples: Samples = runs.collect();
         for value in samples.iter_mut().flatten() {
             *value += noise * self.0.random::<f32>();
@@ -44,7 +44,7 @@ impl Random {
     }
 
     pub fn order(&mut self, count: usize) -> Vec<usize> {
-        let mut order = Vec::from_iter(0..count);
+        let mut order: Vec<_> = (0..count).collect();
         order.shuffle(&mut self.0);
         order
     }
