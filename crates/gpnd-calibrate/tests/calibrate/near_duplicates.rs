@@ -19,10 +19,14 @@ fn groups(samples: &[Vec<f32>]) -> Vec<Vec<usize>> {
     gpnd_calibrate::groups(&dataset(samples)).unwrap()
 }
 
-/// Asserts that no run of `len` samples is divided, and that few are joined. Neighbours in the
-/// order are joined now and then by chance.
+/// Asserts that no run of `len` samples is divided, and that 90% of the `runs` remain as groups.
 #[track_caller]
 fn assert_runs(groups: &[Vec<usize>], runs: usize, len: usize) {
+    assert_undivided(groups, len, (9 * runs).div_ceil(10));
+}
+
+#[track_caller]
+fn assert_undivided(groups: &[Vec<usize>], len: usize, fewest: usize) {
     for group in groups {
         let is_whole = |run: &[usize]| run.len() == len;
         assert!(
@@ -30,11 +34,7 @@ fn assert_runs(groups: &[Vec<usize>], runs: usize, len: usize) {
             "{group:?}"
         );
     }
-    assert!(
-        4 * groups.len() >= 3 * runs,
-        "{} groups of {runs} runs",
-        groups.len()
-    );
+    assert!(groups.len() >= fewest, "{} groups", groups.len());
 }
 
 #[test]
@@ -45,12 +45,12 @@ fn runs_of_any_length_are_found_in_any_order_exact_or_near() {
             for noise in [0.0, 0.01] {
                 let originals = random.samples(runs, len);
                 let samples = random.runs(&originals, copies, noise);
-                assert_runs(&groups(&samples), runs, copies);
-                assert_runs(
-                    &groups_in(&samples, &random.order(samples.len())),
-                    runs,
-                    copies,
-                );
+                // Near pairs in order count as frames. One in 25 lies within 6 pairs of its nearest
+                // by chance, and takes in those between: 3.5 / 25 = 14% fewer groups are expected.
+                let percent = if copies == 2 && noise > 0.0 { 80 } else { 90 };
+                assert_undivided(&groups(&samples), copies, (percent * runs).div_ceil(100));
+                let shuffled = groups_in(&samples, &random.order(samples.len()));
+                assert_runs(&shuffled, runs, copies);
             }
         }
     }
@@ -132,11 +132,8 @@ fn modes_are_not_near_duplicates_but_copies_within_them_are() {
         let order = random.order(samples.len());
         assert_eq!(groups_in(&samples, &order).len(), samples.len());
         let copies = random.runs(&samples, 2, 0.0);
-        assert_runs(
-            &groups_in(&copies, &random.order(copies.len())),
-            samples.len(),
-            2,
-        );
+        let found = groups_in(&copies, &random.order(copies.len()));
+        assert_runs(&found, samples.len(), 2);
     }
 }
 
@@ -167,11 +164,8 @@ fn copies_are_found_in_a_pasted_table_of_counts_and_among_few_measurements() {
         (random.samples(11, 8), 10),
     ] {
         let rows = random.runs(&originals, copies, 0.0);
-        assert_runs(
-            &groups_in(&rows, &random.order(rows.len())),
-            originals.len(),
-            copies,
-        );
+        let found = groups_in(&rows, &random.order(rows.len()));
+        assert_runs(&found, originals.len(), copies);
     }
 }
 
