@@ -54,10 +54,12 @@ pub(super) fn scores<'a>(
 
     let distances = match patch_model {
         PatchModel::Cover(cover) => to_cover(cover, patches.batches(&[dim])),
-        PatchModel::Planes(planes) => to_manifolds(
-            planes,
-            (patches - patches.reduce("ReduceMean", 1)).batches(&[dim]),
-        ),
+        PatchModel::Planes(planes) => {
+            let centred = (patches - patches.reduce("ReduceMean", 1)).batches(&[dim]);
+            let whitened =
+                (centred - graph.vector(&planes.origin)).products(&planes.whitening, dim);
+            to_manifolds(&planes.manifolds, whitened)
+        }
     };
     let (sharp, pooling) = (
         distances.batches(&size),
@@ -139,10 +141,7 @@ fn to_cover<'a>(cover: &Cover, points: Value<'a>) -> Value<'a> {
 /// From `(M, D)` points to `(M, 1)` distances.
 fn to_manifolds<'a>(manifolds: &LinearManifolds, points: Value<'a>) -> Value<'a> {
     let (graph, arrays, dim) = (points.graph, manifolds.arrays(), manifolds.dim());
-    let mut points = points - graph.vector(&arrays.origin);
-    if !arrays.whitening.is_empty() {
-        points = points.products(&arrays.whitening, dim);
-    }
+    let points = points - graph.vector(&arrays.origin);
     let rank = arrays.directions.len() / arrays.centres.len();
     let squares = Vec::from_iter(arrays.centres.chunks(dim).enumerate().map(|(at, centre)| {
         let gaps = points - graph.vector(centre);

@@ -1,6 +1,7 @@
 //! A model as named arrays, for a file to store.
 
 use crate::layout::Descriptor;
+use crate::legacy::Planes;
 use crate::{Cover, Error, Layout, PatchModel, PhotoModel, Projection, Result};
 use crate::{LinearManifolds, ManifoldArrays};
 use std::collections::BTreeMap;
@@ -23,22 +24,23 @@ impl PhotoModel {
             put("whole", &whole.arrays().named());
         }
         match &self.patches {
-            Some(PatchModel::Planes(planes)) => put("patches", &planes.arrays().named()),
+            Some(PatchModel::Planes(planes)) => {
+                put("patches", &planes.manifolds.arrays().named());
+                put("patches", &[("origin", &planes.origin)]);
+                put("patches", &[("whitening", &planes.whitening)]);
+            }
             Some(PatchModel::Cover(cover)) => put("cover", &of_cover(cover)),
             None => {}
         }
-        if let Some(Layout {
-            descriptor,
-            density,
-        }) = &self.layout
-        {
+        if let Some(layout) = &self.layout {
+            let descriptor = layout.descriptor();
             let named = [
                 ("origin", descriptor.components().origin()),
                 ("components", descriptor.components().matrix()),
                 ("kinds", descriptor.kinds()),
             ];
             put("descriptor", &named);
-            put("layout", &of_cover(density));
+            put("layout", &of_cover(layout.density()));
         }
         arrays
     }
@@ -55,17 +57,18 @@ impl PhotoModel {
         }
         let [has_whole, has_planes, has_cover] = ["whole", "patches", "cover"]
             .map(|role| arrays.contains_key(&format!("{role}.origin")));
+        let whole = has_whole.then(|| LinearManifolds::new(manifolds(&mut arrays, "whole")));
         let mut model = Self {
-            whole: has_whole
-                .then(|| manifolds(&mut arrays, "whole"))
-                .transpose()?,
+            whole: whole.transpose()?,
             classes,
             patches: None,
             layout: None,
             heat_unit,
         };
         if has_planes {
-            model.patches = Some(PatchModel::Planes(manifolds(&mut arrays, "patches")?));
+            let whitening = take(&mut arrays, "patches", "whitening");
+            let planes = Planes::new(manifolds(&mut arrays, "patches"), whitening)?;
+            model.patches = Some(PatchModel::Planes(planes));
         } else if has_cover {
             model.patches = Some(PatchModel::Cover(cover(&mut arrays, "cover")?));
             let [origin, components, kinds] =
@@ -77,10 +80,10 @@ impl PhotoModel {
         }
         let manifolds = model.whole().map_or(0, LinearManifolds::count);
         let is_whole = arrays.is_empty() && (has_whole || model.patches.is_some());
-        match is_whole && [0, manifolds].contains(&model.classes.len()) {
-            true => Ok(model),
-            false => Err(Error::Misshapen("the model's terms or classes")),
+        if !is_whole || ![0, manifolds].contains(&model.classes.len()) {
+            return Err(Error::Misshapen("the model's terms or classes"));
         }
+        Ok(model)
     }
 }
 
@@ -103,9 +106,12 @@ fn cover(arrays: &mut Arrays, role: &str) -> Result<Cover> {
     Cover::new(Projection::new(origin, whitening)?, members, added, usual)
 }
 
-fn manifolds(arrays: &mut Arrays, role: &str) -> Result<LinearManifolds> {
-    let own = ManifoldArrays::from_named(|name| Ok::<_, Error>(take(arrays, role, name)))?;
-    Ok(LinearManifolds::new(own)?)
+fn manifolds(arrays: &mut Arrays, role: &str) -> ManifoldArrays {
+    ManifoldArrays {
+        origin: take(arrays, role, "origin"),
+        centres: take(arrays, role, "centres"),
+        directions: take(arrays, role, "directions"),
+    }
 }
 
 fn take(arrays: &mut Arrays, role: &str, name: &str) -> Vec<f32> {

@@ -54,10 +54,8 @@ impl Descriptor {
         }
         let kinds = members.iter().filter(|rows| !rows.is_empty());
         let kinds = kinds.flat_map(|rows| mean(rows, dim)).collect();
-        Self::new(
-            Projection::new(origin, axes.map(|it| it as f32).collect())?,
-            kinds,
-        )
+        let components = Projection::new(origin, axes.map(|value| value as f32).collect())?;
+        Self::new(components, kinds)
     }
 
     /// The map from a patch to its principal components.
@@ -96,10 +94,8 @@ impl Descriptor {
     }
 
     pub(crate) fn describe(&self, features: &ImageFeatures) -> Result<Vec<f32>> {
-        let (codes, origin) = (
-            self.components.apply(&features.patches)?,
-            self.components.origin(),
-        );
+        let codes = self.components.apply(&features.patches)?;
+        let origin = self.components.origin();
         let mut description = vec![f32::INFINITY; self.kinds.len() / origin.len()];
         for patches in features.patches.chunks(4096 * origin.len()) {
             let patches = Points::new(centred(patches, origin), origin.len())?;
@@ -141,14 +137,10 @@ impl Layout {
         scale(&mut deviations);
         let mut matrix = whitening(&deviations, dim, RIDGE * 2.0 / dim as f64)?;
         scale(&mut matrix);
+        let whitening = Projection::new(origin, matrix)?;
         Ok(Self {
             descriptor: descriptor.into(),
-            density: Cover::new(
-                Projection::new(origin, matrix)?,
-                vec![0.0; dim],
-                Vec::new(),
-                0.0,
-            )?,
+            density: Cover::new(whitening, vec![0.0; dim], Vec::new(), 0.0)?,
         })
     }
 

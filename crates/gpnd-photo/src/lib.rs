@@ -32,6 +32,7 @@ mod extractor;
 mod features;
 mod fit;
 mod layout;
+pub mod legacy;
 mod manifolds;
 mod model;
 mod photographs;

@@ -1,6 +1,6 @@
 //! From a photograph's features to its score and heat map.
 
-use crate::manifolds::{centred, mean};
+use crate::legacy::Planes;
 use crate::{Cover, Error, ImageFeatures, Layout, Result};
 use crate::{LinearManifolds, ScoreMap};
 use candle_core::Device;
@@ -15,8 +15,8 @@ const MOST_MANIFOLDS: usize = 128;
 pub enum PatchModel {
     /// Normal patches. This is what a fit gives.
     Cover(Cover),
-    /// A few planes through normal patches, each less its image's mean: format version 1's model.
-    Planes(LinearManifolds),
+    /// The model of format version 1.
+    Planes(Planes),
 }
 
 /// How the distances of an image's patches become one.
@@ -40,11 +40,7 @@ impl PatchModel {
                 scores_blurred: true,
                 worst: cells.min(5),
             },
-            Self::Planes(_) => Pooling {
-                blur: 0.75,
-                scores_blurred: false,
-                worst: ((0.01 * cells as f64).round() as usize).max(1),
-            },
+            Self::Planes(_) => Planes::pooling(cells),
         }
     }
 
@@ -52,14 +48,14 @@ impl PatchModel {
         let (patches, dim) = (&features.patches, features.patch_len()?);
         let values = match self {
             Self::Cover(cover) => cover.distances(patches)?,
-            Self::Planes(planes) => planes.distances(&centred(patches, &mean(patches, dim)))?,
+            Self::Planes(planes) => planes.distances(patches, dim)?,
         };
         Ok(ScoreMap::new(values, features.size[0], features.size[1])?)
     }
 }
 
 /// What a [`PhotoModel`] makes of a photograph. A distance is `None` if the model lacks its term.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct PhotoScore {
     /// The whole image's distance from normal ones.
@@ -85,7 +81,8 @@ impl PhotoScore {
             ("patches", self.patches.map(log)),
             ("layout", self.layout.map(layout)),
         ];
-        Vec::from_iter(terms.into_iter().filter_map(|(name, it)| Some((name, it?))))
+        let present = |(name, term): (_, Option<f64>)| Some((name, term?));
+        terms.into_iter().filter_map(present).collect()
     }
 
     /// Their sum. Higher is more novel.
@@ -156,19 +153,13 @@ impl PhotoModel {
     /// # Errors
     /// If the features have other lengths than at fitting, or hold NaN or a huge value.
     pub fn score(&self, features: &ImageFeatures) -> Result<PhotoScore> {
-        let mut score = PhotoScore {
-            whole: None,
-            patches: None,
-            layout: None,
-            class: None,
-            distances: None,
-        };
+        let mut score = PhotoScore::default();
         if let Some(whole) = &self.whole {
             let [(nearest, distance)] = whole.nearest(&features.direction())?[..] else {
                 return Err(Error::Misshapen("the image's features"));
             };
-            (score.whole, score.class) =
-                (Some(distance.into()), self.classes.get(nearest).copied());
+            score.whole = Some(distance.into());
+            score.class = self.classes.get(nearest).copied();
         }
         if let Some(patches) = &self.patches {
             let sharp = patches.distances(features)?;

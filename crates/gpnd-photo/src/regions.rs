@@ -30,10 +30,8 @@ impl Region {
     pub fn resized(self, from: [usize; 2], to: [usize; 2]) -> Self {
         let span = |axis: usize, start: usize, len: usize| {
             let first = start * to[axis] / from[axis];
-            (
-                first,
-                ((start + len) * to[axis]).div_ceil(from[axis]) - first,
-            )
+            let end = ((start + len) * to[axis]).div_ceil(from[axis]);
+            (first, end - first)
         };
         let ((y, height), (x, width)) = (span(0, self.y, self.height), span(1, self.x, self.width));
         let scale = (to[0] * to[1]) as f64 / (from[0] * from[1]) as f64;
@@ -55,10 +53,8 @@ impl ScoreMap {
         let region = |cells: Vec<usize>| {
             let span = |along: &dyn Fn(&usize) -> usize| {
                 let first = cells.iter().map(along).min().unwrap_or(0);
-                (
-                    first,
-                    cells.iter().map(along).max().unwrap_or(0) + 1 - first,
-                )
+                let last = cells.iter().map(along).max().unwrap_or(0);
+                (first, last + 1 - first)
             };
             let ((y, height), (x, width)) = (span(&|at| at / columns), span(&|at| at % columns));
             let region = Region {

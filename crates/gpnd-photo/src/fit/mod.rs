@@ -208,11 +208,8 @@ impl<'a> Training<'a> {
             layout: None,
             heat_unit: 1.0,
         };
-        let kept = self
-            .shuffled
-            .iter()
-            .zip(&self.directions)
-            .filter(|(it, _)| is_kept(it));
+        let images = self.shuffled.iter().zip(&self.directions);
+        let kept = images.filter(|(image, _)| is_kept(image));
         let directions = Vec::from_iter(kept.clone().map(|(_, direction)| &direction[..]));
         if !directions.is_empty() {
             let classes = Vec::from_iter(kept.filter_map(|(&(_, class), _)| class));
@@ -221,17 +218,12 @@ impl<'a> Training<'a> {
         }
         if let Some(patches) = &self.patches {
             let (cover, descriptor) = patches.fit(left_out)?;
-            let images = Vec::from_iter(
-                self.shuffled
-                    .iter()
-                    .filter(|it| is_kept(it))
-                    .take(MOST_LAYOUTS),
-            );
+            let kept = self.shuffled.iter().filter(|image| is_kept(image));
+            let images: Vec<_> = kept.take(MOST_LAYOUTS).collect();
+            let describe = |image: &&(usize, _)| descriptor.describe(&(self.source)(image.0)?);
             let mut descriptions = Vec::new();
             for batch in images.chunks(self.batch_size) {
-                let all = batch
-                    .par_iter()
-                    .map(|image| descriptor.describe(&(self.source)(image.0)?));
+                let all = batch.par_iter().map(describe);
                 descriptions.extend(all.collect::<Result<Vec<_>>>()?);
             }
             model.layout = Some(Layout::fit(descriptor, &descriptions)?);
@@ -247,13 +239,10 @@ fn parts(split: &Split) -> Vec<Vec<usize>> {
     let is_among = |all: &[usize], index: &usize| all.binary_search(index).is_ok();
     let mut parts = split.refits().to_vec();
     let mut others = split.learned_groups.concat();
-    others
-        .retain(|it| is_among(&split.training, it) && !parts.iter().any(|part| is_among(part, it)));
+    others.retain(|index| is_among(&split.training, index));
+    others.retain(|index| !parts.iter().any(|part| is_among(part, index)));
     let count = if parts.is_empty() { PARTS } else { 1 };
-    parts.extend(
-        others
-            .chunks(others.len().div_ceil(count).max(1))
-            .map(Vec::from),
-    );
+    let part_len = others.len().div_ceil(count).max(1);
+    parts.extend(others.chunks(part_len).map(Vec::from));
     parts
 }

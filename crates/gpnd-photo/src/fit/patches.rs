@@ -60,10 +60,10 @@ impl PatchParts {
                     }
                 }
             }
-            match candidates.len() <= MEMBERS * dim {
-                true => Ok(candidates),
-                false => thinned(&candidates, &sketch),
+            if candidates.len() <= MEMBERS * dim {
+                return Ok(candidates);
             }
+            thinned(&candidates, &sketch)
         });
         Ok(Self {
             candidates: candidates.collect::<Result<_>>()?,
@@ -109,11 +109,8 @@ impl Samples {
     }
 
     fn joined(&self, left_out: Option<usize>) -> Vec<f32> {
-        Vec::from_iter(
-            self.parts(left_out)
-                .map(|part| &self.by_part[part].rows[..]),
-        )
-        .concat()
+        let rows = |part: usize| &self.by_part[part].rows[..];
+        self.parts(left_out).map(rows).collect::<Vec<_>>().concat()
     }
 
     /// A residual leads to the nearest patch of another part, since a new photograph has no

@@ -14,19 +14,14 @@ pub(super) fn k_means(points: &[f32], dim: usize, count: usize, rng: &mut impl R
     let mut clusters = partition(&points, dim, count, 1, rng).0;
     for _ in 1..ITERATIONS {
         let centres = members(&points, dim, &clusters).flat_map(|rows| mean(&rows, dim));
-        let centres = Vec::from_iter(centres);
+        let centres: Vec<_> = centres.collect();
         let norms: Vec<_> = centres.chunks_exact(dim).map(squared_norm).collect();
         let toward_centres = products(&points, &centres, dim);
-        for (cluster, row) in clusters
-            .iter_mut()
-            .zip(toward_centres.chunks_exact(norms.len()))
-        {
-            let distances = norms
-                .iter()
-                .zip(row)
-                .map(|(norm, &dot)| norm - 2.0 * f64::from(dot));
-            *cluster = smallest(distances).0;
-        }
+        let nearest = |dots: &[f32]| {
+            let pairs = norms.iter().zip(dots);
+            smallest(pairs.map(|(norm, &dot)| norm - 2.0 * f64::from(dot))).0
+        };
+        clusters = toward_centres.chunks(norms.len()).map(nearest).collect();
     }
     clusters
 }

@@ -1,18 +1,15 @@
 //! Fits a manifold to each cluster or class.
 
 use rand::Rng;
-use serde::{Deserialize, Serialize};
 
 use super::clusters::{k_means, members};
 use super::matrix::{centred, mean, mean_square, principal_axes};
 use super::{LinearManifolds, ManifoldArrays, check_points};
+use crate::whitening::LEAST_VARIANCE;
 use gpnd_density::{Result, check};
 
-const LEAST_VARIANCE: f64 = 1e-12;
-
 /// The shape of [`LinearManifolds`].
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ManifoldOptions {
     /// Manifolds to divide unlabelled points among, from 1 to 1,024. Empty ones are dropped.
     pub clusters: usize,
@@ -21,13 +18,6 @@ pub struct ManifoldOptions {
     /// The variance assumed in every direction, on top of a manifold's own, as a multiple of the
     /// mean variance within clusters. From 1e-3 to 1e3.
     pub ridge: f64,
-}
-
-impl ManifoldOptions {
-    pub(crate) fn validate(&self) -> Result<()> {
-        check::within("clusters", self.clusters as f64, 1.0..=1024.0)?;
-        check::within("ridge", self.ridge, 1e-3..=1e3)
-    }
 }
 
 impl LinearManifolds {
@@ -43,12 +33,8 @@ impl LinearManifolds {
         rng: &mut impl Rng,
     ) -> Result<Self> {
         validate(points, dim, options)?;
-        Self::fit_classes(
-            points,
-            dim,
-            &k_means(points, dim, options.clusters, rng),
-            options,
-        )
+        let clusters = k_means(points, dim, options.clusters, rng);
+        Self::fit_classes(points, dim, &clusters, options)
     }
 
     /// Fits a manifold to each class that has a point, in the order of the classes' numbers.
@@ -84,7 +70,7 @@ impl LinearManifolds {
         }
         Self::new(ManifoldArrays {
             origin,
-            whitening: Vec::new(),
+
             centres,
             directions,
         })
@@ -92,7 +78,8 @@ impl LinearManifolds {
 }
 
 fn validate(points: &[f32], dim: usize, options: &ManifoldOptions) -> Result<()> {
-    options.validate()?;
+    check::within("clusters", options.clusters as f64, 1.0..=1024.0)?;
+    check::within("ridge", options.ridge, 1e-3..=1e3)?;
     check_points(points, dim, 2)
 }
 

@@ -20,12 +20,14 @@ fn multiply(left: MatRef<f32>, right: MatRef<f32>) -> Vec<f32> {
 }
 
 /// The dot product of each of `points` with each of `rows`.
-pub(super) fn products(points: &[f32], rows: &[f32], dim: usize) -> Vec<f32> {
+pub(crate) fn products(points: &[f32], rows: &[f32], dim: usize) -> Vec<f32> {
     multiply(view(points, dim), view(rows, dim).transpose())
 }
 
 /// The eigenvalues of the mean of `row row^T`, falling and not negative, with their eigenvectors.
-pub(super) fn principal_axes(rows: &[f32], dim: usize) -> Result<Vec<(f64, Vec<f64>)>> {
+/// For centred rows, these are the principal components.
+pub(crate) fn principal_axes(rows: &[f32], dim: usize) -> Result<Vec<(f64, Vec<f64>)>> {
+    super::check_points(rows, dim, 1)?;
     let count = (rows.len() / dim) as f64;
     let mut moments = vec![0.0; dim * dim];
     for rows in rows.chunks(ROW_BLOCK * dim).map(|rows| view(rows, dim)) {
@@ -33,30 +35,17 @@ pub(super) fn principal_axes(rows: &[f32], dim: usize) -> Result<Vec<(f64, Vec<f
             *moment += f64::from(sum) / count;
         }
     }
-    let axes = symmetric_eigen(&moments, dim)?.into_iter().rev();
-    Ok(axes
-        .map(|(variance, axis)| (variance.max(0.0), axis))
-        .collect())
-}
-
-/// Rising eigenvalues, with their eigenvectors.
-fn symmetric_eigen(matrix: &[f64], dim: usize) -> Result<Vec<(f64, Vec<f64>)>> {
-    let eigen = MatRef::from_row_major_slice(matrix, dim, dim).self_adjoint_eigen(Side::Lower);
+    let eigen = MatRef::from_row_major_slice(&moments, dim, dim).self_adjoint_eigen(Side::Lower);
     let eigen = eigen.map_err(|_| Error::NoConvergence)?;
-    let pair = |index| {
-        (
-            eigen.S()[index],
-            eigen.U().col(index).iter().copied().collect(),
-        )
+    let pair = |index: usize| {
+        let axis = eigen.U().col(index).iter().copied().collect();
+        (eigen.S()[index].max(0.0), axis)
     };
-    Ok((0..dim).map(pair).collect())
+    Ok((0..dim).rev().map(pair).collect())
 }
 
 /// The mean of at least one row.
-///
-/// # Panics
-/// If `dim` is 0.
-pub fn mean(rows: &[f32], dim: usize) -> Vec<f32> {
+pub(crate) fn mean(rows: &[f32], dim: usize) -> Vec<f32> {
     let mut sums = vec![0.0; dim];
     for row in rows.chunks_exact(dim) {
         for (sum, &value) in sums.iter_mut().zip(row) {
@@ -68,10 +57,7 @@ pub fn mean(rows: &[f32], dim: usize) -> Vec<f32> {
 }
 
 /// Each row less the `centre`.
-///
-/// # Panics
-/// If `centre` is empty.
-pub fn centred(rows: &[f32], centre: &[f32]) -> Vec<f32> {
+pub(crate) fn centred(rows: &[f32], centre: &[f32]) -> Vec<f32> {
     let mut result = Vec::with_capacity(rows.len());
     for row in rows.chunks_exact(centre.len()) {
         result.extend(row.iter().zip(centre).map(|(value, centre)| value - centre));

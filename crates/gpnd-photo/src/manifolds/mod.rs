@@ -4,27 +4,23 @@ mod clusters;
 mod fit;
 mod matrix;
 
-use serde::{Deserialize, Serialize};
-
 pub use fit::ManifoldOptions;
-use gpnd_density::{Error, Result, check};
-pub(crate) use matrix::{centred, mean, mean_square};
-use matrix::{products, squared_norm};
+use gpnd_density::{Result, check};
+use matrix::squared_norm;
+pub(crate) use matrix::{centred, mean, mean_square, principal_axes, products};
 
 /// Points that are measured at a time, which bounds the memory used.
-const POINT_BLOCK: usize = 512;
+pub(crate) const POINT_BLOCK: usize = 512;
 /// With [`LinearManifolds::MAX_VALUE`], this keeps every sum of squares finite.
 const MAX_PARAMETER: f64 = 1e15;
 
 /// The arrays of [`LinearManifolds`], for a file to store. Matrices are row-major, and each row has
 /// the dimension's length.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, PartialEq, Default)]
 pub struct ManifoldArrays {
     /// Subtracted from a point first. One row.
     pub origin: Vec<f32>,
-    /// Applied next: a square matrix, or empty for none. The other arrays are in its output space.
-    pub whitening: Vec<f32>,
+
     /// A row for each manifold.
     pub centres: Vec<f32>,
     /// Equally many rows for each manifold: orthogonal, and each shorter than 1.
@@ -33,28 +29,12 @@ pub struct ManifoldArrays {
 
 impl ManifoldArrays {
     /// The arrays with their fields' names.
-    pub fn named(&self) -> [(&'static str, &[f32]); 4] {
+    pub fn named(&self) -> [(&'static str, &[f32]); 3] {
         [
             ("origin", &self.origin),
-            ("whitening", &self.whitening),
             ("centres", &self.centres),
             ("directions", &self.directions),
         ]
-    }
-
-    /// The reverse of [`Self::named`].
-    ///
-    /// # Errors
-    /// The first that `array` returns.
-    pub fn from_named<E>(
-        mut array: impl FnMut(&'static str) -> Result<Vec<f32>, E>,
-    ) -> Result<Self, E> {
-        Ok(Self {
-            origin: array("origin")?,
-            whitening: array("whitening")?,
-            centres: array("centres")?,
-            directions: array("directions")?,
-        })
     }
 }
 
@@ -77,8 +57,7 @@ impl ManifoldArrays {
 /// assert!(distances[0] < 5.0 && distances[1] > 14.0);
 /// # Ok::<(), gpnd_density::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "ManifoldArrays", into = "ManifoldArrays")]
+#[derive(Debug, Clone, PartialEq)]
 pub struct LinearManifolds {
     arrays: ManifoldArrays,
     /// `|centre|^2` for each manifold.
@@ -104,29 +83,18 @@ impl LinearManifolds {
             check_rows(name, values, dim, MAX_PARAMETER)?;
         }
         check::at_least("centres", arrays.centres.len(), dim)?;
-        if !arrays.whitening.is_empty() {
-            check::length("whitening", arrays.whitening.len(), dim * dim)?;
-        }
+
         let rank = arrays.directions.len() / arrays.centres.len();
-        check::length(
-            "directions",
-            arrays.directions.len(),
-            rank * arrays.centres.len(),
-        )?;
+        let expected = rank * arrays.centres.len();
+        check::length("directions", arrays.directions.len(), expected)?;
 
         let mut centre_codes = Vec::new();
         for (index, direction) in arrays.directions.chunks_exact(dim).enumerate() {
-            check::within(
-                "a direction's squared length",
-                squared_norm(direction),
-                0.0..=1.001,
-            )?;
-            let centre = arrays.centres[index / rank * dim..].iter();
-            let terms = direction
-                .iter()
-                .zip(centre)
-                .map(|(&a, &b)| f64::from(a) * f64::from(b));
-            centre_codes.push(terms.sum::<f64>() as f32);
+            let squared = squared_norm(direction);
+            check::within("a direction's squared length", squared, 0.0..=1.001)?;
+            let pairs = direction.iter().zip(&arrays.centres[index / rank * dim..]);
+            let code: f64 = pairs.map(|(&a, &b)| f64::from(a) * f64::from(b)).sum();
+            centre_codes.push(code as f32);
         }
         Ok(Self {
             centre_norms: arrays.centres.chunks_exact(dim).map(squared_norm).collect(),
@@ -144,16 +112,8 @@ impl LinearManifolds {
         let mut arrays = self.arrays.clone();
         let directions = arrays.directions.len() / self.count() * (self.count() + 1);
         arrays.directions.resize(directions, 0.0);
-        arrays.centres.extend(self.whitened(point));
+        arrays.centres.extend(centred(point, &arrays.origin));
         Self::new(arrays)
-    }
-
-    fn whitened(&self, points: &[f32]) -> Vec<f32> {
-        let points = centred(points, &self.arrays.origin);
-        match self.arrays.whitening.is_empty() {
-            true => points,
-            false => products(&points, &self.arrays.whitening, self.dim()),
-        }
     }
 
     /// What [`Self::new`] takes.
@@ -177,11 +137,8 @@ impl LinearManifolds {
     /// # Errors
     /// The points do not divide into rows, or a value is NaN or beyond [`Self::MAX_VALUE`].
     pub fn distances(&self, points: &[f32]) -> Result<Vec<f32>> {
-        Ok(self
-            .nearest(points)?
-            .into_iter()
-            .map(|(_, distance)| distance)
-            .collect())
+        let nearest = self.nearest(points)?.into_iter();
+        Ok(nearest.map(|(_, distance)| distance).collect())
     }
 
     /// As [`Self::distances`], each after the index of the nearest manifold.
@@ -194,7 +151,7 @@ impl LinearManifolds {
         let rank = self.centre_codes.len() / count;
         let mut nearest = Vec::with_capacity(points.len() / dim);
         for points in points.chunks(POINT_BLOCK * dim) {
-            let points = self.whitened(points);
+            let points = centred(points, &self.arrays.origin);
             let toward_centres = products(&points, &self.arrays.centres, dim);
             let codes = products(&points, &self.arrays.directions, dim);
             for (index, point) in points.chunks_exact(dim).enumerate() {
@@ -207,64 +164,28 @@ impl LinearManifolds {
                     norm - 2.0 * f64::from(toward_centres[at]) + self.centre_norms[manifold] - along
                 });
                 let (manifold, squared) = matrix::smallest(squared);
-                nearest.push((
-                    manifold,
-                    squared.max(0.0).sqrt().min(f32::MAX.into()) as f32,
-                ));
+                let distance = squared.max(0.0).sqrt().min(f32::MAX.into());
+                nearest.push((manifold, distance as f32));
             }
         }
         Ok(nearest)
     }
 }
 
-impl TryFrom<ManifoldArrays> for LinearManifolds {
-    type Error = Error;
-
-    fn try_from(arrays: ManifoldArrays) -> Result<Self> {
-        Self::new(arrays)
-    }
-}
-
-impl From<LinearManifolds> for ManifoldArrays {
-    fn from(manifolds: LinearManifolds) -> Self {
-        manifolds.arrays
-    }
-}
-
-/// The eigenvalues of the mean of `row row^T` over the `rows` of length `dim`, falling, each with its
-/// eigenvector. For centred rows, these are the principal components.
-///
-/// # Errors
-/// There is no row or a part of one, or `dim` or a value is beyond the limits of [`LinearManifolds`].
-pub(crate) fn principal_axes(rows: &[f32], dim: usize) -> Result<Vec<(f64, Vec<f64>)>> {
-    check_points(rows, dim, 1)?;
-    matrix::principal_axes(rows, dim)
-}
-
 /// Checks that `points` are at least the `fewest` rows of `dim`, within [`LinearManifolds`]' limits.
 fn check_points(points: &[f32], dim: usize, fewest: usize) -> Result<()> {
-    check::within(
-        "the dimension",
-        dim as f64,
-        1.0..=LinearManifolds::MAX_DIM as f64,
-    )?;
+    let dims = 1.0..=LinearManifolds::MAX_DIM as f64;
+    check::within("the dimension", dim as f64, dims)?;
     check_rows("the points", points, dim, LinearManifolds::MAX_VALUE.into())?;
     check::at_least("points", points.len() / dim, fewest)
 }
 
 /// Checks that `values` are whole rows of `dim > 0`, and no larger than `limit`.
-pub(crate) fn check_rows(name: &'static str, values: &[f32], dim: usize, limit: f64) -> Result<()> {
-    if !values.len().is_multiple_of(dim) {
-        return Err(Error::Ragged {
-            len: values.len(),
-            dim,
-        });
-    }
+fn check_rows(name: &'static str, values: &[f32], dim: usize, limit: f64) -> Result<()> {
+    check::rows(values.len(), dim)?;
     // A pass with no early exit vectorises.
-    if values
-        .iter()
-        .fold(true, |all, value| all & (value.abs() <= limit as f32))
-    {
+    let is_small = |all: bool, value: &f32| all & (value.abs() <= limit as f32);
+    if values.iter().fold(true, is_small) {
         return Ok(());
     }
     check::finite(name, values)?;

@@ -87,36 +87,18 @@ fn bad_points_and_damaged_arrays_are_refused() -> Result<()> {
     ] {
         assert!(fit(points, dim, OPTIONS).is_err());
     }
-    assert!(
-        fit(
-            &points,
-            3,
-            ManifoldOptions {
-                clusters: 0,
-                ..OPTIONS
-            }
-        )
-        .is_err()
-    );
-    assert!(
-        fit(
-            &points,
-            3,
-            ManifoldOptions {
-                ridge: f64::NAN,
-                ..OPTIONS
-            }
-        )
-        .is_err()
-    );
+    for (clusters, ridge) in [(0, 0.5), (4, f64::NAN)] {
+        let mut options = OPTIONS;
+        (options.clusters, options.ridge) = (clusters, ridge);
+        assert!(fit(&points, 3, options).is_err());
+    }
     assert!(LinearManifolds::fit_classes(&points, 3, &[0], &OPTIONS).is_err());
 
     let model = fit(&points, 3, OPTIONS)?;
     assert!(model.distances(&[0.0; 4]).is_err() && model.distances(&[f32::NAN; 3]).is_err());
-    let damages: [fn(&mut ManifoldArrays); 6] = [
+    let damages: [fn(&mut ManifoldArrays); 5] = [
         |arrays| arrays.origin.clear(),
         |arrays| arrays.centres.clear(),
-        |arrays| arrays.whitening = vec![1.0; 6],
         |arrays| arrays.directions.truncate(3),
         |arrays| arrays.directions[0] = 2.0,
         |arrays| arrays.centres[1] = 1e30,
@@ -124,8 +106,7 @@ fn bad_points_and_damaged_arrays_are_refused() -> Result<()> {
     for damage in damages {
         let mut arrays = model.arrays().clone();
         damage(&mut arrays);
-        let stored = serde_json::to_string(&arrays).unwrap();
-        assert!(serde_json::from_str::<LinearManifolds>(&stored).is_err());
+        assert!(LinearManifolds::new(arrays).is_err());
     }
     Ok(())
 }

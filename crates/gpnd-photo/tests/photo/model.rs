@@ -159,6 +159,18 @@ fn a_seed_repeats_and_a_damaged_model_is_an_error() {
 }
 
 #[test]
+fn the_planes_of_format_1_are_stored_as_they_were_read_unless_damaged() -> Result<()> {
+    let read = |whitening_len| {
+        let lens = [("origin", 3), ("centres", 6), ("whitening", whitening_len)];
+        let arrays = lens.map(|(name, len)| (format!("patches.{name}"), vec![0.5; len]));
+        PhotoModel::from_arrays(arrays.clone().into(), Vec::new(), 1.0)
+            .map(|model| model.arrays() == arrays.into())
+    };
+    assert!(read(9)? && read(6).is_err());
+    Ok(())
+}
+
+#[test]
 fn misshapen_features_and_identical_photos_are_refused() {
     let model = fitted();
     let damages: [fn(&mut ImageFeatures); 5] = [
