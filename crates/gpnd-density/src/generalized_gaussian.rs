@@ -2,6 +2,7 @@ use std::{f64::consts::LN_2, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
+use crate::stored::stored;
 use crate::{Error, MIN_SCALE, Result, check, minimize::minimize, penalty};
 
 const MAX_ROUNDS: usize = 20;
@@ -22,20 +23,9 @@ pub struct GeneralizedGaussian {
     log_peak: f64,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    locations: Vec<f64>,
-    log_scales: Vec<f64>,
-    shapes: Vec<f64>,
-}
-
-impl TryFrom<Stored> for GeneralizedGaussian {
-    type Error = Error;
-
-    fn try_from(stored: Stored) -> Result<Self> {
-        Self::new(stored.locations, stored.log_scales, stored.shapes)
-    }
-}
+stored!(GeneralizedGaussian, Error, {
+    locations: Vec<f64>, log_scales: Vec<f64>, shapes: Vec<f64>
+});
 
 impl GeneralizedGaussian {
     /// The shapes allowed. On few samples the likelihood often has no maximum without bounds.
@@ -145,11 +135,8 @@ impl Column {
         sorted.sort_unstable_by(f64::total_cmp);
         let count = sorted.len();
         let median = sorted[(count - 1) / 2].midpoint(sorted[count / 2]);
-        let spread = sorted
-            .iter()
-            .map(|value| (value - median).abs())
-            .sum::<f64>()
-            / count as f64;
+        let total: f64 = sorted.iter().map(|value| (value - median).abs()).sum();
+        let spread = total / count as f64;
         Self {
             sorted,
             median,
@@ -163,18 +150,13 @@ impl Column {
             return (self.median, floor.ln(), 2.0);
         }
         // In these units no power overflows, and one tolerance suits all data.
-        let values: Vec<_> = self
-            .sorted
-            .iter()
-            .map(|value| (value - self.median) / self.spread)
-            .collect();
+        let standardise = |value: &f64| (value - self.median) / self.spread;
+        let values: Vec<_> = self.sorted.iter().map(standardise).collect();
         let span = values[0]..=values[values.len() - 1];
         // The best scale has a closed form, which leaves two variables to search in turn.
         let best_log_scale = |location: f64, shape: f64| {
-            let total: f64 = values
-                .iter()
-                .map(|value| (value - location).abs().powf(shape))
-                .sum();
+            let power = |value: &f64| (value - location).abs().powf(shape);
+            let total: f64 = values.iter().map(power).sum();
             (shape * total / values.len() as f64).ln() / shape
         };
         let cost = |location, shape| 1.0 / shape - log_peak(best_log_scale(location, shape), shape);
@@ -182,27 +164,16 @@ impl Column {
         let (mut location, mut shape) = (0.0, 2.0);
         for _ in 0..MAX_ROUNDS {
             let previous = location;
-            shape = minimize(
-                |shape| cost(location, shape),
-                GeneralizedGaussian::SHAPES,
-                shape,
-                TOLERANCE,
-            );
-            location = minimize(
-                |location| cost(location, shape),
-                span.clone(),
-                location,
-                TOLERANCE,
-            );
+            let of_shape = |shape| cost(location, shape);
+            shape = minimize(of_shape, GeneralizedGaussian::SHAPES, shape, TOLERANCE);
+            let of_location = |location| cost(location, shape);
+            location = minimize(of_location, span.clone(), location, TOLERANCE);
             if (location - previous).abs() <= 2.0 * TOLERANCE {
                 break;
             }
         }
         let log_scale = best_log_scale(location, shape) + self.spread.ln();
-        (
-            self.median + location * self.spread,
-            log_scale.max(floor.ln()),
-            shape,
-        )
+        let location = self.median + location * self.spread;
+        (location, log_scale.max(floor.ln()), shape)
     }
 }

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use crate::stored::stored;
 use crate::{Error, MAX_SAMPLE, MIN_SCALE, Result, check, penalty};
 
 /// The density of a radius `r >= 0`: a histogram that is continuous and nowhere zero.
@@ -17,34 +18,31 @@ pub struct Histogram {
     log_area: f64,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    first_centre: f64,
-    bin_width: f64,
-    tail_length: f64,
-    log_counts: Vec<f64>,
-}
+stored!(Histogram, Error, {
+    first_centre: f64, bin_width: f64, tail_length: f64, log_counts: Vec<f64>
+});
 
-impl TryFrom<Stored> for Histogram {
-    type Error = Error;
+impl Histogram {
+    /// The most bins that a fit accepts.
+    pub const MAX_BINS: usize = 1 << 20;
+    /// Added to every bin's count, so that none is empty.
+    pub const PSEUDO_COUNT: f64 = 0.5;
+    /// The least span of the bins, as a share of the largest radius.
+    pub const MIN_RELATIVE_SPAN: f64 = 1e-3;
 
-    fn try_from(stored: Stored) -> Result<Self> {
-        let Stored {
-            first_centre,
-            bin_width,
-            tail_length,
-            log_counts,
-        } = stored;
+    fn new(
+        first_centre: f64,
+        bin_width: f64,
+        tail_length: f64,
+        log_counts: Vec<f64>,
+    ) -> Result<Self> {
         check::at_least("log_counts", log_counts.len(), 3)?;
         check::all_within("log_counts", &log_counts, check::LOG_PARAMETER)?;
         check::within("bin_width", bin_width, check::POSITIVE_PARAMETER)?;
         check::within("tail_length", tail_length, check::POSITIVE_PARAMETER)?;
         // Only the first centre may be negative, which `area` relies on.
-        check::within(
-            "first_centre",
-            first_centre,
-            -bin_width..=check::MAX_PARAMETER,
-        )?;
+        let centres = -bin_width..=check::MAX_PARAMETER;
+        check::within("first_centre", first_centre, centres)?;
         let mut histogram = Self {
             first_centre,
             bin_width,
@@ -55,15 +53,6 @@ impl TryFrom<Stored> for Histogram {
         histogram.log_area = histogram.area().ln();
         Ok(histogram)
     }
-}
-
-impl Histogram {
-    /// The most bins that a fit accepts.
-    pub const MAX_BINS: usize = 1 << 20;
-    /// Added to every bin's count, so that none is empty.
-    pub const PSEUDO_COUNT: f64 = 0.5;
-    /// The least span of the bins, as a share of the largest radius.
-    pub const MIN_RELATIVE_SPAN: f64 = 1e-3;
 
     /// Counts `radii` in `bins` equal bins from the least radius to the greatest.
     ///
@@ -91,17 +80,10 @@ impl Histogram {
         }
         let count = radii.len() as f64;
         let mean = radii.iter().sum::<f64>() / count;
-        let variance = radii
-            .iter()
-            .map(|radius| (radius - mean).powi(2))
-            .sum::<f64>()
-            / count;
-        Self::try_from(Stored {
-            first_centre: start - bin_width / 2.0,
-            bin_width,
-            tail_length: variance.sqrt().max(bin_width),
-            log_counts: counts.into_iter().map(f64::ln).collect(),
-        })
+        let squares: f64 = radii.iter().map(|radius| (radius - mean).powi(2)).sum();
+        let tail_length = (squares / count).sqrt().max(bin_width);
+        let log_counts = counts.into_iter().map(f64::ln).collect();
+        Self::new(start - bin_width / 2.0, bin_width, tail_length, log_counts)
     }
 
     /// The log density at `radius`: finite for every finite `radius >= 0`, and NaN for a
@@ -183,10 +165,8 @@ impl Histogram {
 /// The mean of `exp(t)` for `t` between `from` and `to`.
 fn mean_exp(from: f64, to: f64) -> f64 {
     let rise = to - from;
-    from.exp()
-        * if rise == 0.0 {
-            1.0
-        } else {
-            rise.exp_m1() / rise
-        }
+    if rise == 0.0 {
+        return from.exp();
+    }
+    from.exp() * (rise.exp_m1() / rise)
 }

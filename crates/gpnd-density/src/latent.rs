@@ -4,7 +4,7 @@ use rand::{Rng, RngExt};
 use rand_distr::{Gamma, StandardNormal};
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::dot;
+use crate::matrix::{add_scaled, dot};
 use crate::{Component, GaussianMixture, GeneralizedGaussian, MixtureOptions, Result};
 
 const MAX_COMPONENTS: usize = 24;
@@ -64,10 +64,8 @@ impl LatentDensity {
         match self {
             Self::Independent(density) => {
                 for (axis, slope) in gradient.iter_mut().enumerate() {
-                    let (offset, shape) = (
-                        code[axis] - density.locations()[axis],
-                        density.shapes()[axis],
-                    );
+                    let offset = code[axis] - density.locations()[axis];
+                    let shape = density.shapes()[axis];
                     if offset != 0.0 {
                         *slope = -shape / offset
                             * (shape * (offset.abs().ln() - density.log_scales()[axis])).exp();
@@ -75,22 +73,12 @@ impl LatentDensity {
                 }
             }
             Self::Mixture(density) => {
-                for (component, share) in density
-                    .components()
-                    .iter()
-                    .zip(density.responsibilities(code)?)
-                {
-                    let offset: Vec<f64> = code
-                        .iter()
-                        .zip(component.mean())
-                        .map(|(a, b)| a - b)
-                        .collect();
+                let shares = density.responsibilities(code)?;
+                for (component, share) in density.components().iter().zip(shares) {
+                    let mut offset = code.to_vec();
+                    add_scaled(&mut offset, -1.0, component.mean());
                     for row in component.whitening().chunks(code.len()) {
-                        let factor = share * dot(row, &offset);
-                        gradient
-                            .iter_mut()
-                            .zip(row)
-                            .for_each(|(slope, entry)| *slope -= factor * entry);
+                        add_scaled(&mut gradient, -share * dot(row, &offset), row);
                     }
                 }
             }
@@ -124,18 +112,12 @@ impl LatentDensity {
 
 /// Undoes the whitening, a lower triangle, on standard normal draws.
 fn sample_gaussian(component: &Component, rng: &mut impl Rng) -> Vec<f64> {
-    let mut offset = Vec::new();
-    for (axis, row) in component
-        .whitening()
-        .chunks(component.mean().len())
-        .enumerate()
-    {
-        offset
-            .push((rng.sample::<f64, _>(StandardNormal) - dot(&row[..axis], &offset)) / row[axis]);
+    let mut code = Vec::new();
+    let rows = component.whitening().chunks(component.mean().len());
+    for (axis, row) in rows.enumerate() {
+        let draw: f64 = rng.sample(StandardNormal);
+        code.push((draw - dot(&row[..axis], &code)) / row[axis]);
     }
-    offset
-        .iter()
-        .zip(component.mean())
-        .map(|(a, b)| a + b)
-        .collect()
+    add_scaled(&mut code, 1.0, component.mean());
+    code
 }

@@ -38,6 +38,7 @@ mod penalty;
 mod quantile;
 mod residual;
 mod score;
+mod stored;
 mod svd;
 mod tangent;
 

@@ -2,6 +2,7 @@ use std::f64::consts::{LN_2, PI};
 
 use serde::{Deserialize, Serialize};
 
+use crate::stored::stored;
 use crate::{Error, Histogram, Result, check};
 
 /// The log area of the sphere of `radius` in a space of `dimension` coordinates:
@@ -34,19 +35,7 @@ pub struct ResidualDensity {
     dimension: f64,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    histogram: Histogram,
-    dimension: f64,
-}
-
-impl TryFrom<Stored> for ResidualDensity {
-    type Error = Error;
-
-    fn try_from(stored: Stored) -> Result<Self> {
-        Self::new(stored.histogram, stored.dimension)
-    }
-}
+stored!(ResidualDensity, Error, { histogram: Histogram, dimension: f64 });
 
 impl ResidualDensity {
     /// The least radius of the sphere, as a share of the histogram's last centre.
@@ -109,11 +98,11 @@ impl ResidualDensity {
             if reaches(inside) {
                 for _ in 0..60 {
                     let middle = inside.midpoint(outside);
-                    *(if reaches(middle) {
-                        &mut inside
+                    if reaches(middle) {
+                        inside = middle;
                     } else {
-                        &mut outside
-                    }) = middle;
+                        outside = middle;
+                    }
                 }
                 return inside;
             }

@@ -3,6 +3,7 @@ use std::f64::consts::{LN_2, TAU};
 use serde::{Deserialize, Serialize};
 
 use crate::matrix::{LANES, dot};
+use crate::stored::stored;
 use crate::{Error, MAX_EXACT_PENALTY, Result, check, penalty};
 
 /// One weighted Gaussian of a mixture.
@@ -18,20 +19,7 @@ pub struct Component {
     log_peak: f64,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    log_weight: f64,
-    mean: Vec<f64>,
-    whitening: Vec<f64>,
-}
-
-impl TryFrom<Stored> for Component {
-    type Error = Error;
-
-    fn try_from(stored: Stored) -> Result<Self> {
-        Self::new(stored.log_weight, stored.mean, stored.whitening)
-    }
-}
+stored!(Component, Error, { log_weight: f64, mean: Vec<f64>, whitening: Vec<f64> });
 
 impl Component {
     /// Builds a component from the values that its accessors return.
@@ -43,11 +31,8 @@ impl Component {
         let dim = mean.len();
         check::at_least("dimensions", dim, 1)?;
         check::length("whitening", whitening.len(), dim.saturating_mul(dim))?;
-        check::within(
-            "log_weight",
-            log_weight,
-            *check::LOG_PARAMETER.start()..=0.0,
-        )?;
+        let log_weights = *check::LOG_PARAMETER.start()..=0.0;
+        check::within("log_weight", log_weight, log_weights)?;
         check::all_within("mean", &mean, check::PARAMETER)?;
         check::all_within("whitening", &whitening, check::PARAMETER)?;
         let mut log_peak = log_weight - dim as f64 / 2.0 * TAU.ln();

@@ -3,6 +3,7 @@
 use rand::{Rng, seq::index};
 
 use super::{Component, MixtureOptions, softmax};
+use crate::k_means::partition;
 use crate::matrix::{add_scaled, dot, whitening};
 use crate::{MIN_SCALE, Result};
 
@@ -60,13 +61,8 @@ struct Em<'a> {
 
 impl Em<'_> {
     fn start(&self, rng: &mut impl Rng) -> Result<Vec<Component>> {
-        let (labels, seeds) = crate::k_means::partition(
-            self.samples,
-            self.dim,
-            self.options.components,
-            DRAWS_PER_SEED,
-            rng,
-        );
+        let most = self.options.components;
+        let (labels, seeds) = partition(self.samples, self.dim, most, DRAWS_PER_SEED, rng);
         self.maximize(seeds, |seed| {
             labels.iter().map(move |&label| f64::from(label == seed))
         })
@@ -99,10 +95,9 @@ impl Em<'_> {
         let blocks = self.samples.chunks(WHITENING_BLOCK * dim);
         for (samples, terms) in blocks.zip(terms.chunks_mut(WHITENING_BLOCK * width)) {
             for (lane, sample) in samples.chunks_exact(dim).enumerate() {
-                block
-                    .iter_mut()
-                    .zip(sample)
-                    .for_each(|(axis, &value)| axis[lane] = value);
+                for (axis, &value) in block.iter_mut().zip(sample) {
+                    axis[lane] = value;
+                }
             }
             for (column, component) in components.iter().enumerate() {
                 for ((offsets, values), mean) in
@@ -134,33 +129,22 @@ impl Em<'_> {
 
         // One imagined round sample keeps the pool wide when the groups are single points.
         let mut pooled = vec![0.0; dim * dim];
-        pooled
-            .iter_mut()
-            .step_by(dim + 1)
-            .for_each(|entry| *entry = self.mean_variance);
-        groups
-            .iter()
-            .for_each(|group| add_scaled(&mut pooled, 1.0, &group.scatter));
+        (0..dim).for_each(|axis| pooled[axis * dim + axis] = self.mean_variance);
+        for group in &groups {
+            add_scaled(&mut pooled, 1.0, &group.scatter);
+        }
         let pooled_weight = (total - groups.len() as f64).max(0.0) + 1.0;
 
         let ridge = self.options.ridge * self.mean_variance;
-        let components = groups.into_iter().map(
-            |Moments {
-                 weight,
-                 mean,
-                 scatter,
-             }| {
-                let covariance: Vec<f64> = (scatter.iter().zip(&pooled))
-                    .map(|(own, pooled)| (own + prior * pooled / pooled_weight) / (weight + prior))
-                    .collect();
-                Component::new(
-                    (weight / total).ln(),
-                    mean,
-                    whitening(&covariance, dim, ridge),
-                )
-            },
-        );
-        components.collect()
+        let component = |group: Moments| {
+            let shrink = |(own, pooled): (&f64, &f64)| {
+                (own + prior * pooled / pooled_weight) / (group.weight + prior)
+            };
+            let covariance: Vec<f64> = group.scatter.iter().zip(&pooled).map(shrink).collect();
+            let log_weight = (group.weight / total).ln();
+            Component::new(log_weight, group.mean, whitening(&covariance, dim, ridge))
+        };
+        groups.into_iter().map(component).collect()
     }
 }
 

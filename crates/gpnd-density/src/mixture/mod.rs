@@ -7,6 +7,7 @@ mod options;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use crate::stored::stored;
 use crate::{Error, Result, check};
 pub use component::Component;
 pub use options::MixtureOptions;
@@ -21,18 +22,7 @@ pub struct GaussianMixture {
     components: Vec<Component>,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    components: Vec<Component>,
-}
-
-impl TryFrom<Stored> for GaussianMixture {
-    type Error = Error;
-
-    fn try_from(stored: Stored) -> Result<Self> {
-        Self::new(stored.components)
-    }
-}
+stored!(GaussianMixture, Error, { components: Vec<Component> });
 
 impl GaussianMixture {
     /// The largest dimension that a fit accepts. One covariance then takes 128 MiB.
@@ -44,12 +34,9 @@ impl GaussianMixture {
     /// There are none, their dimensions differ, or their weights do not sum to 1 within 1e-6.
     pub fn new(components: Vec<Component>) -> Result<Self> {
         check::at_least("components", components.len(), 1)?;
+        let dim = components[0].mean().len();
         for component in &components {
-            check::length(
-                "a component's mean",
-                component.mean().len(),
-                components[0].mean().len(),
-            )?;
+            check::length("a component's mean", component.mean().len(), dim)?;
         }
         let total = components
             .iter()
@@ -75,11 +62,8 @@ impl GaussianMixture {
         rng: &mut impl Rng,
     ) -> Result<Self> {
         check::samples(samples, dim)?;
-        check::within(
-            "the mixture's dimension",
-            dim as f64,
-            1.0..=Self::MAX_DIM as f64,
-        )?;
+        let dims = 1.0..=Self::MAX_DIM as f64;
+        check::within("the mixture's dimension", dim as f64, dims)?;
         options.validate()?;
         Self::new(em::fit(samples, dim, options, rng)?)
     }

@@ -1,6 +1,7 @@
 //! One term of the default score, weighted by how much it varies among normal samples.
 
 use crate::quantile;
+use crate::stored::stored;
 use serde::{Deserialize, Serialize};
 
 use super::{Measure, Measurement, Penalty};
@@ -19,23 +20,12 @@ pub struct Term {
     weight: f64,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Stored {
-    measure: Measure,
-    median: f64,
-    weight: f64,
-}
+stored!(#[serde(deny_unknown_fields)] Term, &'static str, {
+    measure: Measure, median: f64, weight: f64
+});
 
-impl TryFrom<Stored> for Term {
-    type Error = &'static str;
-
-    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
-        let Stored {
-            measure,
-            median,
-            weight,
-        } = stored;
+impl Term {
+    fn new(measure: Measure, median: f64, weight: f64) -> Result<Self, &'static str> {
         if !(median.is_finite() && median >= least_median(measure)) {
             return Err("a term's median must be finite, and that of a residual at least 1e-10");
         }
@@ -48,9 +38,7 @@ impl TryFrom<Stored> for Term {
             weight,
         })
     }
-}
 
-impl Term {
     /// Gives the term the spread `target` among the `held_out` samples.
     pub(super) fn fit(measure: Measure, held_out: &[Measurement], target: f64) -> Self {
         let definition = measure.definition();
