@@ -1,6 +1,6 @@
 //! Builds an ONNX graph from arithmetic on its values.
 
-use super::proto::{self, Attribute, DOUBLE, FLOAT, INT64};
+use super::proto::{self, Attribute, DOUBLE, FLOAT, INT64, Tensor};
 use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Range, Sub};
 
@@ -50,14 +50,7 @@ impl Builder {
     }
 
     pub(super) fn floats(&self, float_data: Vec<f32>, dims: &[usize]) -> Value<'_> {
-        self.constant(
-            proto::Tensor {
-                data_type: FLOAT,
-                float_data,
-                ..Default::default()
-            },
-            dims,
-        )
+        self.constant(FLOAT, dims, |tensor| tensor.float_data = float_data)
     }
 
     pub(super) fn doubles(
@@ -65,34 +58,29 @@ impl Builder {
         values: impl IntoIterator<Item = f64>,
         dims: &[usize],
     ) -> Value<'_> {
-        self.constant(
-            proto::Tensor {
-                data_type: DOUBLE,
-                double_data: values.into_iter().collect(),
-                ..Default::default()
-            },
-            dims,
-        )
+        self.constant(DOUBLE, dims, |tensor| tensor.double_data.extend(values))
     }
 
     pub(super) fn ints(&self, values: &[i64]) -> Value<'_> {
-        self.constant(
-            proto::Tensor {
-                data_type: INT64,
-                int64_data: values.to_vec(),
-                ..Default::default()
-            },
-            &[values.len()],
-        )
+        let dims = [values.len()];
+        self.constant(INT64, &dims, |tensor| tensor.int64_data.extend(values))
     }
 
-    fn constant(&self, tensor: proto::Tensor, dims: &[usize]) -> Value<'_> {
-        let (value, dims) = (self.fresh(), dims.iter().map(|&dim| dim as i64).collect());
-        self.0.borrow_mut().initializer.push(proto::Tensor {
+    fn constant(
+        &self,
+        data_type: i32,
+        dims: &[usize],
+        fill: impl FnOnce(&mut Tensor),
+    ) -> Value<'_> {
+        let value = self.fresh();
+        let mut tensor = Tensor {
             name: value.name(),
-            dims,
-            ..tensor
-        });
+            dims: signed(dims),
+            data_type,
+            ..Tensor::default()
+        };
+        fill(&mut tensor);
+        self.0.borrow_mut().initializer.push(tensor);
         value
     }
 
@@ -132,20 +120,15 @@ impl<'a> Value<'a> {
             },
             Setting::Ints(name, values) => Attribute {
                 name: name.to_owned(),
-                ints: values.iter().map(|&value| value as i64).collect(),
+                ints: signed(values),
                 kind: 7,
                 ..Default::default()
             },
         });
-        let (result, input) = (
-            self.graph.fresh(),
-            [self.name()]
-                .into_iter()
-                .chain(others.iter().map(|other| other.name()))
-                .collect(),
-        );
+        let result = self.graph.fresh();
+        let others = others.iter().map(|other| other.name());
         let node = proto::Node {
-            input,
+            input: [self.name()].into_iter().chain(others).collect(),
             output: vec![result.name()],
             op_type: operator.to_owned(),
             attribute: attribute.collect(),
@@ -191,14 +174,14 @@ impl<'a> Value<'a> {
 
     /// The entries at these positions along `axis`.
     pub(super) fn gather(self, axis: i64, positions: impl Iterator<Item = usize>) -> Self {
-        let positions = Vec::from_iter(positions.map(|at| at as i64));
+        let positions: Vec<_> = positions.map(|at| at as i64).collect();
         let settings = [Setting::Int("axis", axis)];
         self.op("Gather", &[self.graph.ints(&positions)], &settings)
     }
 
     /// Gives the axes after the first these lengths, and the first whatever is left.
     pub(super) fn batches(self, dims: &[usize]) -> Self {
-        let dims = Vec::from_iter([-1].into_iter().chain(dims.iter().map(|&dim| dim as i64)));
+        let dims = [vec![-1], signed(dims)].concat();
         self.op("Reshape", &[self.graph.ints(&dims)], &[])
     }
 
@@ -217,13 +200,8 @@ impl<'a> Value<'a> {
 
     /// Keeps the first axis, and gives the others these lengths.
     pub(super) fn shaped(self, dims: &[usize]) -> Self {
-        self.op(
-            "Reshape",
-            &[self.graph.ints(&Vec::from_iter(
-                [0].into_iter().chain(dims.iter().map(|&dim| dim as i64)),
-            ))],
-            &[],
-        )
+        let dims = [vec![0], signed(dims)].concat();
+        self.op("Reshape", &[self.graph.ints(&dims)], &[])
     }
 
     /// A row of `f64` for each sample.
@@ -242,13 +220,15 @@ impl<'a> Value<'a> {
     }
 
     /// Along the second axis.
+    pub(super) fn length(self) -> Self {
+        self.squared_length().apply("Sqrt")
+    }
+
+    /// Along the second axis.
     pub(super) fn log_sum_exp(self) -> Self {
         let most = self.reduce("ReduceMax", 1);
-        (self - most)
-            .apply("Exp")
-            .reduce("ReduceSum", 1)
-            .apply("Log")
-            + most
+        let total = (self - most).apply("Exp").reduce("ReduceSum", 1);
+        total.apply("Log") + most
     }
 
     /// The entries of this table at whole-numbered `positions`.
@@ -275,6 +255,10 @@ macro_rules! arithmetic {
     )*};
 }
 arithmetic!(Add add, Sub sub, Mul mul, Div div);
+
+fn signed(values: &[usize]) -> Vec<i64> {
+    values.iter().map(|&value| value as i64).collect()
+}
 
 fn batch_of(name: &str, elem_type: i32, dims: &[usize]) -> proto::ValueInfo {
     let any = proto::Dimension {

@@ -58,36 +58,27 @@ pub fn export(
     let samples = preprocessed(input, preprocessing);
     let (scores, heat) = match (model, &dims[..]) {
         (Model::Manifold(model), _) => (manifold::scores(model, samples)?, None),
-        (Model::Neighbours(model), _) => (
-            neighbours::scores(
-                model,
-                samples,
-                input.apply("IsNaN"),
-                preprocessing.takes_missing_values(),
-            ),
-            None,
-        ),
-        (Model::Photos(model, weights, extraction), &[channels, height, width]) => photos::scores(
-            model,
-            (weights, extraction),
-            samples,
-            [channels, height, width],
-        )?,
+        (Model::Neighbours(model), _) => {
+            let is_missing = input.apply("IsNaN");
+            let may_be_missing = preprocessing.takes_missing_values();
+            let scores = neighbours::scores(model, samples, is_missing, may_be_missing);
+            (scores, None)
+        }
+        (Model::Photos(model, weights, extraction), &[channels, height, width]) => {
+            let size = [channels, height, width];
+            photos::scores(model, (weights, extraction), samples, size)?
+        }
         (Model::Photos(..), _) => return Err(Error::NotExportable("its samples are not images")),
     };
     let scores = scores.shaped(&[]);
     builder.output("score", scores, DOUBLE, &[]);
-    builder.output(
-        "p_value",
-        density::p_value(calibration, scores),
-        DOUBLE,
-        &[],
-    );
+    let p_values = density::p_value(calibration, scores);
+    builder.output("p_value", p_values, DOUBLE, &[]);
     if let Some(heat) = heat {
         builder.output("heat", heat, FLOAT, &dims[1..]);
     }
 
-    let entries = metadata.into_iter();
+    let entry = |(key, value)| proto::Entry { key, value };
     let model = proto::Model {
         ir_version: IR_VERSION,
         producer_name: "gpnd".to_owned(),
@@ -96,7 +87,7 @@ pub fn export(
             ..builder.0.into_inner()
         }),
         opset_import: vec![proto::OperatorSet { version: OPSET }],
-        metadata_props: Vec::from_iter(entries.map(|(key, value)| proto::Entry { key, value })),
+        metadata_props: metadata.into_iter().map(entry).collect(),
     };
     Ok(model.encode_to_vec())
 }
@@ -109,12 +100,8 @@ fn preprocessed<'a>(input: Value<'a>, preprocessing: &Preprocessing) -> Value<'a
         _ => vec![shape.len(), 1, 1],
     };
     let raw = input.cast(DOUBLE).shaped(&planes);
-    let [offsets, scales] = [scaling.offsets, scaling.scales].map(|values| {
-        input
-            .graph
-            .doubles(values.iter().copied(), &[values.len(), 1, 1])
-    });
-    let samples = ((raw - offsets) / scales)
+    let per_plane = |values: &[f64]| input.graph.doubles(values.to_vec(), &[values.len(), 1, 1]);
+    let samples = ((raw - per_plane(&scaling.offsets)) / per_plane(&scaling.scales))
         .with("Max", -scaling.limit)
         .with("Min", scaling.limit)
         .cast(FLOAT);

@@ -20,40 +20,20 @@ pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Va
     let codes = network::forward(autoencoder.encoder(), samples)?;
     let mut reconstruction = network::forward(autoencoder.decoder(), codes)?;
     if let Some(sigmoid) = autoencoder.domain().sigmoid() {
-        reconstruction =
-            (reconstruction * samples.graph.floats(vec![sigmoid.gain], &[])).apply("Sigmoid");
+        reconstruction = (reconstruction * samples.graph.float(sigmoid.gain)).apply("Sigmoid");
     }
     Ok(match model.scorer() {
         Scorer::Paper { latent, residual } => {
-            (density::latent(latent, codes.rows())
-                + density::residual(
-                    residual,
-                    (samples - reconstruction)
-                        .rows()
-                        .squared_length()
-                        .apply("Sqrt"),
-                ))
-                * -1.0
+            let radii = (samples - reconstruction).rows().length();
+            (density::latent(latent, codes.rows()) + density::residual(residual, radii)) * -1.0
         }
         Scorer::Angle => {
-            let [a, b] = [
-                codes,
-                network::forward(autoencoder.encoder(), reconstruction)?,
-            ]
-            .map(|codes| {
-                codes.rows()
-                    / codes
-                        .rows()
-                        .squared_length()
-                        .apply("Sqrt")
-                        .with("Max", 1e-12)
-            });
-            ((a - b).squared_length() / (a + b).squared_length().with("Max", 1e-24))
-                .apply("Sqrt")
-                .cast(FLOAT)
-                .apply("Atan")
-                .cast(DOUBLE)
-                * 2.0
+            let again = network::forward(autoencoder.encoder(), reconstruction)?;
+            let unit = |codes: Value<'a>| codes / codes.length().with("Max", 1e-12);
+            let (a, b) = (unit(codes.rows()), unit(again.rows()));
+            // Between unit vectors, the angle is 2 atan(|a - b| / |a + b|).
+            let ratio = (a - b).squared_length() / (a + b).squared_length().with("Max", 1e-24);
+            ratio.apply("Sqrt").cast(FLOAT).apply("Atan").cast(DOUBLE) * 2.0
         }
         Scorer::Weighted {
             latent,
@@ -64,12 +44,9 @@ pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Va
             if let (Some(classifier), [_, ..]) = (&trained.classifier, &class_scales[..]) {
                 along = scaled(along, class_scales, class_values(classifier, codes));
             }
+            let parts = [samples, codes, samples - reconstruction];
             terms.iter().try_fold(along, |sum, term| {
-                let values = measure(
-                    trained,
-                    term.measure(),
-                    [samples, codes, samples - reconstruction],
-                )?;
+                let values = measure(trained, term.measure(), parts)?;
                 Ok::<_, Error>(sum + penalty(term, values) * term.weight())
             })?
         }
@@ -78,27 +55,21 @@ pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Va
 
 fn class_values<'a>(classifier: &Classifier, codes: Value<'a>) -> Value<'a> {
     let (graph, rows, dim) = (codes.graph, classifier.weights(), classifier.latent());
-    let weights = graph.doubles(
-        (0..dim).flat_map(|axis| rows.iter().map(move |row| row[axis])),
-        &[dim, rows.len()],
-    );
-    codes.rows().op("MatMul", &[weights], &[])
-        + graph.doubles(rows.iter().map(|row| row[dim]), &[rows.len()])
+    let columns = (0..dim).flat_map(|axis| rows.iter().map(move |row| row[axis]));
+    let weights = graph.doubles(columns, &[dim, rows.len()]);
+    codes.rows().times(weights) + graph.doubles(rows.iter().map(|row| row[dim]), &[rows.len()])
 }
 
 /// The latent term on the scale of each sample's class.
 fn scaled<'a>(along: Value<'a>, scales: &[ClassScale], class_values: Value<'a>) -> Value<'a> {
     // Not every runtime has this operator for doubles.
-    let classes = class_values
-        .cast(FLOAT)
-        .op("ArgMax", &[], &[Int("axis", 1)]);
+    let class_values = class_values.cast(FLOAT);
+    let classes = class_values.op("ArgMax", &[], &[Int("axis", 1)]);
     let of_class = |value: fn(&ClassScale) -> f64| {
-        let table = along
-            .graph
-            .doubles(scales.iter().map(value), &[scales.len()]);
-        table.at(classes)
+        let table = scales.iter().map(value);
+        along.graph.doubles(table, &[scales.len()]).at(classes)
     };
-    along * of_class(|it| it.factor) + of_class(|it| it.offset)
+    along * of_class(|scale| scale.factor) + of_class(|scale| scale.offset)
 }
 
 fn penalty<'a>(term: &Term, values: Value<'a>) -> Value<'a> {
@@ -121,35 +92,24 @@ fn measure<'a>(
     };
     let halve = |images: Value<'a>, channels: usize| {
         let taps = [0.125, 0.375, 0.375, 0.125];
-        let kernel = graph.floats(
-            (0..16 * channels)
-                .map(|at| taps[at / 4 % 4] * taps[at % 4])
-                .collect(),
-            &[channels, 1, 4, 4],
-        );
-        images.op(
-            "Conv",
-            &[kernel],
-            &[
-                Ints("strides", &[2, 2]),
-                Ints("pads", &[1, 1, 2, 2]),
-                Int("group", channels as i64),
-            ],
-        )
+        let kernel = (0..16 * channels).map(|at| taps[at / 4 % 4] * taps[at % 4]);
+        let kernel = graph.floats(kernel.collect(), &[channels, 1, 4, 4]);
+        let settings = [
+            Ints("strides", &[2, 2]),
+            Ints("pads", &[1, 1, 2, 2]),
+            Int("group", channels as i64),
+        ];
+        images.op("Conv", &[kernel], &settings)
     };
     Ok(match (measure, &trained.critic, &trained.classifier) {
         (Measure::Residual, ..) => residuals.rows().squared_length(),
         (Measure::CoarseResidual, ..) => {
-            halve(halve(residuals, channels), channels)
-                .rows()
-                .squared_length()
-                / contrast()
+            let coarse = halve(halve(residuals, channels), channels);
+            coarse.rows().squared_length() / contrast()
         }
         (Measure::PeakResidual, ..) => {
-            halve(residuals.squared_length(), 1)
-                .rows()
-                .reduce("ReduceMax", 1)
-                / contrast()
+            let local_means = halve(residuals.squared_length(), 1);
+            local_means.rows().reduce("ReduceMax", 1) / contrast()
         }
         (Measure::Critic, Some(critic), _) => {
             let logits = network::forward(critic.network(), samples)?.rows();

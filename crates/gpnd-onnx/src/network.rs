@@ -35,26 +35,19 @@ pub(super) fn forward<'a>(network: &Network, mut x: Value<'a>) -> Result<Value<'
                 width,
             } => {
                 let extra = [height, width].map(|side| (side + 2 * padding - kernel) % stride);
-                x.op(
-                    "ConvTranspose",
-                    &operands,
-                    &[
-                        Ints("strides", &[stride; 2]),
-                        Ints("pads", &[padding; 4]),
-                        Ints("output_padding", &extra),
-                    ],
-                )
+                let settings = [
+                    Ints("strides", &[stride; 2]),
+                    Ints("pads", &[padding; 4]),
+                    Ints("output_padding", &extra),
+                ];
+                x.op("ConvTranspose", &operands, &settings)
             }
         };
         if layer.batch_norm {
-            let operands = ["scale", "bias", "mean", "variance"]
-                .into_iter()
-                .map(|name| constant(tensor(name)));
-            x = x.op(
-                "BatchNormalization",
-                &operands.collect::<Result<Vec<_>>>()?,
-                &[Float("epsilon", 1e-5)],
-            );
+            let names = ["scale", "bias", "mean", "variance"];
+            let operands = names.into_iter().map(|name| constant(tensor(name)));
+            let operands = operands.collect::<Result<Vec<_>>>()?;
+            x = x.op("BatchNormalization", &operands, &[Float("epsilon", 1e-5)]);
         }
         x = match layer.activation {
             Activation::Identity => x,

@@ -19,12 +19,8 @@ pub(super) fn scores<'a>(
     let tiling = Tiling::new(pixels.map(|len| len / cell), extraction.tile_cells);
     let (size @ [rows, columns], tiles) = (tiling.cells(), tiling.corners().count());
     let dim = network.stages.iter().map(|stage| stage.channels).sum();
-    let found = backbone::features(
-        &network,
-        cut(images, channels, &tiling, cell),
-        tiling.tile(),
-        cell,
-    );
+    let images = cut(images, channels, &tiling, cell);
+    let found = backbone::features(&network, images, tiling.tile(), cell);
     let log = |distance: Value<'a>| {
         let distance = distance.rows().with("Max", PhotoModel::LEAST_DISTANCE);
         distance.apply("Log")
@@ -34,7 +30,7 @@ pub(super) fn scores<'a>(
     if let Some(manifolds) = model.whole() {
         let whole = found.whole().batches(&[tiles, network.whole_len]);
         let whole = whole.reduce("ReduceMean", 1).apply("Flatten");
-        let directions = whole / whole.squared_length().apply("Sqrt");
+        let directions = whole / whole.length();
         let distances = to_manifolds(manifolds, directions).rows();
         score = score + distances.with("Pow", 4.0);
     }
@@ -45,8 +41,8 @@ pub(super) fn scores<'a>(
     if let Some(earlier) = found.earlier_patches.filter(|_| extraction.blends_blocks) {
         let scale = graph.floats(vec![0.5 / (dim as f32).sqrt(); dim], &[dim]);
         let least = [Float("epsilon", Extraction::LEAST_VARIANCE)];
-        let [a, b] = [patches, earlier].map(|it| it.op("LayerNormalization", &[scale], &least));
-        patches = a + b;
+        let normalise = |tokens: Value<'a>| tokens.op("LayerNormalization", &[scale], &least);
+        patches = normalise(patches) + normalise(earlier);
     }
     let in_tile = tiling.tile()[0] * tiling.tile()[1];
     let sources = tiling.sources().map(|(tile, cell)| tile * in_tile + cell);
@@ -61,10 +57,8 @@ pub(super) fn scores<'a>(
             to_manifolds(&planes.manifolds, whitened)
         }
     };
-    let (sharp, pooling) = (
-        distances.batches(&size),
-        patch_model.pooling(rows * columns),
-    );
+    let sharp = distances.batches(&size);
+    let pooling = patch_model.pooling(rows * columns);
     let smooth = filtered(sharp, size, size, |line, _| Ok(line.blurred(pooling.blur)))?;
     let scored = if pooling.scores_blurred {
         smooth
@@ -79,10 +73,8 @@ pub(super) fn scores<'a>(
     })?;
 
     if let Some(layout) = model.layout() {
-        let distances = to_cover(
-            layout.density(),
-            describe(layout.descriptor(), patches, size),
-        );
+        let descriptions = describe(layout.descriptor(), patches, size);
+        let distances = to_cover(layout.density(), descriptions);
         let distances = distances.op("Max", &[graph.float(layout.density().usual())], &[]);
         score = score + log(distances) * PhotoModel::LAYOUT_WEIGHT;
     }
@@ -108,10 +100,8 @@ fn project<'a>(projection: &Projection, points: Value<'a>) -> Value<'a> {
 
 /// The squared distances from `points` to the `rows`, less the points' own squared lengths.
 fn ranking<'a>(points: Value<'a>, rows: &[f32], dim: usize) -> Value<'a> {
-    let lengths = Vec::from_iter(
-        rows.chunks(dim)
-            .map(|row| row.iter().map(|it| it * it).sum()),
-    );
+    let squared_length = |row: &[f32]| row.iter().map(|value| value * value).sum();
+    let lengths: Vec<f32> = rows.chunks(dim).map(squared_length).collect();
     let products = points.products(rows, lengths.len());
     products * points.graph.float(-2.0) + points.graph.vector(&lengths)
 }
@@ -127,8 +117,7 @@ fn to_cover<'a>(cover: &Cover, points: Value<'a>) -> Value<'a> {
         let weights = gaps * graph.float(0.5) + graph.float(Cover::LEAST_WEIGHT);
         let weights = (weights / weights.reduce("ReduceSum", 1)).shaped(&[1, count]);
         let near = graph.floats(rows.into(), &[rows.len() / dim, dim]).at(near);
-        let residuals = points - weights.times(near).shaped(&[dim]);
-        residuals.squared_length().apply("Sqrt")
+        (points - weights.times(near).shaped(&[dim])).length()
     };
     let distances = to_mean(cover.members(), Cover::NEIGHBOURS);
     if cover.added().is_empty() {
