@@ -116,23 +116,15 @@ fn changed_columns(
     let least = chance.max(columns.first().map_or(0.0, distance) / 4.0);
     columns.retain(|it| distance(it) >= least);
 
-    // A new category, a hole or a broken relation moves no mean.
+    // A new category, a missing value or a broken relation moves no mean.
     if direction == Direction::Up {
         let mut blamed = HashMap::<_, usize>::new();
         for reasons in detector.reasons(samples)?.flatten() {
             *blamed.entry(reasons[0].column.clone()).or_default() += 1;
         }
-        let is_blamed = |name| {
-            blamed
-                .get(name)
-                .is_some_and(|&rows| 5 * rows > 3 * samples.len())
-        };
-        columns.extend(
-            encoding
-                .iter()
-                .position(|it| is_blamed(&it.name))
-                .map(change),
-        );
+        blamed.retain(|_, rows| 5 * *rows > 3 * samples.len());
+        let is_blamed = |&at: &usize| blamed.contains_key(&encoding[at].name);
+        columns.extend((0..encoding.len()).find(is_blamed).map(change));
     }
     let mut seen = HashSet::new();
     columns.retain(|it| seen.insert(it.name.clone()));

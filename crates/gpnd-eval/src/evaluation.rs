@@ -2,7 +2,7 @@
 
 use crate::{Error, Result, Share};
 use gpnd_core::data::{self, Dataset, Labels, printable};
-use gpnd_core::metrics::{Events, Ranking};
+use gpnd_core::metrics::{Events, Interval, Ranking};
 use gpnd_core::series::{Series, is_in_time_order};
 use gpnd_core::{Detector, Verdict};
 use rand::SeedableRng;
@@ -109,10 +109,8 @@ impl Evaluation {
 
         let (mut false_alarms, mut misses) = (Share::default(), Share::default());
         let classes = samples.labels().map_or(&[][..], |labels| labels.classes());
-        let mut misses_by_class: Vec<_> = classes
-            .iter()
-            .map(|class| (class.clone(), Share::default()))
-            .collect();
+        let no_misses = |class: &String| (class.clone(), Share::default());
+        let mut misses_by_class: Vec<_> = classes.iter().map(no_misses).collect();
         for (index, verdict) in verdicts.iter().enumerate() {
             if !is_novel[index] {
                 false_alarms.add(verdict.is_novel);
@@ -170,14 +168,8 @@ fn normal_samples(samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Vec<b
             let normal =
                 Vec::from_iter(labels.classes().iter().filter(|class| means_normal(class)));
             if normal.is_empty() {
-                let classes = labels
-                    .classes()
-                    .iter()
-                    .take(30)
-                    .cloned()
-                    .collect::<Vec<_>>()
-                    .join(", ");
-                let classes = printable(&classes);
+                let classes = labels.classes();
+                let classes = printable(&classes[..classes.len().min(30)].join(", "));
                 return Err(Error::NormalClassesNeeded { origin, classes });
             }
             Ok(labels.is_in(&normal)?)
@@ -214,19 +206,14 @@ fn folder_name(samples: &Dataset) -> Option<String> {
 
 fn write_events(f: &mut fmt::Formatter<'_>, events: &Events) -> fmt::Result {
     let (found, faults) = (events.found(), &events.faults);
-    write!(
-        f,
-        "\nAs events:\n  Faults found: {found} of {}",
-        faults.len()
-    )?;
+    write!(f, "\nAs events:")?;
+    write!(f, "\n  Faults found: {found} of {}", faults.len())?;
     for fault in faults.iter().take(MOST_FAULTS_LISTED) {
         let (first, last) = (fault.samples.start, fault.samples.end - 1);
+        write!(f, "\n    rows {first} to {last}: ")?;
         match fault.delay {
-            Some(delay) => write!(
-                f,
-                "\n    rows {first} to {last}: found with a delay of {delay}"
-            )?,
-            None => write!(f, "\n    rows {first} to {last}: missed")?,
+            Some(delay) => write!(f, "found with a delay of {delay}")?,
+            None => write!(f, "missed")?,
         }
     }
     if faults.len() > MOST_FAULTS_LISTED {
@@ -243,28 +230,18 @@ impl fmt::Display for Evaluation {
             write!(f, ", set for {}% false alarms", (100.0 * rate) as f32)?;
         }
         write!(f, ":")?;
-        if self.false_alarms.total > 0 {
-            write!(
-                f,
-                "\n  False alarms (normal samples flagged): {}",
-                self.false_alarms
-            )?;
+        let (alarms, misses) = (self.false_alarms, self.misses);
+        if alarms.total > 0 {
+            write!(f, "\n  False alarms (normal samples flagged): {alarms}")?;
         }
-        if self.misses.total > 0 {
-            write!(
-                f,
-                "\n  Misses (novel samples not flagged):    {}",
-                self.misses
-            )?;
+        if misses.total > 0 {
+            write!(f, "\n  Misses (novel samples not flagged):    {misses}")?;
         }
         for (class, share) in &self.misses_by_class {
             write!(f, "\n    of class {}: {share}", printable(class))?;
         }
-        if self.false_alarms.total == 0 {
-            write!(
-                f,
-                "\n  No sample is normal, so false alarms are not measured."
-            )?;
+        if alarms.total == 0 {
+            f.write_str("\n  No sample is normal, so false alarms are not measured.")?;
         }
         if !self.failures.is_empty() {
             write!(
@@ -279,19 +256,12 @@ impl fmt::Display for Evaluation {
         let Some(ranking) = &self.ranking else {
             return Ok(());
         };
-        write!(
-            f,
-            "\nOver all thresholds:\n  AUROC             {:.4}",
-            ranking.auroc()
-        )?;
-        if let Ok(interval) =
-            ranking.bootstrap_interval(Ranking::auroc, 200, 0.95, &mut ChaCha8Rng::seed_from_u64(0))
-        {
-            write!(
-                f,
-                " (95% interval {:.4} to {:.4})",
-                interval.low, interval.high
-            )?;
+        write!(f, "\nOver all thresholds:")?;
+        write!(f, "\n  AUROC             {:.4}", ranking.auroc())?;
+        let rng = &mut ChaCha8Rng::seed_from_u64(0);
+        let interval = ranking.bootstrap_interval(Ranking::auroc, 200, 0.95, rng);
+        if let Ok(Interval { low, high }) = interval {
+            write!(f, " (95% interval {low:.4} to {high:.4})")?;
         }
         write!(f, "\n  AUPR-in           {:.4}", ranking.aupr_in())?;
         write!(f, "\n  AUPR-out          {:.4}", ranking.aupr_out())?;

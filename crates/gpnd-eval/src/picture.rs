@@ -4,7 +4,7 @@ use crate::{Error, Result};
 use gpnd_core::Explanation;
 use gpnd_core::data::Shape;
 use gpnd_core::data::image::imageops::{self, FilterType};
-use gpnd_core::data::image::{DynamicImage, ImageFormat, Rgb, RgbImage};
+use gpnd_core::data::image::{DynamicImage, GrayImage, ImageFormat, Rgb, RgbImage};
 use gpnd_core::photo::Region;
 use std::ops::Range;
 
@@ -46,36 +46,24 @@ pub fn with_heat(mut image: RgbImage, explanation: &Explanation, shape: Shape) -
         return Err(Error::NotImages);
     };
     let [cold, hot] = HEAT_RANGE;
-    let levels: Vec<f32> = explanation
-        .heat
-        .iter()
-        .map(|heat| (heat - cold) / (hot - cold))
-        .collect();
-    let levels = imageops::grayscale(&of_values(
-        &levels,
-        Shape::Image {
-            channels: 1,
-            height,
-            width,
-        },
-    )?);
+    let level = |heat: &f32| to_byte((heat - cold) / (hot - cold));
+    let levels = explanation.heat.iter().map(level).collect();
+    let levels = GrayImage::from_raw(width as u32, height as u32, levels)
+        .filter(|_| explanation.heat.len() == width * height)
+        .ok_or(Error::NotImages)?;
     let levels = imageops::resize(&levels, image.width(), image.height(), FilterType::Triangle);
     for (pixel, level) in image.pixels_mut().zip(levels.pixels()) {
         let level = f32::from(level.0[0]) / 255.0;
-        let (colour, opacity) = (
-            [1.0, (2.0 * level - 1.0).max(0.0), 0.0],
-            (2.5 * level).min(0.8),
-        );
+        let colour = [1.0, (2.0 * level - 1.0).max(0.0), 0.0];
+        let opacity = (2.5 * level).min(0.8);
         for (channel, colour) in pixel.0.iter_mut().zip(colour) {
             *channel = to_byte(f32::from(*channel) / 255.0 * (1.0 - opacity) + colour * opacity);
         }
     }
     let size = [image.height(), image.width()].map(|len| len as usize);
+    let source_size = explanation.source_size.unwrap_or(size);
     for region in &explanation.regions {
-        draw_box(
-            &mut image,
-            region.resized(explanation.source_size.unwrap_or(size), size),
-        );
+        draw_box(&mut image, region.resized(source_size, size));
     }
     Ok(image)
 }
@@ -91,11 +79,10 @@ fn draw_box(image: &mut RgbImage, region: Region) {
     .map(|(start, len, most)| start.saturating_sub(line)..most.min(start + len + line));
     let is_edge = |at: usize, span: &Range<usize>| at < span.start + line || at + line >= span.end;
     for y in rows.clone() {
-        for x in columns
-            .clone()
-            .filter(|&x| is_edge(x, &columns) || is_edge(y, &rows))
-        {
-            image.put_pixel(x as u32, y as u32, BOX_COLOUR);
+        for x in columns.clone() {
+            if is_edge(x, &columns) || is_edge(y, &rows) {
+                image.put_pixel(x as u32, y as u32, BOX_COLOUR);
+            }
         }
     }
 }
@@ -113,16 +100,12 @@ pub fn panels(explanation: &Explanation, shape: Shape) -> Result<Vec<(&'static s
     }
     let mut panels = vec![("sample", sample)];
     if !explanation.reconstruction.is_empty() {
-        panels.push((
-            "reconstruction",
-            of_values(&explanation.reconstruction, shape)?,
-        ));
+        let reconstruction = of_values(&explanation.reconstruction, shape)?;
+        panels.push(("reconstruction", reconstruction));
     }
     if !explanation.heat.is_empty() {
-        panels.push((
-            "heat map",
-            with_heat(panels[0].1.clone(), explanation, shape)?,
-        ));
+        let heat_map = with_heat(panels[0].1.clone(), explanation, shape)?;
+        panels.push(("heat map", heat_map));
     }
     Ok(panels)
 }

@@ -61,10 +61,8 @@ impl Chart<'_> {
         let [left, right, bottom, top] = AREA;
         let (x, y) = (self.axis(0, left, right), self.axis(1, bottom, top));
         let path = |points: &[[f64; 2]]| {
-            let mut pixels: Vec<_> = points
-                .iter()
-                .map(|&[a, b]| format!("{},{}", x.place(a), y.place(b)))
-                .collect();
+            let pixel = |&[a, b]: &[f64; 2]| format!("{},{}", x.place(a), y.place(b));
+            let mut pixels: Vec<_> = points.iter().map(pixel).collect();
             pixels.dedup();
             pixels.join(" ")
         };
@@ -93,17 +91,10 @@ impl Chart<'_> {
     }
 
     fn axis(&self, coordinate: usize, start: f64, end: f64) -> Axis {
-        let values = || {
-            self.series
-                .iter()
-                .flat_map(|(_, points)| points)
-                .map(|point| point[coordinate])
-        };
-        let (low, high) = (
-            values().fold(f64::MAX, f64::min),
-            values().fold(f64::MIN, f64::max),
-        );
-        Axis::new([low, high], start, end)
+        let points = self.series.iter().flat_map(|(_, points)| points);
+        let values = points.map(|point| point[coordinate]);
+        let low = values.clone().fold(f64::MAX, f64::min);
+        Axis::new([low, values.fold(f64::MIN, f64::max)], start, end)
     }
 }
 
@@ -145,11 +136,8 @@ impl Axis {
     pub fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
         let least = (self.high - self.low) / 6.0;
         let power = 10f64.powf(least.log10().floor());
-        let step = power
-            * [1.0, 2.0, 5.0]
-                .into_iter()
-                .find(|factor| factor * power >= least)
-                .unwrap_or(10.0);
+        let mut steps = [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power);
+        let step = steps.find(|&step| step >= least).unwrap_or(10.0 * power);
         let decimals = (-step.log10().floor()).max(0.0) as usize;
         let values = (0..7).map(move |index| ((self.low / step).ceil() + f64::from(index)) * step);
         values

@@ -3,6 +3,7 @@
 use super::chart::Chart;
 use crate::Evaluation;
 use gpnd_core::Summary;
+use gpnd_core::density::{Rank, quantile_by};
 use gpnd_core::metrics::Class;
 use maud::{Markup, html};
 
@@ -11,34 +12,22 @@ const BINS: usize = 40;
 pub(super) fn of_scores(evaluation: &Evaluation) -> Markup {
     let mut charts = vec![histograms(evaluation)];
     if let Some(ranking) = &evaluation.ranking {
+        let (false_alarms, misses) = (evaluation.false_alarms.rate(), evaluation.misses.rate());
         let roc = ranking.roc_curve().into_iter();
-        let precision = ranking.precision_recall_curve(Class::Novel).into_iter();
+        let roc = roc.map(|point| [point.false_positive_rate, point.true_positive_rate]);
         charts.push(Chart {
             title: "ROC",
             axes: ["normal samples flagged", "novel samples flagged"],
-            series: vec![(
-                "",
-                roc.map(|point| [point.false_positive_rate, point.true_positive_rate])
-                    .collect(),
-            )],
-            mark: evaluation
-                .false_alarms
-                .rate()
-                .map(|rate| ("threshold", rate)),
+            series: vec![("", roc.collect())],
+            mark: false_alarms.map(|rate| ("threshold", rate)),
         });
+        let precision = ranking.precision_recall_curve(Class::Novel).into_iter();
+        let precision = precision.map(|point| [point.recall, point.precision]);
         charts.push(Chart {
             title: "Precision and recall",
             axes: ["novel samples flagged", "flagged samples that are novel"],
-            series: vec![(
-                "",
-                precision
-                    .map(|point| [point.recall, point.precision])
-                    .collect(),
-            )],
-            mark: evaluation
-                .misses
-                .rate()
-                .map(|rate| ("threshold", 1.0 - rate)),
+            series: vec![("", precision.collect())],
+            mark: misses.map(|rate| ("threshold", 1.0 - rate)),
         });
     }
     html! { @for chart in charts { (chart.render()) } }
@@ -46,19 +35,10 @@ pub(super) fn of_scores(evaluation: &Evaluation) -> Markup {
 
 fn histograms(evaluation: &Evaluation) -> Chart<'static> {
     let threshold = evaluation.detector.threshold();
-    let mut scores: Vec<f64> = evaluation
-        .verdicts
-        .iter()
-        .map(|verdict| verdict.score)
-        .collect();
-    scores.sort_by(f64::total_cmp);
-    let low = scores
-        .first()
-        .map_or(threshold, |lowest| lowest.min(threshold));
+    let scores = evaluation.verdicts.iter().map(|verdict| verdict.score);
+    let low = scores.clone().fold(threshold, f64::min);
     // Far scores would squeeze the rest into one bin, so the last bin gathers them.
-    let most = scores
-        .get(scores.len() * 99 / 100)
-        .map_or(threshold, |most| most.max(threshold));
+    let most = quantile_by(Rank::Covering, scores.clone(), 0.99).max(threshold);
     let high = if threshold > low {
         most.min(low + 8.0 * (threshold - low))
     } else {
@@ -68,22 +48,14 @@ fn histograms(evaluation: &Evaluation) -> Chart<'static> {
 
     let outline = |novel: bool, total: usize| {
         let mut shares = [0.0; BINS];
-        for (verdict, _) in evaluation
-            .verdicts
-            .iter()
-            .zip(&evaluation.is_novel)
-            .filter(|(_, truth)| **truth == novel)
-        {
-            shares[(((verdict.score - low) / width) as usize).min(BINS - 1)] += 1.0 / total as f64;
+        let labelled = scores.clone().zip(&evaluation.is_novel);
+        for (score, _) in labelled.filter(|(_, truth)| **truth == novel) {
+            shares[(((score - low) / width) as usize).min(BINS - 1)] += 1.0 / total as f64;
         }
         let edge = |bin: usize| low + bin as f64 * width;
         let steps =
             (0..BINS).flat_map(|bin| [[edge(bin), shares[bin]], [edge(bin + 1), shares[bin]]]);
-        [[low, 0.0]]
-            .into_iter()
-            .chain(steps)
-            .chain([[edge(BINS), 0.0]])
-            .collect()
+        [vec![[low, 0.0]], steps.collect(), vec![[edge(BINS), 0.0]]].concat()
     };
     let groups = [
         ("normal", false, evaluation.false_alarms.total),
@@ -108,32 +80,21 @@ fn histograms(evaluation: &Evaluation) -> Chart<'static> {
 pub(super) fn of_losses(summary: &Summary) -> Markup {
     let iteration =
         |point: usize| ((point + 1) * summary.iterations) as f64 / summary.losses.len() as f64;
-    let names = summary
-        .losses
-        .first()
-        .map(|losses| losses.named())
-        .into_iter()
-        .flatten();
-    let charts = names
-        .enumerate()
-        .filter(|&(index, _)| {
-            summary
-                .losses
-                .iter()
-                .any(|losses| losses.named()[index].1 != 0.0)
-        })
-        .map(|(index, (title, _))| {
-            let points = summary
-                .losses
-                .iter()
-                .enumerate()
-                .map(|(point, losses)| [iteration(point), losses.named()[index].1]);
-            Chart {
-                title,
-                axes: ["iteration", "loss"],
-                series: vec![("", points.collect())],
-                mark: None,
+    let mut series: Vec<(&str, Vec<_>)> = Vec::new();
+    for (point, losses) in summary.losses.iter().enumerate() {
+        for (index, (name, loss)) in losses.named().into_iter().enumerate() {
+            if point == 0 {
+                series.push((name, Vec::new()));
             }
-        });
+            series[index].1.push([iteration(point), loss]);
+        }
+    }
+    series.retain(|(_, points)| points.iter().any(|&[_, loss]| loss != 0.0));
+    let charts = series.into_iter().map(|(title, points)| Chart {
+        title,
+        axes: ["iteration", "loss"],
+        series: vec![("", points)],
+        mark: None,
+    });
     html! { @for chart in charts { (chart.render()) } }
 }

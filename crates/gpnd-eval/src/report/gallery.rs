@@ -32,12 +32,8 @@ fn section(
     indices: impl Iterator<Item = usize>,
     evaluation: &Evaluation,
 ) -> Result<Markup> {
-    let Evaluation {
-        detector,
-        samples,
-        verdicts,
-        ..
-    } = evaluation;
+    let (detector, samples) = (&evaluation.detector, &evaluation.samples);
+    let verdicts = &evaluation.verdicts;
     let indices: Vec<usize> = indices.take(SHOWN).collect();
     let evidence = evidence(detector, &samples.select(&indices)?)?;
     Ok(html! {

@@ -30,12 +30,9 @@ pub(super) fn render(evaluation: &Evaluation, events: &Events) -> Markup {
         ends.map(|score| format!("{across},{}", y.place(score.min(high))))
     }));
     points.dedup();
-    let mut stretches = Vec::from_iter(
-        events
-            .faults
-            .iter()
-            .map(|fault| [fault.samples.start, fault.samples.end].map(|row| x.place(row as f64))),
-    );
+    let spans = events.faults.iter().map(|fault| &fault.samples);
+    let ends = spans.map(|rows| [rows.start, rows.end].map(|row| x.place(row as f64)));
+    let mut stretches: Vec<_> = ends.collect();
     stretches.dedup();
     html! {
         h2 { "Score over time" }
