@@ -26,15 +26,12 @@ pub(crate) fn scores(
 fn matrices(training: &Dataset, test: &Dataset, device: &Device) -> Result<[Tensor; 2]> {
     let preprocessing = Preprocessing::fit(training, ImageSize::AtMost(64))?;
     let load = |samples: &Dataset| -> Result<Tensor> {
-        let (loaded, size) = (
-            TrainingSet::load(samples, &preprocessing)?,
-            preprocessing.shape().len(),
-        );
+        let loaded = TrainingSet::load(samples, &preprocessing)?;
+        let size = preprocessing.shape().len();
         let mut values = vec![0.0; loaded.len() * size];
-        values
-            .chunks_mut(size)
-            .enumerate()
-            .for_each(|(index, row)| loaded.copy(index, row));
+        for (index, row) in values.chunks_mut(size).enumerate() {
+            loaded.copy(index, row);
+        }
         Ok(Tensor::from_vec(values, (loaded.len(), size), device)?)
     };
     let (training, test) = (load(training)?, load(test)?);
@@ -45,17 +42,13 @@ fn matrices(training: &Dataset, test: &Dataset, device: &Device) -> Result<[Tens
 
 /// The squared distance to the nearest training sample.
 pub(crate) fn nearest_neighbour([training, test]: &[Tensor; 2]) -> Result<Vec<f64>> {
-    let (lengths, step, mut scores) = (
-        squared_lengths(training)?,
-        (DISTANCES / training.dim(0)?).max(1),
-        Vec::new(),
-    );
+    let lengths = squared_lengths(training)?.unsqueeze(0)?;
+    let step = (DISTANCES / training.dim(0)?).max(1);
+    let mut scores = Vec::new();
     for first in (0..test.dim(0)?).step_by(step) {
         let rows = test.narrow(0, first, step.min(test.dim(0)? - first))?;
-        let nearest = lengths
-            .unsqueeze(0)?
-            .broadcast_sub(&(&rows * 2.0)?.matmul(&training.t()?)?)?
-            .min(1)?;
+        let products = (&rows * 2.0)?.matmul(&training.t()?)?;
+        let nearest = lengths.broadcast_sub(&products)?.min(1)?;
         scores.extend(wide(&(nearest + squared_lengths(&rows)?)?)?);
     }
     Ok(scores)
@@ -67,39 +60,26 @@ pub(crate) fn principal_residual([training, test]: &[Tensor; 2]) -> Result<Vec<f
     let kept = COMPONENTS.min(size.div_ceil(2)).min(count);
     // Subspace iteration from evenly spaced samples. Spare directions make it converge sooner.
     let spanned = (2 * kept).min(size).min(count);
-    let starts = Tensor::from_iter(
-        (0..spanned).map(|index| (index * count / spanned) as u32),
-        training.device(),
-    )?;
-    let mut basis = training.index_select(&starts, 0)?;
+    let starts = (0..spanned).map(|index| (index * count / spanned) as u32);
+    let mut basis = training.index_select(&Tensor::from_iter(starts, training.device())?, 0)?;
     for _ in 0..POWER_ITERATIONS {
         let turned = basis.matmul(&training.t()?)?.matmul(training)?;
-        let directions = Svd::of(&wide(&turned)?, size)
-            .map_err(gpnd_core::Error::from)?
-            .right;
-        basis = Tensor::from_iter(
-            directions.into_iter().map(|value| value as f32),
-            training.device(),
-        )?
-        .reshape((spanned, size))?;
+        let svd = Svd::of(&wide(&turned)?, size).map_err(gpnd_core::Error::from)?;
+        let directions = svd.right.into_iter().map(|value| value as f32);
+        basis = Tensor::from_iter(directions, training.device())?.reshape((spanned, size))?;
     }
     let basis = basis.narrow(0, 0, kept)?;
-    wide(&squared_lengths(
-        &(test - test.matmul(&basis.t()?)?.matmul(&basis)?)?,
-    )?)
+    let projections = test.matmul(&basis.t()?)?.matmul(&basis)?;
+    wide(&squared_lengths(&(test - projections)?)?)
 }
 
 fn squared_lengths(rows: &Tensor) -> Result<Tensor> {
     Ok(rows.sqr()?.sum(1)?)
 }
 
-fn wide(values: &Tensor) -> Result<Vec<f64>> {
-    Ok(values
-        .flatten_all()?
-        .to_vec1::<f32>()?
-        .into_iter()
-        .map(f64::from)
-        .collect())
+pub(crate) fn wide(values: &Tensor) -> Result<Vec<f64>> {
+    let values = values.flatten_all()?.to_vec1::<f32>()?;
+    Ok(values.into_iter().map(f64::from).collect())
 }
 
 #[cfg(test)]
@@ -116,11 +96,8 @@ mod tests {
                 &Device::Cpu,
             )?,
         ];
-        for (found, expected) in [nearest_neighbour(&rows)?, principal_residual(&rows)?]
-            .concat()
-            .into_iter()
-            .zip([4.0625, 121.0, 4.0, 0.0])
-        {
+        let found = [nearest_neighbour(&rows)?, principal_residual(&rows)?].concat();
+        for (found, expected) in found.into_iter().zip([4.0625, 121.0, 4.0, 0.0]) {
             assert!((found - expected).abs() < 1e-3, "{found} is not {expected}");
         }
         Ok(())

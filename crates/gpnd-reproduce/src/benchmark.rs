@@ -24,13 +24,7 @@ impl Benchmark {
     /// # Errors
     /// If the samples have no labels, or a blank one.
     pub fn new(name: &str, samples: Dataset) -> Result<Self> {
-        let labels = samples
-            .labels()
-            .cloned()
-            .ok_or_else(|| data::Error::NoLabels {
-                origin: samples.origin().to_owned(),
-            })?;
-        labels.is_in(&[] as &[&str])?;
+        let labels = labels_of(&samples)?.clone();
         let holds_images = matches!(
             Preprocessing::fit(&samples, ImageSize::AtMost(1))?.shape(),
             data::Shape::Image { .. }
@@ -52,17 +46,11 @@ impl Benchmark {
     /// If the data cannot be read, or has no labels.
     pub fn open(path: &Path, outliers: &[impl AsRef<Path>]) -> Result<Self> {
         let (training, test) = official_parts(path)?;
-        let (name, foreign): (_, Vec<_>) = (
-            stem(path),
-            outliers.iter().map(|path| stem(path.as_ref())).collect(),
-        );
+        let foreign: Vec<_> = outliers.iter().map(|path| stem(path.as_ref())).collect();
         let mut parts: Vec<Dataset> = training.iter().chain(&test).cloned().collect();
         for (path, name) in outliers.iter().zip(&foreign) {
-            if parts
-                .iter()
-                .filter_map(Dataset::labels)
-                .any(|labels| labels.is_in(&[name]).is_ok())
-            {
+            let mut earlier = parts.iter().filter_map(Dataset::labels);
+            if earlier.any(|labels| labels.is_in(&[name]).is_ok()) {
                 return Err(Error::Unsuitable(format!(
                     "a name of its own for each set of outliers, but {name} is that of a class or another set"
                 )));
@@ -75,7 +63,7 @@ impl Benchmark {
         } else {
             pool(&parts)?
         };
-        let benchmark = Self::new(&name, samples)?;
+        let benchmark = Self::new(&stem(path), samples)?;
         Ok(Self {
             test_from: test.map(|_| training.iter().map(Dataset::len).sum()),
             foreign: parts[parts.len() - foreign.len()..]
@@ -88,16 +76,13 @@ impl Benchmark {
 
     /// Tells these samples and labels from others. Large images count by their thumbnails.
     pub(crate) fn checksum(&self) -> Result<u32> {
-        let loaded = TrainingSet::load(
-            &self.samples,
-            &Preprocessing::fit(&self.samples, ImageSize::AtMost(32))?,
-        )?;
+        let thumbnails = Preprocessing::fit(&self.samples, ImageSize::AtMost(32))?;
+        let loaded = TrainingSet::load(&self.samples, &thumbnails)?;
         let (mut hasher, mut sample) = (crc32fast::Hasher::new(), vec![0.0; loaded.shape().len()]);
         for index in 0..loaded.len() {
             loaded.copy(index, &mut sample);
-            hasher.update(&Vec::from_iter(
-                sample.iter().flat_map(|value| value.to_le_bytes()),
-            ));
+            let bytes = sample.iter().flat_map(|value| value.to_le_bytes());
+            hasher.update(&bytes.collect::<Vec<_>>());
             hasher.update(self.labels.get(index).as_bytes());
         }
         Ok(hasher.finalize())
@@ -114,6 +99,14 @@ impl Benchmark {
     }
 }
 
+/// Refuses samples with no labels, or with a blank one.
+fn labels_of(samples: &Dataset) -> Result<&Labels> {
+    let origin = samples.origin().to_owned();
+    let labels = samples.labels().ok_or(data::Error::NoLabels { origin })?;
+    labels.is_in(&[] as &[&str])?;
+    Ok(labels)
+}
+
 fn stem(path: &Path) -> String {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     path.file_stem()
@@ -123,30 +116,24 @@ fn stem(path: &Path) -> String {
 }
 
 fn official_parts(folder: &Path) -> Result<(Vec<Dataset>, Option<Dataset>)> {
-    let find = |name: &str| {
-        [name.to_owned(), format!("{name}.gz")]
-            .into_iter()
-            .map(|name| folder.join(name))
-            .find(|path| path.is_file())
+    // The plain file, unless there is only a compressed one.
+    let path = |name: &str| {
+        let paths = [folder.join(name), folder.join(format!("{name}.gz"))];
+        let found = paths.into_iter().find(|path| path.is_file());
+        found.unwrap_or_else(|| folder.join(name))
     };
-    let open =
-        |name: &str| Ok::<_, Error>(data::open(find(name).unwrap_or_else(|| folder.join(name)))?);
-    let idx =
-        |part: &str| {
-            let labels = format!("{part}-labels-idx1-ubyte");
-            Ok::<_, Error>(open(&format!("{part}-images-idx3-ubyte"))?.with_labels(
-                Labels::open(find(&labels).unwrap_or_else(|| folder.join(labels)))?,
-            )?)
-        };
-    if find("train-images-idx3-ubyte").is_some() {
+    let open = |name: &str| data::open(path(name));
+    let idx = |part: &str| {
+        let images = open(&format!("{part}-images-idx3-ubyte"))?;
+        images.with_labels(Labels::open(path(&format!("{part}-labels-idx1-ubyte")))?)
+    };
+    if path("train-images-idx3-ubyte").is_file() {
         Ok((vec![idx("train")?], Some(idx("t10k")?)))
-    } else if find("data_batch_1.bin").is_some() {
+    } else if path("data_batch_1.bin").is_file() {
         let batches = (1..=5).map(|number| open(&format!("data_batch_{number}.bin")));
-        Ok((
-            batches.collect::<Result<_>>()?,
-            Some(open("test_batch.bin")?),
-        ))
-    } else if find("train.bin").is_some() {
+        let batches = batches.collect::<Result<_, _>>()?;
+        Ok((batches, Some(open("test_batch.bin")?)))
+    } else if path("train.bin").is_file() {
         Ok((vec![open("train.bin")?], Some(open("test.bin")?)))
     } else {
         Ok((vec![data::open(folder)?], None))
@@ -159,24 +146,17 @@ fn pool(parts: &[Dataset]) -> Result<Dataset> {
     let [channels, height, width] = preprocessing.shape().dims()[..] else {
         return Err(Error::Unsuitable("images".into()));
     };
-    let (mut bytes, mut names, mut image) = (
-        Vec::new(),
-        Vec::new(),
-        vec![0.0; preprocessing.shape().len()],
-    );
+    let (mut bytes, mut names) = (Vec::new(), Vec::new());
+    let mut image = vec![0.0; preprocessing.shape().len()];
     for part in parts {
-        let (loaded, labels) = (
-            TrainingSet::load(part, &preprocessing)?,
-            Benchmark::new("", part.clone())?.labels,
-        );
+        let loaded = TrainingSet::load(part, &preprocessing)?;
+        let labels = labels_of(part)?;
         for index in 0..loaded.len() {
             loaded.copy(index, &mut image);
             bytes.extend(image.iter().map(|value| (value * 255.0).round() as u8));
             names.push(labels.get(index).to_owned());
         }
     }
-    Ok(
-        Dataset::from_vec(bytes, [names.len(), height, width, channels])?
-            .with_labels(Labels::new(names))?,
-    )
+    let images = Dataset::from_vec(bytes, [names.len(), height, width, channels])?;
+    Ok(images.with_labels(Labels::new(names))?)
 }

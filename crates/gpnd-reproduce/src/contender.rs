@@ -139,18 +139,12 @@ impl Contender {
             named: vec![(String::new(), scores)],
             ..Scores::default()
         };
-        let config = match &self.model {
-            Model::Neighbours => {
-                return baselines::scores(baselines::nearest_neighbour, [training, test], device)
-                    .map(only);
-            }
-            Model::Pca => {
-                return baselines::scores(baselines::principal_residual, [training, test], device)
-                    .map(only);
-            }
-            Model::Detector(config) => config,
+        let baseline = |score| baselines::scores(score, [training, test], device).map(only);
+        let mut config = match &self.model {
+            Model::Neighbours => return baseline(baselines::nearest_neighbour),
+            Model::Pca => return baseline(baselines::principal_residual),
+            Model::Detector(config) => Config::clone(config),
         };
-        let mut config = Config::clone(config);
         // An attack needs the score's gradient, which a backbone does not give.
         if protocol.attacked().is_some() && config.backbone == BackboneChoice::Auto {
             config.backbone = BackboneChoice::None;
@@ -170,23 +164,17 @@ impl Contender {
             Some(detector) => detector?,
         };
         let verdicts = detector.with_threshold(f64::MAX)?.score(test)?;
-        let mut scores = Scores {
-            flagged: verdicts
-                .iter()
-                .map(|verdict| verdict.score > detector.threshold())
-                .collect(),
-            classes: verdicts
-                .iter()
-                .filter_map(|verdict| Some(detector.classes()[verdict.class?].clone()))
-                .collect(),
-            ..only(verdicts.iter().map(|verdict| verdict.score).collect())
-        };
-        scores
-            .named
-            .extend(parts::scores(&detector, protocol, test)?);
+        let scores: Vec<_> = verdicts.iter().map(|verdict| verdict.score).collect();
+        let is_flagged = |&score: &f64| score > detector.threshold();
+        let flagged = scores.iter().map(is_flagged).collect();
+        let classes = verdicts.iter().filter_map(|verdict| verdict.class);
+        let mut named = only(scores).named;
+        named.extend(parts::scores(&detector, protocol, test)?);
         Ok(Scores {
+            named,
+            flagged,
+            classes: classes.map(|at| detector.classes()[at].clone()).collect(),
             detector: Some(detector),
-            ..scores
         })
     }
 }
@@ -196,23 +184,12 @@ pub(crate) fn under_attack(
     detector: &Detector,
     samples: &Dataset,
     is_novel: &[bool],
-) -> Result<[Vec<f64>; 3], gpnd_core::Error> {
-    let (attack, clean) = (
-        Attack::on_pixels(Norm::Two, 1.0),
-        detector.preprocess(samples)?,
-    );
-    let noisy = attack.noise(&clean, &mut ChaCha8Rng::seed_from_u64(0))?;
+) -> Result<[Vec<f64>; 3]> {
+    let attack = Attack::on_pixels(Norm::Two, 1.0);
+    let clean = detector.preprocess(samples)?;
+    let noisy = attack.noise(&clean, &mut ChaCha8Rng::seed_from_u64(0));
+    let noisy = noisy.map_err(gpnd_core::Error::from)?;
     let attacked = attack.run(&clean, is_novel, |batch| detector.differentiate(batch))?;
-    let scores = |batch| {
-        Ok::<_, gpnd_core::Error>(
-            detector
-                .differentiate(batch)?
-                .value
-                .to_vec1::<f32>()?
-                .into_iter()
-                .map(f64::from)
-                .collect(),
-        )
-    };
+    let scores = |batch| baselines::wide(&detector.differentiate(batch)?.value);
     Ok([scores(&clean)?, scores(&noisy)?, scores(&attacked)?])
 }

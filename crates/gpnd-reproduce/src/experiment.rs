@@ -7,6 +7,7 @@ use gpnd_core::candle::Device;
 use gpnd_core::metrics::{Class, Ranking, auroc, open_set_f1};
 use gpnd_core::{FORMAT_VERSION, FeatureCache};
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
@@ -55,19 +56,16 @@ impl Experiment {
     /// If the data does not suit the protocol, a fit fails, or `file` is not writable or holds runs
     /// with other settings or from another version.
     pub fn run(&self, file: &Path, observer: &(dyn Fn(&Run) + Sync)) -> Result<Results> {
-        let (tasks, results) = (
-            self.protocol.tasks(&self.benchmark, &self.scope)?,
-            Results::open_or_empty(file)?,
-        );
-        let (mut waiting, checksum) = (Vec::<(_, _, Run)>::new(), self.benchmark.checksum()?);
-        for (contender, task) in tasks.iter().flat_map(|task| {
-            self.contenders
-                .iter()
-                .map(move |contender| (contender, task))
-        }) {
-            let run = self.blank_run(contender, task, checksum);
-            if !results.has(&run, file)? && waiting.iter().all(|(.., other)| *other != run) {
-                waiting.push((contender, task, run));
+        let tasks = self.protocol.tasks(&self.benchmark, &self.scope)?;
+        let results = Results::open_or_empty(file)?;
+        let checksum = self.benchmark.checksum()?;
+        let mut waiting = Vec::<(_, _, Run)>::new();
+        for task in &tasks {
+            for contender in &self.contenders {
+                let run = self.blank_run(contender, task, checksum);
+                if !results.has(&run, file)? && waiting.iter().all(|(.., other)| *other != run) {
+                    waiting.push((contender, task, run));
+                }
             }
         }
         // A file that cannot be written should be found before the first fit.
@@ -95,14 +93,10 @@ impl Experiment {
         std::thread::scope(|scope| {
             let others: Vec<_> = (1..self.jobs).map(|_| scope.spawn(work)).collect();
             let own = work();
-            others
-                .into_iter()
-                .map(|other| {
-                    other
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-                .fold(own, Result::and)
+            let outcomes = others.into_iter().map(|other| other.join());
+            let outcomes =
+                outcomes.map(|joined| joined.unwrap_or_else(|panic| resume_unwind(panic)));
+            outcomes.fold(own, Result::and)
         })?;
         Results::open(file)
     }
@@ -133,16 +127,10 @@ impl Experiment {
     /// Fits and measures, to fill in a blank `run`.
     fn finish(&self, run: Run, contender: &Contender, task: &Task) -> Result<Run> {
         let start = Instant::now();
-        let (samples, is_normal) = (
-            &self.benchmark.samples,
-            self.benchmark.labels.is_in(&task.normal)?,
-        );
-        let mut rows: Vec<usize> = task
-            .cases
-            .iter()
-            .flat_map(|case| case.tuning.iter().chain(&case.test))
-            .copied()
-            .collect();
+        let samples = &self.benchmark.samples;
+        let is_normal = self.benchmark.labels.is_in(&task.normal)?;
+        let of_case = |case: &Case| [&case.tuning[..], &case.test].concat();
+        let mut rows: Vec<usize> = task.cases.iter().flat_map(of_case).collect();
         // Files read fastest in order.
         let select = |rows: &[usize]| {
             let mut rows = rows.to_vec();
@@ -234,7 +222,7 @@ impl Scored<'_> {
             );
         }
         if is_open_set && !self.scores.classes.is_empty() {
-            let answers = case.test.iter().map(|&row| {
+            let outcomes = case.test.iter().map(|&row| {
                 let is_accepted =
                     threshold.is_none_or(|threshold| scores[self.at(row)] <= threshold);
                 (
@@ -242,7 +230,7 @@ impl Scored<'_> {
                     self.is_normal[row].then_some(self.benchmark.labels.get(row)),
                 )
             });
-            let (predicted, truth): (Vec<_>, Vec<_>) = answers.unzip();
+            let (predicted, truth): (Vec<_>, Vec<_>) = outcomes.unzip();
             measures.insert("f1".to_owned(), open_set_f1(&predicted, &truth)?);
         } else if let (Some(ranking), Some(threshold), false) = (ranking, threshold, is_open_set) {
             measures.insert("f1".to_owned(), ranking.f1(threshold, Class::Normal)?);
@@ -266,44 +254,26 @@ impl Scored<'_> {
         else {
             return Ok(());
         };
-        let of_kind = |normal: bool| {
-            case.test
-                .iter()
-                .copied()
-                .filter(move |&row| self.is_normal[row] == normal)
-        };
-        let accepted: Vec<usize> = of_kind(true)
-            .filter(|&row| !flagged[self.at(row)])
-            .collect();
-        measures.insert(
-            "false_alarms".to_owned(),
-            1.0 - accepted.len() as f64 / of_kind(true).count() as f64,
-        );
+        let (normal, novel): (Vec<usize>, Vec<_>) =
+            case.test.iter().partition(|&&row| self.is_normal[row]);
+        let mut accepted = normal.clone();
+        accepted.retain(|&row| !flagged[self.at(row)]);
+        let false_alarms = 1.0 - accepted.len() as f64 / normal.len() as f64;
+        measures.insert("false_alarms".to_owned(), false_alarms);
         if !classes.is_empty() && !accepted.is_empty() {
-            let right = accepted
-                .iter()
-                .filter(|&&row| classes[self.at(row)] == self.benchmark.labels.get(row));
-            measures.insert(
-                "accuracy".to_owned(),
-                right.count() as f64 / accepted.len() as f64,
-            );
+            let is_right = |&&row: &&usize| classes[self.at(row)] == self.benchmark.labels.get(row);
+            let right = accepted.iter().filter(is_right).count();
+            measures.insert("accuracy".to_owned(), right as f64 / accepted.len() as f64);
         }
-        let has_gradient = detector
-            .summary()
-            .recipe
-            .as_ref()
-            .is_some_and(|recipe| recipe.jacobian.is_none());
-        if let (Some(count), true) = (protocol.attacked(), has_gradient) {
-            let rows: Vec<usize> = of_kind(true)
-                .take(count)
-                .chain(of_kind(false).take(count))
-                .collect();
+        let recipe = detector.summary().recipe.as_ref();
+        let has_gradient = recipe.is_some_and(|recipe| recipe.jacobian.is_none());
+        if has_gradient && let Some(count) = protocol.attacked() {
+            let rows = normal.iter().take(count).chain(novel.iter().take(count));
+            let rows: Vec<usize> = rows.copied().collect();
             let is_novel: Vec<bool> = rows.iter().map(|&row| !self.is_normal[row]).collect();
             let all = under_attack(detector, &self.benchmark.samples.select(&rows)?, &is_novel)?;
-            for (name, scores) in ["auroc_before", "auroc_noise", "auroc_attacked"]
-                .into_iter()
-                .zip(all)
-            {
+            let names = ["auroc_before", "auroc_noise", "auroc_attacked"];
+            for (name, scores) in names.into_iter().zip(all) {
                 measures.insert(name.to_owned(), auroc(&scores, &is_novel)?);
             }
         }

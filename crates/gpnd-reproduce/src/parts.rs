@@ -26,17 +26,18 @@ pub(crate) fn scores(
     if !(is_ablation || has_angle || residual_dimension.is_some()) {
         return Ok(Vec::new());
     }
-    let parts = |it: &Explanation| {
-        let mut parts = if is_ablation { ablated(it) } else { Vec::new() };
-        parts.extend(
-            it.angle
-                .filter(|_| has_angle)
-                .map(|angle| ("angle".to_owned(), angle)),
-        );
-        parts.extend(
-            residual_dimension
-                .map(|used| ("whole exponent".to_owned(), with_whole_exponent(it, used))),
-        );
+    let parts = |explanation: &Explanation| {
+        let mut parts = Vec::new();
+        if is_ablation {
+            parts = ablated(explanation);
+        }
+        if has_angle && let Some(angle) = explanation.angle {
+            parts.push(("angle".to_owned(), angle));
+        }
+        if let Some(used) = residual_dimension {
+            let score = with_whole_exponent(explanation, used);
+            parts.push(("whole exponent".to_owned(), score));
+        }
         parts
     };
 
@@ -56,19 +57,14 @@ pub(crate) fn scores(
 
 fn ablated(explanation: &Explanation) -> Vec<(String, f64)> {
     let (terms, total) = (explanation.terms.iter(), total(explanation));
-    let mut parts = Vec::from_iter(
-        terms
-            .clone()
-            .map(|(name, value)| (format!("only {name}"), *value)),
-    );
+    let only = |(name, value): &(_, f64)| (format!("only {name}"), *value);
+    let mut parts: Vec<_> = terms.clone().map(only).collect();
     if terms.len() > 2 {
         parts.extend(terms.map(|(name, value)| (format!("without {name}"), total - value)));
     }
     if !explanation.reconstruction.is_empty() {
-        parts.push((
-            "reconstruction error".to_owned(),
-            squared_residual(explanation),
-        ));
+        let error = squared_residual(explanation);
+        parts.push(("reconstruction error".to_owned(), error));
     }
     parts
 }

@@ -145,14 +145,9 @@ impl Protocol {
             Self::OtherData => {
                 require(!foreign.is_empty(), "another data set as outliers")?;
                 let test = rows(&classes, |class| &class.test);
-                let cases = foreign
-                    .iter()
-                    .map(|other| untuned(&other.name, [&test[..], &other.rows].concat()));
-                Ok(vec![task(
-                    "all classes".to_owned(),
-                    &classes,
-                    cases.collect(),
-                )])
+                let case = |other: &Class| untuned(&other.name, [&test[..], &other.rows].concat());
+                let cases = foreign.iter().map(case).collect();
+                Ok(vec![task("all classes".to_owned(), &classes, cases)])
             }
             Self::OpenSet => folds(FOLDS)
                 .map(|draw| open_set(&classes, draw, &mut rng(0, draw)))
@@ -165,15 +160,13 @@ impl Protocol {
                     // Shuffled, since an attack takes the first of each kind.
                     novel.shuffle(&mut rng(own, 0));
                     let cases = vec![untuned(name, [&classes[own].test[..], &novel].concat())];
-                    task(
-                        format!("class {name}"),
-                        if self == Self::LeaveOneOut {
-                            others
-                        } else {
-                            vec![&classes[own]]
-                        },
-                        cases,
-                    )
+                    let is_left_out = self == Self::LeaveOneOut;
+                    let normal = if is_left_out {
+                        others
+                    } else {
+                        vec![&classes[own]]
+                    };
+                    task(format!("class {name}"), normal, cases)
                 });
                 Ok(tasks.collect())
             }
@@ -248,11 +241,8 @@ fn one_class(
             test: mix(&test.0, &test.1, share)?,
         })
     });
-    let mut task = task(
-        format!("class {}, fold {fold}", classes[own].name),
-        [&classes[own]],
-        cases.collect::<Result<_>>()?,
-    );
+    let name = format!("class {}, fold {fold}", classes[own].name);
+    let mut task = task(name, [&classes[own]], cases.collect::<Result<_>>()?);
     task.training = (2..FOLDS)
         .flat_map(|step| part(&classes[own], step))
         .collect();
@@ -291,14 +281,12 @@ fn objects(
         tuning: mix(&training, &for_tuning, share)?,
         test: mix(&test, &for_test, share)?,
     };
-    Ok(Task {
-        training,
-        ..task(
-            format!("{count} objects, draw {draw}"),
-            normal.iter().copied(),
-            vec![case],
-        )
-    })
+    let task = task(
+        format!("{count} objects, draw {draw}"),
+        normal.iter().copied(),
+        vec![case],
+    );
+    Ok(Task { training, ..task })
 }
 
 fn open_set(classes: &[Class], draw: usize, rng: &mut ChaCha8Rng) -> Result<Task> {
@@ -306,29 +294,26 @@ fn open_set(classes: &[Class], draw: usize, rng: &mut ChaCha8Rng) -> Result<Task
     let mut order = Vec::from_iter(classes);
     order.shuffle(rng);
     let known = (3 * classes.len()).div_ceil(5);
+    let first = |count: usize| order[..count].iter().copied();
+    let tuning = |count| {
+        rows(first(count), |class| {
+            &class.training[..class.training.len() / 10]
+        })
+    };
     let cases = (known..=classes.len()).map(|tested| {
-        let tested_classes = || order[..tested].iter().copied();
         Ok(Case {
             condition: format!("{:.1}%", 100.0 * openness(known, tested, known)?),
-            tuning: rows(tested_classes(), |class| {
-                &class.training[..class.training.len() / 10]
-            }),
-            test: rows(tested_classes(), |class| &class.test),
+            tuning: tuning(tested),
+            test: rows(first(tested), |class| &class.test),
         })
     });
-    let training = rows(order[..known].iter().copied(), |class| {
-        &class.training[class.training.len() / 10..]
-    });
+    let cases = cases.collect::<Result<_>>()?;
     Ok(Task {
-        training,
-        calibration: rows(order[..known].iter().copied(), |class| {
-            &class.training[..class.training.len() / 10]
+        training: rows(first(known), |class| {
+            &class.training[class.training.len() / 10..]
         }),
-        ..task(
-            format!("draw {draw}"),
-            order[..known].iter().copied(),
-            cases.collect::<Result<_>>()?,
-        )
+        calibration: tuning(known),
+        ..task(format!("draw {draw}"), first(known), cases)
     })
 }
 
@@ -352,13 +337,10 @@ fn task<'a>(
     normal: impl IntoIterator<Item = &'a Class> + Clone,
     cases: Vec<Case>,
 ) -> Task {
+    let names = normal.clone().into_iter().map(|class| class.name.clone());
     Task {
         name,
-        normal: normal
-            .clone()
-            .into_iter()
-            .map(|class| class.name.clone())
-            .collect(),
+        normal: names.collect(),
         training: rows(normal, |class| &class.training),
         calibration: Vec::new(),
         cases,

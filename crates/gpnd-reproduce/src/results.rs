@@ -105,11 +105,8 @@ impl Results {
 
     fn save(&self, file: &Path) -> Result<()> {
         let mut output = AtomicFile::create(file)?;
-        let lines: String = self
-            .runs
-            .iter()
-            .map(|run| format!("{}\n", serde_json::json!(run)))
-            .collect();
+        let line = |run| format!("{}\n", serde_json::json!(run));
+        let lines: String = self.runs.iter().map(line).collect();
         output
             .write_all(lines.as_bytes())
             .map_err(gpnd_core::Error::io("write", file))?;
@@ -146,9 +143,7 @@ impl Results {
                 ));
             }
         }
-        Ok(self
-            .runs
-            .iter()
-            .any(|run| (&run.contender, &run.task) == (&wanted.contender, &wanted.task)))
+        let is_wanted = |run: &Run| run.contender == wanted.contender && run.task == wanted.task;
+        Ok(self.runs.iter().any(is_wanted))
     }
 }

@@ -1,7 +1,7 @@
 //! Results as Markdown tables and as a plot.
 
 use crate::published::{PUBLISHED, is_called};
-use crate::{Protocol, Results};
+use crate::{Protocol, Results, Run};
 use gpnd_core::Method;
 use gpnd_eval::Chart;
 
@@ -35,20 +35,16 @@ impl Results {
             return String::new();
         };
         let (rows, conditions) = (self.rows(), self.conditions());
-        let by_condition = |measure: &'static str| {
-            Vec::from_iter(
-                conditions
-                    .iter()
-                    .map(|&it| (it.to_owned(), Some(it), measure)),
-            )
+        let by_condition = |measure: &'static str| -> Vec<Column> {
+            let names = conditions.iter();
+            names
+                .map(|&name| (name.to_owned(), Some(name), measure))
+                .collect()
         };
         let last = conditions.last().copied();
-        let by_measure = |condition, measures: &[&'static str]| {
-            Vec::from_iter(
-                measures
-                    .iter()
-                    .map(|&it| (label(it).to_owned(), condition, it)),
-            )
+        let by_measure = |condition, measures: &[&'static str]| -> Vec<Column> {
+            let column = |&measure| (label(measure).to_owned(), condition, measure);
+            measures.iter().map(column).collect()
         };
         let mean = vec![("Mean".to_owned(), None, "auroc")];
         let ranks = [
@@ -119,10 +115,7 @@ impl Results {
         } else {
             "auroc"
         };
-        let numbers: Option<Vec<f64>> = conditions
-            .iter()
-            .map(|it| it.trim_end_matches('%').parse().ok())
-            .collect();
+        let numbers: Option<Vec<f64>> = conditions.iter().copied().map(number).collect();
         let axis = match first.protocol {
             _ if numbers.is_none() => &format!("from 1: {}", conditions.join(", ")),
             Protocol::OneClass | Protocol::Ablation => "outliers, %",
@@ -132,13 +125,9 @@ impl Results {
         };
         let places =
             numbers.unwrap_or_else(|| (1..=conditions.len()).map(|place| place as f64).collect());
-        let line = |row: &Row| {
-            Vec::from_iter(
-                conditions
-                    .iter()
-                    .zip(&places)
-                    .filter_map(|(&it, &place)| Some([place, row.mean(Some(it), measure)?])),
-            )
+        let line = |row: &Row| -> Vec<_> {
+            let point = |(&name, &place)| Some([place, row.mean(Some(name), measure)?]);
+            conditions.iter().zip(&places).filter_map(point).collect()
         };
         let series = rows
             .iter()
@@ -154,19 +143,10 @@ impl Results {
     }
 
     fn conditions(&self) -> Vec<&str> {
-        let mut all: Vec<&str> = self
-            .runs
-            .iter()
-            .flat_map(|run| &run.figures)
-            .map(|figure| figure.condition.as_str())
-            .collect();
-        let number = |condition: &str| {
-            condition
-                .trim_end_matches('%')
-                .parse()
-                .unwrap_or(f64::INFINITY)
-        };
-        all.sort_by(|a, b| number(a).total_cmp(&number(b)).then(a.cmp(b)));
+        let figures = self.runs.iter().flat_map(|run| &run.figures);
+        let mut all: Vec<_> = figures.map(|figure| figure.condition.as_str()).collect();
+        let place = |condition: &str| number(condition).unwrap_or(f64::INFINITY);
+        all.sort_by(|a, b| place(a).total_cmp(&place(b)).then(a.cmp(b)));
         all.dedup();
         all
     }
@@ -175,21 +155,19 @@ impl Results {
         let (mut rows, mut runs) = (Vec::new(), Vec::from_iter(&self.runs));
         let is_baseline = |name: &str| matches!(name, "neighbours" | "pca");
         runs.sort_by_key(|run| {
+            let has_preset = run.settings.get("preset").is_some();
             (
                 is_baseline(&run.contender),
-                run.settings.get("preset").is_some(),
+                has_preset,
                 &run.contender,
                 &run.task,
             )
         });
         for runs in runs.chunk_by(|a, b| a.contender == b.contender) {
-            let settings = runs[0]
-                .settings
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(name, _)| ["width", "epochs", "per_class"].contains(&name.as_str()));
+            let settings = runs[0].settings.as_object().into_iter().flatten();
+            let shown = ["width", "epochs", "per_class"];
             let method: String = settings
+                .filter(|(name, _)| shown.contains(&name.as_str()))
                 .map(|(name, value)| format!(", {name} {value}"))
                 .collect();
             let contender = &runs[0].contender;
@@ -198,48 +176,36 @@ impl Results {
                 Err(_) => contender.clone(),
             };
             for figure in runs.iter().flat_map(|run| &run.figures) {
-                let is_whole = figure.part.is_empty();
-                let name = if is_whole {
-                    contender.clone()
-                } else {
-                    format!("{contender}: {}", figure.part)
+                let (name, method) = match figure.part.as_str() {
+                    "" => (contender.clone(), format!("{}{method}", runs.len())),
+                    part => (format!("{contender}: {part}"), String::new()),
                 };
-                let values = figure
-                    .measures
-                    .iter()
+                let values = figure.measures.iter();
+                let values = values
                     .map(|(measure, &value)| (figure.condition.clone(), measure.clone(), value));
-                add(
-                    &mut rows,
-                    name,
-                    if is_whole {
-                        format!("{}{method}", runs.len())
-                    } else {
-                        String::new()
-                    },
-                    values,
-                );
+                add(&mut rows, name, method, values);
             }
         }
         let conditions = self.conditions();
         for &(protocol, data, method, measure, own, values) in PUBLISHED {
-            if runs
-                .first()
-                .is_some_and(|run| run.protocol == protocol && is_called(&run.data, data))
-            {
+            let is_same = |run: &&Run| run.protocol == protocol && is_called(&run.data, data);
+            if runs.first().is_some_and(is_same) {
                 let values = own
                     .iter()
                     .zip(values)
-                    .filter(|(it, _)| conditions.contains(it));
-                add(
-                    &mut rows,
-                    format!("{method}, as published"),
-                    String::new(),
-                    values.map(|(&it, &value)| (it.to_owned(), measure.to_owned(), value)),
-                );
+                    .filter(|(condition, _)| conditions.contains(condition))
+                    .map(|(&condition, &value)| (condition.to_owned(), measure.to_owned(), value));
+                let name = format!("{method}, as published");
+                add(&mut rows, name, String::new(), values);
             }
         }
         rows
     }
+}
+
+/// The number that a condition such as `30%` stands for.
+fn number(condition: &str) -> Option<f64> {
+    condition.trim_end_matches('%').parse().ok()
 }
 
 fn add(
@@ -261,27 +227,19 @@ fn add(
 /// Leaves out the rows that have no value in these columns.
 fn table(title: &str, columns: &[Column], rows: &[Row], with_method: bool) -> String {
     let line = |first: &str, cells: Vec<String>, method: &str| {
-        let cells = [first.to_owned()]
+        let cells = cells.iter().map(String::as_str);
+        let cells = [first]
             .into_iter()
             .chain(cells)
-            .chain(with_method.then(|| method.to_owned()));
+            .chain(with_method.then_some(method));
         format!(
             "| {} |\n",
-            cells
-                .map(|cell| escaped(&cell))
-                .collect::<Vec<_>>()
-                .join(" | ")
+            cells.map(escaped).collect::<Vec<_>>().join(" | ")
         )
     };
-    let mut text = line(
-        title,
-        columns.iter().map(|column| column.0.clone()).collect(),
-        "Fits",
-    );
-    text += &format!(
-        "{}|\n",
-        "|---".repeat(columns.len() + 1 + usize::from(with_method))
-    );
+    let headings = columns.iter().map(|column| column.0.clone()).collect();
+    let rule = "|---".repeat(columns.len() + 1 + usize::from(with_method));
+    let mut text = line(title, headings, "Fits") + &rule + "|\n";
     for row in rows {
         let means = columns
             .iter()
