@@ -2,6 +2,7 @@
 
 use super::*;
 use gpnd_core::{Method, Precision, PrecisionChoice};
+use std::io::Write;
 
 fn wide_paper(precision: PrecisionChoice) -> Config {
     Config {
@@ -14,11 +15,17 @@ fn wide_paper(precision: PrecisionChoice) -> Config {
 }
 
 #[cfg(target_arch = "x86_64")]
-fn has_int16() -> bool {
-    match is_x86_feature_detected!("avx512vl") {
-        true => is_x86_feature_detected!("avx512vnni"),
-        false => is_x86_feature_detected!("avx2"),
+fn has_instructions(precision: Precision) -> bool {
+    match (precision, is_x86_feature_detected!("avx512vl")) {
+        (Precision::Bf16, has_avx512) => has_avx512 && is_x86_feature_detected!("avx512bf16"),
+        (_, true) => is_x86_feature_detected!("avx512vnni"),
+        (_, false) => is_x86_feature_detected!("avx2"),
     }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn has_instructions(_: Precision) -> bool {
+    false
 }
 
 /// The same weights, as a processor without the instructions computes them.
@@ -49,16 +56,19 @@ fn a_model_keeps_its_precision_and_scores_nearly_as_in_f32() {
 
         let exact = in_f32(&detector);
         assert_eq!(exact.summary().precision(), Precision::F32);
+        if !has_instructions(precision) {
+            // Unlike `eprintln!`, this shows when the test passes.
+            let note = format!("SKIPPED: this processor has no {precision} to compare with f32\n");
+            std::io::stderr().write_all(note.as_bytes()).unwrap();
+            continue;
+        }
         let expected = scores(&exact, &new);
+        assert_ne!(found, expected, "{precision} had no effect");
         let mean = expected.iter().sum::<f64>() / 60.0;
         let spread = (expected.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / 60.0).sqrt();
         let errors = found.iter().zip(&expected).map(|(a, b)| (a - b).abs());
         let worst = errors.fold(0.0, f64::max) / spread;
         assert!(worst < tolerance, "{precision}: {worst}");
-        #[cfg(target_arch = "x86_64")]
-        if precision == Precision::Int16 && has_int16() {
-            assert_ne!(found, expected, "the precision had no effect");
-        }
     }
 }
 
