@@ -1,5 +1,5 @@
-//! The published weights, against their reference implementations. These tests download them:
-//! `cargo test -p gpnd-backbone -- --ignored`. The expected sums were printed by:
+//! The published weights, against their reference implementations. These tests download them, and CI
+//! runs them: `cargo test --test backbone published -- --ignored`. The expected sums were printed by:
 //!
 //! ```python
 //! import timm, torch, transformers
