@@ -90,12 +90,12 @@ fn kinds() -> [Kind; 8] {
             |rng| near_copies(4, COLUMNS, 0.97, rng),
         ),
         kind("60 named lots of five rows", 60, Named, true, |rng| {
-            near_copies(5, COLUMNS, 0.85, rng)
+            near_copies(5, COLUMNS, 0.7, rng)
         }),
         kind("120 independent images", 120, InOrder, false, |rng| {
             vec![noise(SIDE * SIDE, rng)]
         }),
-        kind("120 parts, 12 frames of each", 120, InOrder, true, |rng| {
+        kind("60 parts, 12 frames of each", 60, InOrder, true, |rng| {
             near_copies(12, SIDE * SIDE, 0.9, rng)
         }),
         kind(
