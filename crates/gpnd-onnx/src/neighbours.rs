@@ -5,21 +5,21 @@ use crate::graph::Value;
 use crate::proto::{DOUBLE, FLOAT};
 use gpnd_tabular::NeighbourModel;
 
-/// Steps of conjugate gradients, which complete a row's holes. In `f32` each hole takes a few.
+/// Steps of conjugate gradients, which impute a row's missing values. In `f32` each takes a few.
 const MOST_STEPS: usize = 48;
 
-/// `is_hole` says which of the `samples`' values are missing.
+/// `is_missing` says which of the `samples`' values are missing.
 pub(super) fn scores<'a>(
     model: &NeighbourModel,
     samples: Value<'a>,
-    is_hole: Value<'a>,
-    takes_missing_values: bool,
+    is_missing: Value<'a>,
+    may_be_missing: bool,
 ) -> Value<'a> {
     let (graph, parts, dim) = (samples.graph, model.parts(), model.dim());
     let zero = graph.floats(vec![0.0], &[]);
-    let values = is_hole.op("Where", &[zero, samples.apply("Flatten")], &[]);
-    let holes = is_hole.cast(DOUBLE);
-    let present = holes * -1.0 + 1.0;
+    let values = is_missing.op("Where", &[zero, samples.apply("Flatten")], &[]);
+    let missing = is_missing.cast(DOUBLE);
+    let present = missing * -1.0 + 1.0;
     let count = present.reduce("ReduceSum", 1).with("Max", 1.0);
 
     let rows = graph.floats(parts.rows.clone(), &[model.rows(), dim]);
@@ -40,9 +40,9 @@ pub(super) fn scores<'a>(
     let residuals = (weights.shaped(&[1, ranks.len()]).times(gaps)).shaped(&[dim]) * present;
     let mut squares = graph.doubles([0.0], &[]);
     for (span, whitening) in model.blocks() {
-        let (own, holes) = (residuals.slice(span.clone()), holes.slice(span.clone()));
-        let steps = usize::from(takes_missing_values) * MOST_STEPS.min(4 * span.len());
-        squares = squares + least_length(own, holes, whitening, steps);
+        let (own, missing) = (residuals.slice(span.clone()), missing.slice(span.clone()));
+        let steps = usize::from(may_be_missing) * MOST_STEPS.min(4 * span.len());
+        squares = squares + least_length(own, missing, whitening, steps);
     }
     let residual = (squares / count).apply("Sqrt");
     let [first, second, third] = parts.weights;
@@ -51,7 +51,7 @@ pub(super) fn scores<'a>(
     let beyond = values.cast(DOUBLE).apply("Abs") - graph.doubles(parts.tails.clone(), &[dim]);
     let excess = beyond.with("Max", 0.0).squared_length() / parts.usual_excess;
     let odds = excess * excess;
-    let costs = holes * graph.doubles(parts.hole_costs.clone(), &[dim]);
+    let costs = missing * graph.doubles(parts.missing_costs.clone(), &[dim]);
     sum.op("Max", &[odds / (odds + 1.0)], &[]) + costs.reduce("ReduceMax", 1)
 }
 
@@ -76,10 +76,10 @@ fn search<'a>(
     (sums.cast(DOUBLE), found)
 }
 
-/// The least squared length that any values in the `holes` give the whitened `residuals`.
+/// The least squared length that any values of the `missing` inputs give the whitened `residuals`.
 fn least_length<'a>(
     residuals: Value<'a>,
-    holes: Value<'a>,
+    missing: Value<'a>,
     whitening: &[f64],
     steps: usize,
 ) -> Value<'a> {
@@ -93,8 +93,8 @@ fn least_length<'a>(
     }
     let whitening = graph.doubles(whitening.iter().copied(), &[width; 2]);
     let ratio = |above: Value<'a>, below: Value<'a>| above / below.with("Max", 1e-30);
-    // Each hole's column is scaled to length 1, which speeds the steps up.
-    let scales = holes / (whitening * whitening).reduce("ReduceSum", 0).apply("Sqrt");
+    // Each missing input's column is scaled to length 1, which speeds the steps up.
+    let scales = missing / (whitening * whitening).reduce("ReduceSum", 0).apply("Sqrt");
     let mut gradient = white.times(whitening) * scales;
     let mut direction = gradient;
     for _ in 0..steps {

@@ -4,7 +4,7 @@ use crate::graph::Setting::{Float, Int};
 use crate::graph::Value;
 use crate::{Result, backbone};
 use gpnd_backbone::Weights;
-use gpnd_photo::{Cover, Descriptor, Extraction, PatchModel, PhotoModel, Projection, Tiling};
+use gpnd_photo::{Descriptor, Extraction, MemoryBank, PatchModel, PhotoModel, Projection, Tiling};
 use gpnd_photo::{LinearManifolds, ScoreMap};
 
 /// For `(N, C, H, W)` `images` with so many rows and columns of `pixels`: the `(N, 1)` scores, and
@@ -49,7 +49,7 @@ pub(super) fn scores<'a>(
     let patches = patches.batches(&[tiles * in_tile, dim]).gather(1, sources);
 
     let distances = match patch_model {
-        PatchModel::Cover(cover) => to_cover(cover, patches.batches(&[dim])),
+        PatchModel::MemoryBank(bank) => to_bank(bank, patches.batches(&[dim])),
         PatchModel::Planes(planes) => {
             let centred = (patches - patches.reduce("ReduceMean", 1)).batches(&[dim]);
             let whitened =
@@ -74,7 +74,7 @@ pub(super) fn scores<'a>(
 
     if let Some(layout) = model.layout() {
         let descriptions = describe(layout.descriptor(), patches, size);
-        let distances = to_cover(layout.density(), descriptions);
+        let distances = to_bank(layout.density(), descriptions);
         let distances = distances.op("Max", &[graph.float(layout.density().usual())], &[]);
         score = score + log(distances) * PhotoModel::LAYOUT_WEIGHT;
     }
@@ -107,23 +107,23 @@ fn ranking<'a>(points: Value<'a>, rows: &[f32], dim: usize) -> Value<'a> {
 }
 
 /// From `(M, D)` points to `(M, 1)` distances.
-fn to_cover<'a>(cover: &Cover, points: Value<'a>) -> Value<'a> {
-    let (graph, dim) = (points.graph, cover.whitening().outputs());
-    let points = project(cover.whitening(), points);
+fn to_bank<'a>(bank: &MemoryBank, points: Value<'a>) -> Value<'a> {
+    let (graph, dim) = (points.graph, bank.whitening().outputs());
+    let points = project(bank.whitening(), points);
     let to_mean = |rows: &[f32], count: usize| {
         let count = count.min(rows.len() / dim);
         let (ranks, near) = ranking(points, rows, dim).smallest(count);
         let gaps = ranks.reduce("ReduceMax", 1) - ranks;
-        let weights = gaps * graph.float(0.5) + graph.float(Cover::LEAST_WEIGHT);
+        let weights = gaps * graph.float(0.5) + graph.float(MemoryBank::LEAST_WEIGHT);
         let weights = (weights / weights.reduce("ReduceSum", 1)).shaped(&[1, count]);
         let near = graph.floats(rows.into(), &[rows.len() / dim, dim]).at(near);
         (points - weights.times(near).shaped(&[dim])).length()
     };
-    let distances = to_mean(cover.members(), Cover::NEIGHBOURS);
-    if cover.added().is_empty() {
+    let distances = to_mean(bank.coreset(), MemoryBank::NEIGHBOURS);
+    if bank.added().is_empty() {
         return distances;
     }
-    let to_added = to_mean(cover.added(), 1).op("Max", &[graph.float(cover.usual())], &[]);
+    let to_added = to_mean(bank.added(), 1).op("Max", &[graph.float(bank.usual())], &[]);
     distances.op("Min", &[to_added], &[])
 }
 

@@ -2,7 +2,7 @@
 
 use crate::layout::Descriptor;
 use crate::legacy::Planes;
-use crate::{Cover, Error, Layout, PatchModel, PhotoModel, Projection, Result};
+use crate::{Error, Layout, MemoryBank, PatchModel, PhotoModel, Projection, Result};
 use crate::{LinearManifolds, ManifoldArrays};
 use std::collections::BTreeMap;
 
@@ -29,7 +29,7 @@ impl PhotoModel {
                 put("patches", &[("origin", &planes.origin)]);
                 put("patches", &[("whitening", &planes.whitening)]);
             }
-            Some(PatchModel::Cover(cover)) => put("cover", &of_cover(cover)),
+            Some(PatchModel::MemoryBank(bank)) => put("cover", &of_bank(bank)),
             None => {}
         }
         if let Some(layout) = &self.layout {
@@ -40,7 +40,7 @@ impl PhotoModel {
                 ("kinds", descriptor.kinds()),
             ];
             put("descriptor", &named);
-            put("layout", &of_cover(layout.density()));
+            put("layout", &of_bank(layout.density()));
         }
         arrays
     }
@@ -55,7 +55,7 @@ impl PhotoModel {
         if !arrays.values().flatten().all(is_small) || !units.contains(&heat_unit) {
             return Err(Error::Misshapen("a value of the model"));
         }
-        let [has_whole, has_planes, has_cover] = ["whole", "patches", "cover"]
+        let [has_whole, has_planes, has_bank] = ["whole", "patches", "cover"]
             .map(|role| arrays.contains_key(&format!("{role}.origin")));
         let whole = has_whole.then(|| LinearManifolds::new(manifolds(&mut arrays, "whole")));
         let mut model = Self {
@@ -69,13 +69,13 @@ impl PhotoModel {
             let whitening = take(&mut arrays, "patches", "whitening");
             let planes = Planes::new(manifolds(&mut arrays, "patches"), whitening)?;
             model.patches = Some(PatchModel::Planes(planes));
-        } else if has_cover {
-            model.patches = Some(PatchModel::Cover(cover(&mut arrays, "cover")?));
+        } else if has_bank {
+            model.patches = Some(PatchModel::MemoryBank(memory_bank(&mut arrays, "cover")?));
             let [origin, components, kinds] =
                 ["origin", "components", "kinds"].map(|name| take(&mut arrays, "descriptor", name));
             model.layout = Some(Layout {
                 descriptor: Descriptor::new(Projection::new(origin, components)?, kinds)?.into(),
-                density: cover(&mut arrays, "layout")?,
+                density: memory_bank(&mut arrays, "layout")?,
             });
         }
         let manifolds = model.whole().map_or(0, LinearManifolds::count);
@@ -87,23 +87,23 @@ impl PhotoModel {
     }
 }
 
-fn of_cover(cover: &Cover) -> [(&str, &[f32]); 5] {
+fn of_bank(bank: &MemoryBank) -> [(&str, &[f32]); 5] {
     [
-        ("origin", cover.whitening().origin()),
-        ("whitening", cover.whitening().matrix()),
-        ("members", cover.members()),
-        ("added", cover.added()),
-        ("usual", std::slice::from_ref(&cover.usual)),
+        ("origin", bank.whitening().origin()),
+        ("whitening", bank.whitening().matrix()),
+        ("members", bank.coreset()),
+        ("added", bank.added()),
+        ("usual", std::slice::from_ref(&bank.usual)),
     ]
 }
 
-fn cover(arrays: &mut Arrays, role: &str) -> Result<Cover> {
-    let [origin, whitening, members, added, usual] =
+fn memory_bank(arrays: &mut Arrays, role: &str) -> Result<MemoryBank> {
+    let [origin, whitening, coreset, added, usual] =
         ["origin", "whitening", "members", "added", "usual"].map(|name| take(arrays, role, name));
     let [usual] = usual[..] else {
-        return Err(Error::Misshapen("a cover's usual distance"));
+        return Err(Error::Misshapen("a memory bank's usual distance"));
     };
-    Cover::new(Projection::new(origin, whitening)?, members, added, usual)
+    MemoryBank::new(Projection::new(origin, whitening)?, coreset, added, usual)
 }
 
 fn manifolds(arrays: &mut Arrays, role: &str) -> ManifoldArrays {

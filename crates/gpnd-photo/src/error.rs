@@ -13,7 +13,7 @@ pub enum Error {
     /// These values are not finite, or are too many or too few.
     #[error("{0} has the wrong length, or an impossible value")]
     Misshapen(&'static str),
-    /// The model has no cover of patches to add to, or tells classes apart.
+    /// The model has no memory bank of patches to add to, or tells classes apart.
     #[error(
         "this model cannot be updated: only one with patch features and no classes, fitted by this release, can be; fit again with all the photographs"
     )]

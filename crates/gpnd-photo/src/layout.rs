@@ -3,7 +3,7 @@
 use crate::manifolds::{centred, mean, mean_square, principal_axes};
 use crate::points::Points;
 use crate::whitening::{LEAST_VARIANCE, Projection, whitening};
-use crate::{Cover, Error, ImageFeatures, Result};
+use crate::{Error, ImageFeatures, MemoryBank, Result};
 use std::sync::Arc;
 
 /// Kinds of patch whose presence is measured.
@@ -28,7 +28,7 @@ pub struct Descriptor {
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub(crate) descriptor: Arc<Descriptor>,
-    pub(crate) density: Cover,
+    pub(crate) density: MemoryBank,
 }
 
 impl Descriptor {
@@ -39,20 +39,20 @@ impl Descriptor {
         Ok(Self { components, kinds })
     }
 
-    /// From a random `sample` of patches, and a `cover` of them in the order of its choice. Its first
-    /// members are the most distinct patches, however rare, such as those of a small label.
-    pub(crate) fn fit(sample: &[f32], cover: &[f32], dim: usize) -> Result<Self> {
+    /// From a random `sample` of patches, and a `coreset` of them in the order of its choice. Its first
+    /// points are the most distinct patches, however rare, such as those of a small label.
+    pub(crate) fn fit(sample: &[f32], coreset: &[f32], dim: usize) -> Result<Self> {
         let origin = mean(sample, dim);
         let axes = principal_axes(&centred(sample, &origin), dim)?.into_iter();
         let axes = axes.take(COMPONENTS).flat_map(|(_, axis)| axis);
-        // Each kind is the mean of the members nearest to it, so that it is no one image's own.
-        let cover = centred(cover, &origin);
-        let first = Points::new(cover[..cover.len().min(KINDS * dim)].into(), dim)?;
-        let mut members = vec![Vec::new(); first.len()];
-        for (member, (kind, _)) in cover.chunks(dim).zip(first.nearest(&cover)?) {
-            members[kind].extend_from_slice(member);
+        // Each kind is the mean of the coreset's patches nearest to it, so that it is no one image's own.
+        let coreset = centred(coreset, &origin);
+        let first = Points::new(coreset[..coreset.len().min(KINDS * dim)].into(), dim)?;
+        let mut clusters = vec![Vec::new(); first.len()];
+        for (patch, (kind, _)) in coreset.chunks(dim).zip(first.nearest(&coreset)?) {
+            clusters[kind].extend_from_slice(patch);
         }
-        let kinds = members.iter().filter(|rows| !rows.is_empty());
+        let kinds = clusters.iter().filter(|rows| !rows.is_empty());
         let kinds = kinds.flat_map(|rows| mean(rows, dim)).collect();
         let components = Projection::new(origin, axes.map(|value| value as f32).collect())?;
         Self::new(components, kinds)
@@ -140,7 +140,7 @@ impl Layout {
         let whitening = Projection::new(origin, matrix)?;
         Ok(Self {
             descriptor: descriptor.into(),
-            density: Cover::new(whitening, vec![0.0; dim], Vec::new(), 0.0)?,
+            density: MemoryBank::new(whitening, vec![0.0; dim], Vec::new(), 0.0)?,
         })
     }
 
@@ -149,8 +149,8 @@ impl Layout {
         &self.descriptor
     }
 
-    /// The Gaussian, as a cover whose one member is the mean.
-    pub fn density(&self) -> &Cover {
+    /// The Gaussian, as a memory bank whose one point is the mean.
+    pub fn density(&self) -> &MemoryBank {
         &self.density
     }
 

@@ -1,8 +1,8 @@
 //! A model of normal photographs, on a pretrained backbone's features.
 //!
 //! A [`FeatureExtractor`] takes images through a backbone, on the CPU or a GPU. A [`PhotoModel`]
-//! learns a [`Cover`] of their patches and a density of their [`Layout`], and then gives each new
-//! image a score and a heat map.
+//! learns a [`MemoryBank`] of their patches, as PatchCore does, and a density of their [`Layout`].
+//! It then gives each new image a score and a heat map.
 //!
 //! ```no_run
 //! use gpnd_backbone::{Grid, Weights};
@@ -26,7 +26,6 @@
 
 mod arrays;
 mod cache;
-mod cover;
 mod error;
 mod extractor;
 mod features;
@@ -34,6 +33,7 @@ mod fit;
 mod layout;
 pub mod legacy;
 mod manifolds;
+mod memory_bank;
 mod model;
 mod photographs;
 mod points;
@@ -45,12 +45,12 @@ mod whitening;
 
 pub use arrays::Arrays;
 pub use cache::FeatureCache;
-pub use cover::Cover;
 pub use error::{Error, Result};
 pub use extractor::FeatureExtractor;
 pub use features::{Extraction, Features, ImageFeatures};
 pub use layout::{Descriptor, Layout};
 pub use manifolds::{LinearManifolds, ManifoldArrays, ManifoldOptions};
+pub use memory_bank::MemoryBank;
 pub use model::{PatchModel, PhotoModel, PhotoScore, Pooling};
 pub use photographs::Photographs;
 pub use regions::Region;

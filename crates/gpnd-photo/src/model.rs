@@ -1,7 +1,7 @@
 //! From a photograph's features to its score and heat map.
 
 use crate::legacy::Planes;
-use crate::{Cover, Error, ImageFeatures, Layout, Result};
+use crate::{Error, ImageFeatures, Layout, MemoryBank, Result};
 use crate::{LinearManifolds, ScoreMap};
 use candle_core::Device;
 
@@ -13,8 +13,8 @@ const MOST_MANIFOLDS: usize = 128;
 /// What a [`PhotoModel`] measures patches against.
 #[derive(Debug, Clone)]
 pub enum PatchModel {
-    /// Normal patches. This is what a fit gives.
-    Cover(Cover),
+    /// A coreset of normal patches. This is what a fit gives.
+    MemoryBank(MemoryBank),
     /// The model of format version 1.
     Planes(Planes),
 }
@@ -35,7 +35,7 @@ impl PatchModel {
     pub fn pooling(&self, cells: usize) -> Pooling {
         match self {
             // A count and not a share, so that a large picture does not drown a small defect.
-            Self::Cover(_) => Pooling {
+            Self::MemoryBank(_) => Pooling {
                 blur: 0.55,
                 scores_blurred: true,
                 worst: cells.min(5),
@@ -47,7 +47,7 @@ impl PatchModel {
     fn distances(&self, features: &ImageFeatures) -> Result<ScoreMap> {
         let (patches, dim) = (&features.patches, features.patch_len()?);
         let values = match self {
-            Self::Cover(cover) => cover.distances(patches)?,
+            Self::MemoryBank(bank) => bank.distances(patches)?,
             Self::Planes(planes) => planes.distances(patches, dim)?,
         };
         Ok(ScoreMap::new(values, features.size[0], features.size[1])?)
@@ -137,13 +137,13 @@ impl PhotoModel {
         self.heat_unit
     }
 
-    /// The same model, searching its [`Cover`] of patches on `device`.
+    /// The same model, searching its [`MemoryBank`] of patches on `device`.
     ///
     /// # Errors
     /// If the device has no room.
     pub fn to_device(mut self, device: &Device) -> Result<Self> {
-        if let Some(PatchModel::Cover(cover)) = &mut self.patches {
-            cover.move_to(device)?;
+        if let Some(PatchModel::MemoryBank(bank)) = &mut self.patches {
+            bank.move_to(device)?;
         }
         Ok(self)
     }
@@ -194,13 +194,13 @@ impl PhotoModel {
     /// [`Self::score`]. The model is then as it was.
     pub fn update(&mut self, features: &ImageFeatures) -> Result<()> {
         let mut updated = self.clone();
-        let (Some(PatchModel::Cover(cover)), Some(layout), []) =
+        let (Some(PatchModel::MemoryBank(bank)), Some(layout), []) =
             (&mut updated.patches, &mut updated.layout, &self.classes[..])
         else {
             return Err(Error::NotUpdatable);
         };
         let whole_distance = self.score(features)?.whole;
-        cover.add(&features.patches)?;
+        bank.add(&features.patches)?;
         layout.density.add(&layout.descriptor.describe(features)?)?;
         if let Some(whole) = self.whole().filter(|_| whole_distance > Some(NEAR)) {
             if whole.count() >= MOST_MANIFOLDS {

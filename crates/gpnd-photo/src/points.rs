@@ -136,7 +136,7 @@ impl Shortlist {
 }
 
 /// Chooses points one by one, each time that farthest from all chosen before: the greedy k-centre
-/// cover of Gonzalez (1985). It stops at `count`, or when none is beyond the squared `reach`.
+/// coreset of Gonzalez (1985). It stops at `count`, or when none is beyond the squared `reach`.
 /// `gaps` are the squared distances to any points that were chosen earlier.
 pub(crate) fn farthest(
     points: &[f32],

@@ -57,8 +57,8 @@ impl NeighbourModel {
         for (column, without) in suspects.into_iter().zip(self.score(&rows)?) {
             let first = columns[column].start;
             let weight = match row[first].is_nan() {
-                true => self.parts.hole_costs[first],
-                false => (whole.total() - whole.hole) - (without.total() - without.hole),
+                true => self.parts.missing_costs[first],
+                false => (whole.total() - whole.missing) - (without.total() - without.missing),
             };
             blames.push(Blame {
                 column,
@@ -80,9 +80,9 @@ impl NeighbourModel {
         (self.residuals.iter()).for_each(|block| block.complete(&mut residual));
         let blocks = self.residuals.iter();
         let surprises = Vec::from_iter(blocks.flat_map(|block| block.surprises(&residual)));
-        for ((gap, value), &cost) in residual.iter_mut().zip(row).zip(&self.parts.hole_costs) {
+        for ((gap, value), &cost) in residual.iter_mut().zip(row).zip(&self.parts.missing_costs) {
             if value.is_nan() {
-                // An unusual hole is a suspect whatever the others show.
+                // An unusual missing value is a suspect whatever the others show.
                 *gap = cost * 1e6;
             }
         }

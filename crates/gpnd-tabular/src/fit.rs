@@ -13,16 +13,16 @@ use crate::{
 };
 use gpnd_density::{Rank, Result, check, quantile_by};
 
-/// Rounds of expectation maximisation that fill the rows' holes.
-const FILLING_ROUNDS: usize = 8;
+/// Rounds of expectation maximisation that impute the rows' missing values.
+const IMPUTATION_ROUNDS: usize = 8;
 /// No measure is taken to be usually smaller, as it would be where all rows have copies.
 const LEAST_USUAL: f64 = 1e-4;
 /// In standard deviations.
 const TAIL: f64 = 2.0;
-/// Holes that are more common than this cost nothing.
-const COMMON_HOLES: f64 = 0.02;
-/// The cost of each factor of e by which a hole is rarer.
-const HOLE_COST: f64 = 0.4;
+/// Missing values that are more common than this cost nothing.
+const COMMON_MISSING_SHARE: f64 = 0.02;
+/// The cost of each factor of e by which a missing value is rarer.
+const MISSING_COST: f64 = 0.4;
 
 impl NeighbourModel {
     /// Fits on standardised `rows` of `dim` values, and keeps them all: give at most
@@ -59,12 +59,12 @@ impl NeighbourModel {
         let mut filled = Vec::from_iter(given.iter().zip(columns.iter().cycle()).map(or_mean));
         let mut around = neighbourhoods(&given, &filled, dim, &groups);
         let (mut density, mut unknown) = (Vec::new(), vec![0.0; dim]);
-        if columns.iter().any(|column| column.holes > 0) {
-            for _ in 0..FILLING_ROUNDS {
+        if columns.iter().any(|column| column.missing > 0) {
+            for _ in 0..IMPUTATION_ROUNDS {
                 let residuals = fill(&given, &mut filled, &around, &density);
                 density = Gaussian::fit(&residuals, &unknown, &[]);
                 let variances = density.iter().flat_map(Gaussian::conditional_variances);
-                let share = columns.iter().map(|it| it.holes as f64 / count as f64);
+                let share = columns.iter().map(|it| it.missing as f64 / count as f64);
                 unknown = variances.zip(share).map(|(a, b)| a * b).collect();
             }
             around = neighbourhoods(&given, &filled, dim, &groups);
@@ -91,7 +91,7 @@ impl NeighbourModel {
             weights: weights(&measures),
             usual_excess: quantile_by(Rank::Lower, excesses, 0.85).max(1.0),
             tails,
-            hole_costs: columns.iter().map(|it| it.hole_cost(count)).collect(),
+            missing_costs: columns.iter().map(|it| it.missing_cost(count)).collect(),
         })
     }
 }
@@ -121,7 +121,7 @@ fn neighbourhoods(
     batches.flat_map_iter(search).collect()
 }
 
-/// Writes what is expected in each hole of the `given` rows to `filled`, and gives their residuals.
+/// Writes what is expected for each missing value of the `given` rows to `filled`. Returns their residuals.
 fn fill(
     given: &[f32],
     filled: &mut [f32],
@@ -161,7 +161,7 @@ fn usual(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 
 /// One input's values in all rows.
 struct Column {
-    holes: usize,
+    missing: usize,
     mean: f32,
     is_flag: bool,
 }
@@ -174,7 +174,7 @@ impl Column {
         values.sort_unstable_by(f32::total_cmp);
         values.dedup();
         Self {
-            holes: rows.len() / dim - present,
+            missing: rows.len() / dim - present,
             mean: sum / present.max(1) as f32,
             is_flag: values.len() <= 2,
         }
@@ -185,8 +185,8 @@ impl Column {
         if self.is_flag { MAX_VALUE.into() } else { TAIL }
     }
 
-    fn hole_cost(&self, rows: usize) -> f64 {
-        let chance = (self.holes as f64 + 0.5) / (rows as f64 + 1.0);
-        HOLE_COST * libm::log(COMMON_HOLES / chance).max(0.0)
+    fn missing_cost(&self, rows: usize) -> f64 {
+        let chance = (self.missing as f64 + 0.5) / (rows as f64 + 1.0);
+        MISSING_COST * libm::log(COMMON_MISSING_SHARE / chance).max(0.0)
     }
 }

@@ -62,7 +62,7 @@ impl Gaussian {
         Ok(blocks(dim).map(block).collect())
     }
 
-    /// `unknown` is the variance of each input that is not in the `residuals`, since holes were filled.
+    /// `unknown` is the variance of each input that the `residuals` lack, since they were imputed.
     pub fn fit(residuals: &[Vec<f64>], unknown: &[f64], categories: &[Range<usize>]) -> Vec<Self> {
         let count = residuals.len() as f64;
         let block = |span: Range<usize>| {
@@ -95,19 +95,19 @@ impl Gaussian {
     /// Mahalanobis length that those others have alone.
     pub fn complete(&self, residual: &mut [f64]) {
         let residual = &mut residual[self.span.clone()];
-        let holes = Vec::from_iter((0..residual.len()).filter(|&axis| residual[axis].is_nan()));
-        if holes.is_empty() {
+        let missing = Vec::from_iter((0..residual.len()).filter(|&axis| residual[axis].is_nan()));
+        if missing.is_empty() {
             return;
         }
-        holes.iter().for_each(|&hole| residual[hole] = 0.0);
-        let rows = holes.iter().map(|&hole| self.precision_row(hole));
+        missing.iter().for_each(|&axis| residual[axis] = 0.0);
+        let rows = missing.iter().map(|&axis| self.precision_row(axis));
         let pulls = Vec::from_iter(rows.clone().map(|row| dot(row, residual)));
-        let system = Vec::from_iter(rows.flat_map(|row| holes.iter().map(|&hole| row[hole])));
-        let factor = whitening(&system, holes.len(), 1e-12);
-        for row in factor.chunks_exact(holes.len()) {
+        let system = Vec::from_iter(rows.flat_map(|row| missing.iter().map(|&axis| row[axis])));
+        let factor = whitening(&system, missing.len(), 1e-12);
+        for row in factor.chunks_exact(missing.len()) {
             let pull = dot(row, &pulls);
-            for (&hole, entry) in holes.iter().zip(row) {
-                residual[hole] -= entry * pull;
+            for (&axis, entry) in missing.iter().zip(row) {
+                residual[axis] -= entry * pull;
             }
         }
     }

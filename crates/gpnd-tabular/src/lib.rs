@@ -55,7 +55,7 @@ pub struct NeighbourModel {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NeighbourParts {
-    /// The normal rows, end to end, with their holes filled.
+    /// The normal rows, end to end, with their missing values imputed.
     #[serde(skip)]
     pub rows: Vec<f32>,
     /// How far each of those is from its own neighbours.
@@ -70,8 +70,9 @@ pub struct NeighbourParts {
     pub tails: Vec<f64>,
     /// The sum of squares beyond the `tails` that lifts a score to one half.
     pub usual_excess: f64,
-    /// What a hole in each input adds to the score.
-    pub hole_costs: Vec<f64>,
+    /// What a missing value in each input adds to the score.
+    #[serde(rename = "hole_costs")]
+    pub missing_costs: Vec<f64>,
 }
 
 /// The terms of a score. On the rows of the fit, the first three add up to about 1 or less in 19 of 20.
@@ -87,9 +88,9 @@ pub struct NeighbourScore {
     /// What lifts those three toward 1 if values are far out in their tails. Faults among the normal
     /// rows vouch for others like them, and this keeps such rows high in the ranking.
     pub tail: f64,
-    /// The cost of the least usual hole.
-    pub hole: f64,
-    /// The neighbours' mean. In a hole it is the likeliest value, given the residual of the others.
+    /// The cost of the least usual missing value. Among the [terms](Self::terms) it is `hole`.
+    pub missing: f64,
+    /// The neighbours' mean. For a missing value it is the likeliest one, given the residual of the others.
     pub expected: Vec<f32>,
 }
 
@@ -101,7 +102,7 @@ impl NeighbourScore {
             ("isolation", self.isolation),
             ("residual", self.residual),
             ("tail", self.tail),
-            ("hole", self.hole),
+            ("hole", self.missing),
         ]
     }
 
@@ -133,14 +134,15 @@ impl NeighbourModel {
         let count = check::rows(parts.rows.len(), dim)?;
         check::at_least("rows", count, 2)?;
         check::length("the radii", parts.radii.len(), count)?;
-        check::length("the costs of holes", parts.hole_costs.len(), dim)?;
+        let costs = &parts.missing_costs;
+        check::length("the costs of missing values", costs.len(), dim)?;
         check::finite("the rows", &parts.rows)?;
         for &radius in &parts.radii {
             check::within("a radius", radius.into(), 1e-12..=1e12)?;
         }
         check::all_within("the weights", &parts.weights, 0.0..=1e12)?;
         check::all_within("the tails", &parts.tails, 0.0..=1e12)?;
-        check::all_within("the costs of holes", &parts.hole_costs, 0.0..=1e12)?;
+        check::all_within("the costs of missing values", costs, 0.0..=1e12)?;
         check::within("the usual excess", parts.usual_excess, 1.0..=1e30)?;
         Ok(Self {
             residuals: Gaussian::from_whitening(&parts.whitening, dim)?,
@@ -198,14 +200,14 @@ impl NeighbourModel {
         let [distance, isolation, residual] = [0, 1, 2].map(|at| parts.weights[at] * measures[at]);
 
         let odds = (excess(row, &parts.tails) / parts.usual_excess).powi(2);
-        let holes = row.iter().zip(&parts.hole_costs);
-        let costs = holes.filter_map(|(value, &cost)| value.is_nan().then_some(cost));
+        let costs = row.iter().zip(&parts.missing_costs);
+        let costs = costs.filter_map(|(value, &cost)| value.is_nan().then_some(cost));
         NeighbourScore {
             distance,
             isolation,
             residual,
             tail: (odds / (1.0 + odds) - (distance + isolation + residual)).max(0.0),
-            hole: costs.fold(0.0, f64::max),
+            missing: costs.fold(0.0, f64::max),
             expected,
         }
     }
@@ -226,7 +228,7 @@ fn rank_weights(count: usize) -> Vec<f64> {
     weights.map(|weight| weight / total).collect()
 }
 
-/// The sum of squares of the parts of the values that are in their `tails`. A hole has none.
+/// The sum of squares of the parts of the values that are in their `tails`. A missing one has none.
 fn excess(row: &[f32], tails: &[f64]) -> f64 {
     let beyond = |(&value, tail): (&f32, &f64)| (f64::from(value).abs() - tail).max(0.0).powi(2);
     row.iter().zip(tails).map(beyond).sum()
@@ -235,25 +237,25 @@ fn excess(row: &[f32], tails: &[f64]) -> f64 {
 /// A row's neighbours.
 struct Neighbourhood {
     /// Their indices, with weights that add up to 1.
-    members: Vec<(usize, f64)>,
+    neighbours: Vec<(usize, f64)>,
     distance: f64,
 }
 
 impl Neighbourhood {
-    /// A member weighs as much as it is nearer than the last that was `found`, so the mean does not
+    /// A neighbour weighs as much as it is nearer than the last that was `found`, so the mean does not
     /// jump when one takes another's place.
     fn new(found: &[Neighbour], ranks: &[f64]) -> Self {
         let edge = found.last().map_or(0.0, |last| last.1) + NeighbourModel::LEAST_WEIGHT;
         let found = &found[..ranks.len()];
-        let total: f64 = found.iter().map(|member| edge - member.1).sum();
+        let total: f64 = found.iter().map(|neighbour| edge - neighbour.1).sum();
         let weighted = |&(index, distance): &Neighbour| (index, (edge - distance) / total);
         Self {
-            members: found.iter().map(weighted).collect(),
+            neighbours: found.iter().map(weighted).collect(),
             distance: found.iter().zip(ranks).map(|(it, rank)| it.1 * rank).sum(),
         }
     }
 
-    /// The `row` less the members' mean, with each hole completed by the `density`, or else zero.
+    /// The `row` less the neighbours' mean, with each missing value imputed by the `density`, or else zero.
     fn residual(
         &self,
         row: &[f32],
@@ -264,14 +266,14 @@ impl Neighbourhood {
         // Differences come first, so that a row among its copies has no residual at all.
         let known = |value: f32| if value.is_nan() { 0.0 } else { value.into() };
         let mut gaps = vec![0.0f64; row.len()];
-        for &(index, weight) in &self.members {
+        for &(index, weight) in &self.neighbours {
             let others = &rows[index * row.len()..];
             for ((gap, &value), &other) in gaps.iter_mut().zip(row).zip(others) {
                 *gap += weight * (known(value) - f64::from(other));
             }
         }
-        let hole = if density.is_empty() { 0.0 } else { f64::NAN };
-        let own = |(&gap, value): (&f64, &f32)| if value.is_nan() { hole } else { gap };
+        let missing = if density.is_empty() { 0.0 } else { f64::NAN };
+        let own = |(&gap, value): (&f64, &f32)| if value.is_nan() { missing } else { gap };
         let mut residual = Vec::from_iter(gaps.iter().zip(row).map(own));
         (density.iter()).for_each(|block| block.complete(&mut residual));
         for (at, expected) in expected.iter_mut().enumerate() {
@@ -285,8 +287,8 @@ impl Neighbourhood {
 
     /// The distance, the isolation, and the residual's length for each value that the `row` has.
     fn measures(&self, row: &[f32], radii: &[f32], squared_length: f64) -> [f64; 3] {
-        let members = self.members.iter();
-        let radius: f64 = members.map(|it| it.1 * f64::from(radii[it.0])).sum();
+        let neighbours = self.neighbours.iter();
+        let radius: f64 = neighbours.map(|it| it.1 * f64::from(radii[it.0])).sum();
         let present = row.iter().filter(|value| !value.is_nan()).count().max(1);
         let residual = (squared_length / present as f64).sqrt();
         [self.distance, self.distance / radius, residual]

@@ -35,7 +35,7 @@ impl Learner for NeighbourLearner {
             NeighbourModel::fit_mixed(&training.values()?, dim, Some(&groups), &categories)?;
         for (column, &may_be_missing) in columns.iter().zip(&self.may_be_missing) {
             if may_be_missing {
-                model.parts.hole_costs[column.span.clone()].fill(0.0);
+                model.parts.missing_costs[column.span.clone()].fill(0.0);
             }
         }
         Ok(model)

@@ -7,13 +7,6 @@ fn rng(seed: u64) -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(seed)
 }
 
-fn gaussian_noise(count: usize, seed: u64) -> Vec<f64> {
-    rng(seed)
-        .sample_iter(rand_distr::StandardNormal)
-        .take(count)
-        .collect()
-}
-
 #[track_caller]
 fn assert_close(found: f64, expected: f64, tolerance: f64) {
     assert!(
@@ -25,8 +18,8 @@ fn assert_close(found: f64, expected: f64, tolerance: f64) {
 const NAN: f32 = f32::NAN;
 
 fn noise(count: usize, seed: u64) -> Vec<f32> {
-    let values = gaussian_noise(count, seed).into_iter();
-    values.map(|value| value as f32).collect()
+    let values = rng(seed).sample_iter(rand_distr::StandardNormal);
+    values.take(count).map(|value: f64| value as f32).collect()
 }
 
 /// Two parts, their total, and a reading that has nothing to do with them.
@@ -36,10 +29,10 @@ fn bills(count: usize, seed: u64) -> Vec<f32> {
     values.chunks(3).flat_map(bill).collect()
 }
 
-fn with_holes(mut rows: Vec<f32>, share: f64, seed: u64) -> Vec<f32> {
+fn with_missing(mut rows: Vec<f32>, share: f64, seed: u64) -> Vec<f32> {
     let mut rng = rng(seed);
-    let holes = rows.iter_mut().filter(|_| rng.random_bool(share));
-    holes.for_each(|value| *value = NAN);
+    let missing = rows.iter_mut().filter(|_| rng.random_bool(share));
+    missing.for_each(|value| *value = NAN);
     rows
 }
 
@@ -58,7 +51,7 @@ fn the_distance_and_the_expected_row_are_those_of_a_plain_search() {
     // Neither count fills its last block, and the inputs make two blocks of the covariance.
     let (dim, rows) = (301, noise(150 * 301, 1));
     let model = NeighbourModel::fit(&rows, dim, None).unwrap();
-    let new = with_holes(noise(5 * dim, 2), 0.1, 3);
+    let new = with_missing(noise(5 * dim, 2), 0.1, 3);
     for (row, score) in new.chunks(dim).zip(model.score(&new).unwrap()) {
         let present = Vec::from_iter((0..dim).filter(|&at| !row[at].is_nan()));
         let distance = |other: &[f32]| {
@@ -81,16 +74,16 @@ fn the_distance_and_the_expected_row_are_those_of_a_plain_search() {
 #[test]
 fn a_score_is_the_same_alone_and_from_the_parts() {
     let model = NeighbourModel::fit(&bills(300, 1), 4, None).unwrap();
-    let (rebuilt, new) = (model.parts().clone(), with_holes(bills(70, 2), 0.2, 3));
+    let (rebuilt, new) = (model.parts().clone(), with_missing(bills(70, 2), 0.2, 3));
     let rebuilt = NeighbourModel::new(rebuilt).unwrap();
     let alone = Vec::from_iter(new.chunks(4).map(|row| totals(&rebuilt, row)[0]));
     assert_eq!(alone, totals(&model, &new));
 }
 
 #[test]
-fn a_relation_is_learned_through_holes_and_holes_do_not_breach_it() {
-    let model = NeighbourModel::fit(&with_holes(bills(1000, 1), 0.05, 2), 4, None).unwrap();
-    let alarms = share_above_one(&model, &with_holes(bills(1000, 3), 0.05, 4));
+fn a_relation_is_learned_through_missing_values_and_they_do_not_breach_it() {
+    let model = NeighbourModel::fit(&with_missing(bills(1000, 1), 0.05, 2), 4, None).unwrap();
+    let alarms = share_above_one(&model, &with_missing(bills(1000, 3), 0.05, 4));
     assert!((0.02..0.09).contains(&alarms), "{alarms}");
     let mut broken = bills(200, 5);
     broken.chunks_mut(4).for_each(|row| row[2] += 0.1);
@@ -100,7 +93,7 @@ fn a_relation_is_learned_through_holes_and_holes_do_not_breach_it() {
 }
 
 #[test]
-fn a_hole_is_evidence_only_where_there_never_was_one() {
+fn a_missing_value_is_evidence_only_where_there_never_was_one() {
     let mut rows = bills(1000, 1);
     rows.chunks_mut(40).for_each(|row| row[3] = NAN);
     let model = NeighbourModel::fit(&rows, 4, None).unwrap();
@@ -109,7 +102,7 @@ fn a_hole_is_evidence_only_where_there_never_was_one() {
 }
 
 #[test]
-fn relatives_do_not_set_what_is_usual() {
+fn near_duplicates_do_not_set_what_is_usual() {
     let (rows, new) = (bills(200, 1).repeat(5), bills(1000, 2));
     let groups = Vec::from_iter((0..1000).map(|row| row % 200));
     let alarms = |groups| share_above_one(&NeighbourModel::fit(&rows, 4, groups).unwrap(), &new);
@@ -184,7 +177,7 @@ fn misshapen_rows_and_damaged_parts_are_refused() {
         |parts| parts.whitening.truncate(15),
         |parts| parts.weights[1] = -1.0,
         |parts| parts.tails.clear(),
-        |parts| parts.hole_costs.truncate(3),
+        |parts| parts.missing_costs.truncate(3),
     ];
     for damage in damages {
         let mut parts = model.parts().clone();

@@ -65,7 +65,8 @@ impl PhotoModel {
 
     /// From the [`deciding_distances`] of held-out images.
     fn set_scales(&mut self, distances: &[[f64; 3]]) {
-        let (Some(PatchModel::Cover(cover)), Some(layout)) = (&mut self.patches, &mut self.layout)
+        let (Some(PatchModel::MemoryBank(bank)), Some(layout)) =
+            (&mut self.patches, &mut self.layout)
         else {
             return;
         };
@@ -74,7 +75,7 @@ impl PhotoModel {
             quantile_by(Rank::Covering, values, share).max(Self::LEAST_DISTANCE)
         };
         self.heat_unit = quantile(0, 0.9);
-        (cover.usual, layout.density.usual) = (quantile(1, 0.5) as f32, quantile(2, 0.5) as f32);
+        (bank.usual, layout.density.usual) = (quantile(1, 0.5) as f32, quantile(2, 0.5) as f32);
     }
 }
 
@@ -217,7 +218,7 @@ impl<'a> Training<'a> {
             (model.whole, model.classes) = (Some(manifolds), classes);
         }
         if let Some(patches) = &self.patches {
-            let (cover, descriptor) = patches.fit(left_out)?;
+            let (bank, descriptor) = patches.fit(left_out)?;
             let kept = self.shuffled.iter().filter(|image| is_kept(image));
             let images: Vec<_> = kept.take(MOST_LAYOUTS).collect();
             let describe = |image: &&(usize, _)| descriptor.describe(&(self.source)(image.0)?);
@@ -227,7 +228,7 @@ impl<'a> Training<'a> {
                 descriptions.extend(all.collect::<Result<Vec<_>>>()?);
             }
             model.layout = Some(Layout::fit(descriptor, &descriptions)?);
-            model.patches = Some(PatchModel::Cover(cover));
+            model.patches = Some(PatchModel::MemoryBank(bank));
         }
         Ok(model)
     }

@@ -1,4 +1,4 @@
-//! Fits covers of the patches. The images come in parts, each of which is read once into a summary
+//! Fits memory banks of patches. The images come in parts, each of which is read once into a summary
 //! of bounded size, and a model is made from any choice of those.
 
 use super::Source;
@@ -6,17 +6,17 @@ use crate::layout::Descriptor;
 use crate::manifolds::{centred, mean, mean_square};
 use crate::points::{Points, farthest, select};
 use crate::whitening::whitening;
-use crate::{Cover, Projection, Result};
+use crate::{MemoryBank, Projection, Result};
 use rand::seq::index;
 use rand::{Rng, RngExt};
 
-/// The most patches in a cover.
-const MEMBERS: usize = 8192;
-/// A part's candidates are thinned to a cover whenever there are this many.
-const MOST_CANDIDATES: usize = 4 * MEMBERS;
+/// The most patches in a coreset.
+const CORESET_LEN: usize = 8192;
+/// A part's candidates are thinned to a coreset whenever there are this many.
+const MOST_CANDIDATES: usize = 4 * CORESET_LEN;
 /// Random patches from each part, for the covariance of the residuals.
 const SAMPLED: usize = 4096;
-/// Covers are chosen along this many random directions, which keep distances well enough.
+/// Coresets are chosen along this many random directions, which keep distances well enough.
 const SKETCH_LEN: usize = 128;
 /// Added to each variance before whitening, as a share of their mean.
 const RIDGE: f64 = 0.01;
@@ -26,7 +26,7 @@ const LEAST_RESIDUAL: f64 = 0.01;
 
 pub(super) struct PatchParts {
     samples: Samples,
-    /// Each part's own cover.
+    /// Each part's own coreset.
     candidates: Vec<Vec<f32>>,
     /// Whitens patches, and shortens them.
     sketch: Projection,
@@ -53,14 +53,14 @@ impl PatchParts {
         let candidates = parts.iter().map(|part| {
             let mut candidates = Vec::new();
             for &image in part {
-                for patches in source(image)?.patches.chunks(MEMBERS * dim) {
+                for patches in source(image)?.patches.chunks(CORESET_LEN * dim) {
                     candidates.extend_from_slice(patches);
                     if candidates.len() >= MOST_CANDIDATES * dim {
                         candidates = thinned(&candidates, &sketch)?;
                     }
                 }
             }
-            if candidates.len() <= MEMBERS * dim {
+            if candidates.len() <= CORESET_LEN * dim {
                 return Ok(candidates);
             }
             thinned(&candidates, &sketch)
@@ -72,17 +72,20 @@ impl PatchParts {
         })
     }
 
-    /// The cover and the descriptor of layouts, from all parts but one that is `left_out`.
-    pub fn fit(&self, left_out: Option<usize>) -> Result<(Cover, Descriptor)> {
+    /// The memory bank and the descriptor of layouts, from all parts but one that is `left_out`.
+    pub fn fit(&self, left_out: Option<usize>) -> Result<(MemoryBank, Descriptor)> {
         let samples = &self.samples;
         let candidates = samples
             .parts(left_out)
             .map(|part| &self.candidates[part][..]);
-        let members = thinned(&Vec::from_iter(candidates).concat(), &self.sketch)?;
-        let descriptor = Descriptor::fit(&samples.joined(left_out), &members, samples.dim)?;
+        let coreset = thinned(&Vec::from_iter(candidates).concat(), &self.sketch)?;
+        let descriptor = Descriptor::fit(&samples.joined(left_out), &coreset, samples.dim)?;
         let whitening = samples.whitening(left_out)?;
-        let members = whitening.apply(&members)?;
-        Ok((Cover::new(whitening, members, Vec::new(), 0.0)?, descriptor))
+        let coreset = whitening.apply(&coreset)?;
+        Ok((
+            MemoryBank::new(whitening, coreset, Vec::new(), 0.0)?,
+            descriptor,
+        ))
     }
 }
 
@@ -114,7 +117,7 @@ impl Samples {
     }
 
     /// A residual leads to the nearest patch of another part, since a new photograph has no
-    /// relative in the model. So it takes two parts, and the only other one is not left out.
+    /// near-duplicate in the model. So it takes two parts, and the only other one is not left out.
     fn whitening(&self, left_out: Option<usize>) -> Result<Projection> {
         let (left_out, mut residuals) = (left_out.filter(|_| self.by_part.len() > 2), Vec::new());
         for part in self.parts(left_out) {
@@ -134,11 +137,11 @@ impl Samples {
     }
 }
 
-/// A cover of `patches`, in the order of its choice.
+/// A coreset of `patches`, in the order of its choice.
 fn thinned(patches: &[f32], sketch: &Projection) -> Result<Vec<f32>> {
     let dim = sketch.origin().len();
     let gaps = vec![f32::INFINITY; patches.len() / dim];
-    let chosen = farthest(&sketch.apply(patches)?, gaps, MEMBERS, 0.0)?;
+    let chosen = farthest(&sketch.apply(patches)?, gaps, CORESET_LEN, 0.0)?;
     Ok(select(patches, dim, &chosen))
 }
 

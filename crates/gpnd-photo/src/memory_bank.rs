@@ -1,4 +1,4 @@
-//! The manifold of normal points, as a few of them that leave none of the others far away.
+//! A memory bank of normal points, as in PatchCore: a coreset, which leaves none of the others far away.
 
 use crate::points::{Points, farthest, select, squared_length};
 use crate::search::TensorPoints;
@@ -7,23 +7,23 @@ use crate::{Error, Result};
 use candle_core::Device;
 use std::sync::Arc;
 
-/// A point's place on the manifold is a weighted mean of its nearest members. Its distance is the
-/// Mahalanobis length of what is left over, under the covariance of normal points' residuals.
+/// A point's place on the manifold is a weighted mean of its k nearest neighbours (kNN) in the
+/// coreset. Its distance is the Mahalanobis length of the residual, under the covariance of normal ones.
 ///
 /// An [update](crate::PhotoModel::update) adds points. A point's distance is then the lesser of that
 /// and its distance to the nearest added one, where that counts as at least [`Self::usual`].
 #[derive(Clone, Debug)]
-pub struct Cover {
+pub struct MemoryBank {
     whitening: Arc<Projection>,
-    members: Arc<Points>,
+    coreset: Arc<Points>,
     added: Option<Arc<Points>>,
     pub(crate) usual: f32,
-    /// Copies of the members and the added points, if a GPU searches them.
+    /// Copies of the coreset and the added points, if a GPU searches them.
     on_gpu: Option<(TensorPoints, Option<TensorPoints>)>,
 }
 
-impl Cover {
-    /// The members that are looked at. Weights fall linearly with the squared distance, to zero at
+impl MemoryBank {
+    /// The k of the search. Weights fall linearly with the squared distance, to zero at
     /// the last of them, so a distance does not jump when the neighbours change.
     pub const NEIGHBOURS: usize = 9;
     /// Added to each weight, for when all neighbours are equally far.
@@ -34,18 +34,18 @@ impl Cover {
     /// The points are whitened already.
     pub(crate) fn new(
         whitening: Projection,
-        members: Vec<f32>,
+        coreset: Vec<f32>,
         added: Vec<f32>,
         usual: f32,
     ) -> Result<Self> {
         let dim = whitening.outputs();
         let points = |rows: Vec<f32>| {
-            Error::check_rows("a cover's points", &rows, dim)?;
+            Error::check_rows("a memory bank's points", &rows, dim)?;
             Points::new(rows, dim).map(Arc::new)
         };
         Ok(Self {
             whitening: whitening.into(),
-            members: points(members)?,
+            coreset: points(coreset)?,
             added: (!added.is_empty()).then(|| points(added)).transpose()?,
             usual,
             on_gpu: None,
@@ -62,7 +62,7 @@ impl Cover {
     fn copies(&self, device: &Device) -> Result<(TensorPoints, Option<TensorPoints>)> {
         let copy = |rows| TensorPoints::new(rows, self.whitening.outputs(), device);
         let added = self.added.is_some().then(|| copy(self.added()));
-        Ok((copy(self.members())?, added.transpose()?))
+        Ok((copy(self.coreset())?, added.transpose()?))
     }
 
     /// The map into the space where distances are Euclidean.
@@ -70,9 +70,9 @@ impl Cover {
         &self.whitening
     }
 
-    /// The points that were chosen at fitting, whitened, row by row.
-    pub fn members(&self) -> &[f32] {
-        &self.members.rows
+    /// The points that the fit chose, whitened, row by row.
+    pub fn coreset(&self) -> &[f32] {
+        &self.coreset.rows
     }
 
     /// The points that updates have added, likewise.
@@ -100,8 +100,8 @@ impl Cover {
         }
         if !chosen.is_empty() {
             let rows = [self.added(), &select(&points, dim, &chosen)].concat();
-            if let Some((members, added)) = &mut self.on_gpu {
-                *added = Some(TensorPoints::new(&rows, dim, members.device())?);
+            if let Some((coreset, added)) = &mut self.on_gpu {
+                *added = Some(TensorPoints::new(&rows, dim, coreset.device())?);
             }
             self.added = Some(Points::new(rows, dim)?.into());
         }
@@ -109,9 +109,9 @@ impl Cover {
     }
 
     fn of_whitened(&self, points: &[f32]) -> Result<Vec<f32>> {
-        let (to_members, to_added) = match &self.on_gpu {
-            Some((members, added)) => (
-                members.squared_residuals(points, Self::NEIGHBOURS)?,
+        let (to_coreset, to_added) = match &self.on_gpu {
+            Some((coreset, added)) => (
+                coreset.squared_residuals(points, Self::NEIGHBOURS)?,
                 added.as_ref().map(|it| it.squared_residuals(points, 1)),
             ),
             None => (
@@ -120,7 +120,7 @@ impl Cover {
                     .map(|added| Ok(added.nearest(points)?.iter().map(|it| it.1).collect())),
             ),
         };
-        let mut distances = Vec::from_iter(to_members.into_iter().map(f32::sqrt));
+        let mut distances = Vec::from_iter(to_coreset.into_iter().map(f32::sqrt));
         let to_added = to_added.transpose()?.unwrap_or_default();
         for (distance, squared) in distances.iter_mut().zip(to_added) {
             *distance = distance.min(squared.sqrt().max(self.usual));
@@ -129,15 +129,15 @@ impl Cover {
     }
 
     fn squared_residuals(&self, points: &[f32]) -> Result<Vec<f32>> {
-        (self.members).search(points, Self::NEIGHBOURS, |point, near| {
+        (self.coreset).search(points, Self::NEIGHBOURS, |point, near| {
             let last = near[near.len() - 1].1;
             let weight = |squared: f32| (last - squared) / 2.0 + Self::LEAST_WEIGHT;
             let total: f32 = near.iter().map(|&(_, squared)| weight(squared)).sum();
             let mut residual = point.to_vec();
             for &(index, squared) in near {
                 let share = weight(squared) / total;
-                let pairs = residual.iter_mut().zip(self.members.row(index));
-                pairs.for_each(|(value, member)| *value -= share * member);
+                let pairs = residual.iter_mut().zip(self.coreset.row(index));
+                pairs.for_each(|(value, neighbour)| *value -= share * neighbour);
             }
             squared_length(&residual)
         })
@@ -149,18 +149,19 @@ mod tests {
     use super::*;
     use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
-    /// Before and after an update, with fewer members than neighbours, and with several blocks.
+    /// Before and after an update, with fewer points than neighbours, and with several blocks.
     fn assert_search_matches_the_hosts(device: &Device) -> Result<()> {
         const DIM: usize = 12;
         let mut rng = ChaCha8Rng::seed_from_u64(0);
         let mut points = |count: usize, spread: f32| {
             Vec::from_iter((0..count * DIM).map(|_| rng.random_range(-spread..spread)))
         };
-        for (members, queries) in [(1, 5), (4, 1), (60, 2100), (1100, 30)] {
+        for (count, queries) in [(1, 5), (4, 1), (60, 2100), (1100, 30)] {
             let identity = (0..DIM * DIM).map(|at| f32::from(at % (DIM + 1) == 0));
             let whitening = Projection::new(vec![0.0; DIM], identity.collect())?;
-            // Each member twice, so that there are ties.
-            let mut host = Cover::new(whitening, points(members, 1.0).repeat(2), Vec::new(), 2.5)?;
+            // Each point twice, so that there are ties.
+            let mut host =
+                MemoryBank::new(whitening, points(count, 1.0).repeat(2), Vec::new(), 2.5)?;
             let mut other = host.clone();
             other.on_gpu = Some(host.copies(device)?);
             let learned = points(6, 4.0);
