@@ -1,7 +1,7 @@
-//! A [`Cover`]'s search among its points, in candle's operations, for a GPU.
+//! A [`MemoryBank`]'s search among its points, in candle's operations, for a GPU.
 
 use crate::points::squared_length;
-use crate::{Cover, Result};
+use crate::{MemoryBank, Result};
 use candle_core::{Device, Tensor};
 use gpnd_kernels::to_device;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -57,7 +57,7 @@ impl TensorPoints {
             indices.push(nearest);
         }
         let margins = Tensor::cat(&values, 1)?.broadcast_sub(&values[neighbours - 1])?;
-        let weights = (margins + f64::from(Cover::LEAST_WEIGHT))?;
+        let weights = (margins + f64::from(MemoryBank::LEAST_WEIGHT))?;
         let shares = weights.broadcast_div(&weights.sum_keepdim(1)?)?;
         let indices = Tensor::cat(&indices, 1)?.flatten_all()?;
         let rows = self.rows.index_select(&indices, 0)?;
