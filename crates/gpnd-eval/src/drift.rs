@@ -119,8 +119,11 @@ fn changed_columns(
     // A new category, a missing value or a broken relation moves no mean.
     if direction == Direction::Up {
         let mut blamed = HashMap::<_, usize>::new();
-        for reasons in detector.reasons(samples)?.flatten() {
-            *blamed.entry(reasons[0].column.clone()).or_default() += 1;
+        let firsts = detector
+            .reasons(samples)?
+            .filter_map(|reasons| reasons.ok()?.into_iter().next());
+        for first in firsts {
+            *blamed.entry(first.column).or_default() += 1;
         }
         blamed.retain(|_, rows| 5 * *rows > 3 * samples.len());
         let is_blamed = |&at: &usize| blamed.contains_key(&encoding[at].name);

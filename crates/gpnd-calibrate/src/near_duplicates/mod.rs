@@ -30,6 +30,8 @@ const CHANCE: f64 = 0.01;
 /// Grouping that lowers the count of samples by no more than this share is ignored, since it adds
 /// at most about that share of false alarms.
 const NEGLIGIBLE: f64 = 0.03;
+/// Rows of whole numbers that come back this often, on average, are recipes or states.
+const RECIPE_COPIES: usize = 10;
 
 /// What [`near_duplicates`] finds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -118,7 +120,7 @@ fn isolated_clusters<'a>(
         sketches,
         dendrogram,
     };
-    let repeats_are_ordinary = repeats_are_ordinary(dendrogram, &marginals);
+    let repeats_are_ordinary = repeats_are_ordinary(&modes, &marginals);
     let in_dimension = |dimension: f64| {
         modes.divide(|cluster| {
             if cluster.is_exact() {
@@ -142,13 +144,24 @@ fn isolated_clusters<'a>(
 
 /// Whether the data is discrete, so that independent samples are often equal. One answer holds for
 /// all: to count only the rare values once would make the tails look lighter than they are.
-fn repeats_are_ordinary(dendrogram: &Dendrogram, marginals: &Marginals) -> bool {
+fn repeats_are_ordinary(modes: &Modes, marginals: &Marginals) -> bool {
+    let Modes {
+        sketches,
+        dendrogram,
+    } = modes;
     let distinct = dendrogram.divide(dendrogram.whole(), Cluster::is_exact);
     // In a table that was pasted k times over, every row's count is a multiple of k.
     let counts = || distinct.iter().map(|cluster| cluster.len);
     let copies = counts().min().unwrap_or(1);
     if copies > 1 && counts().all(|count| count % copies == 0) {
         return false;
+    }
+    let scattered = distinct
+        .iter()
+        .filter(|cluster| cluster.len > 1 && modes.is_scattered(cluster));
+    let are_recipes = sketches.are_whole && sketches.len() >= RECIPE_COPIES * distinct.len();
+    if are_recipes && 2 * scattered.count() > distinct.len() {
+        return true;
     }
     let repeated = counts().filter(|&count| count > 1).count();
     // Correlated columns coincide more often than independent ones, but leave most rows single.

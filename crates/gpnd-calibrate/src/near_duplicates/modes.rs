@@ -60,7 +60,7 @@ impl<'a> Modes<'a> {
     }
 
     /// Whether its members are spread over half of the data.
-    fn is_scattered(&self, cluster: &Cluster) -> bool {
+    pub fn is_scattered(&self, cluster: &Cluster) -> bool {
         2 * self.extent(cluster) >= self.sketches.len()
     }
 

@@ -138,15 +138,14 @@ fn modes_are_not_near_duplicates_but_copies_within_them_are() {
 }
 
 #[test]
-fn few_recipes_and_sorted_variants_are_modes() {
+fn recipes_and_sorted_variants_are_modes() {
     let mut random = Random::new();
-    // Many recipes cannot be told from many parts that were each measured often.
-    for (count, expected) in [(25, 1500), (80, 80)] {
+    for count in [25, 80] {
         let recipes = random.discrete(count, 8, 10.0);
         let choices = random.discrete(1500, 1, count as f32);
         let recipe = |choice: &Vec<f32>| recipes[choice[0] as usize].clone();
         let rows: Vec<_> = choices.iter().map(recipe).collect();
-        assert_eq!(groups(&rows).len(), expected);
+        assert_eq!(groups(&rows).len(), 1500);
     }
     let centres = random.samples(12, 8);
     let screened = dataset(&random.runs(&centres, 50, 0.05))
