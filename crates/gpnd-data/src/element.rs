@@ -116,3 +116,13 @@ pub(crate) fn convert<const SIZE: usize, T>(
         *out = value(bytes);
     }
 }
+
+/// A pixel of 8 bits, from 0 to 1.
+pub(crate) fn from_byte(value: u8) -> f32 {
+    f32::from(value) / 255.0
+}
+
+/// A pixel of 16 bits, from 0 to 1.
+pub(crate) fn from_word(value: u16) -> f32 {
+    f32::from(value) / 65535.0
+}

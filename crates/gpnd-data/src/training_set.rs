@@ -4,6 +4,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 
+use crate::element::{from_byte, from_word};
 use crate::{Dataset, Error, Preprocessing, Result, Shape};
 
 /// Values preprocessed at a time, which bounds the memory used beside the set itself.
@@ -141,14 +142,6 @@ impl Packed {
             Self::Floats(_) => self,
         })
     }
-}
-
-pub(crate) fn from_byte(value: u8) -> f32 {
-    f32::from(value) / 255.0
-}
-
-pub(crate) fn from_word(value: u16) -> f32 {
-    f32::from(value) / 65535.0
 }
 
 fn try_pack<T: Copy>(

@@ -1,11 +1,14 @@
 //! What the user chooses.
 
 mod check;
+mod model_list;
 mod precision;
 
+pub use model_list::ModelChoice;
+pub(crate) use model_list::with_models;
 pub use precision::PrecisionChoice;
 
-use crate::{BackboneChoice, Features, JacobianOf, Method, ModelChoice, Preset};
+use crate::{BackboneChoice, Features, JacobianOf, Method, Preset};
 use gpnd_manifold::{IsometryScale, Schedule};
 use gpnd_robust::Objective;
 use serde::{Deserialize, Serialize};

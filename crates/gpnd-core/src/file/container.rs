@@ -40,7 +40,7 @@ fn key(kind: &str) -> String {
 }
 
 /// What messages call a file that is only bytes.
-pub(super) const IN_MEMORY: &str = "the model in memory";
+pub(crate) const IN_MEMORY: &str = "the model in memory";
 
 pub(crate) fn write(
     path: &Path,
@@ -57,7 +57,7 @@ pub(crate) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     file.commit()
 }
 
-pub(super) fn to_bytes(
+pub(crate) fn to_bytes(
     kind: &str,
     content: &impl Serialize,
     mut tensors: Vec<(String, Tensor)>,
@@ -89,7 +89,7 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path, kind: &'static str) -> Resu
 }
 
 /// `path` is for messages.
-pub(super) fn read_from<T: DeserializeOwned>(
+pub(crate) fn read_from<T: DeserializeOwned>(
     mut file: impl Read,
     path: &Path,
     kind: &'static str,

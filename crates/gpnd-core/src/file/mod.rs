@@ -1,9 +1,7 @@
-//! Models on disk.
+//! Files that are written all at once, and the container of models and checkpoints.
 
 mod atomic;
 pub(crate) mod container;
-mod legacy;
-mod model;
 
 pub use atomic::AtomicFile;
 pub(crate) use atomic::move_aside;

@@ -1,13 +1,12 @@
 //! From normal data to a detector.
 
 mod input;
-mod job;
 mod prepare;
 mod run;
 
-pub(crate) use job::{Job, Options};
 pub use run::PreparedFit;
 
+use crate::job::Options;
 use crate::models::autoencoder::own_networks;
 use crate::models::{Offer, own};
 use crate::{Config, Detector, FeatureCache, Learner, Result};

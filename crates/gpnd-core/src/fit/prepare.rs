@@ -1,8 +1,8 @@
 //! Makes the plan: screens and groups the samples, chooses the model, and divides the samples.
 
-use super::job::Preprocessor;
-use super::{Fit, Job, PreparedFit, input};
+use super::{Fit, PreparedFit, input};
 use crate::config::USUAL_SHARE;
+use crate::job::{Job, Preprocessor};
 use crate::normal::{Normal, unmarked};
 use crate::recalibrate::{ample, choose_rate};
 use crate::{

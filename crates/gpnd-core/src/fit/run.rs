@@ -1,7 +1,7 @@
 //! Carries out a plan: learns, and calibrates.
 
-use super::Job;
 use crate::detector::{Findings, ThresholdRule};
+use crate::job::Job;
 use crate::models::Learn;
 use crate::normal::Normal;
 use crate::record::Record;

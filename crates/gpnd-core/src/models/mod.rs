@@ -1,49 +1,29 @@
-//! The list of models, and what a detector needs of each.
+//! What a detector needs of each model in the list of `config/model_list.rs`.
 
 pub(crate) mod autoencoder;
 mod neighbours;
 pub(crate) mod own;
 pub(crate) mod patches;
 
-use crate::fit::Job;
+use crate::job::Job;
 use crate::record::Record;
-use crate::{Config, Decision, Error, Features, Note, Result};
+use crate::{Config, Decision, Error, Features, ModelChoice, Note, Result};
 use candle_core::{Device, Tensor};
 use gpnd_backbone::Download;
 use gpnd_calibrate::{AnyError, Fitted, Model};
 use gpnd_data::{Dataset, Preprocessing};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-macro_rules! models {
+macro_rules! table {
     ($($(#[$doc:meta])* $name:ident => $module:ident,)*) => {
-        /// The model that a fit learns.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(rename_all = "kebab-case")]
-        #[non_exhaustive]
-        pub enum ModelChoice {
-            /// The first of the others that suits the data and the settings.
-            #[default]
-            Auto,
-            $($(#[$doc])* $name,)*
-        }
-
-        gpnd_density::named_values!(ModelChoice: Auto $(, $name)*);
-
-        const MODELS: &[(ModelChoice, Choose, Load)] = &[$((ModelChoice::$name, $module::choose, $module::load)),*];
+        &[$((ModelChoice::$name, $module::choose, $module::load)),*]
     };
 }
 
-models! {
-    /// A memory bank of a pretrained network's patch features, as in PatchCore, for photographs.
-    Patches => patches,
-    /// The k nearest normal rows (kNN), for tables, vectors and logs.
-    Neighbours => neighbours,
-    /// The papers' autoencoder, trained on the samples' own values.
-    Autoencoder => autoencoder,
-}
+const MODELS: &[(ModelChoice, Choose, Load)] = crate::config::with_models!(table);
 
 /// Offers a model for the screened samples. One that the user named gives an offer or an error.
 type Choose = fn(&Config, &Dataset, &mut Vec<Note>) -> Result<Option<Offer<'static>>>;

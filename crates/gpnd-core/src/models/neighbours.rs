@@ -1,7 +1,7 @@
 //! Nearest neighbours in a detector.
 
 use super::{Hosted, LONGEST_CHEAP_VECTOR, MOST_TO_CROSS_FIT, Offer, SharedModel, Stored};
-use crate::fit::Job;
+use crate::job::Job;
 use crate::record::Record;
 use crate::{Config, ModelChoice, Note, Result};
 use gpnd_calibrate::{AnyError, Fitted};

@@ -10,7 +10,7 @@ use image::DynamicImage;
 use serde::{Deserialize, Serialize};
 
 use crate::Shape;
-use crate::training_set::{from_byte, from_word};
+use crate::element::{from_byte, from_word};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

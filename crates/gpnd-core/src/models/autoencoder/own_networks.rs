@@ -2,7 +2,7 @@
 
 use super::score::{self, Learned, load_training_set};
 use super::{Autoencoder, Parameters};
-use crate::fit::Job;
+use crate::job::Job;
 use crate::models::{Offer, SharedModel, Stored};
 use crate::recipe::layout;
 use crate::record::Record;

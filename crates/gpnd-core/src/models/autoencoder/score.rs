@@ -1,7 +1,7 @@
 //! Fits the score of an autoencoder, whoever trains it.
 
 use super::Autoencoder;
-use crate::fit::Job;
+use crate::job::Job;
 use crate::samples::LoadedSamples;
 use crate::{Error, Result};
 use gpnd_calibrate::{Fitted, FoldLearner, Run};

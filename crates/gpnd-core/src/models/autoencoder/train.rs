@@ -4,7 +4,7 @@ use super::Autoencoder;
 use super::checkpoint::{Checkpoint, Identity, RunState};
 use super::history::History;
 use super::score::{self, Learned, check_length, load_training_set};
-use crate::fit::{Job, Options};
+use crate::job::{Job, Options};
 use crate::samples::LoadedSamples;
 use crate::{Recipe, Result, classes};
 use candle_core::Device;

@@ -2,7 +2,7 @@
 
 use super::Patches;
 use crate::file::move_aside;
-use crate::fit::Job;
+use crate::job::Job;
 use crate::recipe::layout;
 use crate::{
     BackboneChoice, BackboneRecord, FeatureCache, Features, Note, Precision, Result, classes,

@@ -1,8 +1,9 @@
 //! A detector as one file.
 
-use super::container::{self, Contents, IN_MEMORY};
-use super::legacy;
+mod legacy;
+
 use crate::detector::{Findings, ThresholdRule};
+use crate::file::container::{self, Contents, IN_MEMORY};
 use crate::models::autoencoder::own_networks;
 use crate::models::{self, SharedModel, Stored, own};
 use crate::record::Record;
