@@ -181,3 +181,18 @@ def test_ray_scores_each_shard_as_gpnd_does(tmp_path, name):
         own = sorted((row for row in found if row["shard"].endswith(shard.name)), key=lambda row: int(row["id"]))
         numbers = [[float(row[name]) for row in own] for name in ["score", "p_value"]]
         assert_same([*numbers, [row["novel"] == "true" for row in own]], gpnd("score", tmp_path / "model", shard))
+
+
+@pytest.mark.parametrize("runtime", [in_onnx_runtime, in_openvino])
+def test_a_row_without_any_value_is_novel_in_the_graph_too(tmp_path, runtime):
+    rows = np.random.default_rng(0).normal(size=(300, 4)).round(3)
+    rows[np.arange(0, 300, 3), np.arange(100) % 4] = np.nan
+    new = np.array([[np.nan] * 4, [0.1, np.nan, 0.3, -0.2], [0.1, 0.2, 9e4, 0.3]])
+    for name, values in [("normal.csv", rows), ("new.csv", new)]:
+        np.savetxt(tmp_path / name, values, "%g", ",", header="a,b,c,d", comments="")
+    gpnd("fit", tmp_path / "normal.csv", "-o", tmp_path / "model")
+    gpnd("export", tmp_path / "model", "-o", tmp_path / "model.onnx")
+    expected = list(csv.DictReader(io.StringIO(gpnd("score", tmp_path / "model", tmp_path / "new.csv"))))
+    assert [row["novel"] for row in expected] == ["true", "false", "true"]
+    scores = runtime(tmp_path / "model.onnx")(new.astype(np.float32))[0]
+    np.testing.assert_allclose(scores, [float(row["score"]) for row in expected], rtol=1e-4, atol=1e-3)

@@ -86,6 +86,21 @@ impl Calibration {
         Self::from_groups(&groups.collect::<Vec<_>>())
     }
 
+    /// Counts so many `outliers`, which were left out, as if each had the highest score. Rare but normal samples
+    /// will come again, and so must count toward the `rate`. Once they would take half of its alarms they are likelier faults, and
+    /// count less and less, so that they never set the threshold.
+    #[must_use]
+    pub fn counting_outliers(mut self, outliers: usize, rate: f64) -> Self {
+        let alarms = (rate * (self.len() + outliers + 1) as f64) as usize;
+        let most = alarms.saturating_sub(outliers);
+        let highest = self.scores[self.scores.len() - 1];
+        self.scores.resize(
+            self.scores.len() + outliers.min(most) * self.per_group,
+            highest,
+        );
+        self
+    }
+
     /// Takes back what [`Self::scores`] and [`Self::scores_per_group`] gave.
     ///
     /// # Errors
@@ -124,6 +139,11 @@ impl Calibration {
         }
         let below = least_count(self.scores.len(), |below| self.p_value_above(below) <= rate);
         Ok(self.scores[below - 1])
+    }
+
+    /// The score beyond which a new sample would be an [outlier](crate::outlier_fence) among these.
+    pub fn fence(&self) -> f64 {
+        crate::outliers::fence_of(&self.scores)
     }
 
     /// The least p-value, and so the least rate that it has a threshold for.

@@ -82,7 +82,7 @@ impl Split {
     pub fn fit<L: Learner>(
         &self,
         samples: &Dataset,
-        learner: L,
+        learner: &mut L,
         preprocess: Preprocess,
         rng: &mut ChaCha8Rng,
         observer: &mut dyn FnMut(&Run) -> Result<(), AnyError>,
@@ -110,7 +110,7 @@ impl Split {
 
 /// A [`Learner`] as a [`FoldLearner`], whose measurements are already scores.
 struct ByScores<'a, L> {
-    learner: L,
+    learner: &'a mut L,
     samples: &'a Dataset,
     group_of: Vec<usize>,
     preprocess: Preprocess<'a>,

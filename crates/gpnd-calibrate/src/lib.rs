@@ -28,7 +28,7 @@
 //! let mut rng = ChaCha8Rng::seed_from_u64(0);
 //! let split = Split::into_folds(&gpnd_calibrate::groups(&normal)?, None, &mut rng).ok_or("too few")?;
 //! let preprocess = |training: &Dataset| Ok(Preprocessing::fit(training, ImageSize::AtMost(64))?);
-//! let fitted = split.fit(&normal, Radius, &preprocess, &mut rng, &mut |_| Ok(()))?;
+//! let fitted = split.fit(&normal, &mut Radius, &preprocess, &mut rng, &mut |_| Ok(()))?;
 //!
 //! let calibration = Calibration::from_scores(&split.calibration, &fitted.held_out)?;
 //! assert!(calibration.p_value(3.0) < 0.01 && calibration.p_value(1.0) > 0.5);
@@ -37,20 +37,28 @@
 
 mod calibration;
 mod cross_fit;
+mod envelope;
 mod error;
 mod fingerprints;
 mod learner;
+mod limits;
 mod model;
 mod monitor;
 mod near_duplicates;
+mod outliers;
 mod split;
+mod trade_off;
 
 pub use calibration::Calibration;
 pub use cross_fit::{FoldLearner, Run, Scores};
+pub use envelope::Envelope;
 pub use error::{AnyError, Error, Result};
 pub use fingerprints::{Fingerprints, Overlap};
 pub use learner::{Fitted, Learner, Preprocess, Training};
+pub use limits::{DetectionLimits, Limit, SyntheticFault};
 pub use model::{Assessed, Assessment, Blame, Inputs, Load, Model, Outputs, score_at};
 pub use monitor::{Alert, Direction, Monitor, Observation, Signal};
 pub use near_duplicates::{NearDuplicates, groups, near_duplicates};
+pub use outliers::outlier_fence;
 pub use split::{Split, thin_groups};
+pub use trade_off::{OperatingPoint, TradeOff};

@@ -19,17 +19,31 @@ const DEFECTS: f64 = 0.1;
 /// The same for low scores, since a cross-fitted model scores lower than those that calibrated it.
 const LEAD_OF_SAVED_MODEL: f64 = 0.3;
 
+/// The share of the risk of a misleading bet that is left to the tails. The rest is for missing values.
+const RISK_OF_CUTS: f64 = 0.9;
+
 /// What a [`Monitor`] sees of a sample. A verdict converts to it, and so does a bare score.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Observation {
     score: f64,
     brightness: Option<f64>,
+    missing: u64,
 }
 
 impl Observation {
     /// Only an image has a `brightness`.
     pub fn new(score: f64, brightness: Option<f64>) -> Self {
-        Self { score, brightness }
+        Self {
+            score,
+            brightness,
+            missing: 0,
+        }
+    }
+
+    /// For a row whose [missing columns](crate::Envelope::missing) are these.
+    #[must_use]
+    pub fn with_missing(self, missing: u64) -> Self {
+        Self { missing, ..self }
     }
 }
 
@@ -47,6 +61,8 @@ pub enum Signal {
     Score,
     /// Images' brightness, which can change much and leave the scores as they were.
     Brightness,
+    /// How often a column is missing, as it always is once its sensor has died.
+    Missing,
 }
 
 /// Which way a [`Signal`] has moved.
@@ -121,6 +137,9 @@ struct State {
 struct Bet {
     signal: Signal,
     direction: Direction,
+    /// For [`Signal::Missing`], the bit that it watches.
+    #[serde(default)]
+    bit: u8,
     cut: f64,
     null: f64,
     alternative: f64,
@@ -151,6 +170,7 @@ impl Bet {
                 bets.extend(STAKES.map(|stake| Self {
                     signal,
                     direction,
+                    bit: 0,
                     cut,
                     null,
                     alternative: null + stake * ((MOST_GAIN * null).min(1.0) - null),
@@ -188,7 +208,7 @@ impl Monitor {
         let mut signals = vec![(Signal::Score, scores)];
         signals.extend(brightness.map(|brightness| (Signal::Brightness, brightness)));
         // Half of the risk is that a cut misleads, and half is bad luck in the stream.
-        let risk = false_alert / 2.0 / (2 * TAILS.len() * signals.len()) as f64;
+        let risk = false_alert * RISK_OF_CUTS / 2.0 / (2 * TAILS.len() * signals.len()) as f64;
         let bets = signals
             .into_iter()
             .flat_map(|(signal, usual)| Bet::all(signal, usual, risk));
@@ -202,6 +222,29 @@ impl Monitor {
         })
     }
 
+    /// Also watches each column's [share of missing values](crate::Envelope::missing_shares), as measured on
+    /// so many independent `rows`. The one bound covers these too.
+    #[must_use]
+    pub fn with_missing_shares(mut self, shares: &[f64], rows: usize) -> Self {
+        let risk = self.0.false_alert * (1.0 - RISK_OF_CUTS) / 2.0 / shares.len() as f64;
+        for (bit, &share) in (0..u64::BITS as u8).zip(shares) {
+            let most = upper_bound(share, rows, risk);
+            let null = most + DEFECTS * (1.0 - most);
+            self.0.bets.push(Bet {
+                signal: Signal::Missing,
+                direction: Direction::Up,
+                bit,
+                cut: 0.5,
+                null,
+                alternative: null + STAKES[2] * ((MOST_GAIN * null).min(1.0) - null),
+                wealth: 0.0,
+                best: 0.0,
+                since: 0,
+            });
+        }
+        self
+    }
+
     /// Bets on only one sample in every `stride`, for streams in which nearer ones depend on each other.
     #[must_use]
     pub fn with_stride(self, stride: NonZeroU64) -> Self {
@@ -211,7 +254,14 @@ impl Monitor {
     /// Takes the next sample's verdict or score, and gives the alert once there is one. An alert stands: after
     /// calibrating again, make a new monitor. NaN stands for a sample without a score.
     pub fn observe(&mut self, sample: impl Into<Observation>) -> Option<Alert> {
-        let (state, Observation { score, brightness }) = (&mut self.0, sample.into());
+        let (
+            state,
+            Observation {
+                score,
+                brightness,
+                missing,
+            },
+        ) = (&mut self.0, sample.into());
         let at = state.seen;
         state.seen = at.saturating_add(1);
         if state.alert.is_some() || score.is_nan() || at % state.stride != 0 {
@@ -224,6 +274,7 @@ impl Monitor {
             let value = match bet.signal {
                 Signal::Score => Some(score),
                 Signal::Brightness => brightness,
+                Signal::Missing => Some((missing.rotate_right(bet.bit.into()) & 1) as f64),
             };
             let ratio = match value.map(|value| bet.direction.is_beyond(value, bet.cut)) {
                 Some(true) => bet.alternative / bet.null,

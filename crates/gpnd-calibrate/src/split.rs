@@ -166,6 +166,49 @@ impl Split {
         (!fold.is_empty() && split.training_without(fold).len() >= FEWEST_TRAINING).then_some(split)
     }
 
+    /// The same split without the `outliers`, which are in ascending order. It is `None` if too little is left.
+    pub fn without(&self, outliers: &[usize]) -> Option<Self> {
+        let stays = |index: &usize| outliers.binary_search(index).is_err();
+        let mut split = self.clone();
+        split.training.retain(stays);
+        for groups in [
+            &mut split.folds,
+            &mut split.calibration,
+            &mut split.learned_groups,
+        ] {
+            groups.iter_mut().for_each(|group| group.retain(stays));
+            groups.retain(|group| !group.is_empty());
+        }
+        let can_train = split
+            .runs()
+            .iter()
+            .all(|run| run.training.len() >= FEWEST_TRAINING);
+        let can_calibrate = split.calibration.is_empty() == self.calibration.is_empty();
+        (can_train && can_calibrate && !split.folds.is_empty()).then_some(split)
+    }
+
+    /// For a cross-fit in time, which holds out only the last rows, one that holds out each half of the
+    /// others. Its models see the future, so its scores serve to find outliers, but not to calibrate.
+    pub fn of_earlier_rows(&self) -> Option<Self> {
+        let first_held_out = self
+            .folds
+            .first()?
+            .first()
+            .filter(|_| self.is_cross_fit && self.overlap.is_some())?;
+        let earlier = &self.training[..self
+            .training
+            .partition_point(|index| index < first_held_out)];
+        let folds = earlier
+            .chunks(earlier.len().div_ceil(2).max(1))
+            .map(Vec::from)
+            .collect();
+        Some(Self {
+            folds,
+            overlap: None,
+            ..self.clone()
+        })
+    }
+
     /// The folds that need a model of their own.
     pub fn refits(&self) -> &[Vec<usize>] {
         if self.is_cross_fit { &self.folds } else { &[] }

@@ -1,12 +1,22 @@
 //! Guards around the files that commands write.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use gpnd_core::data::{self, Dataset};
 use gpnd_core::{AtomicFile, FeatureCache};
 use same_file::{Handle, is_same_file};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+
+/// How the results, the regions and the report begin.
+const OWN_STARTS: [&str; 3] = ["id,score,p_value,novel", "{\"id\":", "<!DOCTYPE"];
+
+/// Gives a `copy` of a `model`, which holds what that holds, the same permissions.
+pub fn keep_permissions(model: &Path, copy: &Path) -> Result<()> {
+    let permissions = fs::metadata(model).map(|model| model.permissions());
+    let kept = permissions.and_then(|permissions| fs::set_permissions(copy, permissions));
+    kept.with_context(|| format!("cannot give {} the model's permissions", copy.display()))
+}
 
 /// Fails if writing `output` would replace one of the command's inputs, however they are spelled,
 /// or anything else that no command writes over: other images or arrays, weights or a checkpoint.
@@ -24,6 +34,11 @@ pub fn protect_inputs<'a>(
     if inputs.any(|input| input.is_file() && is_same_file(input, output).unwrap_or(false)) {
         bail!("cannot write {}: this command reads it", output.display());
     }
+    protect_all_but_models(output)
+}
+
+/// Fails if writing a model to `output` would replace anything that no command writes over.
+pub fn protect_all_but_models(output: &Path) -> Result<()> {
     let contents = Contents::of(output).filter(|contents| !matches!(contents, Contents::Model));
     refuse(output, contents)
 }
@@ -83,7 +98,7 @@ enum Contents {
     Model,
     Checkpoint,
     Weights,
-    /// Images or an array, such as a mask, or the test set in CIFAR's folder.
+    /// Images, an array, or a table that gpnd did not write, such as a mask or the training rows.
     Samples,
 }
 
@@ -102,8 +117,14 @@ impl Contents {
                 Some(Self::Checkpoint)
             }
             [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Some(Self::Weights),
+            _ if OWN_STARTS
+                .iter()
+                .any(|own| start.starts_with(own.as_bytes())) =>
+            {
+                None
+            }
             _ => data::open(path)
-                .is_ok_and(|data| data.file(0).is_some() || data.array_shape().is_some())
+                .is_ok_and(|data| !data.is_empty())
                 .then_some(Self::Samples),
         }
     }

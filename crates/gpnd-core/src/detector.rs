@@ -9,7 +9,7 @@ use crate::samples::LoadedSamples;
 use crate::{Decision, Error, Note, Plan, Result, Summary};
 use candle_core::{Device, Tensor};
 use gpnd_backbone::Download;
-use gpnd_calibrate::{Calibration, Model, Monitor, Observation};
+use gpnd_calibrate::{Calibration, DetectionLimits, Model, Monitor, Observation};
 use gpnd_data::{Dataset, Preprocessing, Shape};
 use gpnd_density::LatentDensity;
 use gpnd_kernels::Loss;
@@ -39,11 +39,14 @@ pub struct Verdict {
     pub class: Option<usize>,
     /// The level of an image's highlights, from about 0 to 1, which a [`Monitor`] watches too.
     pub brightness: Option<f64>,
+    /// A bit for each column that a row lacks, which a [`Monitor`] watches too. Columns 64 apart share one.
+    #[serde(default)]
+    pub missing: u64,
 }
 
 impl From<Verdict> for Observation {
     fn from(verdict: Verdict) -> Self {
-        Self::new(verdict.score, verdict.brightness)
+        Self::new(verdict.score, verdict.brightness).with_missing(verdict.missing)
     }
 }
 
@@ -66,6 +69,7 @@ pub struct Detector {
 pub(crate) struct Findings {
     pub notes: Vec<Note>,
     pub out_of_fold_scores: Vec<(usize, f64)>,
+    pub suspects: Vec<(usize, f64)>,
 }
 
 /// How the threshold was chosen.
@@ -77,6 +81,22 @@ pub(crate) enum ThresholdRule {
     /// The default rate, or the least that the calibration can keep.
     DefaultRate(f64),
     Threshold(f64),
+}
+
+impl ThresholdRule {
+    pub(crate) fn threshold(self, calibration: &Calibration) -> Result<f64> {
+        match self {
+            Self::FalseAlarmRate(rate) | Self::DefaultRate(rate) => {
+                Ok(calibration.threshold(rate)?)
+            }
+            Self::Threshold(value) if value.is_finite() => Ok(value),
+            Self::Threshold(value) => Err(Error::InvalidSetting {
+                name: "the threshold",
+                value,
+                rule: "finite",
+            }),
+        }
+    }
 }
 
 impl From<&Decision<f64>> for ThresholdRule {
@@ -98,19 +118,7 @@ impl Detector {
         findings: impl Into<Arc<Findings>>,
     ) -> Result<Self> {
         let calibration = calibration.into();
-        let threshold = match rule {
-            ThresholdRule::FalseAlarmRate(rate) | ThresholdRule::DefaultRate(rate) => {
-                calibration.threshold(rate)?
-            }
-            ThresholdRule::Threshold(value) if value.is_finite() => value,
-            ThresholdRule::Threshold(value) => {
-                return Err(Error::InvalidSetting {
-                    name: "the threshold",
-                    value,
-                    rule: "finite",
-                });
-            }
-        };
+        let threshold = rule.threshold(&calibration)?;
         Ok(Self {
             model,
             record: record.into(),
@@ -207,6 +215,22 @@ impl Detector {
         &self.findings.out_of_fold_scores
     }
 
+    /// Up to 100 samples' indices in the data of the fit, each with its score, highest first. They are the most
+    /// likely not to belong there, and include those that were left out as outliers. A score is from a model that
+    /// had not seen its sample, unless that was one of the training samples of a split. A loaded detector has none.
+    pub fn suspects(&self) -> &[(usize, f64)] {
+        &self.findings.suspects
+    }
+
+    /// The least synthetic fault of each kind that it catches nine times in ten. There are none after a change of
+    /// the threshold alone, or in a file of format version 1 or 2.
+    pub fn detection_limits(&self) -> Option<&DetectionLimits> {
+        self.record
+            .detection_limits
+            .as_ref()
+            .filter(|limits| limits.threshold == self.threshold)
+    }
+
     /// The score above which a sample is novel.
     pub fn threshold(&self) -> f64 {
         self.threshold
@@ -249,6 +273,12 @@ impl Detector {
             self.record.brightness.as_ref(),
             Monitor::USUAL_FALSE_ALERT,
         )?;
+        let missing_shares = self
+            .record
+            .envelope
+            .as_ref()
+            .map_or(&[][..], |envelope| &envelope.missing_shares);
+        let monitor = monitor.with_missing_shares(missing_shares, self.calibration.len());
         Ok(monitor.with_stride(stride.unwrap_or(NonZeroU64::MIN)))
     }
 

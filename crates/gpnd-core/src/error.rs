@@ -133,6 +133,12 @@ pub enum Error {
         samples: usize,
     },
 
+    /// A calibration would leave the model catching much less than before.
+    #[error(
+        "calibrating on {origin} would move the threshold from {old:.4} to {new:.4}, and only faults many times larger would be caught. Check its units, lens and lighting. If the change is normal, update the model or fit again; to calibrate anyway, force it"
+    )]
+    WouldGoBlind { origin: String, old: f64, new: f64 },
+
     /// A sample is a single number, so there is no manifold to learn.
     #[error("{origin} has only one value in a sample; at least two are needed")]
     OneValue { origin: String },
@@ -322,6 +328,7 @@ impl Error {
             | SeveralClasses { .. }
             | LogTooShort { .. }
             | SharedSamples { .. }
+            | WouldGoBlind { .. }
             | OneValue { .. }
             | Identical => ErrorKind::Data,
             Foreign { .. }

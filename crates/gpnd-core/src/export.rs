@@ -44,8 +44,13 @@ impl Detector {
         self.model.export(&|model| {
             let metadata = metadata.iter().cloned();
             let metadata = metadata.filter_map(|(key, value)| Some((key.to_owned(), value?)));
-            let bytes =
-                gpnd_onnx::export(self.preprocessing(), model, self.calibration(), metadata)?;
+            let bytes = gpnd_onnx::export(
+                self.preprocessing(),
+                model,
+                self.record.envelope.as_ref(),
+                self.calibration(),
+                metadata,
+            )?;
             container::write_bytes(path.as_ref(), &bytes)
         })
     }

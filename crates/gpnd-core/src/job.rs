@@ -29,7 +29,7 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    pub(crate) fn cross_fit<L: Learner>(&mut self, learner: L) -> Result<Fitted<L::Model>> {
+    pub(crate) fn cross_fit<L: Learner>(&mut self, learner: &mut L) -> Result<Fitted<L::Model>> {
         let size = self.config.image_size()?;
         let preprocess = |training: &Dataset| Ok(self.preprocessor.fit(training, size)?);
         let runs = self.split.refits().len() + 1;
@@ -50,6 +50,8 @@ pub(crate) struct Options<'a> {
     pub checkpoint: Option<PathBuf>,
     pub resume: bool,
     pub cache: Option<FeatureCache>,
+    /// A backbone's features so far, which a second fit without the outliers takes too.
+    pub features: Option<FeatureCache>,
     pub observer: Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>,
     pub downloads: Box<dyn FnMut(Download) -> ControlFlow<()> + 'a>,
 }
@@ -61,6 +63,7 @@ impl Default for Options<'_> {
             checkpoint: None,
             resume: false,
             cache: None,
+            features: None,
             observer: Box::new(|_| ControlFlow::Continue(())),
             downloads: Box::new(|_| ControlFlow::Continue(())),
         }

@@ -1,13 +1,20 @@
 //! Normal data, ready to learn from or calibrate on.
 
 use crate::{Decision, Error, Grouping, Note, Result, classes};
-use gpnd_calibrate::{Fingerprints, NearDuplicates, Overlap, near_duplicates};
-use gpnd_data::{Dataset, Labels, Preprocessing, Screened};
+use gpnd_calibrate::{
+    Fingerprints, NearDuplicates, Overlap, Scores, near_duplicates, outlier_fence,
+};
+use gpnd_data::{Dataset, Labels, Preprocessing, Screened, listed};
 use gpnd_series::{Log, Series};
 use std::collections::BTreeMap;
 
 /// More samples than this that are left out are counted, but not named.
 const MOST_NAMED: usize = 50;
+
+/// More high scores than this share are a kind of normal sample.
+const MOST_OUTLYING: f64 = 0.1;
+/// In a log only the last third is held out, and one event may fill much of that.
+const MOST_OUTLYING_IN_TIME: f64 = 1.0 / 3.0;
 
 /// Two to train on, and one to calibrate.
 const FEWEST_SAMPLES: usize = 3;
@@ -32,7 +39,7 @@ impl Normal {
         stretches: usize,
         notes: &mut Vec<Note>,
     ) -> Result<Self> {
-        let (data, _) = &unmarked(data, notes)?;
+        let (data, _) = &unmarked(data, !classes.is_empty(), notes)?;
         classes::check_known(data, classes)?;
         let screened = series.map_or_else(|| data.screen(model), |it| it.screen(data, model))?;
         let log = series.and_then(Series::log);
@@ -129,6 +136,62 @@ impl Normal {
         self.samples().labels().filter(|_| self.is_labelled)
     }
 
+    /// The score above which a sample is far beyond the rest, going by the `held_out` ones.
+    pub(crate) fn fence<'a>(&self, held_out: impl Iterator<Item = &'a f64>) -> f64 {
+        let most = if self.is_in_time() {
+            MOST_OUTLYING_IN_TIME
+        } else {
+            MOST_OUTLYING
+        };
+        outlier_fence(held_out.copied().collect(), most)
+    }
+
+    /// Drops the `outliers`, which are in ascending order, and names them.
+    pub(crate) fn leave_out_outliers(&mut self, outliers: &[usize], notes: &mut Vec<Note>) {
+        if outliers.is_empty() {
+            return;
+        }
+        self.groups
+            .iter_mut()
+            .for_each(|group| group.retain(|index| outliers.binary_search(index).is_err()));
+        self.groups.retain(|group| !group.is_empty());
+        let id = |index: usize| match self.samples().relative_file(index) {
+            Some(file) => file.display().to_string(),
+            None => self.samples().id(index),
+        };
+        let stretches = outliers.chunk_by(|a, b| self.is_in_time() && a + 1 == *b);
+        let names = stretches.map(|stretch| match *stretch {
+            [first, .., last] => format!("{} to {}", id(first), id(last)),
+            _ => id(stretch[0]),
+        });
+        let names = listed(&names.collect::<Vec<_>>());
+        notes.push(Note::Outliers {
+            origin: self.samples().origin().to_owned(),
+            count: outliers.len(),
+            names,
+        });
+    }
+
+    /// Tells the user if the threshold at this `rate` is the highest or second highest of the calibration's `scores`.
+    pub(crate) fn note_if_few_decide(
+        &self,
+        groups: &[Vec<usize>],
+        scores: &Scores,
+        rate: f64,
+        notes: &mut Vec<Note>,
+    ) {
+        let highest = groups
+            .iter()
+            .flatten()
+            .max_by(|a, b| scores[*a].total_cmp(&scores[*b]));
+        if let Some(&highest) = highest.filter(|_| rate * ((groups.len() + 1) as f64) < 3.0) {
+            notes.push(Note::FewSetThreshold {
+                samples: groups.len(),
+                example: self.samples().id(highest),
+            });
+        }
+    }
+
     /// Drops the groups that have a sample which a model was trained on.
     pub(crate) fn leave_out_known(
         &mut self,
@@ -166,9 +229,18 @@ impl Normal {
     }
 }
 
-/// The samples that are not marked as faults, and their indices.
-pub(crate) fn unmarked(data: &Dataset, notes: &mut Vec<Note>) -> Result<(Dataset, Vec<usize>)> {
-    let (rows, origin) = (data.unmarked_rows()?, data.origin().to_owned());
+/// The samples that are not marked as faults, and their indices. A model that `names_classes` learns them all.
+pub(crate) fn unmarked(
+    data: &Dataset,
+    names_classes: bool,
+    notes: &mut Vec<Note>,
+) -> Result<(Dataset, Vec<usize>)> {
+    let rows = if names_classes {
+        (0..data.len()).collect()
+    } else {
+        data.unmarked_rows()?
+    };
+    let origin = data.origin().to_owned();
     let mut normal = data.clone();
     if let count @ 1.. = data.len() - rows.len() {
         notes.push(Note::MarkedFaults {
@@ -195,4 +267,13 @@ pub(crate) fn note_left_out(screened: &Screened, notes: &mut Vec<Note>) {
             count: left_out.len() - MOST_NAMED,
         });
     }
+}
+
+/// The indices whose `scores` are above the `fence`, in ascending order.
+pub(crate) fn beyond(fence: f64, scores: &Scores) -> Vec<usize> {
+    scores
+        .iter()
+        .filter(|(_, score)| **score > fence)
+        .map(|(&index, _)| index)
+        .collect()
 }

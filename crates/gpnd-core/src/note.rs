@@ -6,7 +6,7 @@
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each sentence shows what its fields mean")]
 pub enum Note {
-    /// {origin}: left out {count} rows that it marks as faults
+    /// {origin}: left out {count} samples that it marks as faults
     MarkedFaults { origin: String, count: usize },
     /// {origin}: all {count} classes count as normal
     SeveralClasses { origin: String, count: usize },
@@ -20,6 +20,16 @@ pub enum Note {
         count: usize,
         example: String,
     },
+    /// Left out what scores far beyond the rest of {origin}, {count} in all: {names}. If they are normal, give --keep-outliers, or `keep_outliers` in a program.
+    Outliers {
+        origin: String,
+        count: usize,
+        names: String,
+    },
+    /// The threshold is set by the highest one or two of {samples} samples, such as {example}. If that has a fault, faults like it pass.
+    FewSetThreshold { samples: usize, example: String },
+    /// {name} scores {score:.4}, far beyond the threshold. Check that it is normal: a defect that is added is no longer found.
+    FarFromNormal { name: String, score: f64 },
     /// Of the {rows} rows, about {kept} were drawn at random to fit and calibrate on.
     Subsampled { rows: usize, kept: usize },
     /// The {samples} samples of {origin} are {groups} groups of near-duplicates. Each counts once. If they are kinds that will come again, give the groups as none.

@@ -1,6 +1,7 @@
 //! What a fit decides before it learns anything.
 
 use crate::Features;
+use gpnd_calibrate::Split;
 use gpnd_data::{ColumnUse, listed, printable};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -14,7 +15,7 @@ pub struct Plan {
     pub input: Decision<Input>,
     /// What each column of a table holds. [`Dataset::keep_columns`](gpnd_data::Dataset::keep_columns) overrules it.
     pub columns: Vec<ColumnUse>,
-    /// How many samples are used.
+    /// How many samples are used. Outliers are found only by learning, so a fit may lower this afterwards.
     pub samples: Decision<usize>,
     /// Which of them count as one. [`Dataset::with_groups`](gpnd_data::Dataset::with_groups) overrules it.
     pub groups: Decision<Grouping>,
@@ -121,6 +122,22 @@ pub struct Parts<T> {
     pub held_out: T,
     /// Gives the p-values, and nothing else.
     pub calibration: T,
+}
+
+impl Division {
+    /// That of a `split`, whose own or other `groups` calibrate.
+    pub(crate) fn new(split: &Split, groups: &[Vec<usize>]) -> Self {
+        let count = |parts: &[Vec<usize>]| parts.iter().map(Vec::len).sum();
+        let samples = Parts {
+            training: split.training.len(),
+            held_out: count(&split.folds),
+            calibration: count(groups),
+        };
+        Self {
+            folds: split.refits().len(),
+            samples,
+        }
+    }
 }
 
 impl fmt::Display for Division {

@@ -72,11 +72,14 @@ pub(crate) fn of_row<T: AsRef<str>>(
             weight: blame.weight,
         })
     };
-    [first]
+    // A cell that is as expected is no reason, though the score may fall without it.
+    let others = others
+        .filter_map(reason)
+        .filter(|other| other.value.as_ref() != Some(&other.expected));
+    reason(first)
         .into_iter()
         .chain(others)
         .take(MOST_REASONS)
-        .filter_map(reason)
         .collect()
 }
 

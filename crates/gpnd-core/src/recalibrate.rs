@@ -2,22 +2,43 @@
 
 use crate::config::USUAL_RATE;
 use crate::detector::{Findings, ThresholdRule};
-use crate::normal::Normal;
+use crate::normal::{Normal, beyond};
 use crate::record::Record;
 use crate::{Decision, Detector, Error, Note, Result, brightness};
-use gpnd_calibrate::{Calibration, score_at};
+use gpnd_calibrate::{Calibration, Scores};
 use gpnd_data::Dataset;
+
+/// Detection limits that grow by more than this factor are taken for a fault in the calibration data.
+const MANY_TIMES: f64 = 3.0;
+
+/// The options of [`Detector::calibrate_with`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Recalibration {
+    /// By default the model's own if that was named, and otherwise as in a fit.
+    pub false_alarm_rate: Option<f64>,
+    /// Whether even samples that score far beyond the rest set the threshold.
+    pub keep_outliers: bool,
+    /// Whether to go ahead though the detection limits become many times as large.
+    pub force: bool,
+}
 
 impl Detector {
     /// The same model and scores, with p-values and a threshold for `rate` from other normal
-    /// samples. As in a fit, marked faults and gross outliers are left out, and near-duplicates count
+    /// samples. As in a fit, marked faults and outliers are left out, and near-duplicates count
     /// once. Samples that the model was trained on are left out too, since they score too low. [`Self::notes`] tells of each.
     ///
     /// # Errors
     /// If over a quarter of the samples are training samples, many cannot be read, one is of a class that the model
-    /// does not know, or there are too few for `rate`.
+    /// does not know, or there are too few for `rate`. Also if the [detection limits](Self::detection_limits) would
+    /// become over three times as large.
     pub fn calibrate(&self, normal: &Dataset, rate: f64) -> Result<Self> {
-        self.calibrate_at(normal, Some(rate))
+        self.calibrate_with(
+            normal,
+            Recalibration {
+                false_alarm_rate: Some(rate),
+                ..Recalibration::default()
+            },
+        )
     }
 
     /// As [`Self::calibrate`], at the model's own rate if that was named. Otherwise it is the default
@@ -26,13 +47,18 @@ impl Detector {
     /// # Errors
     /// As [`Self::calibrate`].
     pub fn recalibrate(&self, normal: &Dataset) -> Result<Self> {
-        match self.rule {
-            ThresholdRule::FalseAlarmRate(rate) => self.calibrate_at(normal, Some(rate)),
-            _ => self.calibrate_at(normal, None),
-        }
+        self.calibrate_with(normal, Recalibration::default())
     }
 
-    fn calibrate_at(&self, normal: &Dataset, given_rate: Option<f64>) -> Result<Self> {
+    /// As [`Self::recalibrate`], with more say.
+    ///
+    /// # Errors
+    /// As [`Self::calibrate`].
+    pub fn calibrate_with(&self, normal: &Dataset, options: Recalibration) -> Result<Self> {
+        let given_rate = match self.rule {
+            ThresholdRule::FalseAlarmRate(own) => options.false_alarm_rate.or(Some(own)),
+            _ => options.false_alarm_rate,
+        };
         let Record {
             series,
             preprocessing,
@@ -54,25 +80,57 @@ impl Detector {
         if let Some(fingerprints) = fingerprints {
             normal.leave_out_known(fingerprints, notes)?;
         }
-        let rate = choose_rate(given_rate, normal.samples(), normal.groups.len(), notes)?;
-        let scores = score_at(
-            &*self.model,
-            preprocessing,
+        // Too few samples should cost no scoring.
+        choose_rate(
+            given_rate,
             normal.samples(),
-            normal.groups.concat(),
+            normal.groups.len(),
+            &mut Vec::new(),
         )?;
-        let calibration = Calibration::from_scores(&normal.groups, &scores)?;
+        let mut indices = normal.groups.concat();
+        indices.sort_unstable();
+        let verdicts = self.score(&normal.samples().select(&indices)?)?;
+        let scores: Scores = indices
+            .into_iter()
+            .zip(verdicts.iter().map(|verdict| verdict.score))
+            .collect();
+        let all_groups = normal.groups.len();
+        if !options.keep_outliers && classes.is_empty() {
+            normal.leave_out_outliers(&beyond(normal.fence(scores.values()), &scores), notes);
+        }
+        let rate = choose_rate(given_rate, normal.samples(), normal.groups.len(), notes)?;
+        normal.note_if_few_decide(&normal.groups, &scores, rate.value, notes);
+
+        let calibration = Calibration::from_scores(&normal.groups, &scores)?
+            .counting_outliers(all_groups - normal.groups.len(), rate.value);
         let record = Record {
             brightness: brightness::calibrate(preprocessing, &normal)?,
             ..Record::clone(&self.record)
         };
-        Self::new(
+        let new = Self::new(
             self.model.clone(),
             record,
             calibration,
             (&rate).into(),
             findings,
-        )
+        )?
+        .with_detection_limits(normal.samples(), normal.groups.concat())?;
+        let limits = new
+            .detection_limits()
+            .zip(self.record.detection_limits.as_ref());
+        if !options.force
+            && limits.is_some_and(|(new, old)| {
+                new.threshold > old.threshold && new.ratio_to(old) > MANY_TIMES
+            })
+        {
+            let origin = normal.samples().origin().to_owned();
+            return Err(Error::WouldGoBlind {
+                origin,
+                old: self.threshold(),
+                new: new.threshold(),
+            });
+        }
+        Ok(new)
     }
 }
 

@@ -1,12 +1,12 @@
 //! All that a detector keeps of its fit, beside the model and the calibration.
 
 use crate::{Plan, Summary};
-use gpnd_calibrate::{Calibration, Fingerprints};
+use gpnd_calibrate::{Calibration, DetectionLimits, Envelope, Fingerprints};
 use gpnd_data::Preprocessing;
 use gpnd_series::Series;
 use serde::{Deserialize, Serialize};
 
-/// An old file may lack the plan, the fingerprints and the brightness.
+/// An old file may lack any of the options.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Record {
@@ -21,4 +21,7 @@ pub(crate) struct Record {
     pub fingerprints: Option<Fingerprints>,
     /// The brightness of normal images, which the drift monitor compares with.
     pub brightness: Option<Calibration>,
+    /// The bounds beyond which a row is novel.
+    pub envelope: Option<Envelope>,
+    pub detection_limits: Option<DetectionLimits>,
 }

@@ -1,7 +1,7 @@
 //! From samples to verdicts.
 
 use crate::{Detector, Error, Explanation, Outputs, Reason, Result, Verdict, brightness, reasons};
-use gpnd_calibrate::{AnyError, Assessment, Inputs, Load};
+use gpnd_calibrate::{AnyError, Assessment, Inputs, Load, TradeOff};
 use gpnd_data::{Batch, Batches, Dataset, Reader, Sample};
 use rayon::prelude::*;
 use std::sync::OnceLock;
@@ -151,7 +151,7 @@ impl Detector {
     }
 
     /// Has `load` write each sample below `count`, and judges it. `id` names one in an error.
-    fn judge(
+    pub(crate) fn judge(
         &self,
         count: usize,
         load: Load,
@@ -159,14 +159,7 @@ impl Detector {
         id: impl Fn(usize) -> String,
     ) -> Result<Vec<Result<Judged>>> {
         // The model loads on its own threads, so what else needs the values takes them as they pass.
-        let levels = vec![
-            OnceLock::new();
-            if self.record.brightness.is_some() {
-                count
-            } else {
-                0
-            }
-        ];
+        let glances = vec![OnceLock::new(); count];
         let mut samples = vec![
             OnceLock::new();
             if outputs == Outputs::default() {
@@ -177,9 +170,7 @@ impl Detector {
         ];
         let load = &|index: usize, values: &mut [f32]| {
             load(index, values)?;
-            if let Some(level) = levels.get(index) {
-                level.get_or_init(|| brightness::of_image(values));
-            }
+            glances[index].get_or_init(|| self.glance(values));
             if let Some(sample) = samples.get(index) {
                 sample.get_or_init(|| values.to_vec());
             }
@@ -192,7 +183,16 @@ impl Detector {
         };
         let assessments = inputs.assessed_by(&*self.model, outputs, id)?;
         let judge = |(index, assessment): (usize, Result<Assessment, AnyError>)| {
-            let assessment = assessment?;
+            let mut assessment = assessment?;
+            let glance = glances[index].get().copied().unwrap_or_default();
+            if let Some(floor) = glance.floor.filter(|&floor| floor > assessment.score) {
+                assessment.terms.extend(
+                    outputs
+                        .explanation
+                        .then_some(("out of range", floor - assessment.score)),
+                );
+                assessment.score = floor;
+            }
             let is_novel = assessment.score > self.threshold();
             let verdict = Verdict {
                 score: assessment.score,
@@ -201,7 +201,8 @@ impl Detector {
                 class: assessment
                     .class
                     .filter(|&class| !is_novel && class < self.classes().len()),
-                brightness: levels.get(index).and_then(OnceLock::get).copied(),
+                brightness: glance.brightness,
+                missing: glance.missing,
             };
             let sample = samples.get_mut(index).and_then(OnceLock::take);
             Ok(Judged {
@@ -212,25 +213,44 @@ impl Detector {
         Ok(assessments.into_iter().enumerate().map(judge).collect())
     }
 
-    /// The indices and scores of the `count` samples of the fit's own data that are most likely not to
-    /// belong there, highest first. They are [out of fold](Self::out_of_fold_scores) where it has those.
+    fn glance(&self, values: &[f32]) -> Glance {
+        let envelope = self.record.envelope.as_ref();
+        Glance {
+            brightness: self
+                .record
+                .brightness
+                .as_ref()
+                .map(|_| brightness::of_image(values)),
+            missing: envelope.map_or(0, |envelope| envelope.missing(values)),
+            floor: envelope
+                .filter(|envelope| !envelope.holds(values))
+                .map(|envelope| envelope.floor),
+        }
+    }
+
+    /// How many of some known `defects` it catches, and what other thresholds would do.
     ///
     /// # Errors
-    /// As [`Self::most_novel`].
-    pub fn suspects(&self, normal: &Dataset, count: usize) -> Result<Vec<(usize, f64)>> {
-        if !self.out_of_fold_scores().is_empty() {
-            return Ok(self
-                .out_of_fold_scores()
-                .iter()
-                .take(count)
-                .copied()
-                .collect());
-        }
-        let rows = normal.unmarked_rows()?;
-        let ranked = self.most_novel(&normal.select(&rows)?, count)?.into_iter();
-        Ok(ranked
-            .map(|(at, verdict)| (rows[at], verdict.score))
-            .collect())
+    /// As [`Self::score`], and if there is no defect.
+    pub fn trade_off(&self, defects: &Dataset) -> Result<TradeOff> {
+        // A test set, or a table with a column of marks, holds normal samples too.
+        let normal = defects
+            .labels()
+            .filter(|_| !defects.has_chosen_classes())
+            .and_then(|labels| Some((labels, labels.normal_classes()?)));
+        let is_defect = |&index: &usize| {
+            normal
+                .as_ref()
+                .is_none_or(|(labels, normal)| !normal.contains(&labels.get(index)))
+        };
+        let indices: Vec<usize> = (0..defects.len()).filter(is_defect).collect();
+        let verdicts = self.score(&defects.select(&indices)?)?;
+        let scores: Vec<f64> = verdicts.iter().map(|verdict| verdict.score).collect();
+        Ok(TradeOff::new(
+            self.calibration(),
+            &scores,
+            self.threshold(),
+        )?)
     }
 
     /// The indices and verdicts of the `count` highest-scoring samples, highest first. On the data
@@ -253,8 +273,17 @@ impl Detector {
     }
 }
 
-struct Judged {
-    verdict: Verdict,
+/// What a preprocessed sample shows without a model.
+#[derive(Clone, Copy, Default)]
+struct Glance {
+    brightness: Option<f64>,
+    missing: u64,
+    /// The least score that it gets, if it is outside the envelope.
+    floor: Option<f64>,
+}
+
+pub(crate) struct Judged {
+    pub verdict: Verdict,
     /// The preprocessed sample and its assessment, if more than the verdict is wanted.
     details: Option<Box<(Vec<f32>, Assessment)>>,
 }

@@ -3,7 +3,7 @@
 use crate::detector::Findings;
 use crate::normal::note_left_out;
 use crate::record::Record;
-use crate::{Detector, Error, Result};
+use crate::{Detector, Error, Note, Result};
 use gpnd_data::{Dataset, printable};
 
 impl Detector {
@@ -12,7 +12,8 @@ impl Detector {
     ///
     /// No photograph's score rises, and the calibration and threshold stay as they are. So the
     /// false-alarm rate stays at or below the one that was set, and [`Self::calibrate`] on other
-    /// photographs brings it back up to that. A defect that is added is no longer found.
+    /// photographs brings it back up to that. A defect that is added is no longer found, so the
+    /// [notes](Self::notes) name each photograph that was far beyond the threshold.
     ///
     /// # Errors
     /// If the model has no patch features, has classes or is of format version 1; if it has no room
@@ -41,6 +42,14 @@ impl Detector {
         record.summary.samples.training += screened.samples().len();
         let mut findings = Findings::default();
         note_left_out(&screened, &mut findings.notes);
+        for (index, verdict) in self.score(screened.samples())?.into_iter().enumerate() {
+            if verdict.is_novel && verdict.score > self.calibration.fence() {
+                findings.notes.push(Note::FarFromNormal {
+                    name: screened.samples().id(index),
+                    score: verdict.score,
+                });
+            }
+        }
         Self::new(model, record, self.calibration.clone(), self.rule, findings)
     }
 }

@@ -52,6 +52,13 @@ pub enum Error {
     #[error("{origin} marks every row as a fault, but normal rows are needed")]
     AllFaults { origin: String },
 
+    /// Some classes seem to be faults, and nothing says which are normal.
+    #[error("{origin} has the classes {}, and it is unclear which are normal; name those with --classes, or with `classes` in Python or `keep_classes` in Rust", listed(.classes))]
+    UnclearClasses {
+        origin: String,
+        classes: Vec<String>,
+    },
+
     /// The data is not of the kind or size that the model was fitted on.
     #[error("wrong shape: {origin} holds {found}, but the model takes {expected}")]
     WrongShape {

@@ -64,7 +64,7 @@ pub use error::{Error, Fault, Result, listed};
 pub use formats::file_of;
 pub use formats::table::Row;
 pub use frame::{Frame, PixelFormat};
-pub use labels::Labels;
+pub use labels::{Labels, names_normal};
 pub use masks::{Mask, Masks};
 pub use open::open;
 pub use preprocess::{

@@ -1,6 +1,7 @@
 //! A detector's verdicts against the truth.
 
 use crate::{Error, Result, Share};
+use gpnd_core::calibrate::{Calibration, TradeOff};
 use gpnd_core::data::{self, Dataset, Labels, printable};
 use gpnd_core::metrics::{Events, Interval, Ranking};
 use gpnd_core::series::{Series, is_in_time_order};
@@ -10,7 +11,6 @@ use rand::rngs::ChaCha8Rng;
 use std::fmt;
 
 /// Class names that mean normal without being told.
-const NORMAL_NAMES: [&str; 3] = ["good", "normal", "ok"];
 
 const MOST_FAULTS_LISTED: usize = 20;
 
@@ -54,8 +54,7 @@ pub struct Evaluation {
 impl Evaluation {
     /// Scores `samples`, of which the `normal` classes are normal.
     ///
-    /// With no class named, those called `good`, `normal` or `ok` are, or else a flag's
-    /// [normal classes](Labels::normal_classes). Unlabelled data is all normal. A column that the
+    /// With no class named, the [usual ones](Labels::normal_classes) are. Unlabelled data is all normal. A column that the
     /// detector takes gives no labels.
     ///
     /// The samples may all be defects: a normal class need not occur if it has one of those names,
@@ -84,6 +83,18 @@ impl Evaluation {
     /// If the data does not suit the detector or is empty.
     pub fn of_defects(detector: &Detector, samples: &Dataset) -> Result<Self> {
         Self::judge(detector, samples, &vec![false; samples.len()])
+    }
+
+    /// Thresholds against false alarms and misses, if there are both normal and novel samples.
+    pub fn trade_off(&self) -> Option<TradeOff> {
+        let scores = |novel: bool| -> Vec<f64> {
+            let all = self.verdicts.iter().zip(&self.is_novel);
+            all.filter(|(_, is_novel)| **is_novel == novel)
+                .map(|(verdict, _)| verdict.score)
+                .collect()
+        };
+        let normal = Calibration::new(scores(false)).ok()?;
+        TradeOff::new(&normal, &scores(true), self.detector.threshold()).ok()
     }
 
     fn judge(detector: &Detector, samples: &Dataset, is_normal: &[bool]) -> Result<Self> {
@@ -162,37 +173,29 @@ fn normal_samples(samples: &Dataset, normal: &[impl AsRef<str>]) -> Result<Vec<b
         None if normal.is_empty() => Ok(vec![true; samples.len()]),
         None => Err(data::Error::NoLabels { origin }.into()),
         Some(labels) if normal.is_empty() => {
-            if let Some(normal) = labels.normal_classes() {
-                return Ok(labels.is_in(&normal)?);
-            }
-            let normal =
-                Vec::from_iter(labels.classes().iter().filter(|class| means_normal(class)));
-            if normal.is_empty() {
-                let classes = labels.classes();
-                let classes = printable(&classes[..classes.len().min(30)].join(", "));
+            let Some(normal) = labels.normal_classes() else {
+                let classes = data::listed(labels.classes());
                 return Err(Error::NormalClassesNeeded { origin, classes });
-            }
-            Ok(labels.is_in(&normal)?)
+            };
+            Ok((0..labels.len())
+                .map(|index| normal.contains(&labels.get(index)))
+                .collect())
         }
         Some(labels) if holds_only_defects(labels, normal) => Ok(labels.is_in(&[] as &[&str])?),
         Some(labels) => Ok(labels.is_in(normal)?),
     }
 }
 
-fn means_normal(class: &str) -> bool {
-    (NORMAL_NAMES.iter()).any(|name| class.eq_ignore_ascii_case(name))
-}
-
 /// Whether the `normal` classes are absent, and not for being misspelt.
 fn holds_only_defects(labels: &Labels, normal: &[impl AsRef<str>]) -> bool {
     let is_number = |class: &str| class.parse::<f64>().is_ok();
     let classes = || labels.classes().iter().map(String::as_str);
-    let (all_numbers, any_normal) = (classes().all(is_number), classes().any(means_normal));
+    let (all_numbers, any_normal) = (classes().all(is_number), classes().any(data::names_normal));
     normal.iter().map(AsRef::as_ref).all(|class| {
         let is_plausible = if all_numbers {
             is_number(class)
         } else {
-            means_normal(class)
+            data::names_normal(class)
         };
         is_plausible && !any_normal && labels.is_in(&[class]).is_err()
     })
@@ -266,6 +269,8 @@ impl fmt::Display for Evaluation {
         write!(f, "\n  AUPR-in           {:.4}", ranking.aupr_in())?;
         write!(f, "\n  AUPR-out          {:.4}", ranking.aupr_out())?;
         write!(f, "\n  FPR at 95% TPR    {:.4}", ranking.fpr_at_95_tpr())?;
-        write!(f, "\n  Detection error   {:.4}", ranking.detection_error())
+        write!(f, "\n  Detection error   {:.4}", ranking.detection_error())?;
+        self.trade_off()
+            .map_or(Ok(()), |table| write!(f, "\n{table}"))
     }
 }

@@ -7,6 +7,7 @@
 
 mod backbone;
 mod density;
+mod envelope;
 mod error;
 mod graph;
 mod manifold;
@@ -18,7 +19,7 @@ mod proto;
 pub use error::{Error, Result};
 
 use gpnd_backbone::Weights;
-use gpnd_calibrate::Calibration;
+use gpnd_calibrate::{Calibration, Envelope};
 use gpnd_data::{Preprocessing, Shape};
 use gpnd_manifold::ManifoldModel;
 use gpnd_photo::{Extraction, PhotoModel};
@@ -50,6 +51,7 @@ pub enum Model<'a> {
 pub fn export(
     preprocessing: &Preprocessing,
     model: Model,
+    envelope: Option<&Envelope>,
     calibration: &Calibration,
     metadata: impl IntoIterator<Item = (String, String)>,
 ) -> Result<Vec<u8>> {
@@ -71,6 +73,9 @@ pub fn export(
         (Model::Photos(..), _) => return Err(Error::NotExportable("its samples are not images")),
     };
     let scores = scores.shaped(&[]);
+    let scores = envelope.map_or(scores, |envelope| {
+        envelope::lifted(envelope, input, samples, scores)
+    });
     builder.output("score", scores, DOUBLE, &[]);
     let p_values = density::p_value(calibration, scores);
     builder.output("p_value", p_values, DOUBLE, &[]);

@@ -4,10 +4,12 @@ use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::worker::{self, Watch};
 use gpnd_core::data::RegionOfInterest;
-use gpnd_core::{Config, Explanation, Fit, Inspection, Note, Outputs};
+use gpnd_core::{Config, Explanation, Fit, Inspection, Note, Outputs, Recalibration};
 use pyo3::prelude::*;
 use serde_json::{Map, Value, json};
 use std::path::PathBuf;
+
+const SUSPECTS_LISTED: usize = 10;
 
 #[pyclass(frozen, module = "gpnd._native")]
 pub struct Detector(gpnd_core::Detector);
@@ -18,6 +20,7 @@ type Verdicts = (Vec<f64>, Vec<f64>, Vec<bool>, Vec<Option<usize>>);
 type Inspections = (Verdicts, Vec<Vec<Reason>>, Vec<HeatMap>);
 /// The column, value, expected value, weight and sentence.
 type Reason = (String, Option<String>, String, f64, String);
+type Suspect = (usize, String, f64, Vec<Reason>);
 /// The bytes of the heat, and each region's x, y, width, height, area and score.
 type HeatMap = (Vec<u8>, Vec<(usize, usize, usize, usize, usize, f32)>);
 
@@ -116,14 +119,74 @@ impl Detector {
         })
     }
 
-    fn calibrate(&self, normal: &Dataset, rate: Option<f64>, show: &Bound<PyAny>) -> Result<Self> {
+    fn calibrate(
+        &self,
+        normal: &Dataset,
+        false_alarm_rate: Option<f64>,
+        keep_outliers: bool,
+        force: bool,
+        show: &Bound<PyAny>,
+    ) -> Result<Self> {
+        let (normal, options) = (
+            normal.0.clone(),
+            Recalibration {
+                false_alarm_rate,
+                keep_outliers,
+                force,
+            },
+        );
+        self.run(show, move |detector, _| {
+            Ok(Self(detector.calibrate_with(&normal, options)?))
+        })
+    }
+
+    /// As JSON, and as a table.
+    fn trade_off(&self, defects: &Dataset, show: &Bound<PyAny>) -> Result<(String, String)> {
+        let defects = defects.0.clone();
+        self.run(show, move |detector, _| {
+            let table = detector.trade_off(&defects)?;
+            Ok((json!(table).to_string(), table.to_string()))
+        })
+    }
+
+    /// Those of the `normal` data that it was fitted on: each one's index, id, score and reasons.
+    fn suspects(&self, normal: &Dataset, show: &Bound<PyAny>) -> Result<Vec<Suspect>> {
         let normal = normal.0.clone();
         self.run(show, move |detector, _| {
-            Ok(Self(match rate {
-                Some(rate) => detector.calibrate(&normal, rate)?,
-                None => detector.recalibrate(&normal)?,
-            }))
+            let suspects = &detector.suspects()[..detector.suspects().len().min(SUSPECTS_LISTED)];
+            let indices: Vec<usize> = suspects.iter().map(|&(index, _)| index).collect();
+            let mut reasons = detector
+                .reasons(&normal.select(&indices)?)
+                .into_iter()
+                .flatten();
+            let suspect = |&(index, score): &(usize, f64)| {
+                let found = reasons
+                    .next()
+                    .and_then(|found| found.ok())
+                    .unwrap_or_default();
+                (
+                    index,
+                    normal.id(index),
+                    score,
+                    found.into_iter().map(reason).collect(),
+                )
+            };
+            Ok(suspects.iter().map(suspect).collect())
         })
+    }
+
+    /// As JSON.
+    fn detection_limits(&self) -> String {
+        json!(
+            self.0
+                .detection_limits()
+                .map_or(&[][..], |found| &found.limits)
+        )
+        .to_string()
+    }
+
+    fn with_threshold(&self, threshold: f64) -> Result<Self> {
+        Ok(Self(self.0.with_threshold(threshold)?))
     }
 
     fn update(&self, normal: &Dataset, show: &Bound<PyAny>) -> Result<Self> {

@@ -182,3 +182,24 @@ def test_what_does_not_suit_a_model_is_refused(detector: Detector) -> None:
         detector.score(vectors(2, 0), heat_maps=True)
     with pytest.raises(Error, match="damaged"):
         Detector.from_bytes(detector.to_bytes()[:-1])
+
+
+def test_suspects_limits_and_known_defects_are_those_of_the_command(tmp_path: Path) -> None:
+    rows = pd.DataFrame(vectors(300, 0), columns=["a", "b", "total"])
+    rows.loc[7, "total"] += 2
+    rows.to_parquet(tmp_path / "rows.parquet")
+    defects = rows[20:40].assign(total=lambda rows: rows.total + 1)
+    defects.to_parquet(tmp_path / "defects.parquet", index=False)
+    table = command(
+        "fit", tmp_path / "rows.parquet", "-o", tmp_path / "m", "--known-defects", tmp_path / "defects.parquet"
+    )
+
+    detector = Detector.fit(rows)
+    assert detector.suspects[0].index == 7 and detector.suspects[0].reasons
+    assert list(detector.detection_limits) == ["a", "b", "total"]
+    assert detector.detection_limits == Detector.load(tmp_path / "m").detection_limits
+    found = detector.trade_off(defects)
+    assert (found.caught, str(found)) == (20, table.rstrip())
+    assert detector.with_threshold(found.points[-1].threshold).score(defects).is_novel.all()
+    with pytest.raises(Error, match="many times larger"):
+        detector.calibrate(pd.DataFrame(vectors(100, 1) * [1, 1000, 1], columns=rows.columns))

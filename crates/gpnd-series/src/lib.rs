@@ -142,6 +142,21 @@ impl Series {
         }
     }
 
+    /// For each column of a sample, whether it moves one for one with a lasting shift of its
+    /// [origin](Self::origins), or with a jump of a non-stationary one.
+    pub fn follows_level(&self) -> Vec<bool> {
+        match self {
+            Self::Log(log) => log
+                .derived_columns()
+                .map(|(_, suffix, _)| matches!(suffix, "" | " (mean)" | " (change)"))
+                .collect(),
+            Self::Windows(windows) => windows
+                .derived_columns()
+                .map(|(_, what)| what.starts_with("part"))
+                .collect(),
+        }
+    }
+
     /// The cells that [`Self::samples`] gives for data with only this one `sample`.
     ///
     /// # Errors

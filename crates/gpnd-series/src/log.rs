@@ -12,6 +12,7 @@ use gpnd_data::{
     Cell, ColumnKind, ColumnUse, Dataset, Encoding, Error, ImageSize, Preprocessing, Result,
     Screened,
 };
+use gpnd_density::quantile;
 
 /// Enough rows to average out most of a sensor's noise, and few enough to forget a fault soon.
 const USUAL_WINDOW: usize = 6;
@@ -24,7 +25,8 @@ const VALUES_HELD: usize = 1 << 23;
 ///
 /// Each column of numbers gives its reading, the mean over the window, and the roughness: the
 /// logarithm of how much it changes from row to row, which is 0 as usual and -2.4 when it is stuck. A
-/// non-stationary column gives its change in place of its reading. Categories and constants stay as
+/// non-stationary column gives its change in place of its reading, or its distance from the fitted
+/// levels if it is far beyond those. Categories and constants stay as
 /// they are. What needs rows from before the start, or from before a gap, is missing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Stored", into = "Stored")]
@@ -48,6 +50,8 @@ pub(crate) struct Column {
     pub is_non_stationary: bool,
     /// The root mean square of its changes.
     pub usual_change: f64,
+    /// The least and the greatest reading of a non-stationary column. Format version 2 lacks them.
+    pub levels: Option<[f64; 2]>,
 }
 
 impl Log {
@@ -111,10 +115,16 @@ impl Log {
                 levels
             };
             memory = memory.max(judged.memory());
-            treatments.push(usual_change.is_normal().then_some(Column {
-                is_non_stationary,
-                usual_change,
-            }));
+            treatments.push(usual_change.is_normal().then_some(
+                Column {
+                    is_non_stationary,
+                    usual_change,
+                    levels:
+                        is_non_stationary.then(|| {
+                            [0.0, 1.0].map(|share| quantile(readings.iter().copied(), share))
+                        }),
+                },
+            ));
         })?;
         if !(is_dependent || is_asked) {
             return Ok(None);

@@ -79,6 +79,7 @@ fn describe(
         (Signal::Score, Direction::Down) => {
             "Scores have fallen, so the threshold is looser than it need be"
         }
+        (Signal::Missing, _) => "Values are missing more often than they were; check the sensors",
         (Signal::Brightness, Direction::Up) => {
             "The images have become brighter; check the lighting"
         }
@@ -100,11 +101,11 @@ fn describe(
         }
     }
     let learn = match detector.summary().backbone {
-        Some(_) => "gpnd update, before that and on other photographs, learns the change",
+        Some(_) => "gpnd update or a new fit learns the change",
         None => "gpnd fit learns them afresh",
     };
     writeln!(
         out,
-        "If the samples since then are normal, gpnd calibrate sets the threshold from them, and {learn}."
+        "If the samples since then are normal, {learn}. After a small change, gpnd calibrate is enough."
     )
 }

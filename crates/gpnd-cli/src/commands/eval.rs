@@ -141,6 +141,7 @@ fn to_json(evaluation: &Evaluation, by_pixel: Option<[f64; 2]>) -> Value {
     });
     let mut object = json!({
         "events": events,
+        "trade_off": evaluation.trade_off(),
         "threshold": evaluation.detector.threshold(),
         "false_alarm_rate": evaluation.false_alarms.rate(),
         "false_alarms": share(&evaluation.false_alarms),

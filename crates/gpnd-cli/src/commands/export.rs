@@ -1,5 +1,5 @@
 use crate::console::Console;
-use crate::output::protect_contents;
+use crate::output::{keep_permissions, protect_contents};
 use anyhow::Result;
 use clap::Args;
 use gpnd_core::candle::Device;
@@ -26,6 +26,8 @@ impl Export {
         let detector = self.saved.load(Some(&self.output), device, console)?;
         protect_contents(&self.output)?;
         detector.export_onnx(&self.output)?;
+        keep_permissions(&self.saved.model, &self.output)?;
+        super::say_if_it_holds_rows(&detector, &self.output, console);
         console.say(format_args!(
             "Saved {}. It takes batches of {:?}, and a score above {} is novel.",
             self.output.display(),

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use gpnd_core::candle::Device;
-use gpnd_core::data::{Dataset, RegionOfInterest};
+use gpnd_core::data::{Dataset, RegionOfInterest, printable};
 use gpnd_core::manifold::Progress;
 use gpnd_core::series::Series;
 use gpnd_core::{
@@ -69,6 +69,12 @@ pub struct Fit {
     /// Set the threshold from these normal samples, and not from a part of DATA
     #[arg(long, value_name = "DATA", help_heading = FALSE_ALARMS)]
     calibration: Option<PathBuf>,
+    /// Say how many of these are caught, and what other thresholds would do. They are not learned
+    #[arg(long, value_name = "DATA", help_heading = FALSE_ALARMS)]
+    known_defects: Option<PathBuf>,
+    /// Learn even the samples that score far beyond the rest, such as a standby pump's
+    #[arg(long, help_heading = FALSE_ALARMS)]
+    keep_outliers: bool,
     /// Each sample's part or lot, which then stays on one side of the calibration split: a file like
     /// that of --labels, or a pattern in the images' paths such as 'part(\d+)_', or none
     /// [default: near-duplicates are found]
@@ -177,6 +183,11 @@ impl Fit {
             .as_deref()
             .map(|path| super::open(path, None, console))
             .transpose()?;
+        let defects = self
+            .known_defects
+            .as_deref()
+            .map(|path| super::open(path, None, console))
+            .transpose()?;
         let classes = normal
             .labels()
             .filter(|_| config.method.uses_labels())
@@ -207,7 +218,7 @@ impl Fit {
             return Ok(writeln!(io::stdout(), "{}", prepared.plan())?);
         };
 
-        for data in calibration.iter().chain([&normal]) {
+        for data in calibration.iter().chain(&defects).chain([&normal]) {
             let files = self
                 .labels
                 .iter()
@@ -220,12 +231,9 @@ impl Fit {
             protect_weights(output, folder)?;
         }
         AtomicFile::create(output)?;
-        describe(
-            &self.fit_and_save(fit, output, console)?,
-            &normal,
-            output,
-            console,
-        )
+        let detector = self.fit_and_save(fit, output, console)?;
+        describe(&detector, &normal, output, console)?;
+        super::say_what_it_catches(&detector, defects.as_ref(), console)
     }
 
     fn fit_and_save<'a>(
@@ -285,6 +293,7 @@ impl Fit {
             method: self.method.unwrap_or(file.method),
             preset: self.preset.unwrap_or(file.preset),
             false_alarm_rate: self.false_alarm_rate.unwrap_or(file.false_alarm_rate),
+            keep_outliers: self.keep_outliers || file.keep_outliers,
             seed: self.seed.unwrap_or(file.seed),
             precision: self.precision.unwrap_or(file.precision),
             backbone: self.backbone.clone().map_or(file.backbone, Into::into),
@@ -320,6 +329,9 @@ impl Fit {
 fn show_progress(console: &Console) -> impl FnMut(&Progress) -> ControlFlow<()> {
     let mut bar = None;
     move |progress| {
+        if progress.iteration == 1 {
+            bar = None;
+        }
         let bar = bar.get_or_insert_with(|| console.progress("Fitting", progress.iterations));
         let before = progress.iteration as u64 - 1;
         if before > bar.position() {
@@ -352,13 +364,26 @@ fn describe(detector: &Detector, normal: &Dataset, output: &Path, console: &Cons
         detector.input_shape(),
         plan.split.value
     ));
-    let suspects = detector.suspects(normal, SUSPECTS_LISTED)?;
+    super::say_if_it_holds_rows(detector, output, console);
+    let suspects = &detector.suspects()[..detector.suspects().len().min(SUSPECTS_LISTED)];
+    let indices: Vec<usize> = suspects.iter().map(|&(index, _)| index).collect();
+    let mut reasons = detector
+        .reasons(&normal.select(&indices)?)
+        .into_iter()
+        .flatten();
     console.say(format_args!(
         "The most suspicious samples in the data (the threshold is {:.4}). Check that they are normal:",
         detector.threshold()
     ));
-    for (index, score) in suspects {
-        console.say(format_args!("  {score:>11.4}  {}", normal.id(index)));
+    for &(index, score) in suspects {
+        let why = reasons.next().and_then(Result::ok).unwrap_or_default();
+        let why = why
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("; ");
+        console
+            .say(format!("  {score:>11.4}  {}  {}", normal.id(index), printable(&why)).trim_end());
     }
     Ok(())
 }

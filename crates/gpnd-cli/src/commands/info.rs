@@ -36,6 +36,8 @@ impl Info {
         let mut out = std::io::stdout();
         if self.json {
             object["model"] = json!(detector.model_name());
+            object["detection_limits"] =
+                json!(detector.detection_limits().map(|found| &found.limits));
             object["plan"] = json!(detector.plan());
             object["method"] = json!(summary.method);
             object["backbone"] = json!(summary.backbone);
@@ -153,6 +155,18 @@ impl Info {
                 format!("for a false-alarm rate of {rate}")
             });
         writeln!(out, "Threshold    {:.4}, {rule}", detector.threshold())?;
+        let mut title = "Catches";
+        for limit in detector
+            .detection_limits()
+            .iter()
+            .flat_map(|found| &found.limits)
+        {
+            writeln!(
+                out,
+                "{:13}{limit}, nine times in ten",
+                std::mem::take(&mut title)
+            )?;
+        }
         if let Some(plan) = detector.plan() {
             writeln!(out, "\nThe plan of the fit:\n{plan}")?;
         }

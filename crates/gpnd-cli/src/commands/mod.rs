@@ -35,6 +35,7 @@ use std::path::{Path, PathBuf};
 const UNKNOWN: &str = "unknown";
 /// More failed samples than this are counted, but not named.
 const FAILURES_NAMED: usize = 1000;
+const LIMITS_NAMED: usize = 8;
 
 fn open(path: &Path, labels: Option<&Path>, console: &Console) -> Result<Dataset> {
     open_grouped(path, labels, None, console)
@@ -80,6 +81,46 @@ fn form(detector: &Detector, data: &Dataset, console: &Console) -> Result<Datase
 fn say_notes(notes: &[Note], console: &Console) {
     for note in notes {
         console.say(printable(&note.to_string()));
+    }
+}
+
+/// Says what a new model catches, of synthetic faults and of any known `defects`.
+fn say_what_it_catches(
+    detector: &Detector,
+    defects: Option<&Dataset>,
+    console: &Console,
+) -> Result<()> {
+    if let Some(found) = detector.detection_limits() {
+        let named: Vec<_> = found
+            .limits
+            .iter()
+            .take(LIMITS_NAMED)
+            .map(ToString::to_string)
+            .collect();
+        let more = if found.limits.len() > LIMITS_NAMED {
+            "; gpnd info has the other columns"
+        } else {
+            ""
+        };
+        console.say(format_args!(
+            "Nine times in ten it catches {}{more}.",
+            named.join(", ")
+        ));
+    }
+    if let Some(defects) = defects {
+        writeln!(io::stdout(), "{}", detector.trade_off(defects)?)?;
+    }
+    Ok(())
+}
+
+/// Tells whoever may pass the file on.
+fn say_if_it_holds_rows(detector: &Detector, file: &Path, console: &Console) {
+    if let Some(model) = detector.neighbour_model() {
+        console.say(format_args!(
+            "{} holds {} of the training rows, so share it only as you would those.",
+            file.display(),
+            model.rows()
+        ));
     }
 }
 

@@ -1,5 +1,5 @@
 use crate::console::Console;
-use crate::output::protect_inputs;
+use crate::output::{keep_permissions, protect_inputs};
 use anyhow::Result;
 use clap::Args;
 use gpnd_core::AtomicFile;
@@ -33,6 +33,7 @@ impl Update {
 
         let new = old.update(&normal)?;
         new.save(&self.output)?;
+        keep_permissions(&self.saved.model, &self.output)?;
         super::say_notes(new.notes(), console);
         console.say(format_args!(
             "Saved {}, which has learned {} photographs in all. The threshold is the same, and flags no more good ones than before. gpnd calibrate on other good photographs sets it anew.",

@@ -177,7 +177,7 @@ fn rows_that_the_table_marks_as_faults_neither_train_nor_calibrate() {
         fs::write(desk.path(file), text).unwrap();
     }
     for (command, rows) in [
-        ("fit c.csv --groups none", 200),
+        ("fit c.csv --groups none", 180),
         ("fit a.csv --groups none --classes 0,1", 200),
         ("fit a.csv --groups none", 180),
     ] {
@@ -185,5 +185,56 @@ fn rows_that_the_table_marks_as_faults_neither_train_nor_calibrate() {
         assert_eq!(desk.json("info model --json")["samples"]["training"], rows);
     }
     let message = desk.expect(0, "calibrate model b.csv -o model").1;
-    assert!(message.contains("left out 20 rows"), "{message}");
+    assert!(message.contains("left out 20 samples"), "{message}");
+}
+
+#[test]
+fn known_defects_give_a_threshold_to_store_and_no_output_replaces_the_training_rows() {
+    let desk = Desk::new();
+    fs::write(desk.path("normal.csv"), workshop(0..200)).unwrap();
+    fs::write(
+        desk.path("test.csv"),
+        workshop(200..220) + "P1,mill,90,0.5,1\nP2,mill,-90,0.5,1\n",
+    )
+    .unwrap();
+    let (table, said) = desk.expect(0, "fit normal.csv -o model --known-defects test.csv");
+    assert!(table.starts_with("2 of 2 defects are caught"), "{table}");
+    assert!(
+        said.contains("it catches heat off by") && said.contains("holds 200 of the training rows"),
+        "{said}"
+    );
+    assert_eq!(
+        desk.json("info model --json")["detection_limits"][1]["column"],
+        "flow"
+    );
+    assert_eq!(
+        desk.json("eval model test.csv --json")["trade_off"]["caught"],
+        2
+    );
+
+    #[cfg(unix)]
+    fs::set_permissions(
+        desk.path("model"),
+        std::os::unix::fs::PermissionsExt::from_mode(0o600),
+    )
+    .unwrap();
+    desk.succeed("calibrate model --threshold 1.5 -o copy");
+    desk.succeed("export model -o graph.onnx");
+    assert_eq!(desk.json("info copy --json")["threshold"], 1.5);
+    let permissions = |name| fs::metadata(desk.path(name)).unwrap().permissions();
+    assert!(
+        permissions("copy") == permissions("model")
+            && permissions("graph.onnx") == permissions("model")
+    );
+
+    for command in [
+        "score model test.csv",
+        "fit test.csv",
+        "export model",
+        "calibrate model --threshold 1",
+    ] {
+        desk.fail(1, &format!("{command} -o normal.csv"), "it holds samples");
+    }
+    desk.succeed("score model test.csv -o results.csv");
+    desk.succeed("score model normal.csv -o results.csv");
 }

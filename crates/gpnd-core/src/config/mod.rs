@@ -43,6 +43,9 @@ pub struct Config {
     /// Whether every sample both trains and calibrates, at the cost of five more fits. By default
     /// it does where those are cheap, or the samples are too few to divide.
     pub cross_fit: Option<bool>,
+    /// Whether to learn even the samples whose held-out scores are far beyond the rest, such as a standby
+    /// pump's few hours. The `paper` preset and the methods with labels always do.
+    pub keep_outliers: bool,
     /// The source of all randomness. Default 0.
     pub seed: u64,
     /// What large matrix products on the CPU are rounded to. The model records it.
@@ -116,6 +119,7 @@ impl Default for Config {
             false_alarm_rate: Self::AUTO_RATE,
             calibration_share: Self::AUTO_SHARE,
             cross_fit: None,
+            keep_outliers: false,
             seed: 0,
             precision: PrecisionChoice::Auto,
             time: None,

@@ -6,8 +6,7 @@ use crate::job::{Job, Preprocessor};
 use crate::normal::{Normal, unmarked};
 use crate::recalibrate::{ample, choose_rate};
 use crate::{
-    Config, Decision, Division, Error, ModelChoice, Note, Parts, Plan, Result, Summary, classes,
-    models,
+    Config, Decision, Division, Error, ModelChoice, Note, Plan, Result, Summary, classes, models,
 };
 use gpnd_calibrate::{Calibration, Fingerprints, Split, thin_groups};
 use gpnd_series::{Found, Log, Series};
@@ -36,7 +35,8 @@ impl<'a> Fit<'a> {
             return Err(Error::unused("size", "vectors"));
         }
         let mut notes = Vec::new();
-        let (data, unmarked_rows) = unmarked(&self.normal, &mut notes)?;
+        let (data, unmarked_rows) =
+            unmarked(&self.normal, config.method.uses_labels(), &mut notes)?;
         let classes = classes::names(config.method, &data)?;
         let (
             Found {
@@ -130,16 +130,8 @@ impl<'a> Fit<'a> {
             .is_none()
             .then(|| choose_rate(config.given_rate(), calibrating, groups.len(), &mut notes));
 
-        let count = |parts: &[Vec<usize>]| parts.iter().map(Vec::len).sum();
-        let division = Division {
-            folds: split.refits().len(),
-            samples: Parts {
-                training: split.training.len(),
-                held_out: count(&split.folds),
-                calibration: count(groups),
-            },
-        };
-        let used = count(&normal.groups);
+        let division = Division::new(&split, groups);
+        let used = normal.groups.iter().map(Vec::len).sum();
         let plan = Plan {
             input,
             columns: data.columns().to_vec(),

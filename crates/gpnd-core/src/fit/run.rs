@@ -2,13 +2,22 @@
 
 use crate::detector::{Findings, ThresholdRule};
 use crate::job::Job;
-use crate::models::Learn;
-use crate::normal::Normal;
+use crate::models::{Learn, SharedModel};
+use crate::normal::{Normal, beyond};
+use crate::recalibrate::choose_rate;
 use crate::record::Record;
-use crate::{Detector, Note, Plan, Result, brightness};
-use gpnd_calibrate::{Calibration, Fingerprints, Fitted, Scores, score_at};
+use crate::{Detector, Division, Note, Plan, Preset, Result, brightness};
+use gpnd_calibrate::{Calibration, Envelope, Fingerprints, Fitted, Scores, score_at};
 use gpnd_metrics::{Class, Ranking};
-use std::fmt;
+use gpnd_series::{Log, Series};
+use rand::{SeedableRng, rngs::ChaCha8Rng};
+use std::ops::ControlFlow;
+use std::{fmt, mem};
+
+/// Outliers hide others like them, which show once the worst are gone. So a fit on this many samples looks
+/// twice. Among fewer, a second look would mostly find the tail of the normal ones.
+const FEWEST_TO_LOOK_TWICE: usize = 200;
+const MOST_SUSPECTS: usize = 100;
 
 /// A fit that has its [`Plan`], and has yet to learn. [`Fit::prepare`](crate::Fit::prepare) gives it.
 #[must_use = "nothing is learned until `run`"]
@@ -45,56 +54,224 @@ impl PreparedFit<'_> {
     ///
     /// # Errors
     /// As [`Fit::run`](crate::Fit::run).
-    pub fn run(self) -> Result<Detector> {
-        let mut job = self.job;
-        let Fitted {
-            model,
-            preprocessing,
-            held_out,
-        } = (self.learn)(&mut job)?;
-        let score = |samples, indices| score_at(&*model, &preprocessing, samples, indices);
-        let calibrating = self.given.as_ref().unwrap_or(&self.normal);
-        let groups = self
+    pub fn run(mut self) -> Result<Detector> {
+        let planned_groups = self
             .given
             .as_ref()
-            .map_or(&job.split.calibration, |given| &given.groups);
-        let calibration = if job.split.is_cross_fit && self.given.is_none() {
-            Calibration::from_scores(groups, &held_out)?
-        } else {
-            Calibration::from_scores(groups, &score(calibrating.samples(), groups.concat())?)?
-        };
-        let rule = match (&self.plan.false_alarm_rate, &job.outliers) {
-            (Some(rate), _) => ThresholdRule::from(rate),
-            (None, Some(outliers)) => {
-                best_f1(&held_out, &score(outliers, (0..outliers.len()).collect())?)?
+            .map_or(&self.job.split.calibration, |given| &given.groups)
+            .len();
+        let (
+            Fitted {
+                model,
+                preprocessing,
+                held_out,
+            },
+            scores,
+            suspects,
+        ) = self.learn_without_outliers()?;
+        let score = |samples: &_, indices| score_at(&*model, &preprocessing, samples, indices);
+        let seeks_outliers = self.seeks_outliers();
+        let Self {
+            mut plan,
+            mut job,
+            normal,
+            mut given,
+            source_rows,
+            fingerprints,
+            ..
+        } = self;
+        let scores = match &mut given {
+            Some(given) => {
+                let scores = score(given.samples(), given.groups.concat())?;
+                if seeks_outliers {
+                    given.leave_out_outliers(
+                        &beyond(given.fence(scores.values()), &scores),
+                        &mut job.notes,
+                    );
+                }
+                scores
             }
-            (None, None) => unreachable!("a plan has a rate unless there are outliers"),
+            None => scores,
+        };
+        let calibrating = given.as_ref().unwrap_or(&normal);
+        let groups = given
+            .as_ref()
+            .map_or(&job.split.calibration, |given| &given.groups);
+        plan.split.value = Division::new(&job.split, groups);
+        job.summary.samples = plan.split.value.samples;
+        let rule = match &job.outliers {
+            Some(outliers) => best_f1(&held_out, &score(outliers, (0..outliers.len()).collect())?)?,
+            None => {
+                // Without the outliers, the groups may be too few for the planned rate.
+                let mut notes = Vec::new();
+                let rate = choose_rate(
+                    job.config.given_rate(),
+                    calibrating.samples(),
+                    groups.len(),
+                    &mut notes,
+                )?;
+                if plan.false_alarm_rate.as_ref() != Some(&rate) {
+                    job.notes.append(&mut notes);
+                }
+                calibrating.note_if_few_decide(groups, &scores, rate.value, &mut job.notes);
+                ThresholdRule::from(&*plan.false_alarm_rate.insert(rate))
+            }
         };
 
-        let mut out_of_fold_scores = Vec::new();
-        if job.split.is_cross_fit && !self.normal.is_in_time() {
-            out_of_fold_scores.extend(
-                held_out
-                    .into_iter()
-                    .map(|(at, score)| (self.source_rows[at], score)),
-            );
-            out_of_fold_scores.sort_by(|a, b| b.1.total_cmp(&a.1));
-        }
+        let calibration = Calibration::from_scores(groups, &scores)?
+            .counting_outliers(planned_groups - groups.len(), job.config.rate());
+        let mut learned = normal.groups.concat();
+        learned.sort_unstable();
+        let window = job.series.as_ref().and_then(Series::log).map(Log::window);
+        let threshold = rule.threshold(&calibration)?;
         let record = Record {
-            plan: Some(self.plan),
+            plan: Some(plan),
             series: job.series,
+            envelope: Envelope::fit(
+                &normal.samples().select(&learned)?,
+                &preprocessing,
+                (&calibration, threshold),
+                window.is_some(),
+            )?,
             brightness: brightness::calibrate(&preprocessing, calibrating)?,
             preprocessing,
             classes: job.classes,
             summary: job.summary,
-            fingerprints: Some(self.fingerprints),
+            fingerprints: Some(fingerprints),
+            detection_limits: None,
         };
+        let ranked = |scores: Scores| {
+            let mut ranked: Vec<_> = scores
+                .into_iter()
+                .map(|(at, score)| (source_rows[at], score))
+                .collect();
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+            ranked
+        };
+        let has_all_folds = job.split.is_cross_fit && !normal.is_in_time();
         let findings = Findings {
             notes: job.notes,
-            out_of_fold_scores,
+            out_of_fold_scores: if has_all_folds {
+                ranked(suspects.clone())
+            } else {
+                Vec::new()
+            },
+            suspects: peaks(ranked(suspects), window.unwrap_or(1)),
         };
-        Detector::new(model, record, calibration, rule, findings)
+        Detector::new(model, record, calibration, rule, findings)?
+            .with_detection_limits(calibrating.samples(), groups.concat())
     }
+
+    fn seeks_outliers(&self) -> bool {
+        let config = &self.job.config;
+        // A class that is hard to learn scores high, and must not be dropped for that.
+        !config.keep_outliers && config.preset != Preset::Paper && self.job.classes.is_empty()
+    }
+
+    /// Learns, and learns again while some samples score far beyond the rest. Also gives the last model's
+    /// held-out scores, and a score of every sample.
+    fn learn_without_outliers(&mut self) -> Result<(Fitted<SharedModel>, Scores, Scores)> {
+        let (mut left_out, said) = (Vec::new(), self.job.notes.len());
+        for round in 0.. {
+            self.job.notes.truncate(said);
+            let earlier = self.score_earlier_rows()?;
+            let fitted = (self.learn)(&mut self.job)?;
+            let (
+                Job {
+                    samples,
+                    split,
+                    config,
+                    ..
+                },
+                mut held_out,
+            ) = (&self.job, fitted.held_out.clone());
+            let score = |indices| score_at(&*fitted.model, &fitted.preprocessing, samples, indices);
+            if !split.is_cross_fit {
+                held_out.extend(score(split.calibration.concat())?);
+            }
+            let mut scores = earlier;
+            scores.extend(&held_out);
+            scores.extend(score(
+                split
+                    .training
+                    .iter()
+                    .copied()
+                    .filter(|index| !scores.contains_key(index))
+                    .collect(),
+            )?);
+
+            let outliers = beyond(self.normal.fence(held_out.values()), &scores);
+            let looks = if held_out.len() < FEWEST_TO_LOOK_TWICE {
+                1
+            } else {
+                2
+            };
+            // Training networks again is only worth it for outliers that could move the threshold.
+            let is_costly = self.uses_checkpoint && !split.is_cross_fit;
+            let least = if is_costly {
+                0.1 * config.rate() * scores.len() as f64
+            } else {
+                0.0
+            };
+            let is_worth_it =
+                self.seeks_outliers() && round < looks && outliers.len() as f64 > least;
+            let Some(split) = is_worth_it.then(|| split.without(&outliers)).flatten() else {
+                left_out.sort_unstable();
+                scores.extend(score(left_out.clone())?);
+                self.normal
+                    .leave_out_outliers(&left_out, &mut self.job.notes);
+                if !left_out.is_empty() {
+                    self.plan.samples.value -= left_out.len();
+                    self.plan.samples.reason += &format!(", less {} outliers", left_out.len());
+                }
+                return Ok((fitted, held_out, scores));
+            };
+            left_out.extend(outliers);
+            self.job.summary.samples = Division::new(&split, &split.calibration).samples;
+            self.job.split = split.into();
+            // It belongs to the first fit, from which an interrupted one goes on.
+            self.job.options.checkpoint = None;
+        }
+        unreachable!("the rounds are limited")
+    }
+
+    /// A log's cross-fit holds out only its last rows. A model that is quick to fit scores the others too.
+    fn score_earlier_rows(&mut self) -> Result<Scores> {
+        let Some(earlier) = self
+            .job
+            .split
+            .of_earlier_rows()
+            .filter(|_| !self.uses_checkpoint)
+        else {
+            return Ok(Scores::new());
+        };
+        // This aside must change neither the model nor what the observer sees.
+        let rng = mem::replace(
+            &mut self.job.rng,
+            ChaCha8Rng::seed_from_u64(self.job.config.seed),
+        );
+        let split = mem::replace(&mut self.job.split, earlier.into());
+        let observer = mem::replace(
+            &mut self.job.options.observer,
+            Box::new(|_| ControlFlow::Continue(())),
+        );
+        let fitted = (self.learn)(&mut self.job);
+        (self.job.rng, self.job.split, self.job.options.observer) = (rng, split, observer);
+        Ok(fitted?.held_out)
+    }
+}
+
+/// The first of the `ranked` samples that lie a `window` apart, since one event raises a whole window of a log.
+fn peaks(ranked: Vec<(usize, f64)>, window: usize) -> Vec<(usize, f64)> {
+    let mut peaks: Vec<(usize, f64)> = Vec::new();
+    for (index, score) in ranked {
+        if peaks.len() < MOST_SUSPECTS
+            && peaks.iter().all(|(peak, _)| peak.abs_diff(index) >= window)
+        {
+            peaks.push((index, score));
+        }
+    }
+    peaks
 }
 
 /// The threshold with the best F1 for the normal class, as in the dissertation.

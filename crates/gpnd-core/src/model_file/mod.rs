@@ -179,6 +179,9 @@ where
         {
             return Err("its series and its preprocessing differ in their columns".into());
         }
+        if let Some(envelope) = &record.envelope {
+            envelope.check(&record.preprocessing)?;
+        }
         stored.parameters = description.parameters;
         let model = load(stored, &record)?;
         Ok(Detector::new(

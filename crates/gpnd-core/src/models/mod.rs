@@ -31,7 +31,7 @@ type Choose = fn(&Config, &Dataset, &mut Vec<Note>) -> Result<Option<Offer<'stat
 pub(crate) type Load = fn(Stored, &Record) -> Result<SharedModel, AnyError>;
 
 pub(crate) type SharedModel = Arc<dyn Hosted>;
-pub(crate) type Learn<'a> = Box<dyn FnOnce(&mut Job) -> Result<Fitted<SharedModel>> + 'a>;
+pub(crate) type Learn<'a> = Box<dyn FnMut(&mut Job) -> Result<Fitted<SharedModel>> + 'a>;
 
 /// With more independent samples than this, one split's luck matters little.
 const MOST_TO_CROSS_FIT: usize = 2_000;
@@ -56,7 +56,7 @@ impl<'a> Offer<'a> {
     fn new<M: Hosted>(
         name: &str,
         reason: impl Into<String>,
-        learn: impl FnOnce(&mut Job) -> Result<Fitted<M>> + 'a,
+        mut learn: impl FnMut(&mut Job) -> Result<Fitted<M>> + 'a,
     ) -> Self {
         Self {
             name: Decision::inferred(name.to_owned(), reason),
@@ -65,7 +65,7 @@ impl<'a> Offer<'a> {
             most_samples: usize::MAX,
             most_to_cross_fit: |_| 0,
             uses_checkpoint: false,
-            learn: Box::new(|job| Ok(learn(job)?.map(|model| Arc::new(model) as SharedModel))),
+            learn: Box::new(move |job| Ok(learn(job)?.map(|model| Arc::new(model) as SharedModel))),
         }
     }
 }

@@ -44,7 +44,7 @@ pub(super) fn choose(
 fn learn(job: &mut Job) -> Result<Fitted<NeighbourModel>> {
     let log = job.series.as_ref().and_then(Series::log);
     let may_be_missing = log.map_or(Vec::new(), |log| log.looks_back().collect());
-    job.cross_fit(NeighbourLearner { may_be_missing })
+    job.cross_fit(&mut NeighbourLearner { may_be_missing })
 }
 
 pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, AnyError> {

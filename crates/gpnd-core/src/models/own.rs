@@ -12,12 +12,14 @@ pub(crate) const BYTES: &str = "bytes";
 #[derive(Debug)]
 pub(crate) struct Own(pub Box<dyn Model>);
 
-pub(crate) fn offer<'a>(learner: impl Learner + 'a) -> Offer<'a> {
+pub(crate) fn offer<'a>(mut learner: impl Learner + 'a) -> Offer<'a> {
     Offer {
         name: Decision::given(NAME.to_owned()),
         most_to_cross_fit: |_| MOST_TO_CROSS_FIT,
-        ..Offer::new(NAME, "", |job| {
-            Ok(job.cross_fit(learner)?.map(|model| Own(Box::new(model))))
+        ..Offer::new(NAME, "", move |job| {
+            Ok(job
+                .cross_fit(&mut learner)?
+                .map(|model| Own(Box::new(model))))
         })
     }
 }

@@ -154,7 +154,7 @@ fn a_gap_is_not_bridged_and_the_rows_after_it_keep_the_rate() {
     for row in 1000..3000 {
         let gaps = ((row - 1000) / 20 + 1) as f64;
         plant.time[row] += 3600.0 * gaps;
-        plant.temperature[row] += 5.0 * gaps;
+        plant.temperature[row] += 5.0 * (gaps % 2.0);
     }
     let detector = fit(&plant.rows(0..1000), None, None).unwrap();
     let after = |offset: usize| Vec::from_iter((1000 + offset..3000).step_by(20));

@@ -1,6 +1,7 @@
 //! The detector, through its public interface.
 
 mod backbones;
+mod blindness;
 mod checkpoints;
 mod dependence;
 mod devices;

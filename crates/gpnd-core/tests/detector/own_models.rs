@@ -95,6 +95,8 @@ fn one_pass_gives_every_output() {
         explanation: true,
         reasons: true,
     };
+    let assessed = &detector.model::<Nearest>().unwrap().assessed;
+    assessed.store(0, Ordering::Relaxed);
     let inspections = detector.inspect(&new, all).unwrap().map(Result::unwrap);
     assert_eq!(
         inspections
@@ -102,6 +104,5 @@ fn one_pass_gives_every_output() {
             .count(),
         50
     );
-    let assessed = &detector.model::<Nearest>().unwrap().assessed;
     assert_eq!(assessed.load(Ordering::Relaxed), 50);
 }

@@ -110,7 +110,7 @@ fn marked_faults_are_neither_learned_nor_calibrated_on_unless_their_class_is_cho
         count_novel(&detector, &all.keep_classes(&["1"]).unwrap()),
         40
     );
-    let suspects = detector.suspects(&first, 200).unwrap();
+    let suspects = detector.out_of_fold_scores();
     assert!(suspects.len() == 180 && suspects.iter().all(|(row, _)| row % 10 != 3));
 
     let later = all.select(&(200..400).collect::<Vec<_>>()).unwrap();

@@ -138,7 +138,14 @@ fn few_samples_raise_the_default_rate_but_not_a_named_one() {
         .run()
         .unwrap();
     assert_eq!(
-        (enough.false_alarm_rate(), enough.notes().len()),
+        (
+            enough.false_alarm_rate(),
+            enough
+                .notes()
+                .iter()
+                .filter(|note| !matches!(note, gpnd_core::Note::FewSetThreshold { .. }))
+                .count()
+        ),
         (Some(0.05), 0)
     );
 }

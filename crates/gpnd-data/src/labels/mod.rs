@@ -1,5 +1,6 @@
 //! The class of each sample.
 
+mod normal;
 mod table;
 
 use std::collections::HashMap;
@@ -7,6 +8,8 @@ use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 
+pub(crate) use self::normal::Marks;
+pub use self::normal::names_normal;
 pub(crate) use self::table::{Column, LabelTable, MAX_ID_COLUMNS, Role};
 use crate::{Error, Result};
 
@@ -27,8 +30,8 @@ pub struct Labels {
     class_indices: Arc<[u32]>,
     /// The table that they were read from, until they are matched to samples.
     pub(crate) table: Option<Arc<LabelTable>>,
-    /// The value of a normal sample, if their heading makes them a flag.
-    pub(crate) normal_flag: Option<bool>,
+    /// What their column's heading says of them, if anything.
+    pub(crate) marks: Marks,
     pub(crate) column: Option<Arc<str>>,
 }
 
@@ -81,7 +84,7 @@ impl Labels {
             classes: used.iter().map(name).collect(),
             class_indices: class_indices.iter().map(renumber).collect(),
             table: None,
-            normal_flag: None,
+            marks: Marks::Classes,
             column: None,
         }
     }
@@ -136,16 +139,6 @@ impl Labels {
         Ok(self.class_indices.iter().map(is_chosen).collect())
     }
 
-    /// The classes that are normal, if the labels are a flag whose heading tells: 0, false and no
-    /// under `anomaly`, `is_fraud` or `target`, and their opposites under `is_normal`.
-    pub fn normal_classes(&self) -> Option<Vec<&str>> {
-        let mut normal = Vec::new();
-        for class in self.classes.iter() {
-            normal.extend((flag(class)? == self.normal_flag?).then_some(class.as_str()));
-        }
-        self.normal_flag.map(|_| normal)
-    }
-
     /// The heading of the samples' own column that holds the labels, if one does.
     pub fn column(&self) -> Option<&str> {
         self.column.as_deref()
@@ -154,18 +147,10 @@ impl Labels {
     pub(crate) fn select(&self, indices: &[usize]) -> Self {
         let class_indices = indices.iter().map(|&index| self.class_indices[index]);
         Self {
-            normal_flag: self.normal_flag,
+            marks: self.marks,
             column: self.column.clone(),
             ..Self::sorted(&self.classes, class_indices.collect())
         }
-    }
-}
-
-pub(crate) fn flag(class: &str) -> Option<bool> {
-    match class.to_lowercase().as_str() {
-        "0" | "false" | "no" | "n" | "f" => Some(false),
-        "1" | "true" | "yes" | "y" | "t" => Some(true),
-        _ => None,
     }
 }
 

@@ -22,6 +22,7 @@ pub use self::categories::Categories;
 pub use self::encoding::{EncodedColumn, Encoding, fill_missing_values};
 pub use self::images::ImageSize;
 use self::images::ImageSteps;
+pub(crate) use self::raw_rows::MAX_RAW;
 pub use self::raw_rows::RawRows;
 pub use self::reader::Reader;
 pub use self::region_of_interest::RegionOfInterest;

@@ -6,11 +6,14 @@ pub(super) struct Moments {
     pub count: f64,
     pub mean: f64,
     squares: f64,
+    /// Whether a value may have been rounded, which a whole number up to 2^53 has not.
+    is_inexact: bool,
 }
 
 impl Moments {
     pub fn add(&mut self, value: f64) {
         self.count += 1.0;
+        self.is_inexact |= value != (value as i64) as f64 || value.abs() > 9e15;
         let step = value - self.mean;
         self.mean += step / self.count;
         self.squares += step * (value - self.mean);
@@ -20,7 +23,8 @@ impl Moments {
     /// enough that another value stands out, and large enough that rounding to `f32` does not.
     pub fn scale(&self) -> f64 {
         let (deviation, size) = ((self.squares / self.count).sqrt(), self.mean.abs());
-        if deviation > 1e-12 * size {
+        let rounding = if self.is_inexact { 1e-12 * size } else { 0.0 };
+        if deviation > rounding {
             deviation
         } else if size.is_normal() {
             (1e-3 * size.min(1.0)).max(1e-6 * size)

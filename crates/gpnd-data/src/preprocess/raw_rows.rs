@@ -7,7 +7,7 @@ use crate::formats::table::{Row, Table, Value, cell};
 use crate::{Batch, ColumnKind, Dataset, Error, Fault, Result, Shape};
 
 /// Raw values stop here, so that sums of their squares stay finite in `f64`.
-const MAX_RAW: f64 = 1e140;
+pub(crate) const MAX_RAW: f64 = 1e140;
 
 /// Gives a value for each column: NaN if it is missing, and otherwise 0 for a category.
 #[derive(Debug, Clone)]

@@ -4,9 +4,9 @@ mod gross_outliers;
 
 use gross_outliers::GrossOutliers;
 
-use crate::preprocess::RawRows;
+use crate::preprocess::{MAX_RAW, RawRows};
 use crate::sketch::Sketches;
-use crate::{Dataset, Error, Fault, ImageSize, Preprocessing, Result};
+use crate::{Dataset, EncodedColumn, Encoding, Error, Fault, ImageSize, Preprocessing, Result};
 
 /// Values held at once to find each column's range.
 const VALUES_HELD: usize = 1 << 22;
@@ -127,6 +127,15 @@ impl Dataset {
             Some(model) => model.clone(),
             None => Preprocessing::fit(&samples, ImageSize::AtMost(1))?,
         };
+        // Values are cut off there, so such a column would pass for a constant or a flag.
+        let is_huge = |column: &&EncodedColumn| matches!(column.encoding, Encoding::Number { centre, scale } if centre.abs() + scale > 0.5 * MAX_RAW);
+        if let Some(column) = scaling.encoding().iter().find(is_huge) {
+            let reason = format!(
+                "column {:?} holds values beyond 1e140; give it in a larger unit",
+                column.name
+            );
+            return Err(Error::format(self.origin().as_ref(), reason));
+        }
         let mut sketches = Sketches::of_vectors(&samples, &scaling)?;
         sketches.are_whole = held
             .iter()

@@ -12,6 +12,7 @@ mod groups;
 mod image_files;
 mod kinds;
 mod labels;
+mod marked_faults;
 #[cfg(feature = "codecs")]
 mod masks;
 mod matching;

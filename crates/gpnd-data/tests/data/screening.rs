@@ -81,3 +81,20 @@ fn many_unreadable_samples_are_an_error() {
     rows[5][1] = f32::NAN;
     assert_fails(dataset(&rows).screen(None), "6 of the 100 samples");
 }
+
+#[test]
+fn huge_whole_numbers_still_vary_and_values_past_the_limit_are_refused() {
+    let column = |value: fn(f64) -> f64| {
+        gpnd_data::Dataset::from_vec(
+            (0..40).map(|row| value(f64::from(row % 2))).collect(),
+            [40, 1],
+        )
+        .unwrap()
+    };
+    let screened = column(|flag| 1e15 + 2.0 * flag).screen(None).unwrap();
+    assert!((screened.scaling().unwrap().scaling().scales[0] - 1.0).abs() < 0.1);
+    assert_fails(
+        column(|flag| 1e200 * (1.0 + flag)).screen(None),
+        "beyond 1e140",
+    );
+}

@@ -36,6 +36,11 @@ pub fn report(evaluation: &Evaluation) -> Result<String> {
                 }
                 pre { (evaluation) }
                 @if let Some(events) = &evaluation.events { (timeline::render(evaluation, events)) }
+                @if let Some(limits) = detector.detection_limits() {
+                    h2 { "Detection limits" }
+                    p { "The least synthetic fault that the model catches nine times in ten." }
+                    ul { @for limit in &limits.limits { li { (limit) } } }
+                }
                 h2 { "Curves" }
                 div.charts { (charts::of_scores(evaluation)) }
                 (gallery::sections(evaluation)?)

@@ -6,6 +6,6 @@
 
 from ._detector import Detector
 from ._native import Error
-from ._scores import Reason, Region, Scores
+from ._scores import OperatingPoint, Reason, Region, Scores, Suspect, TradeOff
 
-__all__ = ["Detector", "Error", "Reason", "Region", "Scores"]
+__all__ = ["Detector", "Error", "OperatingPoint", "Reason", "Region", "Scores", "Suspect", "TradeOff"]

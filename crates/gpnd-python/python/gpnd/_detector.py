@@ -11,7 +11,7 @@ import numpy as np
 from . import _native
 from ._data import Data, Path, dataset
 from ._progress import Bars
-from ._scores import Reason, Region, Scores
+from ._scores import OperatingPoint, Reason, Region, Scores, Suspect, TradeOff
 
 Names: TypeAlias = str | int | Iterable[object]
 Labels: TypeAlias = Path | Iterable[object]
@@ -33,6 +33,8 @@ class Detector:
 
     def __init__(self, native: _native.Detector) -> None:
         self._native = native
+        self.suspects: list[Suspect] = []
+        """After a fit, the ten samples that are most likely not to be normal. A file does not keep them."""
 
     @classmethod
     def fit(
@@ -45,6 +47,7 @@ class Detector:
         columns: Names | None = None,
         ignore: Names | None = None,
         calibration: Data | None = None,
+        known_defects: Data | None = None,
         mask: Path | None = None,
         checkpoint: Path | None = None,
         progress: bool = True,
@@ -59,6 +62,7 @@ class Detector:
             columns: Fit on these columns only.
             ignore: Do not fit on these columns.
             calibration: Set the threshold from these normal samples, and not from a part of `data`.
+            known_defects: Log their `trade_off`. They are not learned.
             mask: An image file that is white where images are to be judged.
             checkpoint: A file that lets the same call go on after an interruption. Delete it afterwards.
             progress: Whether long work shows a bar.
@@ -73,10 +77,12 @@ class Detector:
         encoded = [(name, json.dumps(value, default=_plain)) for name, value in settings.items()]
         with Bars(progress) as show:
             detector = cls(_native.Detector.fit(normal, encoded, apart, mask, checkpoint, show))
+            for index, name, score, reasons in detector._native.suspects(normal, show):
+                detector.suspects.append(Suspect(index, name, score, [Reason(*fields) for fields in reasons]))
         unused = [f"{name} ({kind})" for name, kind in detector.columns.items() if kind not in EXPECTED_KINDS]
         if unused:
             log.warning("These columns are not fitted on: %s", ", ".join(unused))
-        return detector._with_notes_logged()
+        return detector._with_notes_logged(known_defects)
 
     def score(self, data: Data, *, reasons: bool = False, heat_maps: bool = False, progress: bool = True) -> Scores:
         """Judges each sample. One that cannot be read raises an error that names it.
@@ -106,12 +112,27 @@ class Detector:
         )
 
     def calibrate(
-        self, data: Data, *, false_alarm_rate: float | None = None, groups: Labels | None = None, progress: bool = True
+        self,
+        data: Data,
+        *,
+        false_alarm_rate: float | None = None,
+        classes: Names | None = None,
+        groups: Labels | None = None,
+        known_defects: Data | None = None,
+        keep_outliers: bool = False,
+        force: bool = False,
+        progress: bool = True,
     ) -> Self:
-        """A detector with the same scores, whose p-values and threshold come from these other normal samples."""
+        """A detector with the same scores, whose p-values and threshold come from these other normal samples.
+
+        Args:
+            keep_outliers: Let even samples that score far beyond the rest set the threshold.
+            force: Go ahead though the `detection_limits` become many times as large.
+        """
+        normal = _normal(data, classes=classes, groups=groups)
         with Bars(progress) as show:
-            native = self._native.calibrate(_normal(data, groups=groups), false_alarm_rate, show)
-        return type(self)(native)._with_notes_logged()
+            native = self._native.calibrate(normal, false_alarm_rate, keep_outliers, force, show)
+        return type(self)(native)._with_notes_logged(known_defects)
 
     def update(self, data: Data, *, progress: bool = True) -> Self:
         """A detector that has also learned these good photographs. No score rises, and the threshold stays."""
@@ -121,6 +142,17 @@ class Detector:
     def with_false_alarm_rate(self, rate: float) -> Self:
         """A detector that differs only in its threshold."""
         return type(self)(self._native.with_false_alarm_rate(rate))
+
+    def with_threshold(self, threshold: float) -> Self:
+        """A detector that flags the scores above `threshold`, such as one from `trade_off`."""
+        return type(self)(self._native.with_threshold(threshold))
+
+    def trade_off(self, defects: Data, *, progress: bool = True) -> TradeOff:
+        """How many of these known defects it catches, and what other thresholds would do."""
+        with Bars(progress) as show:
+            encoded, text = self._native.trade_off(dataset(defects), show)
+        table = json.loads(encoded)
+        return TradeOff(table["defects"], table["caught"], [OperatingPoint(**row) for row in table["points"]], text)
 
     def save(self, path: Path) -> None:
         """Writes the file that `load`, the Rust crates and the command read. An old one is replaced all at once."""
@@ -167,6 +199,12 @@ class Detector:
         return {column["name"]: column["kind"] for column in json.loads(self._native.columns())}
 
     @property
+    def detection_limits(self) -> dict[str, float | None]:
+        """The least shift of each column, in its own units, or the side of a "spot" in an image's own pixels, that it
+        catches nine times in ten. None if no size is. It is empty after a change of the threshold alone."""
+        return {limit["column"] or "spot": limit["size"] for limit in json.loads(self._native.detection_limits())}
+
+    @property
     def notes(self) -> list[str]:
         """What the fit or calibration found out, such as samples that it left out. A file does not keep them."""
         return self._native.notes()
@@ -177,9 +215,11 @@ class Detector:
     def __repr__(self) -> str:
         return f"<gpnd.Detector threshold={self.threshold:.4g} false_alarm_rate={self.false_alarm_rate}>"
 
-    def _with_notes_logged(self) -> Self:
+    def _with_notes_logged(self, known_defects: Data | None = None) -> Self:
         for note in self.notes:
             log.warning(note)
+        if known_defects is not None:
+            log.warning(self.trade_off(known_defects, progress=False))
         return self
 
 

@@ -36,6 +36,39 @@ class Region:
     score: float
 
 
+@dataclass(frozen=True)
+class Suspect:
+    """A sample of a fit that may not be normal: its position in the data, its id, its score and any reasons."""
+
+    index: int
+    id: str
+    score: float
+    reasons: list[Reason]
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """A threshold, the share of new normal samples to expect above it, and the known defects that it misses."""
+
+    threshold: float
+    false_alarm_rate: float
+    missed: int
+    is_current: bool
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    """How many known defects are caught, and what other thresholds would do. It prints as a table."""
+
+    defects: int
+    caught: int
+    points: list[OperatingPoint]
+    table: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.table
+
+
 @dataclass(frozen=True, eq=False)
 class Scores:
     """One entry for each sample, in order. What was not asked for, or does not apply, is None."""

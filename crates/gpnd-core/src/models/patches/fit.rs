@@ -46,10 +46,14 @@ pub(super) fn learn(
     drop(weights);
     job.summary.backbone = Some(backbone.clone());
 
-    let cache = match (&options.cache, &options.checkpoint) {
+    let cache = match (
+        options.features.take().or(options.cache.clone()),
+        &options.checkpoint,
+    ) {
         (None, Some(path)) => open_checkpoint(path, options.resume)?,
-        (cache, _) => cache.clone().unwrap_or_default(),
+        (cache, _) => cache.unwrap_or_default(),
     };
+    options.features = Some(cache.clone());
     let photographs = Photographs {
         dataset: &job.samples,
         preprocessing: &preprocessing,

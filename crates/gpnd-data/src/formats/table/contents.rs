@@ -213,6 +213,8 @@ impl Contents {
             LabelHeading::Y | LabelHeading::Pass => 1,
             LabelHeading::Fault | LabelHeading::Target | LabelHeading::Change => FEW_VALUES - 1,
         };
-        self.has_at_most(most + 1) && !self.has_fractions && self.greatest <= most as f64
+        // A fault's code may be any number.
+        let are_small = heading == LabelHeading::Fault || self.greatest <= most as f64;
+        self.has_at_most(most + 1) && !self.has_fractions && are_small
     }
 }

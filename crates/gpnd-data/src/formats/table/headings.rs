@@ -1,5 +1,6 @@
 //! Tells from a column's name what it is for.
 
+use crate::labels::Marks;
 use std::path::Path;
 
 use super::Row;
@@ -48,19 +49,19 @@ pub(super) enum LabelHeading {
 }
 
 impl LabelHeading {
-    /// The value of a normal row, if the column is a flag.
-    pub fn normal_flag(self) -> Option<bool> {
-        (self != Self::Class).then_some(self == Self::Pass)
+    pub fn marks(self) -> Marks {
+        match self {
+            Self::Class => Marks::Classes,
+            Self::Fault => Marks::Faults,
+            Self::Pass => Marks::Passes,
+            Self::Target | Self::Y | Self::Change => Marks::Flags,
+        }
     }
 }
 
-/// The value of a faulty row, if the heading leaves no doubt that its column marks faults.
-pub(crate) fn fault_flag(name: &str) -> Option<bool> {
-    match label_heading(name)? {
-        LabelHeading::Fault => Some(true),
-        LabelHeading::Pass => Some(false),
-        _ => None,
-    }
+/// What the heading `name` says of a label column's values.
+pub(crate) fn marks_under(name: &str) -> Marks {
+    label_heading(name).map_or(Marks::Classes, LabelHeading::marks)
 }
 
 /// For a heading such as `anomaly`, `is_fraud` or `Failure flag`.

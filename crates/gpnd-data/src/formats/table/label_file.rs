@@ -62,8 +62,7 @@ pub(crate) fn open_labels(path: &Path, sheet: &Sheet, meaning: Meaning) -> Resul
     }
     columns.sort_by_key(|column| column.role);
     let mut read = Labels::new(&labels.cells);
-    read.normal_flag =
-        (labels.heading.as_deref()).and_then(|name| label_heading(name)?.normal_flag());
+    read.marks = super::marks_under(labels.heading.as_deref().unwrap_or_default());
     read.table = Some(Arc::new(LabelTable {
         path: path.into(),
         heading: labels.heading,

@@ -33,7 +33,7 @@ use self::contents::Contents;
 pub(crate) use self::derived::derived;
 use self::header::Header;
 use self::headings::LabelHeading;
-pub(crate) use self::headings::{fault_flag, same_heading};
+pub(crate) use self::headings::{marks_under, same_heading};
 pub(super) use self::label_file::open_labels;
 pub use self::row::Row;
 pub(crate) use self::row::Value;
@@ -117,7 +117,7 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
         len: survey.len,
         labels: labels.map(|(heading, column, cells)| {
             let mut labels = Labels::new(cells);
-            labels.normal_flag = heading.normal_flag();
+            labels.marks = heading.marks();
             labels.column = header.heading(*column).map(Into::into);
             labels
         }),
