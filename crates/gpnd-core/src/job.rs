@@ -12,6 +12,8 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+type Observer<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>;
+
 /// A fit whose plan is made. The model adds to the summary and the notes.
 pub(crate) struct Job<'a> {
     pub config: Config,
@@ -52,7 +54,7 @@ pub(crate) struct Options<'a> {
     pub cache: Option<FeatureCache>,
     /// A backbone's features so far, which a second fit without the outliers takes too.
     pub features: Option<FeatureCache>,
-    pub observer: Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>,
+    pub observer: Observer<'a>,
     pub downloads: Box<dyn FnMut(Download) -> ControlFlow<()> + 'a>,
 }
 

@@ -10,8 +10,6 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use std::fmt;
 
-/// Class names that mean normal without being told.
-
 const MOST_FAULTS_LISTED: usize = 20;
 
 type Measure = fn(&Ranking) -> f64;

@@ -185,7 +185,7 @@ impl<'a> Fit<'a> {
 
     /// Shows each iteration, with a backbone each image, or with neighbours each fold, to `observer`.
     /// The count includes those of cross-fitting, which come first, and starts again if outliers are left out. If `observer` breaks, the
-    /// checkpoint is saved and [`Self::run`] gives [`Error::Stopped`].
+    /// checkpoint is saved and [`Self::run`] gives [`Error::Stopped`](crate::Error::Stopped).
     pub fn observer(mut self, observer: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
         self.options.observer = Box::new(observer);
         self
