@@ -77,11 +77,11 @@ template <class T> __device__ void up(const Geometry &g, const float *coarse, co
     product<T>(a, b, rows, g.fine_channels, depth, finish, target);
 }
 
-#define PRODUCT(name, tile, Tile)                                                                                         \
-    KERNEL_OF(Tile::BLOCK, name##_##tile, Geometry geometry, const float *a, const float *b, Finish finish, Target target) { \
-        name<Tile>(geometry, a, b, finish, target);                                                                       \
+#define PRODUCT(name, tile, Tile)                                                                                                \
+    KERNEL_OF(BLOCK, Tile::AT_ONCE, name##_##tile, Geometry geometry, const float *a, const float *b, Finish finish, Target target) { \
+        name<Tile>(geometry, a, b, finish, target);                                                                              \
     }
-#define PRODUCTS(name) PRODUCT(name, tall, Tall) PRODUCT(name, square, Square) PRODUCT(name, large, Large)
+#define PRODUCTS(name) PRODUCT(name, tall, Tall) PRODUCT(name, square, Square) PRODUCT(name, wide, Wide)
 PRODUCTS(down)
 PRODUCTS(up)
 PRODUCTS(learn)
@@ -102,5 +102,5 @@ KERNEL(overlay_patches, Geometry g, const float *patches, Finish finish, float *
             sum += patches[((patch * g.kernel_height + i) * g.kernel_width + j) * g.fine_channels + index % g.fine_channels];
         }
     }
-    fine[index] = Finisher(finish)(sum, index);
+    fine[index] = finish(sum, index);
 }

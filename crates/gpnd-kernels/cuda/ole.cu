@@ -25,7 +25,7 @@ __device__ bool rotate(double *a, double *b, int rows, int height, double neglig
 // A block takes the codes of one class, and the last block takes all. Its part of `scratch` holds
 // `dim` columns: those of the codes over those of an identity, which end as U S over V, and then S.
 // Each sample's row of `within` is written by its class's block.
-KERNEL_OF(JACOBI_THREADS, nuclear_norms, const float *codes, const float *classes, int rows, int dim, float smallest, double *scratch,
+KERNEL_OF(JACOBI_THREADS, 1, nuclear_norms, const float *codes, const float *classes, int rows, int dim, float smallest, double *scratch,
           float *norms, float *within, float *overall) {
     bool is_whole = blockIdx.x == gridDim.x - 1;
     auto is_member = [&](int row) { return is_whole || classes[row] == blockIdx.x; };

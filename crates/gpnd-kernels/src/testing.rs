@@ -7,12 +7,12 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
 /// The error of one matrix product on tensor cores, as a share of its largest value.
 ///
-/// Splitting costs each term 2^-21: 2^-22 for the product of the low parts, which is left out, and
-/// 2^-23 for the last bit of each. Tensor cores add four products at a time and truncate, so each of
-/// a segment's 3 * 128 / 4 additions can lose 2^-23 of the sum, all in one direction. Errors of
-/// mixed sign, as in adding segments, are small beside that. The total is 1.2e-5.
+/// Splitting costs each term 48 * 2^-23: in each of the two small products, 2^-20 for rounding the
+/// rest to bf16 and 2^-19 for rounding its partner. Tensor cores add four products or pairs at a time
+/// and truncate, so each of a segment's 2 * 128 / 4 additions can lose 2^-23 of the sum, all in one
+/// direction. Errors of mixed sign, as in adding segments, are small beside that. The total is 1.3e-5.
 pub(crate) const TENSOR_CORE_ERROR: f64 =
-    (4 + 3 * crate::gpu::tiles::SEGMENT / 4) as f64 * f32::EPSILON as f64;
+    (48 + 2 * crate::gpu::tiles::SEGMENT / 4) as f64 * f32::EPSILON as f64;
 
 /// Makes each function a test for the CPU, and one for CUDA that is skipped unless asked for.
 macro_rules! on_every_device {

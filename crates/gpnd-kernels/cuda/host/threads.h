@@ -142,11 +142,11 @@ template <class... Parameters> bool enrol(const char *name, unsigned block, void
 
 } // namespace host
 
-#define KERNEL_OF(threads, name, ...)                                          \
+#define KERNEL_OF(threads, at_once, name, ...)                                 \
     void kernel_##name(__VA_ARGS__);                                           \
     static bool enrolled_##name = host::enrol(#name, threads, kernel_##name); \
     void kernel_##name(__VA_ARGS__)
-#define KERNEL(name, ...) KERNEL_OF(THREADS, name, __VA_ARGS__)
+#define KERNEL(name, ...) KERNEL_OF(THREADS, 1, name, __VA_ARGS__)
 
 inline void __syncthreads() { host::wait(host::block_barrier, blockDim.x); }
 
@@ -168,9 +168,15 @@ template <int PENDING> void await_copies() {
             for (int i = 0; i < copy.count; ++i) copy.to[i] = copy.from ? copy.from[i] : 0;
 }
 
-// NVIDIA does not specify how tensor cores round. This is harsh: all five terms are truncated at the
-// last place of the largest, and then so is their sum.
-__attribute__((always_inline)) inline float add_truncating(const double (&terms)[5]) {
+inline float pair_of(float first, float second) {
+    auto rounded = [](unsigned bits) { return (bits + 0x7fff + (bits >> 16 & 1)) >> 16; };
+    auto half = [&](float x) { return x == x ? rounded(__float_as_uint(x)) : 0x7fff; };
+    return __uint_as_float(half(first) | half(second) << 16);
+}
+
+// NVIDIA does not specify how tensor cores round. This is harsh: all terms are truncated at the last
+// place of the largest, and then so is their sum.
+template <int COUNT> __attribute__((always_inline)) inline float add_truncating(const double (&terms)[COUNT]) {
     double largest = 0, plain = 0, sum = 0;
     for (double term : terms) largest = fabs(term) > largest ? fabs(term) : largest, plain += term;
     if (largest == 0 || plain - plain != 0) return plain;
@@ -180,18 +186,26 @@ __attribute__((always_inline)) inline float add_truncating(const double (&terms)
     return keep_bits(sum * place, 24);
 }
 
-// The layout of mma.m16n8k8 for tf32, from the PTX manual.
-__attribute__((noinline, no_sanitize("address", "undefined"))) inline void multiply_tiles(float (&sums)[4], float a0, float a1, float a2,
-                                                                                        float a3, float b0, float b1) {
-    struct Operands { float a[4], b[2]; };
-    auto cut = [](float x) { return __uint_as_float(__float_as_uint(x) & 0xffffe000); };
-    const Operands *lanes = host::exchange(Operands{{cut(a0), cut(a1), cut(a2), cut(a3)}, {cut(b0), cut(b1)}});
+// The layouts of mma.m16n8k8 for tf32 and of mma.m16n8k16 for bf16, from the PTX manual.
+template <bool PAIRS>
+__attribute__((noinline, no_sanitize("address", "undefined"))) void multiply_tiles(float (&sums)[4], float a0, float a1, float a2, float a3,
+                                                                                   float b0, float b1) {
+    constexpr int PARTS = PAIRS ? 2 : 1;
+    struct Element { float parts[PARTS]; };
+    struct Operands { Element a[4], b[2]; };
+    auto read = [](float x) -> Element {
+        unsigned bits = __float_as_uint(x);
+        if constexpr (PAIRS) return {__uint_as_float(bits << 16), __uint_as_float(bits & 0xffff0000)};
+        else return {__uint_as_float(bits & 0xffffe000)};
+    };
+    const Operands *lanes = host::exchange(Operands{{read(a0), read(a1), read(a2), read(a3)}, {read(b0), read(b1)}});
     const Operands *row = lanes + threadIdx.x % 32 / 4 * 4;
     for (int half = 0; half < 2; ++half)
         for (int i = 0; i < 4; ++i) {
             const Operands *column = lanes + (threadIdx.x % 4 * 2 + i % 2) * 4;
-            double terms[5] = {sums[i]};
-            for (int k = 0; k < 4; ++k) terms[1 + k] = (double)row[k].a[i / 2 + half * 2] * column[k].b[half];
+            double terms[1 + 4 * PARTS] = {sums[i]};
+            for (int k = 0; k < 4 * PARTS; ++k)
+                terms[1 + k] = (double)row[k % 4].a[i / 2 + half * 2].parts[k / 4] * column[k % 4].b[half].parts[k / 4];
             sums[i] = add_truncating(terms);
         }
 }

@@ -260,7 +260,7 @@ impl Gpu {
             let [a, b] = product.operands.map(In);
             let blocks = Blocks {
                 grid: [tile.count(rows, columns), phases, parts],
-                threads: tile.threads,
+                threads: tiles::BLOCK,
             };
             self.launch(
                 &format!("{}_{}", product.family, tile.name),

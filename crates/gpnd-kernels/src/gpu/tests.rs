@@ -43,7 +43,7 @@ fn every_tile_and_sharing_of_the_depth_matches_candle_on_cuda() -> Result<()> {
             gpu.convolve(map, source, &w, &Finish::none(), Rounding::Fixed)
         };
         let mut first = None;
-        for tile in [Tile::TALL, Tile::SQUARE, Tile::LARGE] {
+        for tile in [Tile::TALL, Tile::SQUARE, Tile::WIDE] {
             for segments_per_block in [1, geometry.patch_len().div_ceil(SEGMENT)] {
                 FORCED.set(Some((tile, segments_per_block)));
                 let gradient = gpu.zeros(w.shape())?;

@@ -3,6 +3,9 @@
 /// The depth that is summed apart from the rest, as in `product.cuh`.
 pub(crate) const SEGMENT: usize = 128;
 
+/// Threads in a product's block, as in `product.cuh`.
+pub(super) const BLOCK: usize = 128;
+
 /// Whether a sample's result must be the same to the last bit in any batch.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Rounding {
@@ -15,20 +18,15 @@ pub(crate) enum Rounding {
 pub(super) struct Tile {
     pub name: &'static str,
     pub size: [usize; 2],
-    pub threads: usize,
 }
 
 impl Tile {
-    pub const TALL: Self = Self::new("tall", [128, 32], 128);
-    pub const SQUARE: Self = Self::new("square", [64, 64], 128);
-    pub const LARGE: Self = Self::new("large", [128, 128], 256);
+    pub const TALL: Self = Self::new("tall", [128, 32]);
+    pub const SQUARE: Self = Self::new("square", [64, 64]);
+    pub const WIDE: Self = Self::new("wide", [64, 128]);
 
-    const fn new(name: &'static str, size: [usize; 2], threads: usize) -> Self {
-        Self {
-            name,
-            size,
-            threads,
-        }
+    const fn new(name: &'static str, size: [usize; 2]) -> Self {
+        Self { name, size }
     }
 
     /// How many cover a result.
@@ -59,14 +57,12 @@ pub(super) fn choose(
         Rounding::Fixed => 1,
         Rounding::Free => segments.div_ceil(4),
     };
-    let (tile, blocks_at_once) = match columns {
-        ..=32 => (Tile::TALL, 2 * processors),
-        97.. if rows > 96 && 4 * blocks(Tile::LARGE) * most_parts >= 3 * processors => {
-            (Tile::LARGE, processors)
-        }
-        _ => (Tile::SQUARE, 2 * processors),
+    let tile = match columns {
+        ..=32 => Tile::TALL,
+        97.. if 2 * blocks(Tile::WIDE) * most_parts >= 3 * processors => Tile::WIDE,
+        _ => Tile::SQUARE,
     };
-    let segments_per_block = match (rounding, blocks_at_once / blocks(tile).max(1)) {
+    let segments_per_block = match (rounding, 2 * processors / blocks(tile).max(1)) {
         (_, ..=1) => segments,
         (Rounding::Fixed, _) => 1,
         (Rounding::Free, parts) => segments.div_ceil(parts),
