@@ -128,12 +128,11 @@ impl<K: PartialEq> Replay<K> {
     /// # Errors
     /// If a kernel failed.
     pub fn results(&self) -> Result<Vec<Tensor>> {
-        let (packed, kinds) = match &self.latest {
-            Results::OnHost(results) => return Ok(results.clone()),
-            Results::Packed(packed, kinds) => (packed, kinds),
+        let (packed, kinds) = match (&self.latest, &self.staging) {
+            (Results::OnHost(results), _) => return Ok(results.clone()),
+            (Results::Packed(packed, kinds), Some(staging)) => (staging.fetch(packed)?, kinds),
+            (Results::Packed(..), None) => return Ok(Vec::new()),
         };
-        self.wait()?;
-        let packed = packed.to_vec1::<f32>()?;
         let mut bytes: &[u8] = bytemuck::cast_slice(&packed);
         let unpack = |(dtype, shape): &(DType, Shape)| {
             let (own, rest) = bytes.split_at(shape.elem_count() * dtype.size_in_bytes());

@@ -64,6 +64,10 @@ impl Staging {
         match *self {}
     }
 
+    pub(crate) fn fetch(&self, _: &Tensor) -> Result<Vec<f32>> {
+        match *self {}
+    }
+
     pub(crate) fn mark_end(&self) -> Result<()> {
         match *self {}
     }

@@ -1,17 +1,19 @@
-//! A fixed place on the device for a step's input, filled from page-locked memory.
+//! A step's copies: its input, from page-locked memory to a fixed place, and its results back.
 
 use super::Gpu;
 use crate::Result;
 use candle_core::Tensor;
-use candle_core::cuda::cudarc::driver::{CudaEvent, PinnedHostSlice, result};
+use candle_core::cuda::cudarc::driver::{CudaEvent, CudaStream, PinnedHostSlice, result};
+use std::sync::Arc;
 
 pub(crate) struct Staging {
     gpu: Gpu,
     host: PinnedHostSlice<f32>,
     device: Tensor,
-    /// Cudarc's own events do not record on such a device as `Device::new_cuda` gives.
+    /// For the copies alone, so that they run beside other steps' kernels.
+    stream: Arc<CudaStream>,
     copied: CudaEvent,
-    /// There each thread has a stream, so a step on another thread has to wait for this.
+    /// The end of the latest work on `device`.
     ended: CudaEvent,
 }
 
@@ -29,8 +31,9 @@ impl Staging {
             gpu: gpu.clone(),
             host,
             device,
+            stream: context.new_stream()?,
             copied: context.new_event(None)?,
-            ended: context.new_event(None)?,
+            ended: gpu.stream.record_event(None)?,
         })
     }
 
@@ -46,17 +49,31 @@ impl Staging {
             self.device.narrow(0, 0, len)?,
         );
         fill(values);
-        self.gpu.stream.wait(&self.ended)?;
+        self.stream.wait(&self.ended)?;
         // SAFETY: the target has `len` values, and the source is left alone until `copied`.
         unsafe {
             result::memcpy_htod_async(
                 self.gpu.place(&target)?.start,
                 values,
-                self.gpu.stream.cu_stream(),
+                self.stream.cu_stream(),
             )
         }?;
-        self.copied.record(&self.gpu.stream)?;
+        self.copied.record(&self.stream)?;
+        self.gpu.stream.wait(&self.copied)?;
         Ok(target)
+    }
+
+    /// The values of an `f32` result of the latest step. It waits for no later work.
+    pub(crate) fn fetch(&self, source: &Tensor) -> Result<Vec<f32>> {
+        let (start, mut values) = (
+            self.gpu.place(source)?.start,
+            vec![0.0; source.elem_count()],
+        );
+        self.wait()?;
+        // SAFETY: the source has as many values, and both outlive the copy.
+        unsafe { result::memcpy_dtoh_async(&mut values, start, self.stream.cu_stream()) }?;
+        self.stream.synchronize()?;
+        Ok(values)
     }
 
     pub(crate) fn mark_end(&self) -> Result<()> {

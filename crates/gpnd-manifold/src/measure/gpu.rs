@@ -9,9 +9,13 @@ use gpnd_kernels::{Replay, ops};
 use rayon::prelude::*;
 use std::sync::{Mutex, PoisonError};
 
-pub(super) const MOST_SAMPLES: usize = 4096;
+/// The most samples in a batch.
+const MOST_SAMPLES: usize = 1024;
 /// The layers' outputs for one batch.
-const MOST_ACTIVATIONS: usize = 1 << 27;
+const MOST_ACTIVATIONS: usize = 1 << 26;
+/// The batches that are under way at once, so that loading, copying and the kernels overlap.
+const BATCHES: usize = 4;
+pub(super) const SAMPLES_AT_ONCE: usize = BATCHES * MOST_SAMPLES;
 /// Fewer samples than this are loaded or measured sooner than another thread wakes.
 const SAMPLES_PER_TASK: usize = 32;
 
@@ -75,10 +79,10 @@ impl GpuMeasurer {
                 .ilog2();
 
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = idle().pop();
-        let mut replay = spare.map_or_else(|| Replay::new(autoencoder.device()), Ok)?;
-        let (size, mut all) = (autoencoder.input().size(), Vec::with_capacity(count));
-        for first in (0..count).step_by(most) {
+        let size = autoencoder.input().size();
+        let start = |first: usize| -> Result<_> {
+            let spare = idle().pop();
+            let mut replay = spare.map_or_else(|| Replay::new(autoencoder.device()), Ok)?;
             let (len, mut loads) = (most.min(count - first), Vec::new());
             let fill = |input: &mut [f32]| {
                 let samples = input[..len * size]
@@ -104,8 +108,11 @@ impl GpuMeasurer {
                     )
                 },
             )?;
-
+            Ok((replay, loads))
+        };
+        let finish = |(replay, loads): (Replay<Wanted>, Vec<Result<(), E>>)| -> Result<Vec<_>> {
             let results = &mut replay.results()?.into_iter();
+            idle().push(replay);
             let mut take = |wanted| Rows::<f32>::take(results, wanted);
             let (codes, squares, densities) = (take(true)?, take(true)?, take(latent.is_some())?);
             let (profiles, logits, angles) = (
@@ -141,9 +148,24 @@ impl GpuMeasurer {
                 .into_par_iter()
                 .with_min_len(SAMPLES_PER_TASK)
                 .enumerate();
-            all.par_extend(loads.map(|(row, loaded)| loaded.map(|()| convert(measurement(row)))));
+            Ok(loads
+                .map(|(row, loaded)| loaded.map(|()| convert(measurement(row))))
+                .collect())
+        };
+
+        let firsts: Vec<usize> = (0..count).step_by(most).collect();
+        let mut all = Vec::with_capacity(count);
+        for firsts in firsts.chunks(BATCHES) {
+            let started = firsts
+                .iter()
+                .map(|&first| start(first))
+                .collect::<Result<Vec<_>>>()?;
+            let finished = started
+                .into_par_iter()
+                .map(finish)
+                .collect::<Result<Vec<_>>>()?;
+            all.extend(finished.into_iter().flatten());
         }
-        idle().push(replay);
         Ok(all)
     }
 

@@ -148,7 +148,7 @@ impl Measurer {
     pub fn batch_size(&self) -> usize {
         match &self.backend {
             Backend::Cpu(cpu) => cpu.batch_size(),
-            Backend::Gpu(_) => gpu::MOST_SAMPLES,
+            Backend::Gpu(_) => gpu::SAMPLES_AT_ONCE,
             Backend::Own(_) => own::BATCH_SIZE,
         }
     }
