@@ -5,7 +5,9 @@ use crate::{Error, Result, slices};
 use candle_core::cuda::cudarc::driver::sys::{
     CUdevice_attribute as Attribute, CUfunction, CUmemPool_attribute, CUresult,
 };
-use candle_core::cuda::cudarc::driver::{CudaModule, CudaStream, DevicePtr, DriverError, result};
+use candle_core::cuda::cudarc::driver::{
+    CudaModule, CudaSlice, CudaStream, DevicePtr, DeviceRepr, DriverError, ValidAsZeroBits, result,
+};
 use candle_core::cuda::cudarc::nvrtc::Ptx;
 use candle_core::cuda::{CudaStorage, CudaStorageSlice};
 use candle_core::op::BackpropOp;
@@ -103,13 +105,21 @@ impl Gpu {
 
     /// An `f32` or `f64` tensor that a kernel must fill.
     pub(crate) fn allocate(&self, shape: Shape, dtype: DType) -> Result<Tensor> {
-        let count = shape.elem_count().max(1);
-        // SAFETY: any bits are a number, and the memory is the device's, which Rust never reads.
-        let slice = unsafe {
-            match dtype {
-                DType::F64 => CudaStorageSlice::F64(self.stream.alloc(count)?),
-                _ => CudaStorageSlice::F32(self.stream.alloc(count)?),
-            }
+        fn memory<T: DeviceRepr + ValidAsZeroBits>(
+            gpu: &Gpu,
+            count: usize,
+        ) -> Result<CudaSlice<T>> {
+            Ok(match count {
+                // The driver has no empty memory, and candle reads all that a tensor has.
+                0 => gpu.stream.alloc_zeros(1)?,
+                // SAFETY: any bits are a number, and the memory is the device's, which Rust never reads.
+                _ => unsafe { gpu.stream.alloc(count) }?,
+            })
+        }
+        let count = shape.elem_count();
+        let slice = match dtype {
+            DType::F64 => CudaStorageSlice::F64(memory(self, count)?),
+            _ => CudaStorageSlice::F32(memory(self, count)?),
         };
         // The kernels index in 32 bits.
         narrow(count)?;
