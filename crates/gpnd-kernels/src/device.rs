@@ -7,7 +7,8 @@ use candle_core::{DType, Device, Shape, Tensor};
 /// Opens the device called `cpu`, `cuda` or `cuda:N`. It never gives another in its place.
 ///
 /// Unlike those of candle's `Device::new_cuda`, its tensors can be dropped on any thread. The
-/// process keeps up to a quarter of a GPU's memory for reuse.
+/// process keeps up to a quarter of a GPU's memory for reuse. Each call gives a queue of its own, so
+/// move tensors between two of them with [`to_device`], which waits.
 ///
 /// # Errors
 /// If the name is none of these, the build lacks the `cuda` feature, or there is no such GPU with

@@ -94,7 +94,10 @@ CUresult cuMemAllocAsync(CUdeviceptr *memory, size_t bytes, CUstream) {
     reserved += bytes;
     return give(memory, memset(malloc(bytes), 0xff, bytes));
 }
-CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream) { return current ? (free((void *)memory), CUDA_SUCCESS) : CUDA_ERROR_INVALID_CONTEXT; }
+// A stream that was created knows its context. A default one takes the thread's.
+CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream stream) {
+    return current || stream == (CUstream)&device ? (free((void *)memory), CUDA_SUCCESS) : CUDA_ERROR_INVALID_CONTEXT;
+}
 CUresult cuStreamSynchronize(CUstream) {
     if (reserved > release_threshold) reserved = release_threshold.load();
     return CUDA_SUCCESS;

@@ -65,12 +65,12 @@ impl Gpu {
         // the context, which fails on a thread that has not used the GPU.
         let device =
             Device::new_cuda_with_stream(ordinal).map_err(|error| unusable(error.to_string()))?;
-        if device
-            .as_cuda_device()?
-            .cuda_stream()
-            .context()
-            .has_async_alloc()
-        {
+        let stream = device.as_cuda_device()?.cuda_stream();
+        // Cudarc would wait for one event and record another at every use of a tensor.
+        // SAFETY: the device's tensors are all used on this one stream, except by `Staging`, which
+        // has events of its own.
+        unsafe { stream.context().disable_event_tracking() };
+        if stream.context().has_async_alloc() {
             // By default the pool gives back all free memory at every synchronisation.
             // SAFETY: the device has a pool, and the attribute has 64 bits.
             unsafe {
