@@ -18,7 +18,7 @@ WIDTH = 384
 BLOCKS = 12
 TRAINING = 40
 # Of good photographs, and of flawed ones.
-TESTED = 4
+TESTED = 64
 # As a share of a score's size plus 1.
 TOLERANCE = 1e-3
 
