@@ -141,6 +141,12 @@ impl Calibration {
         Ok(self.scores[below - 1])
     }
 
+    /// Whether most of these other `scores` are beyond its [fence](Self::fence).
+    pub fn is_far_below(&self, scores: &Scores) -> bool {
+        let fence = self.fence();
+        2 * scores.values().filter(|&&score| score > fence).count() > scores.len()
+    }
+
     /// The score beyond which a new sample would be an [outlier](crate::outlier_fence) among these.
     pub fn fence(&self) -> f64 {
         crate::outliers::fence_of(&self.scores)

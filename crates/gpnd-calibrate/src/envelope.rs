@@ -9,7 +9,7 @@ use crate::{Calibration, Error, Result};
 const LEAST_MARGIN: f32 = 5.0;
 /// The margin is twice what all but this share of the normal rows would need, had they not been seen.
 const SHARE_BEYOND: f64 = 0.001;
-/// Rows with no value at all are usual if they are more than this share.
+/// Rows with no value at all are usual if they are more than this share, and more than two.
 const USUAL_EMPTY: f64 = 0.01;
 
 /// The range of each preprocessed column, with a wide margin, and how many values may be missing.
@@ -115,7 +115,7 @@ impl Envelope {
         let allowed_empty = if is_gap_usual {
             0.0
         } else {
-            USUAL_EMPTY * normal.len() as f64
+            (USUAL_EMPTY * normal.len() as f64).max(2.0)
         };
         if empty_rows as f64 > allowed_empty {
             most_missing = columns.len();

@@ -23,6 +23,8 @@ const ENOUGH_SCORES: f64 = 28.0;
 /// ```
 pub fn outlier_fence(mut scores: Vec<f64>, most: f64) -> f64 {
     scores.sort_unstable_by(f64::total_cmp);
+    // The many equal scores of discrete data would make its tail look short.
+    scores.dedup();
     let mut accepted = ((1.0 - most) * scores.len() as f64).ceil() as usize;
     while (1..scores.len()).contains(&accepted) {
         let fence = fence_of(&scores[..accepted]);
@@ -35,6 +37,20 @@ pub fn outlier_fence(mut scores: Vec<f64>, most: f64) -> f64 {
         }
     }
     f64::INFINITY
+}
+
+/// Whether the `highest` so many of the `scores` stand apart: under a third as many lie near the lowest of
+/// them. Near is within three tenths of its distance from the median.
+pub fn is_valley_below(mut scores: Vec<f64>, highest: usize) -> bool {
+    scores.sort_unstable_by(|a, b| b.total_cmp(a));
+    scores.get(highest.wrapping_sub(1)).is_some_and(|&edge| {
+        let reach = 0.3 * (edge - scores[scores.len() / 2]);
+        3 * scores
+            .iter()
+            .filter(|&&score| (score - edge).abs() <= reach)
+            .count()
+            < highest
+    })
 }
 
 /// It is infinite if most of the `sorted` scores are equal, since those give no scale.

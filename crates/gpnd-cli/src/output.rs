@@ -4,12 +4,16 @@ use anyhow::{Context, Result, bail};
 use gpnd_core::data::{self, Dataset};
 use gpnd_core::{AtomicFile, FeatureCache};
 use same_file::{Handle, is_same_file};
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 /// How the results, the regions and the report begin.
 const OWN_STARTS: [&str; 3] = ["id,score,p_value,novel", "{\"id\":", "<!DOCTYPE"];
+
+const TABLES: [&str; 6] = ["csv", "tsv", "txt", "parquet", "xlsx", "xlsm"];
+const START_LEN: usize = 64;
 
 /// Gives a `copy` of a `model`, which holds what that holds, the same permissions.
 pub fn keep_permissions(model: &Path, copy: &Path) -> Result<()> {
@@ -107,7 +111,7 @@ impl Contents {
     fn of(path: &Path) -> Option<Self> {
         let mut start = Vec::new();
         let file = path.is_file().then(|| fs::File::open(path))?.ok()?;
-        file.take(64).read_to_end(&mut start).ok()?;
+        file.take(START_LEN as u64).read_to_end(&mut start).ok()?;
         let holds = |key: &str| String::from_utf8_lossy(&start).contains(key);
         // Safetensors: the length of a JSON header in eight bytes, then that header.
         match start[..] {
@@ -123,9 +127,14 @@ impl Contents {
             {
                 None
             }
-            _ => data::open(path)
-                .is_ok_and(|data| !data.is_empty())
-                .then_some(Self::Samples),
+            // A table that cannot be read as samples is still somebody's.
+            _ if start.len() == START_LEN || start.trim_ascii().contains(&b'\n') => {
+                let is_table =
+                    |it: &OsStr| TABLES.iter().any(|table| it.eq_ignore_ascii_case(table));
+                (path.extension().is_some_and(is_table) || data::open(path).is_ok())
+                    .then_some(Self::Samples)
+            }
+            _ => None,
         }
     }
 }

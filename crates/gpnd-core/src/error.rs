@@ -139,6 +139,12 @@ pub enum Error {
     )]
     WouldGoBlind { origin: String, old: f64, new: f64 },
 
+    /// The calibration data of a fit scores far above its training data.
+    #[error(
+        "most of {origin} is far from the training samples, so a threshold from it would catch little. Check its units, lens and lighting. If the change is normal, fit on it too"
+    )]
+    UnlikeTraining { origin: String },
+
     /// A sample is a single number, so there is no manifold to learn.
     #[error("{origin} has only one value in a sample; at least two are needed")]
     OneValue { origin: String },
@@ -329,6 +335,7 @@ impl Error {
             | LogTooShort { .. }
             | SharedSamples { .. }
             | WouldGoBlind { .. }
+            | UnlikeTraining { .. }
             | OneValue { .. }
             | Identical => ErrorKind::Data,
             Foreign { .. }

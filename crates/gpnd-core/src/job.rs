@@ -98,6 +98,7 @@ pub(crate) struct Preprocessor {
     pub region: Option<RegionOfInterest>,
     /// The other data that the model will score. If it does not suit, that should cost no training time.
     pub others: Vec<Dataset>,
+    pub is_log: bool,
 }
 
 impl Preprocessor {
@@ -109,6 +110,7 @@ impl Preprocessor {
         for other in &self.others {
             preprocessing.reader(other)?;
         }
-        Ok(preprocessing)
+        // A name that first comes late in a log is new only to the model of its earlier rows.
+        Ok(preprocessing.with_new_categories_missing(self.is_log))
     }
 }

@@ -15,6 +15,11 @@ const MOST_NAMED: usize = 50;
 const MOST_OUTLYING: f64 = 0.1;
 /// In a log only the last third is held out, and one event may fill much of that.
 const MOST_OUTLYING_IN_TIME: f64 = 1.0 / 3.0;
+/// High scores that come again and again in a log, as bursts of traffic do, are part of normal running.
+/// So an event is left out only if it holds at least one in so many of them.
+const MOST_EVENTS: usize = 5;
+/// High scores that are at most so many rows apart belong to one event.
+const LONGEST_LULL: usize = 6;
 
 /// Two to train on, and one to calibrate.
 const FEWEST_SAMPLES: usize = 3;
@@ -136,14 +141,29 @@ impl Normal {
         self.samples().labels().filter(|_| self.is_labelled)
     }
 
-    /// The score above which a sample is far beyond the rest, going by the `held_out` ones.
-    pub(crate) fn fence<'a>(&self, held_out: impl Iterator<Item = &'a f64>) -> f64 {
+    /// The indices, in ascending order, whose `scores` are far beyond the rest, going by the `held_out` ones.
+    pub(crate) fn outliers(&self, held_out: &Scores, scores: &Scores) -> Vec<usize> {
         let most = if self.is_in_time() {
             MOST_OUTLYING_IN_TIME
         } else {
             MOST_OUTLYING
         };
-        outlier_fence(held_out.copied().collect(), most)
+        let fence = outlier_fence(held_out.values().copied().collect(), most);
+        let beyond = Vec::from_iter(
+            scores
+                .iter()
+                .filter(|(_, score)| **score > fence)
+                .map(|(&index, _)| index),
+        );
+        if !self.is_in_time() {
+            return beyond;
+        }
+        let events = beyond.chunk_by(|a, b| b - a <= LONGEST_LULL);
+        events
+            .filter(|event| MOST_EVENTS * event.len() >= beyond.len())
+            .flatten()
+            .copied()
+            .collect()
     }
 
     /// Drops the `outliers`, which are in ascending order, and names them.
@@ -155,21 +175,7 @@ impl Normal {
             .iter_mut()
             .for_each(|group| group.retain(|index| outliers.binary_search(index).is_err()));
         self.groups.retain(|group| !group.is_empty());
-        let id = |index: usize| match self.samples().relative_file(index) {
-            Some(file) => file.display().to_string(),
-            None => self.samples().id(index),
-        };
-        let stretches = outliers.chunk_by(|a, b| self.is_in_time() && a + 1 == *b);
-        let names = stretches.map(|stretch| match *stretch {
-            [first, .., last] => format!("{} to {}", id(first), id(last)),
-            _ => id(stretch[0]),
-        });
-        let names = listed(&names.collect::<Vec<_>>());
-        notes.push(Note::Outliers {
-            origin: self.samples().origin().to_owned(),
-            count: outliers.len(),
-            names,
-        });
+        notes.push(name_outliers(self.samples(), outliers, self.is_in_time()));
     }
 
     /// Tells the user if the threshold at this `rate` is the highest or second highest of the calibration's `scores`.
@@ -269,11 +275,20 @@ pub(crate) fn note_left_out(screened: &Screened, notes: &mut Vec<Note>) {
     }
 }
 
-/// The indices whose `scores` are above the `fence`, in ascending order.
-pub(crate) fn beyond(fence: f64, scores: &Scores) -> Vec<usize> {
-    scores
-        .iter()
-        .filter(|(_, score)| **score > fence)
-        .map(|(&index, _)| index)
-        .collect()
+/// The `outliers` are indices of `data`, in ascending order.
+pub(crate) fn name_outliers(data: &Dataset, outliers: &[usize], is_in_time: bool) -> Note {
+    let id = |index: usize| match data.relative_file(index) {
+        Some(file) => file.display().to_string(),
+        None => data.id(index),
+    };
+    let stretches = outliers.chunk_by(|a, b| is_in_time && a + 1 == *b);
+    let names = stretches.map(|stretch| match *stretch {
+        [first, .., last] => format!("{} to {}", id(first), id(last)),
+        _ => id(stretch[0]),
+    });
+    Note::Outliers {
+        origin: data.origin().to_owned(),
+        count: outliers.len(),
+        names: listed(&names.collect::<Vec<_>>()),
+    }
 }

@@ -20,7 +20,7 @@ pub enum Note {
         count: usize,
         example: String,
     },
-    /// Left out what scores far beyond the rest of {origin}, {count} in all: {names}. If they are normal, give --keep-outliers, or `keep_outliers` in a program.
+    /// Left out what lies far beyond the rest of {origin}, {count} in all: {names}. If they are normal, give --keep-outliers, or `keep_outliers` in a program.
     Outliers {
         origin: String,
         count: usize,

@@ -2,7 +2,7 @@
 
 use crate::config::USUAL_RATE;
 use crate::detector::{Findings, ThresholdRule};
-use crate::normal::{Normal, beyond};
+use crate::normal::Normal;
 use crate::record::Record;
 use crate::{Decision, Detector, Error, Note, Result, brightness};
 use gpnd_calibrate::{Calibration, Scores};
@@ -30,7 +30,7 @@ impl Detector {
     /// # Errors
     /// If over a quarter of the samples are training samples, many cannot be read, one is of a class that the model
     /// does not know, or there are too few for `rate`. Also if the [detection limits](Self::detection_limits) would
-    /// become over three times as large.
+    /// become over three times as large or, for a model that has none, most samples score far beyond its own.
     pub fn calibrate(&self, normal: &Dataset, rate: f64) -> Result<Self> {
         self.calibrate_with(
             normal,
@@ -96,7 +96,7 @@ impl Detector {
             .collect();
         let all_groups = normal.groups.len();
         if !options.keep_outliers && classes.is_empty() {
-            normal.leave_out_outliers(&beyond(normal.fence(scores.values()), &scores), notes);
+            normal.leave_out_outliers(&normal.outliers(&scores, &scores), notes);
         }
         let rate = choose_rate(given_rate, normal.samples(), normal.groups.len(), notes)?;
         normal.note_if_few_decide(&normal.groups, &scores, rate.value, notes);
@@ -118,11 +118,11 @@ impl Detector {
         let limits = new
             .detection_limits()
             .zip(self.record.detection_limits.as_ref());
-        if !options.force
-            && limits.is_some_and(|(new, old)| {
-                new.threshold > old.threshold && new.ratio_to(old) > MANY_TIMES
-            })
-        {
+        let is_blinder = match limits {
+            Some((new, old)) => new.threshold > old.threshold && new.ratio_to(old) > MANY_TIMES,
+            None => self.calibration.is_far_below(&scores),
+        };
+        if is_blinder && !options.force {
             let origin = normal.samples().origin().to_owned();
             return Err(Error::WouldGoBlind {
                 origin,

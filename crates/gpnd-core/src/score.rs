@@ -235,15 +235,12 @@ impl Detector {
     pub fn trade_off(&self, defects: &Dataset) -> Result<TradeOff> {
         // A test set, or a table with a column of marks, holds normal samples too.
         let normal = defects
-            .labels()
-            .filter(|_| !defects.has_chosen_classes())
-            .and_then(|labels| Some((labels, labels.normal_classes()?)));
-        let is_defect = |&index: &usize| {
-            normal
-                .as_ref()
-                .is_none_or(|(labels, normal)| !normal.contains(&labels.get(index)))
-        };
-        let indices: Vec<usize> = (0..defects.len()).filter(is_defect).collect();
+            .unmarked_rows()
+            .ok()
+            .filter(|rows| rows.len() < defects.len())
+            .unwrap_or_default();
+        let indices =
+            Vec::from_iter((0..defects.len()).filter(|at| normal.binary_search(at).is_err()));
         let verdicts = self.score(&defects.select(&indices)?)?;
         let scores: Vec<f64> = verdicts.iter().map(|verdict| verdict.score).collect();
         Ok(TradeOff::new(

@@ -1,30 +1,33 @@
 //! Samples that their own folder or table calls faulty.
 
-use crate::formats::table::marks_under;
+use std::path::PathBuf;
+
+use crate::formats::table::{hints_at_verdicts, marks_under};
 use crate::labels::Marks;
 use crate::{ColumnKind, Dataset, Error, Labels, Result};
 
 impl Dataset {
     /// The indices of the samples that neither their labels nor a column such as `anomaly` mark as faults,
     /// by [`Labels::normal_classes`]. Classes that give no sign of faults are all normal, and so are those
-    /// that [`Self::keep_classes`] chose.
+    /// that [`Self::keep_classes`] chose, unless another column marks them.
     ///
     /// # Errors
     /// If every sample is marked, or some seem to be faults and it is unclear which.
     pub fn unmarked_rows(&self) -> Result<Vec<usize>> {
         let mut rows: Vec<usize> = (0..self.len()).collect();
-        if self.has_chosen_classes {
-            return Ok(rows);
-        }
-        for labels in self.labels().into_iter().chain(&self.other_marks()?) {
-            let classes = labels.classes();
-            if let Some(normal) = labels.normal_classes() {
-                let is_normal: Vec<bool> = classes
-                    .iter()
-                    .map(|class| normal.contains(&&class[..]))
-                    .collect();
+        let own = self.labels().filter(|_| !self.has_chosen_classes);
+        for labels in own.into_iter().chain(&self.other_marks()?) {
+            let (classes, before) = (labels.classes(), rows.len());
+            let is_unclear = if let Some(normal) = labels.normal_classes() {
+                let is_normal =
+                    Vec::from_iter(classes.iter().map(|class| normal.contains(&&class[..])));
                 rows.retain(|&row| is_normal[labels.class_index(row)]);
-            } else if labels.hint_at_faults() && !self.is_empty() {
+                // `normal` beside `large` and `small` is a size, and a `target` that is mostly 1 may mean good.
+                2 * rows.len() <= before && !rows.is_empty() && !labels.are_plain()
+            } else {
+                labels.hint_at_faults() && !self.is_empty()
+            };
+            if is_unclear && !self.has_chosen_classes {
                 return Err(Error::UnclearClasses {
                     origin: self.origin().into(),
                     classes: classes.to_vec(),
@@ -47,23 +50,42 @@ impl Dataset {
         self.select(&self.unmarked_rows()?)
     }
 
-    /// The columns that mark faults beside the one that gives the labels, such as `anomaly` beside `class`.
+    /// The marks beside the labels, such as a column `anomaly` beside `class`, or the folders in `lot1`.
     fn other_marks(&self) -> Result<Vec<Labels>> {
         let own = self.labels().and_then(Labels::column);
         let mut all = Vec::new();
         for column in self
             .columns
             .iter()
-            .filter(|column| column.kind == ColumnKind::Label)
+            .filter(|column| own != Some(&column.name))
         {
             let marks = marks_under(&column.name);
-            if matches!(marks, Marks::Faults | Marks::Passes) && own != Some(&column.name) {
+            let is_mark =
+                column.kind == ColumnKind::Label && matches!(marks, Marks::Faults | Marks::Passes);
+            if is_mark || (column.kind == ColumnKind::Category && hints_at_verdicts(&column.name)) {
                 let cells = self.cells(&[&column.name])?.collect::<Result<Vec<_>>>()?;
                 let mut labels = Labels::new(cells.concat());
                 labels.marks = marks;
-                all.push(labels);
+                if is_mark || labels.are_verdicts() {
+                    all.push(labels);
+                }
             }
         }
+        let inner_folder = |index| {
+            let folder = self.relative_file(index)?.parent()?;
+            Some(
+                folder
+                    .iter()
+                    .skip(1)
+                    .collect::<PathBuf>()
+                    .display()
+                    .to_string(),
+            )
+        };
+        let folders = (0..self.len())
+            .map(inner_folder)
+            .collect::<Option<Vec<_>>>();
+        all.extend(folders.map(Labels::new).filter(Labels::are_plain));
         Ok(all)
     }
 }

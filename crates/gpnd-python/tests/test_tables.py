@@ -126,13 +126,13 @@ def test_columns_and_marked_faults_are_left_out_and_that_is_logged(caplog: pytes
     normal = sheet(60, 0).assign(anomaly=np.arange(60) % 10 == 0)
     assert Detector.fit(normal, ignore="flow").columns["flow"] == "ignored"
     assert "serial (identifier)" in caplog.text
-    assert "left out 6 rows that it marks as faults" in caplog.text
+    assert "left out 6 samples that it marks as faults" in caplog.text
     kinds = Detector.fit(normal, columns=["heat", "flow"]).columns
     assert (kinds["flow"], kinds["passes"]) == ("number", "ignored")
 
 
 def test_calibration_moves_only_the_threshold(detector: Detector, tmp_path: Path) -> None:
-    later = vectors(60, 1) + [0, 0, 0.5]
+    later = vectors(60, 1)
     np.save(tmp_path / "later.npy", later)
     detector.save(tmp_path / "model")
     command("calibrate", tmp_path / "model", tmp_path / "later.npy", "-o", tmp_path / "new", "--false-alarm-rate", 0.2)

@@ -1,6 +1,7 @@
 //! Readings in time, turned into the rows of a table that any model of vectors can take.
 
 mod clock;
+mod excursions;
 mod history;
 mod interleaving;
 mod log;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{Clock, time_columns};
+use crate::excursions::excursions;
 use crate::interleaving::machine_column;
 use crate::persistence::Persistence;
 use crate::{Doubt, History, Series, check_window, number_column, root_mean_square};
@@ -139,6 +140,29 @@ impl Log {
         Ok(Some(log))
     }
 
+    /// The indices of the rows of `data` in which some column is far from its usual range, in one or two stretches only,
+    /// as in a start-up or a shutdown. They are in ascending order, and at most a third of the rows.
+    ///
+    /// # Errors
+    /// If many rows cannot be read.
+    pub fn excursions(&self, data: &Dataset) -> Result<Vec<usize>> {
+        let screened = data.screen(None)?;
+        let mut is_away = vec![false; screened.indices().len()];
+        for_each_column(screened.samples(), self.columns(), |readings| {
+            for stretch in excursions(readings, self.window().max(USUAL_WINDOW)) {
+                is_away[stretch].fill(true);
+            }
+        })?;
+        let rows = screened.indices().iter().zip(is_away);
+        let mut away: Vec<usize> = rows
+            .filter_map(|(&row, is_away)| is_away.then_some(row))
+            .collect();
+        if 3 * away.len() > data.len() {
+            away.clear();
+        }
+        Ok(away)
+    }
+
     /// The table's columns that it takes, in the order that [`History::push`] wants.
     pub fn columns(&self) -> &Preprocessing {
         &self.0.columns
@@ -173,6 +197,14 @@ impl Log {
     pub fn looks_back(&self) -> impl Iterator<Item = bool> {
         self.derived_columns()
             .map(|(_, suffix, _)| !suffix.is_empty())
+    }
+
+    /// For each column of a sample, whether a normal row may lack it: if it looks back, or is a
+    /// category, of which a model of the earlier rows may not know the later values.
+    pub fn may_be_missing(&self) -> impl Iterator<Item = bool> {
+        self.derived_columns().map(|(_, suffix, encoding)| {
+            !suffix.is_empty() || matches!(encoding, Encoding::Category(_))
+        })
     }
 
     /// For each column of a sample: the table's column, what is added to its name, and its encoding.

@@ -163,6 +163,11 @@ impl Config {
         Some(self.false_alarm_rate).filter(|&rate| rate != Self::AUTO_RATE)
     }
 
+    /// A class that is hard to learn scores high, and must not be dropped for that.
+    pub(crate) fn seeks_outliers(&self) -> bool {
+        !self.keep_outliers && self.preset != Preset::Paper && !self.method.uses_labels()
+    }
+
     pub(crate) fn rate(&self) -> f64 {
         self.given_rate().unwrap_or(USUAL_RATE)
     }

@@ -3,7 +3,7 @@
 use super::{Fit, PreparedFit, input};
 use crate::config::USUAL_SHARE;
 use crate::job::{Job, Preprocessor};
-use crate::normal::{Normal, unmarked};
+use crate::normal::{Normal, name_outliers, unmarked};
 use crate::recalibrate::{ample, choose_rate};
 use crate::{
     Config, Decision, Division, Error, ModelChoice, Note, Plan, Result, Summary, classes, models,
@@ -35,20 +35,35 @@ impl<'a> Fit<'a> {
             return Err(Error::unused("size", "vectors"));
         }
         let mut notes = Vec::new();
-        let (data, unmarked_rows) =
+        let (mut data, mut kept_rows) =
             unmarked(&self.normal, config.method.uses_labels(), &mut notes)?;
-        let classes = classes::names(config.method, &data)?;
-        let (
-            Found {
-                series, screened, ..
-            },
-            input,
-        ) = input::find(&config, &data, &mut notes)?;
-        let source_rows = screened
-            .indices()
-            .iter()
-            .map(|&at| unmarked_rows[at])
-            .collect();
+        let (classes, unmarked_count, said) = (
+            classes::names(config.method, &data)?,
+            data.len(),
+            notes.len(),
+        );
+        let (mut found, mut input) = input::find(&config, &data, &mut notes)?;
+        let log = found
+            .series
+            .as_ref()
+            .and_then(Series::log)
+            .filter(|_| config.seeks_outliers());
+        let excursions = log.map_or(Ok(Vec::new()), |log| log.excursions(&data))?;
+        if !excursions.is_empty() {
+            notes.truncate(said);
+            notes.push(name_outliers(&data, &excursions, true));
+            let rest =
+                Vec::from_iter((0..data.len()).filter(|at| excursions.binary_search(at).is_err()));
+            (data, kept_rows) = (
+                data.select(&rest)?,
+                rest.iter().map(|&at| kept_rows[at]).collect(),
+            );
+            (found, input) = input::find(&config, &data, &mut notes)?;
+        }
+        let Found {
+            series, screened, ..
+        } = found;
+        let source_rows = screened.indices().iter().map(|&at| kept_rows[at]).collect();
         let log = series.as_ref().and_then(Series::log);
         let ample = ample(config.rate())?;
         // A third of a log's stretches calibrate.
@@ -135,7 +150,10 @@ impl<'a> Fit<'a> {
         let plan = Plan {
             input,
             columns: data.columns().to_vec(),
-            samples: Decision::inferred(used, account([self.normal.len(), data.len(), rows, used])),
+            samples: Decision::inferred(
+                used,
+                account([self.normal.len(), unmarked_count, rows, used]),
+            ),
             groups: normal.grouping(),
             model: offer.name,
             backbone: offer.backbone,
@@ -163,6 +181,7 @@ impl<'a> Fit<'a> {
             preprocessor: Preprocessor {
                 region: self.region,
                 others,
+                is_log: log.is_some(),
             },
             series,
             samples: normal.samples().clone(),

@@ -3,11 +3,13 @@
 use crate::detector::{Findings, ThresholdRule};
 use crate::job::Job;
 use crate::models::{Learn, SharedModel};
-use crate::normal::{Normal, beyond};
+use crate::normal::Normal;
 use crate::recalibrate::choose_rate;
 use crate::record::Record;
-use crate::{Detector, Division, Note, Plan, Preset, Result, brightness};
-use gpnd_calibrate::{Calibration, Envelope, Fingerprints, Fitted, Scores, score_at};
+use crate::{Detector, Division, Error, Note, Plan, Result, brightness};
+use gpnd_calibrate::{
+    Calibration, Envelope, Fingerprints, Fitted, Scores, Split, is_valley_below, score_at,
+};
 use gpnd_metrics::{Class, Ranking};
 use gpnd_series::{Log, Series};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
@@ -69,8 +71,9 @@ impl PreparedFit<'_> {
             scores,
             suspects,
         ) = self.learn_without_outliers()?;
+        let preprocessing = preprocessing.with_new_categories_missing(false);
         let score = |samples: &_, indices| score_at(&*model, &preprocessing, samples, indices);
-        let seeks_outliers = self.seeks_outliers();
+        let seeks_outliers = self.job.config.seeks_outliers();
         let Self {
             mut plan,
             mut job,
@@ -84,10 +87,13 @@ impl PreparedFit<'_> {
             Some(given) => {
                 let scores = score(given.samples(), given.groups.concat())?;
                 if seeks_outliers {
-                    given.leave_out_outliers(
-                        &beyond(given.fence(scores.values()), &scores),
-                        &mut job.notes,
-                    );
+                    let own = Calibration::new(held_out.values().copied().collect());
+                    if own.is_ok_and(|own| own.is_far_below(&scores)) {
+                        return Err(Error::UnlikeTraining {
+                            origin: given.samples().origin().to_owned(),
+                        });
+                    }
+                    given.leave_out_outliers(&given.outliers(&scores, &scores), &mut job.notes);
                 }
                 scores
             }
@@ -162,12 +168,6 @@ impl PreparedFit<'_> {
             .with_detection_limits(calibrating.samples(), groups.concat())
     }
 
-    fn seeks_outliers(&self) -> bool {
-        let config = &self.job.config;
-        // A class that is hard to learn scores high, and must not be dropped for that.
-        !config.keep_outliers && config.preset != Preset::Paper && self.job.classes.is_empty()
-    }
-
     /// Learns, and learns again while some samples score far beyond the rest. Also gives the last model's
     /// held-out scores, and a score of every sample.
     fn learn_without_outliers(&mut self) -> Result<(Fitted<SharedModel>, Scores, Scores)> {
@@ -200,12 +200,10 @@ impl PreparedFit<'_> {
                     .collect(),
             )?);
 
-            let outliers = beyond(self.normal.fence(held_out.values()), &scores);
-            let looks = if held_out.len() < FEWEST_TO_LOOK_TWICE {
-                1
-            } else {
-                2
-            };
+            let mut outliers = self.normal.outliers(&held_out, &scores);
+            let looks_twice = held_out.len() >= FEWEST_TO_LOOK_TWICE;
+            let unmasks = looks_twice && !self.uses_checkpoint && !self.normal.is_in_time();
+            let looks = 1 + usize::from(looks_twice && !unmasks);
             // Training networks again is only worth it for outliers that could move the threshold.
             let is_costly = self.uses_checkpoint && !split.is_cross_fit;
             let least = if is_costly {
@@ -214,10 +212,23 @@ impl PreparedFit<'_> {
                 0.0
             };
             let is_worth_it =
-                self.seeks_outliers() && round < looks && outliers.len() as f64 > least;
-            let Some(split) = is_worth_it.then(|| split.without(&outliers)).flatten() else {
+                config.seeks_outliers() && round < looks && outliers.len() as f64 > least;
+            if is_worth_it && unmasks {
+                outliers.extend(self.unmask(&scores)?);
+                outliers.sort_unstable();
+                outliers.dedup();
+            }
+            let Some(split) = is_worth_it
+                .then(|| self.job.split.without(&outliers))
+                .flatten()
+            else {
                 left_out.sort_unstable();
-                scores.extend(score(left_out.clone())?);
+                scores.extend(score_at(
+                    &*fitted.model,
+                    &fitted.preprocessing,
+                    &self.job.samples,
+                    left_out.clone(),
+                )?);
                 self.normal
                     .leave_out_outliers(&left_out, &mut self.job.notes);
                 if !left_out.is_empty() {
@@ -245,19 +256,51 @@ impl PreparedFit<'_> {
         else {
             return Ok(Scores::new());
         };
-        // This aside must change neither the model nor what the observer sees.
+        Ok(self.learn_aside(earlier)?.held_out)
+    }
+
+    /// Outliers vouch for others like them. So this judges the tenth with the highest `scores` by a model of the rest.
+    fn unmask(&mut self, scores: &Scores) -> Result<Vec<usize>> {
+        let high = gpnd_density::quantile(scores.values().copied(), 0.9);
+        let suspects = Vec::from_iter(
+            scores
+                .iter()
+                .filter(|(_, score)| **score > high)
+                .map(|(&index, _)| index),
+        );
+        let Some(rest) = self.job.split.without(&suspects) else {
+            return Ok(Vec::new());
+        };
+        let Fitted {
+            model,
+            preprocessing,
+            held_out,
+        } = self.learn_aside(rest)?;
+        let scores = score_at(&*model, &preprocessing, &self.job.samples, suspects)?;
+        let mut all = held_out;
+        all.extend(scores);
+        let mut outliers = self.normal.outliers(&all, &all);
+        // Without its own kind, a heavy tail scores higher too. But it leaves no valley.
+        if !is_valley_below(Vec::from_iter(all.into_values()), outliers.len()) {
+            outliers.clear();
+        }
+        Ok(outliers)
+    }
+
+    /// Changes neither the model nor what the observer sees.
+    fn learn_aside(&mut self, split: Split) -> Result<Fitted<SharedModel>> {
         let rng = mem::replace(
             &mut self.job.rng,
             ChaCha8Rng::seed_from_u64(self.job.config.seed),
         );
-        let split = mem::replace(&mut self.job.split, earlier.into());
+        let split = mem::replace(&mut self.job.split, split.into());
         let observer = mem::replace(
             &mut self.job.options.observer,
             Box::new(|_| ControlFlow::Continue(())),
         );
         let fitted = (self.learn)(&mut self.job);
         (self.job.rng, self.job.split, self.job.options.observer) = (rng, split, observer);
-        Ok(fitted?.held_out)
+        fitted
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) fn choose(
 
 fn learn(job: &mut Job) -> Result<Fitted<NeighbourModel>> {
     let log = job.series.as_ref().and_then(Series::log);
-    let may_be_missing = log.map_or(Vec::new(), |log| log.looks_back().collect());
+    let may_be_missing = log.map_or(Vec::new(), |log| log.may_be_missing().collect());
     job.cross_fit(&mut NeighbourLearner { may_be_missing })
 }
 

@@ -97,6 +97,25 @@ fn unmarked_faults_are_named_and_neither_learned_nor_calibrated_on_unless_kept()
 }
 
 #[test]
+fn faults_that_vouch_for_each_other_are_found_too() {
+    let spoiled = |count, seed| {
+        let units = [1.0, 10.0, 0.01, 1.0].into_iter().enumerate();
+        Rows::from_iter(units.flat_map(|(column, unit)| {
+            shifted(gauges(count, seed + column as u64), column, 1.5 * unit)
+        }))
+    };
+    for seed in [10, 20, 30] {
+        let detector = fit(&[gauges(1880, seed), spoiled(30, seed + 1)].concat());
+        assert!(
+            flagged(&detector, &table(&spoiled(100, 4))) > 0.98,
+            "{:?}",
+            detector.notes()
+        );
+        assert!(flagged(&detector, &table(&gauges(2000, 3))) < 0.08);
+    }
+}
+
+#[test]
 fn a_heavy_tail_stays() {
     let left_out = (0..10).map(|seed| {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
@@ -133,21 +152,79 @@ fn log(count: usize, seed: u64, change: impl Fn(usize, &mut [f64; 4])) -> Datase
 }
 
 #[test]
-fn a_shutdown_at_the_end_of_a_log_does_not_switch_detection_off() {
-    let run_down =
-        |second: usize, row: &mut [f64; 4]| row[0] -= 0.2 * second.saturating_sub(1150) as f64;
-    let detector = Detector::fit(&log(1200, 1, run_down), &Config::default()).unwrap();
-    assert!(
-        detector
-            .notes()
-            .iter()
-            .any(|note| note.to_string().contains(" to 1199")),
-        "{:?}",
-        detector.notes()
-    );
-    assert!(flagged(&detector, &log(300, 2, |_, row| row[1] += 1.5)) > 0.95);
-    let rate = flagged(&detector, &log(1000, 3, |_, _| {}));
-    assert!(rate < 0.12, "{rate}");
+fn a_start_up_a_stop_or_a_shutdown_does_not_switch_detection_off() {
+    type Fall = fn(usize) -> usize;
+    let falls: [(Fall, &str); 4] = [
+        (|second| second.saturating_sub(1150), " to 1199"),
+        (|second| second.saturating_sub(1000), " to 1199"),
+        (|second| 60usize.saturating_sub(second), ": 0 to "),
+        (
+            |second| 15 * usize::from((500..560).contains(&second)),
+            " to 559",
+        ),
+    ];
+    for (fall, named) in falls {
+        let rows = log(1200, 1, |second, row| row[0] -= 0.2 * fall(second) as f64);
+        let detector = Detector::fit(&rows, &Config::default()).unwrap();
+        assert!(
+            detector
+                .notes()
+                .iter()
+                .any(|note| note.to_string().contains(named)),
+            "{:?}",
+            detector.notes()
+        );
+        for column in 0..2 {
+            assert!(
+                flagged(&detector, &log(300, 2, |_, row| row[column] += 1.5)) > 0.95,
+                "{named}"
+            );
+        }
+        let rate = flagged(&detector, &log(1000, 3, |_, _| {}));
+        assert!(rate < 0.12, "{named}: {rate}");
+    }
+}
+
+#[test]
+fn a_name_that_comes_late_in_a_log_is_learned() {
+    let run = |count: usize, seed, shift: f64, name: &dyn Fn(usize) -> &'static str| {
+        let (mut rng, mut state) = (ChaCha8Rng::seed_from_u64(seed), 0.0);
+        let mut readings = |shift: f64| {
+            let mut next = |_| {
+                state = 0.7 * state + gaussian(&mut rng);
+                state + shift
+            };
+            Cells::Numbers((0..count).map(&mut next).collect())
+        };
+        let times = Cells::Numbers((0..count).map(|second| second as f64).collect());
+        let names = Cells::Text((0..count).map(|second| Some(name(second).into())).collect());
+        Dataset::from_columns([
+            ("time", times),
+            ("a", readings(shift)),
+            ("b", readings(0.0)),
+            ("crew", names),
+        ])
+        .unwrap()
+    };
+    for first in [850, 750] {
+        let crew = |second: usize| {
+            if second < first {
+                ["day", "night"][second / 50 % 2]
+            } else {
+                "relief"
+            }
+        };
+        let detector = Detector::fit(&run(900, 1, 0.0, &crew), &Config::default()).unwrap();
+        assert!(
+            flagged(&detector, &run(300, 2, 12.0, &|_| "day")) > 0.95,
+            "{first}"
+        );
+        assert!(
+            flagged(&detector, &run(600, 3, 0.0, &|_| "relief")) < 0.3,
+            "{first}"
+        );
+        assert_eq!(flagged(&detector, &run(50, 4, 0.0, &|_| "visitor")), 1.0);
+    }
 }
 
 #[test]
@@ -308,6 +385,11 @@ fn a_calibration_that_would_catch_nothing_is_refused_unless_forced() {
         detector.recalibrate(&in_grams),
         Err(Error::WouldGoBlind { .. })
     ));
+    let training = table(&gauges(500, 1));
+    let given = Fit::new(&training, &Config::default())
+        .calibration(&in_grams)
+        .run();
+    assert!(matches!(given, Err(Error::UnlikeTraining { .. })));
     let forced = detector.calibrate_with(
         &in_grams,
         Recalibration {

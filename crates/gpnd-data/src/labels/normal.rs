@@ -2,12 +2,15 @@
 
 use super::Labels;
 
-const NORMAL_WORDS: [&str; 6] = ["good", "normal", "ok", "pass", "passed", "healthy"];
-/// A class whose name has a word that starts with one of these may be a kind of fault.
-const FAULT_STEMS: [&str; 12] = [
-    "abnormal", "anomal", "bad", "broken", "damage", "defect", "fail", "fault", "ng", "nok",
-    "outlier", "reject",
+const NORMAL_WORDS: [&str; 9] = [
+    "good", "normal", "ok", "okay", "pass", "passed", "healthy", "benign", "intact",
 ];
+/// A class whose name has a word that starts with one of these may be a kind of fault.
+const FAULT_STEMS: [&str; 16] = [
+    "abnormal", "anomal", "attack", "bad", "broken", "crack", "damage", "defect", "fail", "fault",
+    "ng", "nio", "nok", "outlier", "reject", "scratch",
+];
+const NEGATIONS: [&str; 4] = ["no", "not", "non", "without"];
 
 /// What the heading of a label column says of its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,8 +26,8 @@ pub(crate) enum Marks {
 }
 
 impl Labels {
-    /// The classes that are normal, if their names or their column's heading tell. They are those called
-    /// `good`, `normal`, `ok`, `pass` or `healthy`; 0, false, no, `none` and blank under a heading such as
+    /// The classes that are normal, if their names or their column's heading tell. They are those with
+    /// a name such as `good`, `ok` or `pass`; 0, false, no, `none` and blank under a heading such as
     /// `anomaly`; 1, true and yes under one such as `is_normal`; and 0 beside 1 under `target`.
     pub fn normal_classes(&self) -> Option<Vec<&str>> {
         let classes = || self.classes.iter().map(String::as_str);
@@ -33,7 +36,9 @@ impl Labels {
             _ if names_normal(class) => true,
             Marks::Classes => false,
             Marks::Flags => are_flags && flag(class) == Some(false),
-            Marks::Faults => flag(class) == Some(false) || says_no_fault(class),
+            Marks::Faults => {
+                flag(class) == Some(false) || matches!(&*class.to_lowercase(), "" | "-" | "none")
+            }
             Marks::Passes => flag(class) == Some(true),
         };
         let normal: Vec<&str> = classes().filter(is_normal).collect();
@@ -44,36 +49,56 @@ impl Labels {
     /// Whether some class is likely to be a fault, though [`Self::normal_classes`] cannot say which.
     pub(crate) fn hint_at_faults(&self) -> bool {
         let is_sign = |class: &String| flag(class).is_some() || class == "-1";
-        let names_fault = |class: &String| {
-            let is_stem = |word: &str, stem: &&str| {
-                word == *stem || (stem.len() > 3 && word.starts_with(stem))
-            };
-            words(&class.to_lowercase())
-                .any(|word| FAULT_STEMS.iter().any(|stem| is_stem(word, stem)))
-        };
         matches!(self.marks, Marks::Faults | Marks::Passes)
             || (self.classes.len() == 2 && self.classes.iter().all(is_sign))
-            || self.classes.iter().any(names_fault)
+            || self.classes.iter().any(|class| names_fault(class))
+    }
+
+    /// Whether every class is called normal or faulty, as `PASS` and `FAIL` are.
+    pub(crate) fn are_verdicts(&self) -> bool {
+        self.classes
+            .iter()
+            .all(|class| class.is_empty() || names_normal(class) || names_fault(class))
+    }
+
+    /// Whether the classes that are not normal are surely faults, even if they are the most.
+    pub(crate) fn are_plain(&self) -> bool {
+        matches!(self.marks, Marks::Faults | Marks::Passes)
+            || self.classes.iter().any(|class| names_fault(class))
     }
 }
 
-/// Whether a class is normal by its name alone, as `good` and `OK_lot2` are.
+/// Whether a class is normal by its name alone, as `good`, `OK_lot2` and `no_defects` are.
 pub fn names_normal(class: &str) -> bool {
-    words(&class.to_lowercase())
-        .next()
-        .is_some_and(|word| NORMAL_WORDS.contains(&word))
+    verdict(class) == Some(true)
 }
 
-fn says_no_fault(class: &str) -> bool {
-    matches!(
-        words(&class.to_lowercase()).next(),
-        None | Some("none" | "no")
-    ) && class.parse::<f64>().is_err()
+fn names_fault(class: &str) -> bool {
+    verdict(class) == Some(false)
 }
 
-fn words(name: &str) -> impl Iterator<Item = &str> {
-    name.split(|c: char| !c.is_alphabetic())
-        .filter(|word| !word.is_empty())
+/// Whether the words of a name call it normal, if they tell.
+fn verdict(class: &str) -> Option<bool> {
+    let class = class.to_lowercase();
+    let words = class
+        .split(|c: char| !c.is_alphanumeric())
+        .map(|word| word.trim_end_matches(char::is_numeric));
+    let is_fault = |word: &str| {
+        FAULT_STEMS
+            .iter()
+            .any(|&stem| word == stem || (stem.len() > 3 && word.starts_with(stem)))
+    };
+    let is_negated = words
+        .clone()
+        .any(|word| NEGATIONS.contains(&word) || word == "free" || word.ends_with("tless"));
+    if words.clone().any(is_fault) {
+        Some(is_negated)
+    } else {
+        words
+            .clone()
+            .any(|word| NORMAL_WORDS.contains(&word))
+            .then_some(!is_negated)
+    }
 }
 
 fn flag(class: &str) -> Option<bool> {

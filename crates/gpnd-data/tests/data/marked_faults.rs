@@ -25,6 +25,8 @@ fn the_middle_row_is_a_fault_however_it_is_marked() {
         ("is_normal", "1", "-1"),
         ("label", "OK", "NG"),
         ("target", "0", "1"),
+        ("fault", "no fault", "no_flow"),
+        ("label", "defect_free", "not ok"),
         ("class,anomaly", "pump,no", "pump,yes"),
     ] {
         assert_eq!(
@@ -41,6 +43,8 @@ fn unclear_marks_are_refused_and_other_classes_are_all_normal() {
         ("anomaly", "1", "-1"),
         ("label", "0", "1"),
         ("fault", "2", "3"),
+        ("target", "1", "0"),
+        ("class", "large", "normal"),
         ("class", "red", "broken_cap"),
     ] {
         assert_fails(unmarked(heading, [usual, other, usual]), "--classes");
@@ -69,4 +73,32 @@ fn folders_follow_the_same_rule_unless_their_classes_are_chosen() {
             .unwrap(),
         [0, 1]
     );
+}
+
+#[test]
+fn marks_beside_the_labels_count_even_if_classes_are_chosen() {
+    for (heading, normal, fault) in [("anomaly", "0", "1"), ("QC result", "PASS", "FAIL")] {
+        let row = |at: usize| {
+            format!(
+                "{},A,{}\n",
+                (at as f64).sin(),
+                if at % 10 == 3 { fault } else { normal }
+            )
+        };
+        let text = format!(
+            "heat,class,{heading}\n{}",
+            (0..40).map(row).collect::<String>()
+        );
+        let folder = Folder::new();
+        let rows = folder
+            .open("rows.csv", text)
+            .unwrap()
+            .keep_classes(&["A"])
+            .unwrap();
+        assert_eq!(
+            rows.unmarked_rows().unwrap(),
+            Vec::from_iter((0..40).filter(|at| at % 10 != 3)),
+            "{heading}"
+        );
+    }
 }

@@ -91,6 +91,14 @@ pub(super) fn label_heading(name: &str) -> Option<LabelHeading> {
     }
 }
 
+/// Such as `result` or `QC status`. A `status` may hold anything, so the values must agree.
+pub(crate) fn hints_at_verdicts(name: &str) -> bool {
+    let name = bare(name);
+    ["result", "status", "verdict", "quality", "inspection", "qc"]
+        .iter()
+        .any(|word| name.contains(word))
+}
+
 pub(super) fn is_time_name(name: &str) -> bool {
     TIME_NAMES.contains(&&*fold(name))
 }

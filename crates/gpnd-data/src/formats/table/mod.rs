@@ -33,7 +33,7 @@ use self::contents::Contents;
 pub(crate) use self::derived::derived;
 use self::header::Header;
 use self::headings::LabelHeading;
-pub(crate) use self::headings::{marks_under, same_heading};
+pub(crate) use self::headings::{hints_at_verdicts, marks_under, same_heading};
 pub(super) use self::label_file::open_labels;
 pub use self::row::Row;
 pub(crate) use self::row::Value;
