@@ -39,18 +39,16 @@ pub fn outlier_fence(mut scores: Vec<f64>, most: f64) -> f64 {
     f64::INFINITY
 }
 
-/// Whether the `highest` so many of the `scores` stand apart: under a third as many lie near the lowest of
-/// them. Near is within three tenths of its distance from the median.
-pub fn is_valley_below(mut scores: Vec<f64>, highest: usize) -> bool {
+/// The upper side of the valley below the `highest` so many of the `scores`, if they stand apart: under a third
+/// as many lie near the lowest of them. Near is within three tenths of its distance from the median.
+pub fn valley_below(mut scores: Vec<f64>, highest: usize) -> Option<f64> {
     scores.sort_unstable_by(|a, b| b.total_cmp(a));
-    scores.get(highest.wrapping_sub(1)).is_some_and(|&edge| {
-        let reach = 0.3 * (edge - scores[scores.len() / 2]);
-        3 * scores
-            .iter()
-            .filter(|&&score| (score - edge).abs() <= reach)
-            .count()
-            < highest
-    })
+    let edge = *scores.get(highest.checked_sub(1)?)?;
+    let reach = 0.3 * (edge - scores[scores.len() / 2]);
+    let near = scores
+        .iter()
+        .filter(|&&score| (score - edge).abs() <= reach);
+    (3 * near.count() < highest).then_some(edge + reach)
 }
 
 /// It is infinite if most of the `sorted` scores are equal, since those give no scale.

@@ -234,13 +234,10 @@ impl Detector {
     /// As [`Self::score`], and if there is no defect.
     pub fn trade_off(&self, defects: &Dataset) -> Result<TradeOff> {
         // A test set, or a table with a column of marks, holds normal samples too.
-        let normal = defects
-            .unmarked_rows()
-            .ok()
-            .filter(|rows| rows.len() < defects.len())
-            .unwrap_or_default();
-        let indices =
-            Vec::from_iter((0..defects.len()).filter(|at| normal.binary_search(at).is_err()));
+        let mut indices = defects.marked_rows()?;
+        if indices.is_empty() {
+            indices.extend(0..defects.len());
+        }
         let verdicts = self.score(&defects.select(&indices)?)?;
         let scores: Vec<f64> = verdicts.iter().map(|verdict| verdict.score).collect();
         Ok(TradeOff::new(

@@ -15,8 +15,7 @@ impl Dataset {
     /// If every sample is marked, or some seem to be faults and it is unclear which.
     pub fn unmarked_rows(&self) -> Result<Vec<usize>> {
         let mut rows: Vec<usize> = (0..self.len()).collect();
-        let own = self.labels().filter(|_| !self.has_chosen_classes);
-        for labels in own.into_iter().chain(&self.other_marks()?) {
+        for labels in &self.marks()? {
             let (classes, before) = (labels.classes(), rows.len());
             let is_unclear = if let Some(normal) = labels.normal_classes() {
                 let is_normal =
@@ -50,10 +49,29 @@ impl Dataset {
         self.select(&self.unmarked_rows()?)
     }
 
-    /// The marks beside the labels, such as a column `anomaly` beside `class`, or the folders in `lot1`.
-    fn other_marks(&self) -> Result<Vec<Labels>> {
+    /// The indices of the samples that are marked as faults, however many they are.
+    ///
+    /// # Errors
+    /// If a column of marks cannot be read.
+    pub fn marked_rows(&self) -> Result<Vec<usize>> {
+        let marks = self.marks()?;
+        let normal = Vec::from_iter(
+            marks
+                .iter()
+                .filter_map(|labels| Some((labels, labels.normal_classes()?))),
+        );
+        let is_marked = |&row: &usize| {
+            normal
+                .iter()
+                .any(|(labels, normal)| !normal.contains(&labels.get(row)))
+        };
+        Ok((0..self.len()).filter(is_marked).collect())
+    }
+
+    /// The labels, and any marks beside them, such as a column `anomaly` beside `class`, or the folders in `lot1`.
+    fn marks(&self) -> Result<Vec<Labels>> {
         let own = self.labels().and_then(Labels::column);
-        let mut all = Vec::new();
+        let mut all = Vec::from_iter(self.labels().filter(|_| !self.has_chosen_classes).cloned());
         for column in self
             .columns
             .iter()

@@ -8,7 +8,7 @@ use crate::recalibrate::choose_rate;
 use crate::record::Record;
 use crate::{Detector, Division, Error, Note, Plan, Result, brightness};
 use gpnd_calibrate::{
-    Calibration, Envelope, Fingerprints, Fitted, Scores, Split, is_valley_below, score_at,
+    Calibration, Envelope, Fingerprints, Fitted, Scores, Split, score_at, valley_below,
 };
 use gpnd_metrics::{Class, Ranking};
 use gpnd_series::{Log, Series};
@@ -281,9 +281,8 @@ impl PreparedFit<'_> {
         all.extend(scores);
         let mut outliers = self.normal.outliers(&all, &all);
         // Without its own kind, a heavy tail scores higher too. But it leaves no valley.
-        if !is_valley_below(Vec::from_iter(all.into_values()), outliers.len()) {
-            outliers.clear();
-        }
+        let valley = valley_below(all.values().copied().collect(), outliers.len());
+        outliers.retain(|index| valley.is_some_and(|valley| all[index] > valley));
         Ok(outliers)
     }
 

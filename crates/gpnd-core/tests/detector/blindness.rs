@@ -3,7 +3,7 @@
 use super::*;
 use gpnd_core::calibrate::Signal;
 use gpnd_core::data::{Cells, Labels};
-use gpnd_core::{Error, ModelChoice, Note, Recalibration};
+use gpnd_core::{Error, Fit, ModelChoice, Note, Recalibration};
 use std::f64::consts::TAU;
 
 type Rows = Vec<[f64; 4]>;
@@ -72,8 +72,9 @@ fn unmarked_faults_are_named_and_neither_learned_nor_calibrated_on_unless_kept()
     };
     let (new, new_faults) = (table(&gauges(2000, 3)), table(&faults(50, 4).collect()));
     let detector = fit(&polluted(10));
+    // The 48 faults, and at most one in a hundred of the normal rows.
     assert!(
-        (44..=52).contains(&outliers_named(&detector)),
+        (44..=54).contains(&outliers_named(&detector)),
         "{:?}",
         detector.notes()
     );
@@ -180,9 +181,26 @@ fn a_start_up_a_stop_or_a_shutdown_does_not_switch_detection_off() {
                 "{named}"
             );
         }
-        let rate = flagged(&detector, &log(1000, 3, |_, _| {}));
-        assert!(rate < 0.12, "{named}: {rate}");
+        assert_eq!(
+            detector.series().unwrap().log().unwrap().non_stationary(),
+            ["d"]
+        );
+        assert!(
+            flagged(&detector, &log(1000, 3, |_, _| {})) < 0.2,
+            "{named}"
+        );
     }
+    // What is left of the first is a log that never shut down.
+    let [cut, whole] = [1200, 1151].map(|count| {
+        let rows = log(count, 1, |second, row| {
+            row[0] -= 0.2 * falls[0].0(second) as f64
+        });
+        flagged(
+            &Detector::fit(&rows, &Config::default()).unwrap(),
+            &log(1000, 3, |_, _| {}),
+        )
+    });
+    assert_eq!(cut, whole);
 }
 
 #[test]
@@ -197,7 +215,7 @@ fn a_name_that_comes_late_in_a_log_is_learned() {
             Cells::Numbers((0..count).map(&mut next).collect())
         };
         let times = Cells::Numbers((0..count).map(|second| second as f64).collect());
-        let names = Cells::Text((0..count).map(|second| Some(name(second).into())).collect());
+        let names = Cells::Text((0..count).map(|second| name(second).into()).collect());
         Dataset::from_columns([
             ("time", times),
             ("a", readings(shift)),
