@@ -1,5 +1,9 @@
 //! The singular value decomposition: faer's, or LAPACK's under the `lapack` feature.
 
+// A feature cannot remove a dependency, and a test compares the two.
+#[cfg(feature = "lapack")]
+use faer as _;
+
 use crate::{Error, Result, check};
 
 /// A thin decomposition `A = sum_k values[k] * left_k * right_k^T`.

@@ -132,17 +132,30 @@ def test_columns_and_marked_faults_are_left_out_and_that_is_logged(caplog: pytes
 
 
 def test_calibration_moves_only_the_threshold(detector: Detector, tmp_path: Path) -> None:
-    later = vectors(60, 1)
+    later = vectors(60, 1) + [0, 0, 0.5]
+    with pytest.raises(Error, match="many times larger"):
+        detector.calibrate(later)
     np.save(tmp_path / "later.npy", later)
     detector.save(tmp_path / "model")
-    command("calibrate", tmp_path / "model", tmp_path / "later.npy", "-o", tmp_path / "new", "--false-alarm-rate", 0.2)
-    new = detector.calibrate(later, false_alarm_rate=0.2)
+    command(
+        "calibrate",
+        tmp_path / "model",
+        tmp_path / "later.npy",
+        "-o",
+        tmp_path / "new",
+        "--false-alarm-rate",
+        0.2,
+        "--force",
+    )
+    new = detector.calibrate(later, false_alarm_rate=0.2, force=True)
     assert_as_the_command(new.score(later), tmp_path / "new", tmp_path / "later.npy")
     np.testing.assert_array_equal(new.score(later).score, detector.score(later).score)
     assert new.false_alarm_rate == 0.2 and new.with_false_alarm_rate(0.05).threshold > new.threshold
     # Six lots can keep one in seven.
-    assert detector.calibrate(later, groups=np.arange(60) // 10).false_alarm_rate == pytest.approx(1 / 7)
-    assert Detector.fit(vectors(100, 0), calibration=later[:9]).false_alarm_rate == pytest.approx(1 / 10)
+    assert detector.calibrate(later, groups=np.arange(60) // 10, force=True).false_alarm_rate == pytest.approx(1 / 7)
+    assert Detector.fit(vectors(100, 0), calibration=later[:9], keep_outliers=True).false_alarm_rate == pytest.approx(
+        1 / 10
+    )
 
 
 def test_pickling_and_exporting_give_the_same_bytes_as_the_files(detector: Detector, tmp_path: Path) -> None:
