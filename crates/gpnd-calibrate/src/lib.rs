@@ -59,6 +59,6 @@ pub use limits::{DetectionLimits, Limit, SyntheticFault};
 pub use model::{Assessed, Assessment, Blame, Inputs, Load, Model, Outputs, score_at};
 pub use monitor::{Alert, Direction, Monitor, Observation, Signal};
 pub use near_duplicates::{NearDuplicates, groups, near_duplicates};
-pub use outliers::{outlier_fence, valley_below};
+pub use outliers::{are_tail, outlier_fence, valley_below};
 pub use split::{Split, thin_groups};
 pub use trade_off::{OperatingPoint, TradeOff};

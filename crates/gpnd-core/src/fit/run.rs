@@ -8,7 +8,7 @@ use crate::recalibrate::choose_rate;
 use crate::record::Record;
 use crate::{Detector, Division, Error, Note, Plan, Result, brightness};
 use gpnd_calibrate::{
-    Calibration, Envelope, Fingerprints, Fitted, Scores, Split, score_at, valley_below,
+    Calibration, Envelope, Fingerprints, Fitted, Scores, Split, are_tail, score_at, valley_below,
 };
 use gpnd_metrics::{Class, Ranking};
 use gpnd_series::{Log, Series};
@@ -218,7 +218,8 @@ impl PreparedFit<'_> {
                 outliers.sort_unstable();
                 outliers.dedup();
             }
-            let Some(split) = is_worth_it
+            let are_outliers = !are_tail(scores.values().copied().collect(), outliers.len());
+            let Some(split) = (is_worth_it && are_outliers)
                 .then(|| self.job.split.without(&outliers))
                 .flatten()
             else {
