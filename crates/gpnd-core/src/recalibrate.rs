@@ -10,6 +10,8 @@ use gpnd_data::Dataset;
 
 /// Detection limits that grow by more than this factor are taken for a fault in the calibration data.
 const MANY_TIMES: f64 = 3.0;
+/// The same if most of that data scores as outliers would, as with a speck on the lens.
+const TIMES_IF_FAR: f64 = 1.5;
 
 /// The options of [`Detector::calibrate_with`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,7 +32,7 @@ impl Detector {
     /// # Errors
     /// If over a quarter of the samples are training samples, many cannot be read, one is of a class that the model
     /// does not know, or there are too few for `rate`. Also if the [detection limits](Self::detection_limits) would
-    /// become over three times as large or, for a model that has none, most samples score far beyond its own.
+    /// become over three times as large, or half as large again where most samples score as outliers would.
     pub fn calibrate(&self, normal: &Dataset, rate: f64) -> Result<Self> {
         self.calibrate_with(
             normal,
@@ -118,10 +120,11 @@ impl Detector {
         let limits = new
             .detection_limits()
             .zip(self.record.detection_limits.as_ref());
-        let is_blinder = match limits {
-            Some((new, old)) => new.threshold > old.threshold && new.ratio_to(old) > MANY_TIMES,
-            None => self.calibration.is_far_below(&scores),
-        };
+        let is_far = self.calibration.is_far_below(&scores);
+        let most = if is_far { TIMES_IF_FAR } else { MANY_TIMES };
+        let is_blinder = limits.map_or(is_far, |(new, old)| {
+            new.threshold > old.threshold && new.ratio_to(old) > most
+        });
         if is_blinder && !options.force {
             let origin = normal.samples().origin().to_owned();
             return Err(Error::WouldGoBlind {
