@@ -52,17 +52,17 @@ pub fn valley_below(mut scores: Vec<f64>, highest: usize) -> Option<f64> {
 }
 
 /// Whether the `highest` so many of the `scores` are only the end of their tail: at most one in 200, and none
-/// three times as far from the median as the lowest of them. Any large set has a few beyond its fence.
+/// three times as far from the median as the next one. Any large set has a few beyond its fence.
 ///
 /// ```
 /// let scores = Vec::from_iter((1..1000).map(|i| -(f64::from(i) / 1000.0).ln()));
 /// assert!(gpnd_calibrate::are_tail(scores.clone(), 3));
-/// assert!(!gpnd_calibrate::are_tail([scores, vec![40.0]].concat(), 3));
+/// assert!(!gpnd_calibrate::are_tail([scores, vec![40.0]].concat(), 1));
 /// ```
 pub fn are_tail(mut scores: Vec<f64>, highest: usize) -> bool {
     scores.sort_unstable_by(|a, b| b.total_cmp(a));
     let excess = |rank: usize| scores[rank] - scores[scores.len() / 2];
-    highest == 0 || (200 * highest <= scores.len() && excess(0) < 3.0 * excess(highest - 1))
+    highest == 0 || (200 * highest <= scores.len() && excess(0) < 3.0 * excess(highest))
 }
 
 /// It is infinite if most of the `sorted` scores are equal, since those give no scale.
