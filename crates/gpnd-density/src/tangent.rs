@@ -1,6 +1,6 @@
 //! A manifold's tangent space at one point, from its Jacobian.
 
-use crate::matrix::dot;
+use crate::matrix::{add_scaled, dot};
 use crate::{Result, Svd, check};
 
 /// The singular values of a Jacobian, and the space that it spans.
@@ -16,8 +16,8 @@ use crate::{Result, Svd, check};
 /// let jacobian = [2.0, 0.0, 0.0, /**/ 0.0, 3.0, 0.0];
 /// let tangent = Tangent::of(&jacobian, 3)?;
 /// assert!((tangent.log_volume() - 6f64.ln()).abs() < 1e-12);
-/// // The vector (1, 1, 5) has the products 2 and 3 with those two.
-/// assert!((tangent.squared_length_along(&[2.0, 3.0])? - 2.0).abs() < 1e-12);
+/// let off = tangent.orthogonal_part(&jacobian, &[1.0, 1.0, 5.0])?;
+/// assert!(off[0].abs() < 1e-12 && off[2] == 5.0);
 /// # Ok::<(), gpnd_density::Error>(())
 /// ```
 #[derive(Debug, Clone, PartialEq)]
@@ -82,14 +82,57 @@ impl Tangent {
     /// There is not one product for each vector.
     pub fn squared_length_along(&self, products: &[f64]) -> Result<f64> {
         check::length("the products", products.len(), self.singular_values.len())?;
-        let directions = self.directions.chunks(products.len());
-        let axes = directions.zip(&self.singular_values).take(self.rank());
-        let squares = axes.map(|(direction, value)| (dot(direction, products) / value).powi(2));
-        Ok(squares.sum())
+        Ok(self
+            .axes()
+            .map(|(value, direction)| (dot(direction, products) / value).powi(2))
+            .sum())
+    }
+
+    /// An orthonormal basis of the tangent space: [`Self::rank`] vectors, one after another.
+    /// `jacobian` is the one that was decomposed.
+    ///
+    /// # Errors
+    /// It has another number of vectors.
+    pub fn basis(&self, jacobian: &[f64]) -> Result<Vec<f64>> {
+        let size = check::rows(jacobian.len(), self.singular_values.len())?;
+        check::at_least("dimensions", size, 1)?;
+        let mut basis = vec![0.0; self.rank() * size];
+        for (unit, (value, direction)) in basis.chunks_mut(size).zip(self.axes()) {
+            for (share, vector) in direction.iter().zip(jacobian.chunks(size)) {
+                add_scaled(unit, share / value, vector);
+            }
+        }
+        Ok(basis)
+    }
+
+    /// What is left of `residual` without its part in the tangent space.
+    ///
+    /// # Errors
+    /// `jacobian` is not of this dimension and the residual's size.
+    pub fn orthogonal_part(&self, jacobian: &[f64], residual: &[f64]) -> Result<Vec<f64>> {
+        check::length(
+            "the Jacobian",
+            jacobian.len(),
+            residual.len() * self.singular_values.len(),
+        )?;
+        let mut rest = residual.to_vec();
+        for unit in self.basis(jacobian)?.chunks(residual.len()) {
+            add_scaled(&mut rest, -dot(unit, residual), unit);
+        }
+        Ok(rest)
     }
 
     fn floor(&self) -> f64 {
         (Self::RANK_TOLERANCE * self.singular_values[0]).max(1e-30)
+    }
+
+    fn axes(&self) -> impl Iterator<Item = (f64, &[f64])> {
+        let directions = self.directions.chunks(self.singular_values.len());
+        self.singular_values
+            .iter()
+            .copied()
+            .zip(directions)
+            .take(self.rank())
     }
 }
 

@@ -16,14 +16,6 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-/// The squared length of the part of `vector` that is orthogonal to the tangent space.
-fn squared_length_off(jacobian: &[f64], vector: &[f64]) -> f64 {
-    let tangent = Tangent::of(jacobian, vector.len()).unwrap();
-    let axes = jacobian.chunks(vector.len());
-    let products: Vec<f64> = axes.map(|axis| dot(axis, vector)).collect();
-    dot(vector, vector) - tangent.squared_length_along(&products).unwrap()
-}
-
 #[test]
 fn on_a_linear_gaussian_model_either_jacobian_gives_the_exact_density() {
     // In the plane's coordinates, x = A z for z ~ N(0, I) and A = [[2, 1], [0, 3]].
@@ -47,8 +39,17 @@ fn on_a_linear_gaussian_model_either_jacobian_gives_the_exact_density() {
                 exact,
                 1e-10,
             );
-            let off = squared_length_off(jacobian, &sample);
-            assert_close(off, draw[2].powi(2), 1e-10);
+            let off = tangent.orthogonal_part(jacobian, &sample).unwrap();
+            (0..4).for_each(|i| assert_close(off[i], draw[2] * NORMAL[i], 1e-10));
+            let products: Vec<f64> = jacobian
+                .chunks(4)
+                .map(|vector| dot(vector, &sample))
+                .collect();
+            assert_close(
+                tangent.squared_length_along(&products).unwrap(),
+                u * u + v * v,
+                1e-10,
+            );
         }
     }
 }
@@ -61,22 +62,29 @@ fn on_a_cylinder_the_classic_and_the_jacobian_free_terms_agree() {
         let jacobian = [-sin, cos, 0.0, 0.0, 0.0, 1.0];
         let tangent = Tangent::of(&jacobian, 3).unwrap();
         assert_close(tangent.log_volume(), 0.0, 1e-12);
-        let rest = squared_length_off(&jacobian, &[off * cos, off * sin, 0.0]);
-        assert_close(rest.sqrt(), off.abs(), 1e-12);
+        let rest = tangent
+            .orthogonal_part(&jacobian, &[off * cos, off * sin, 0.0])
+            .unwrap();
+        assert_close(dot(&rest, &rest).sqrt(), off.abs(), 1e-12);
     }
 }
 
 #[test]
-fn a_rank_deficient_jacobian_has_a_smaller_space_and_a_finite_volume() {
+fn a_rank_deficient_jacobian_has_a_smaller_basis_and_a_finite_volume() {
     let twice = [in_plane([3.0, 0.0]), in_plane([4.0, 0.0])].concat();
     let tangent = Tangent::of(&twice, 4).unwrap();
-    assert_eq!(tangent.rank(), 1);
+    assert_eq!(
+        (tangent.rank(), tangent.basis(&twice).unwrap().len()),
+        (1, 4)
+    );
     assert_close(tangent.log_volume(), (5.0 * 5e-5f64).ln(), 1e-10);
-    let rest = squared_length_off(&twice, &in_plane([1.0, 2.0]));
-    assert_close(rest, 4.0, 1e-10);
+    let rest = tangent
+        .orthogonal_part(&twice, &in_plane([1.0, 2.0]))
+        .unwrap();
+    assert_close(dot(&rest, &rest), 4.0, 1e-10);
 
     let flat = Tangent::of(&[0.0; 8], 4).unwrap();
     assert!(flat.rank() == 0 && flat.log_volume().is_finite());
-    assert_eq!(squared_length_off(&[0.0; 8], &NORMAL), 1.0);
+    assert_eq!(flat.orthogonal_part(&[0.0; 8], &NORMAL).unwrap(), NORMAL);
     assert!(Tangent::of(&[f64::NAN; 8], 4).is_err() && Tangent::of(&[], 0).is_err());
 }
