@@ -121,6 +121,25 @@ impl Detector {
         Ok(inspections.map(|inspection| Ok(inspection?.reasons)))
     }
 
+    /// The first ten [suspects](Self::suspects) among the `normal` data that it was fitted on: each one's
+    /// index, score and any [reasons](Self::reasons).
+    ///
+    /// # Errors
+    /// If `normal` has too few samples to be that data.
+    pub fn listed_suspects(&self, normal: &Dataset) -> Result<Vec<(usize, f64, Vec<Reason>)>> {
+        let suspects = self.suspects().iter().take(10);
+        let indices: Vec<usize> = suspects.clone().map(|&(index, _)| index).collect();
+        // Images have no reasons.
+        let mut reasons = self
+            .reasons(&normal.select(&indices)?)
+            .into_iter()
+            .flatten();
+        let mut next = || reasons.next().and_then(Result::ok).unwrap_or_default();
+        Ok(suspects
+            .map(|&(index, score)| (index, score, next()))
+            .collect())
+    }
+
     /// The verdict for one vector, image or camera frame, the same as [`Self::score`] gives it. On the
     /// CPU it takes no lock, so many threads can call it at once. A log's row is judged without
     /// those before it, so use [`Self::live`] for those.

@@ -9,8 +9,6 @@ use pyo3::prelude::*;
 use serde_json::{Map, Value, json};
 use std::path::PathBuf;
 
-const SUSPECTS_LISTED: usize = 10;
-
 #[pyclass(frozen, module = "gpnd._native")]
 pub struct Detector(gpnd_core::Detector);
 
@@ -153,25 +151,16 @@ impl Detector {
     fn suspects(&self, normal: &Dataset, show: &Bound<PyAny>) -> Result<Vec<Suspect>> {
         let normal = normal.0.clone();
         self.run(show, move |detector, _| {
-            let suspects = &detector.suspects()[..detector.suspects().len().min(SUSPECTS_LISTED)];
-            let indices: Vec<usize> = suspects.iter().map(|&(index, _)| index).collect();
-            let mut reasons = detector
-                .reasons(&normal.select(&indices)?)
-                .into_iter()
-                .flatten();
-            let suspect = |&(index, score): &(usize, f64)| {
-                let found = reasons
-                    .next()
-                    .and_then(|found| found.ok())
-                    .unwrap_or_default();
-                (
+            let mut suspects = Vec::new();
+            for (index, score, reasons) in detector.listed_suspects(&normal)? {
+                suspects.push((
                     index,
                     normal.id(index),
                     score,
-                    found.into_iter().map(reason).collect(),
-                )
-            };
-            Ok(suspects.iter().map(suspect).collect())
+                    reasons.into_iter().map(reason).collect(),
+                ));
+            }
+            Ok(suspects)
         })
     }
 

@@ -17,8 +17,6 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-const SUSPECTS_LISTED: usize = 10;
-
 // The headings of the help.
 const FALSE_ALARMS: &str = "False alarms";
 const LABELS: &str = "Labels";
@@ -365,19 +363,13 @@ fn describe(detector: &Detector, normal: &Dataset, output: &Path, console: &Cons
         plan.split.value
     ));
     super::say_if_it_holds_rows(detector, output, console);
-    let suspects = &detector.suspects()[..detector.suspects().len().min(SUSPECTS_LISTED)];
-    let indices: Vec<usize> = suspects.iter().map(|&(index, _)| index).collect();
-    let mut reasons = detector
-        .reasons(&normal.select(&indices)?)
-        .into_iter()
-        .flatten();
+    let suspects = detector.listed_suspects(normal)?;
     console.say(format_args!(
         "The most suspicious samples in the data (the threshold is {:.4}). Check that they are normal:",
         detector.threshold()
     ));
-    for &(index, score) in suspects {
-        let why = reasons.next().and_then(Result::ok).unwrap_or_default();
-        let why = why
+    for (index, score, reasons) in suspects {
+        let why = reasons
             .iter()
             .map(ToString::to_string)
             .collect::<Vec<_>>()

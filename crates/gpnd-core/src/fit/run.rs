@@ -146,23 +146,17 @@ impl PreparedFit<'_> {
             fingerprints: Some(fingerprints),
             detection_limits: None,
         };
-        let ranked = |scores: Scores| {
-            let mut ranked: Vec<_> = scores
+        let mut ranked = Vec::from_iter(
+            suspects
                 .into_iter()
-                .map(|(at, score)| (source_rows[at], score))
-                .collect();
-            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-            ranked
-        };
+                .map(|(at, score)| (source_rows[at], score)),
+        );
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         let has_all_folds = job.split.is_cross_fit && !normal.is_in_time();
         let findings = Findings {
             notes: job.notes,
-            out_of_fold_scores: if has_all_folds {
-                ranked(suspects.clone())
-            } else {
-                Vec::new()
-            },
-            suspects: peaks(ranked(suspects), window.unwrap_or(1)),
+            suspects: peaks(&ranked, window.unwrap_or(1)),
+            out_of_fold_scores: if has_all_folds { ranked } else { Vec::new() },
         };
         Detector::new(model, record, calibration, rule, findings)?
             .with_detection_limits(calibrating.samples(), groups.concat())
@@ -218,11 +212,9 @@ impl PreparedFit<'_> {
                 outliers.sort_unstable();
                 outliers.dedup();
             }
-            let are_outliers = !are_tail(scores.values().copied().collect(), outliers.len());
-            let Some(split) = (is_worth_it && are_outliers)
-                .then(|| self.job.split.without(&outliers))
-                .flatten()
-            else {
+            let refits =
+                is_worth_it && !are_tail(scores.values().copied().collect(), outliers.len());
+            let Some(split) = refits.then(|| self.job.split.without(&outliers)).flatten() else {
                 left_out.sort_unstable();
                 scores.extend(score_at(
                     &*fitted.model,
@@ -305,9 +297,9 @@ impl PreparedFit<'_> {
 }
 
 /// The first of the `ranked` samples that lie a `window` apart, since one event raises a whole window of a log.
-fn peaks(ranked: Vec<(usize, f64)>, window: usize) -> Vec<(usize, f64)> {
+fn peaks(ranked: &[(usize, f64)], window: usize) -> Vec<(usize, f64)> {
     let mut peaks: Vec<(usize, f64)> = Vec::new();
-    for (index, score) in ranked {
+    for &(index, score) in ranked {
         if peaks.len() < MOST_SUSPECTS
             && peaks.iter().all(|(peak, _)| peak.abs_diff(index) >= window)
         {
