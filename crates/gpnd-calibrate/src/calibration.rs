@@ -101,6 +101,16 @@ impl Calibration {
         self
     }
 
+    /// The same scores, of which only one in each `memory` counts as independent.
+    #[must_use]
+    pub fn with_memory(&self, memory: usize) -> Self {
+        let per_group = (self.per_group * memory).clamp(1, self.scores.len());
+        Self {
+            scores: self.scores[self.scores.len() % per_group..].to_vec(),
+            per_group,
+        }
+    }
+
     /// Takes back what [`Self::scores`] and [`Self::scores_per_group`] gave.
     ///
     /// # Errors
@@ -142,9 +152,13 @@ impl Calibration {
     }
 
     /// Whether most of these other `scores` are beyond its [fence](Self::fence).
-    pub fn is_far_below(&self, scores: &Scores) -> bool {
+    pub fn is_far_below<'a>(&self, scores: impl IntoIterator<Item = &'a f64>) -> bool {
         let fence = self.fence();
-        2 * scores.values().filter(|&&score| score > fence).count() > scores.len()
+        scores
+            .into_iter()
+            .map(|&score| if score > fence { 1 } else { -1 })
+            .sum::<i64>()
+            > 0
     }
 
     /// The score beyond which a new sample would be an [outlier](crate::outlier_fence) among these.

@@ -56,7 +56,7 @@ impl Extremes {
 
 impl Envelope {
     /// Learns from `normal` rows, and puts the floor above the `calibration`'s scores and the `threshold`.
-    /// Images have none. In a log, `is_gap_usual`: a row that follows no other may lack every value.
+    /// Images have none.
     ///
     /// # Errors
     /// If a row cannot be read.
@@ -64,7 +64,6 @@ impl Envelope {
         normal: &Dataset,
         preprocessing: &Preprocessing,
         (calibration, threshold): (&Calibration, f64),
-        is_gap_usual: bool,
     ) -> Result<Option<Self>> {
         let columns = preprocessing.encoding();
         if columns.is_empty() {
@@ -112,12 +111,7 @@ impl Envelope {
             .missing_shares
             .iter_mut()
             .for_each(|share| *share /= normal.len().max(1) as f64);
-        let allowed_empty = if is_gap_usual {
-            0.0
-        } else {
-            (USUAL_EMPTY * normal.len() as f64).max(2.0)
-        };
-        if empty_rows as f64 > allowed_empty {
+        if empty_rows as f64 > (USUAL_EMPTY * normal.len() as f64).max(2.0) {
             most_missing = columns.len();
         }
         envelope.most_missing = most_missing.midpoint(columns.len());

@@ -138,7 +138,22 @@ pub struct Limit {
     pub size: Option<f64>,
 }
 
+impl Limit {
+    /// The `size` is rounded to two digits.
+    pub fn new(column: Option<String>, size: Option<f64>) -> Self {
+        Self {
+            column,
+            size: size.map(two_digits),
+        }
+    }
+}
+
 impl DetectionLimits {
+    /// For a model that measures its own.
+    pub fn new(threshold: f64, limits: Vec<Limit>) -> Self {
+        Self { threshold, limits }
+    }
+
     /// How many normal samples to measure so many `faults` on, and which of them, to score about `budget` samples in all.
     pub fn afford(faults: &mut Vec<SyntheticFault>, budget: usize) -> usize {
         let (step, mut at) = (
@@ -195,10 +210,7 @@ impl DetectionLimits {
                 SyntheticFault::Shift { name, .. } => Some(name.clone()),
                 SyntheticFault::Spot => None,
             };
-            limits.push(Limit {
-                column,
-                size: (power < range[1]).then(|| two_digits(power.exp2())),
-            });
+            limits.push(Limit::new(column, (power < range[1]).then(|| power.exp2())));
         }
         Ok(Self { threshold, limits })
     }

@@ -38,6 +38,8 @@ pub struct Outputs {
     pub explanation: bool,
     /// The columns to blame.
     pub reasons: bool,
+    /// A log's alarms as events.
+    pub events: bool,
 }
 
 /// A batch of samples. Each is loaded on demand, so that a model can decode on its own threads.

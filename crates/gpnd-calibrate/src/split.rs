@@ -40,8 +40,6 @@ pub struct Split {
     pub calibration: Vec<Group>,
     /// The groups that are trained on or held out.
     pub learned_groups: Vec<Group>,
-    /// In a log, how many rows before a fold share a window with it.
-    overlap: Option<usize>,
 }
 
 impl Split {
@@ -81,7 +79,6 @@ impl Split {
             is_cross_fit: false,
             calibration,
             learned_groups: groups,
-            overlap: None,
         })
     }
 
@@ -118,52 +115,7 @@ impl Split {
             is_cross_fit: true,
             calibration,
             learned_groups: groups,
-            overlap: None,
         })
-    }
-
-    /// For a log's `stretches`, in order: the last `calibrating` give the p-values, by a model of
-    /// earlier rows only, with none of the `window` rows in common. If `is_cross_fit`, they are the one
-    /// fold, and all rows train the last model. Otherwise the tenth before them is held out.
-    /// It is `None` if too few rows are left to train on.
-    ///
-    /// ```
-    /// use gpnd_calibrate::Split;
-    ///
-    /// let stretches: Vec<Vec<_>> = (0..6).map(|at| (5 * at..5 * at + 5).collect()).collect();
-    /// let split = Split::in_time(&stretches, 2, 4, true).unwrap();
-    /// assert!(split.folds.concat().into_iter().eq(20..30));
-    /// assert!(split.training_without(&split.folds[0]).into_iter().eq(0..17));
-    ///
-    /// let split = Split::in_time(&stretches, 2, 4, false).unwrap();
-    /// assert_eq!((split.training, split.folds), ((0..14).collect(), vec![vec![17, 18, 19]]));
-    /// ```
-    pub fn in_time(
-        stretches: &[Group],
-        calibrating: usize,
-        window: usize,
-        is_cross_fit: bool,
-    ) -> Option<Self> {
-        let (earlier, later) = stretches.split_at(stretches.len().checked_sub(calibrating)?);
-        let learned = if is_cross_fit { stretches } else { earlier };
-        let overlap = window.saturating_sub(1);
-        let mut training = learned.concat();
-        let mut fold = later.concat();
-        if !is_cross_fit {
-            let count = (training.len() / 10).clamp(FEWEST_HELD_OUT, MOST_HELD_OUT);
-            fold = training.split_off(training.len().checked_sub(count)?);
-            training.truncate(training.len().saturating_sub(overlap));
-        }
-        let split = Self {
-            training,
-            folds: vec![fold],
-            is_cross_fit,
-            calibration: later.to_vec(),
-            learned_groups: learned.to_vec(),
-            overlap: Some(overlap),
-        };
-        let fold = &split.folds[0];
-        (!fold.is_empty() && split.training_without(fold).len() >= FEWEST_TRAINING).then_some(split)
     }
 
     /// The same split without the `outliers`, which are in ascending order. It is `None` if too little is left.
@@ -187,28 +139,6 @@ impl Split {
         (can_train && can_calibrate && !split.folds.is_empty()).then_some(split)
     }
 
-    /// For a cross-fit in time, which holds out only the last rows, one that holds out each half of the
-    /// others. Its models see the future, so its scores serve to find outliers, but not to calibrate.
-    pub fn of_earlier_rows(&self) -> Option<Self> {
-        let first_held_out = self
-            .folds
-            .first()?
-            .first()
-            .filter(|_| self.is_cross_fit && self.overlap.is_some())?;
-        let earlier = &self.training[..self
-            .training
-            .partition_point(|index| index < first_held_out)];
-        let folds = earlier
-            .chunks(earlier.len().div_ceil(2).max(1))
-            .map(Vec::from)
-            .collect();
-        Some(Self {
-            folds,
-            overlap: None,
-            ..self.clone()
-        })
-    }
-
     /// The folds that need a model of their own.
     pub fn refits(&self) -> &[Vec<usize>] {
         if self.is_cross_fit { &self.folds } else { &[] }
@@ -216,10 +146,7 @@ impl Split {
 
     /// The samples that train the model of one of those.
     pub fn training_without(&self, fold: &[usize]) -> Vec<usize> {
-        let is_outside = |&index: &&usize| match self.overlap.zip(fold.first()) {
-            Some((overlap, &first)) => index + overlap < first,
-            None => fold.binary_search(index).is_err(),
-        };
+        let is_outside = |index: &&usize| fold.binary_search(index).is_err();
         self.training.iter().filter(is_outside).copied().collect()
     }
 }

@@ -9,8 +9,13 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-/// How the results, the regions and the report begin.
-const OWN_STARTS: [&str; 3] = ["id,score,p_value,novel", "{\"id\":", "<!DOCTYPE"];
+/// How the results, the regions, the events and the report begin.
+const OWN_STARTS: [&str; 4] = [
+    "id,score,p_value,novel",
+    "{\"id\":",
+    "{\"event\":",
+    "<!DOCTYPE",
+];
 
 const TABLES: [&str; 6] = ["csv", "tsv", "txt", "parquet", "xlsx", "xlsm"];
 const START_LEN: usize = 64;

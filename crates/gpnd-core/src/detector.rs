@@ -14,7 +14,7 @@ use gpnd_data::{Dataset, Preprocessing, Shape};
 use gpnd_density::LatentDensity;
 use gpnd_kernels::Loss;
 use gpnd_manifold::{ManifoldModel, Trained};
-use gpnd_series::Series;
+use gpnd_series::{EventRate, Series, SeriesModel};
 use gpnd_tabular::NeighbourModel;
 use serde::{Deserialize, Serialize};
 use std::any::Any;
@@ -22,6 +22,8 @@ use std::num::NonZeroU64;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
+
+pub(crate) const MOST_SUSPECTS: usize = 100;
 
 /// What a detector says of one sample.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +83,11 @@ pub(crate) enum ThresholdRule {
     /// The default rate, or the least that the calibration can keep.
     DefaultRate(f64),
     Threshold(f64),
+    /// A log's rate of false events, with the threshold that it gave.
+    FalseAlarms {
+        rate: EventRate,
+        threshold: f64,
+    },
 }
 
 impl ThresholdRule {
@@ -89,8 +96,14 @@ impl ThresholdRule {
             Self::FalseAlarmRate(rate) | Self::DefaultRate(rate) => {
                 Ok(calibration.threshold(rate)?)
             }
-            Self::Threshold(value) if value.is_finite() => Ok(value),
-            Self::Threshold(value) => Err(Error::InvalidSetting {
+            Self::Threshold(value)
+            | Self::FalseAlarms {
+                threshold: value, ..
+            } if value.is_finite() => Ok(value),
+            Self::Threshold(value)
+            | Self::FalseAlarms {
+                threshold: value, ..
+            } => Err(Error::InvalidSetting {
                 name: "the threshold",
                 value,
                 rule: "finite",
@@ -192,7 +205,14 @@ impl Detector {
         self.with_rule(ThresholdRule::Threshold(threshold))
     }
 
-    fn with_rule(&self, rule: ThresholdRule) -> Result<Self> {
+    pub(crate) fn with_findings(self, findings: Findings) -> Self {
+        Self {
+            findings: findings.into(),
+            ..self
+        }
+    }
+
+    pub(crate) fn with_rule(&self, rule: ThresholdRule) -> Result<Self> {
         Self::new(
             self.model.clone(),
             self.record.clone(),
@@ -236,11 +256,11 @@ impl Detector {
         self.threshold
     }
 
-    /// The rate that the threshold was set for, or `None` if it was set directly.
+    /// The rate that the threshold was set for, or `None` if it was set directly or by [events](Self::false_alarms).
     pub fn false_alarm_rate(&self) -> Option<f64> {
         match self.rule {
             ThresholdRule::FalseAlarmRate(rate) | ThresholdRule::DefaultRate(rate) => Some(rate),
-            ThresholdRule::Threshold(_) => None,
+            _ => None,
         }
     }
 
@@ -261,11 +281,28 @@ impl Detector {
 
     /// A new monitor for this detector's verdicts, which tells of drift. The chance that it ever alerts
     /// on a steady stream is at most [`Monitor::USUAL_FALSE_ALERT`]. For a log, it bets only on
-    /// rows that are [far enough apart](gpnd_series::Log::memory) to be about independent.
+    /// rows that are far enough apart to be about independent.
     ///
     /// # Errors
     /// As [`Monitor::new`].
     pub fn monitor(&self) -> Result<Monitor> {
+        if let Some((dependence, model)) = self
+            .record
+            .dependence
+            .as_ref()
+            .zip(self.model::<SeriesModel>())
+        {
+            let (memory, machines) = (
+                u64::from(dependence.memory),
+                model.machines().count() as u64,
+            );
+            let monitor = Monitor::new(
+                &self.calibration.with_memory(memory as usize),
+                Monitor::USUAL_FALSE_ALERT,
+            )?;
+            // One more than a whole number of turns, so that each machine of a fleet is looked at.
+            return Ok(monitor.with_stride(NonZeroU64::MIN.saturating_add(memory * machines)));
+        }
         let log = self.series().and_then(Series::log);
         let stride = log.and_then(|log| NonZeroU64::new(log.memory() as u64));
         let monitor = Monitor::with_brightness(
@@ -282,7 +319,7 @@ impl Detector {
         Ok(monitor.with_stride(stride.unwrap_or(NonZeroU64::MIN)))
     }
 
-    /// How it makes its samples, if it was fitted on a log or on windows of readings.
+    /// How it makes its samples, if it was fitted on windows of readings, or is a log of format version 2.
     pub fn series(&self) -> Option<&Series> {
         self.record.series.as_ref()
     }
@@ -293,10 +330,21 @@ impl Detector {
     /// # Errors
     /// As [`Series::samples`].
     pub fn form(&self, data: &Dataset) -> Result<Dataset> {
+        if let Some(model) = self.model::<SeriesModel>() {
+            let lost = model
+                .time_column()
+                .filter(|&name| data.positions(&[name]).is_err());
+            let note = |name| {
+                format!(
+                    "there is no column {name:?}, so the rows are taken to follow each other evenly, with no gap and no time of day"
+                )
+            };
+            return Ok(data.with_status_words().with_notes(lost.map(note)));
+        }
         Ok((self.series()).map_or_else(|| Ok(data.clone()), |series| series.samples(data))?)
     }
 
-    /// The columns that it takes from a table. Only for a log are they not its preprocessing's.
+    /// The columns that it takes from a table. Only for a log of format version 2 are they not its preprocessing's.
     pub fn table_columns(&self) -> &Preprocessing {
         let log = self.series().and_then(Series::log);
         log.map_or(self.preprocessing(), |log| log.columns())

@@ -111,6 +111,20 @@ pub enum Error {
         found: usize,
     },
 
+    /// A log is too short to set a threshold by false events.
+    #[error("{rate} false alarms needs a normal log of {needed}, but this one covers {found}")]
+    TooShortForRate {
+        rate: String,
+        needed: String,
+        found: String,
+    },
+
+    /// Events were asked of a model that has none.
+    #[error(
+        "only a model of a log has events and a live state; one from an earlier release must be fitted again for them"
+    )]
+    NoEvents,
+
     /// The settings or the data rule a backbone out.
     #[error("cannot use a backbone: {0}")]
     UnsuitableBackbone(&'static str),
@@ -333,6 +347,7 @@ impl Error {
             | ForeignClass { .. }
             | SeveralClasses { .. }
             | LogTooShort { .. }
+            | TooShortForRate { .. }
             | SharedSamples { .. }
             | WouldGoBlind { .. }
             | UnlikeTraining { .. }
@@ -347,6 +362,7 @@ impl Error {
             Backbone(_) | BackboneMissing { .. } => ErrorKind::Backbone,
             NotDifferentiable
             | NoColumns
+            | NoEvents
             | NotExportable(_)
             | Manifold(Networks::OwnNetworks(_))
             | Photo(Patches::NotUpdatable | Patches::Full) => ErrorKind::Unsupported,

@@ -98,7 +98,6 @@ pub(crate) struct Preprocessor {
     pub region: Option<RegionOfInterest>,
     /// The other data that the model will score. If it does not suit, that should cost no training time.
     pub others: Vec<Dataset>,
-    pub is_log: bool,
 }
 
 impl Preprocessor {
@@ -110,7 +109,6 @@ impl Preprocessor {
         for other in &self.others {
             preprocessing.reader(other)?;
         }
-        // A name that first comes late in a log is new only to the model of its earlier rows.
-        Ok(preprocessing.with_new_categories_missing(self.is_log))
+        Ok(preprocessing)
     }
 }

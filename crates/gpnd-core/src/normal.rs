@@ -5,7 +5,7 @@ use gpnd_calibrate::{
     Fingerprints, NearDuplicates, Overlap, Scores, near_duplicates, outlier_fence,
 };
 use gpnd_data::{Dataset, Labels, Preprocessing, Screened, listed};
-use gpnd_series::{Log, Series};
+use gpnd_series::{Series, legacy::Log};
 use std::collections::BTreeMap;
 
 /// More samples than this that are left out are counted, but not named.
@@ -13,13 +13,6 @@ const MOST_NAMED: usize = 50;
 
 /// More high scores than this share are a kind of normal sample.
 const MOST_OUTLYING: f64 = 0.1;
-/// In a log only the last third is held out, and one event may fill much of that.
-const MOST_OUTLYING_IN_TIME: f64 = 1.0 / 3.0;
-/// High scores that come again and again in a log, as bursts of traffic do, are part of normal running.
-/// So an event is left out only if it holds at least one in so many of them.
-const MOST_EVENTS: usize = 5;
-/// High scores that are at most so many rows apart belong to one event.
-const LONGEST_LULL: usize = 6;
 
 /// Two to train on, and one to calibrate.
 const FEWEST_SAMPLES: usize = 3;
@@ -27,7 +20,7 @@ const FEWEST_SAMPLES: usize = 3;
 /// Screened samples in independent groups.
 pub(crate) struct Normal {
     pub screened: Screened,
-    /// Indices of [`Self::samples`]: the user's groups, or else a log's stretches, or near-duplicates.
+    /// Indices of [`Self::samples`]: the user's groups, or else near-duplicates.
     pub groups: Vec<Vec<usize>>,
     /// What kind of groups those are.
     grouping: fn(usize) -> Grouping,
@@ -35,7 +28,7 @@ pub(crate) struct Normal {
 }
 
 impl Normal {
-    /// To calibrate a `model` on. A log is cut into at least so many `stretches`.
+    /// To calibrate a `model` on. A log of format version 2 is cut into at least so many `stretches`.
     pub(crate) fn for_model(
         data: &Dataset,
         series: Option<&Series>,
@@ -51,7 +44,7 @@ impl Normal {
         Self::new(screened, log.map(|log| (log, stretches)), classes, notes)
     }
 
-    /// A `log` comes with the fewest stretches to cut it into. `classes` are those that the model
+    /// A `log` of format version 2 comes with the fewest stretches to cut it into. `classes` are those that the model
     /// tells apart. `notes` is told what the user should know.
     pub(crate) fn new(
         screened: Screened,
@@ -73,7 +66,7 @@ impl Normal {
                 found: normal.samples().len(),
             });
         }
-        note_left_out(&normal.screened, notes);
+        note_left_out(normal.screened.left_out(), notes);
 
         if let Some(groups) = data.named_groups() {
             (normal.groups, normal.grouping) = (groups, Grouping::Named);
@@ -118,19 +111,11 @@ impl Normal {
         self.screened.samples()
     }
 
-    /// Whether the groups are stretches that may be split by time. With classes, the earlier rows may lack one.
-    pub(crate) fn is_in_time(&self) -> bool {
-        matches!((self.grouping)(0), Grouping::Stretches(_)) && !self.is_labelled
-    }
-
     pub(crate) fn grouping(&self) -> Decision<Grouping> {
         match (self.grouping)(self.groups.len()) {
             named @ Grouping::Named(_) => Decision::given(named),
             singles @ Grouping::Singles(_) => {
                 Decision::inferred(singles, "no near-duplicates were found")
-            }
-            stretches @ Grouping::Stretches(_) => {
-                Decision::inferred(stretches, "nearer rows depend on each other")
             }
             groups => Decision::inferred(groups, "each lies far from all other samples"),
         }
@@ -142,27 +127,12 @@ impl Normal {
     }
 
     /// The indices, in ascending order, whose `scores` are far beyond the rest, going by the `held_out` ones.
-    pub(crate) fn outliers(&self, held_out: &Scores, scores: &Scores) -> Vec<usize> {
-        let most = if self.is_in_time() {
-            MOST_OUTLYING_IN_TIME
-        } else {
-            MOST_OUTLYING
-        };
-        let fence = outlier_fence(held_out.values().copied().collect(), most);
-        let beyond = Vec::from_iter(
-            scores
-                .iter()
-                .filter(|(_, score)| **score > fence)
-                .map(|(&index, _)| index),
-        );
-        if !self.is_in_time() {
-            return beyond;
-        }
-        let events = beyond.chunk_by(|a, b| b - a <= LONGEST_LULL);
-        events
-            .filter(|event| MOST_EVENTS * event.len() >= beyond.len())
-            .flatten()
-            .copied()
+    pub(crate) fn outliers(held_out: &Scores, scores: &Scores) -> Vec<usize> {
+        let fence = outlier_fence(held_out.values().copied().collect(), MOST_OUTLYING);
+        scores
+            .iter()
+            .filter(|(_, score)| **score > fence)
+            .map(|(&index, _)| index)
             .collect()
     }
 
@@ -175,7 +145,7 @@ impl Normal {
             .iter_mut()
             .for_each(|group| group.retain(|index| outliers.binary_search(index).is_err()));
         self.groups.retain(|group| !group.is_empty());
-        notes.push(name_outliers(self.samples(), outliers, self.is_in_time()));
+        notes.push(name_outliers(self.samples(), outliers, false));
     }
 
     /// Tells the user if the threshold at this `rate` is the highest or second highest of the calibration's `scores`.
@@ -262,8 +232,7 @@ pub(crate) fn unmarked(
     Ok((normal, rows))
 }
 
-pub(crate) fn note_left_out(screened: &Screened, notes: &mut Vec<Note>) {
-    let left_out = screened.left_out();
+pub(crate) fn note_left_out(left_out: &[(usize, gpnd_data::Error)], notes: &mut Vec<Note>) {
     let named = left_out.iter().take(MOST_NAMED);
     notes.extend(named.map(|(_, reason)| Note::LeftOut {
         reason: reason.to_string(),

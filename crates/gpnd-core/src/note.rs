@@ -40,18 +40,22 @@ pub enum Note {
     },
     /// {origin} has {count} clusters, which count as kinds that will come again. If each is one part or lot, name them as groups.
     Modes { origin: String, count: usize },
-    /// {origin} is a log, in the order of {order}. Each row is scored in a window of {window}.
-    Log {
-        origin: String,
-        order: String,
-        window: usize,
-    },
-    /// Judged by their changes, since they are non-stationary: {columns}.
-    NonStationary { columns: String },
-    /// Column {column:?} of {origin} runs backwards. If this is a log, sort it oldest first.
-    NewestFirst { origin: String, column: String },
-    /// The values of column {column:?} take turns, and each has its own course in time. A log is one machine's, so expect more false alarms than asked for: fit and score each one's rows apart.
-    SeveralMachines { column: String },
+    /// Of the {rows} rows, {kept} in equal stretches are used.
+    Stretches { rows: usize, kept: usize },
+    /// {origin} is a log, in the order of {order}, so each row is judged by those before it. If the order means nothing, give the time as none.
+    Log { origin: String, order: String },
+    /// The rows of {origin} depend on those before, but this model takes them as independent, so expect more false alarms than asked for. The default model allows for that.
+    TakenAsIndependent { origin: String },
+    /// Each of the {count} values of column {column:?} is judged against its own history.
+    Machines { column: String, count: usize },
+    /// Left out {names}: each needs {needed} rows. Until it has had them, a machine's rows are novel.
+    ShortMachines { names: String, needed: usize },
+    /// Many rows of {origin} share their times. If they are of several machines or tags, name the one column that tells those apart with --by, or `by` in a program.
+    SharedTimes { origin: String },
+    /// Judged by their rate, since they only rise: {columns}.
+    Counters { columns: String },
+    /// Most rows do not follow the one before as in the fitted log, so they are judged without it. Check the order and the rate of the readings.
+    MostlyGaps,
     /// {origin} holds windows of {readings} readings from {sensors} sensors. If they are pictures, give the time as none.
     Windows {
         origin: String,

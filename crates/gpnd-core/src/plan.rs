@@ -11,7 +11,7 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Plan {
-    /// What the data is taken for. `time` and `window` overrule it.
+    /// What the data is taken for. `time`, `window` and `by` overrule it.
     pub input: Decision<Input>,
     /// What each column of a table holds. [`Dataset::keep_columns`](gpnd_data::Dataset::keep_columns) overrules it.
     pub columns: Vec<ColumnUse>,
@@ -78,11 +78,11 @@ pub enum Input {
     Images,
     /// independent rows
     Rows,
-    /// a log, in windows of {window} rows
+    /// a log, in windows of up to {window} rows
     Log {
         time: Option<String>,
+        by: Option<String>,
         window: usize,
-        non_stationary: Vec<String>,
     },
     /// windows of {readings} readings from {sensors} sensors
     Windows { readings: usize, sensors: usize },
@@ -151,10 +151,6 @@ impl fmt::Display for Division {
             0 => write!(
                 f,
                 "{training} training, {held_out} held-out and {calibration} calibration samples"
-            ),
-            1 => write!(
-                f,
-                "{training} rows, calibrated on the last {held_out} by a model of the earlier ones"
             ),
             folds => write!(f, "{training} samples, cross-fitted in {folds} folds"),
         }

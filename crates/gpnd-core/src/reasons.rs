@@ -3,6 +3,7 @@
 use crate::record::Record;
 use gpnd_calibrate::Blame;
 use gpnd_data::{Cell, EncodedColumn, Encoding};
+use gpnd_series::{Suspect, Symptom};
 use serde::Serialize;
 use std::fmt;
 
@@ -22,6 +23,9 @@ pub struct Reason {
     pub expected: String,
     /// How much lower the score is without it. With networks, the square of its residual.
     pub weight: f64,
+    /// In a log, what is wrong with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symptom: Option<Symptom>,
 }
 
 impl fmt::Display for Reason {
@@ -30,7 +34,11 @@ impl fmt::Display for Reason {
             Some(value) => write!(f, "{} = {value}", self.column)?,
             None => write!(f, "{} is missing", self.column)?,
         }
-        write!(f, " (expected {})", self.expected)
+        write!(f, " (expected {})", self.expected)?;
+        match self.symptom {
+            Some(symptom @ (Symptom::Stuck | Symptom::Erratic)) => write!(f, ", {symptom}"),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -70,6 +78,7 @@ pub(crate) fn of_row<T: AsRef<str>>(
             value,
             expected: shown(column, &blame.expected, 2),
             weight: blame.weight,
+            symptom: None,
         })
     };
     // A cell that is as expected is no reason, though the score may fall without it.
@@ -80,6 +89,32 @@ pub(crate) fn of_row<T: AsRef<str>>(
         .into_iter()
         .chain(others)
         .take(MOST_REASONS)
+        .collect()
+}
+
+/// The reasons worth naming among the `suspects` of a log's row.
+pub(crate) fn of_suspects(columns: &[EncodedColumn], suspects: &[Suspect]) -> Vec<Reason> {
+    let least = suspects
+        .first()
+        .map_or(0.0, |first| LEAST_SHARE * first.weight);
+    let reason = |suspect: &Suspect| Reason {
+        column: columns[suspect.column].name.clone() + if suspect.is_rate { " (rise)" } else { "" },
+        value: suspect
+            .name
+            .clone()
+            .or((!suspect.value.is_nan()).then(|| suspect.value.to_string())),
+        expected: match suspect.symptom {
+            Symptom::New => "a known one".into(),
+            _ => suspect.rounded_expectation().to_string(),
+        },
+        weight: suspect.weight,
+        symptom: Some(suspect.symptom),
+    };
+    suspects
+        .iter()
+        .take(MOST_REASONS)
+        .filter(|suspect| suspect.weight >= least)
+        .map(reason)
         .collect()
 }
 

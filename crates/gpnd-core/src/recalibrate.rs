@@ -61,6 +61,36 @@ impl Detector {
             ThresholdRule::FalseAlarmRate(own) => options.false_alarm_rate.or(Some(own)),
             _ => options.false_alarm_rate,
         };
+        let new = match self.model() {
+            Some(model) => {
+                self.calibrated_on_log(model, normal, given_rate, options.keep_outliers)?
+            }
+            None => self.calibrated_on_samples(normal, given_rate, options.keep_outliers)?,
+        };
+        let limits = new
+            .detection_limits()
+            .zip(self.record.detection_limits.as_ref());
+        let is_far = self.calibration.is_far_below(new.calibration.scores());
+        let most = if is_far { TIMES_IF_FAR } else { MANY_TIMES };
+        let is_blinder = limits.map_or(is_far, |(new, old)| {
+            new.threshold > old.threshold && new.ratio_to(old) > most
+        });
+        if is_blinder && !options.force {
+            return Err(Error::WouldGoBlind {
+                origin: normal.origin().to_owned(),
+                old: self.threshold(),
+                new: new.threshold(),
+            });
+        }
+        Ok(new)
+    }
+
+    fn calibrated_on_samples(
+        &self,
+        normal: &Dataset,
+        given_rate: Option<f64>,
+        keep_outliers: bool,
+    ) -> Result<Self> {
         let Record {
             series,
             preprocessing,
@@ -97,8 +127,8 @@ impl Detector {
             .zip(verdicts.iter().map(|verdict| verdict.score))
             .collect();
         let all_groups = normal.groups.len();
-        if !options.keep_outliers && classes.is_empty() {
-            normal.leave_out_outliers(&normal.outliers(&scores, &scores), notes);
+        if !keep_outliers && classes.is_empty() {
+            normal.leave_out_outliers(&Normal::outliers(&scores, &scores), notes);
         }
         let rate = choose_rate(given_rate, normal.samples(), normal.groups.len(), notes)?;
         normal.note_if_few_decide(&normal.groups, &scores, rate.value, notes);
@@ -109,31 +139,14 @@ impl Detector {
             brightness: brightness::calibrate(preprocessing, &normal)?,
             ..Record::clone(&self.record)
         };
-        let new = Self::new(
+        Self::new(
             self.model.clone(),
             record,
             calibration,
             (&rate).into(),
             findings,
         )?
-        .with_detection_limits(normal.samples(), normal.groups.concat())?;
-        let limits = new
-            .detection_limits()
-            .zip(self.record.detection_limits.as_ref());
-        let is_far = self.calibration.is_far_below(&scores);
-        let most = if is_far { TIMES_IF_FAR } else { MANY_TIMES };
-        let is_blinder = limits.map_or(is_far, |(new, old)| {
-            new.threshold > old.threshold && new.ratio_to(old) > most
-        });
-        if is_blinder && !options.force {
-            let origin = normal.samples().origin().to_owned();
-            return Err(Error::WouldGoBlind {
-                origin,
-                old: self.threshold(),
-                new: new.threshold(),
-            });
-        }
-        Ok(new)
+        .with_detection_limits(normal.samples(), normal.groups.concat())
     }
 }
 

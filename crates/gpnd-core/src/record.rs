@@ -3,7 +3,7 @@
 use crate::{Plan, Summary};
 use gpnd_calibrate::{Calibration, DetectionLimits, Envelope, Fingerprints};
 use gpnd_data::Preprocessing;
-use gpnd_series::Series;
+use gpnd_series::{EventCounts, HeldOut, Series};
 use serde::{Deserialize, Serialize};
 
 /// An old file may lack any of the options.
@@ -24,4 +24,23 @@ pub(crate) struct Record {
     /// The bounds beyond which a row is novel.
     pub envelope: Option<Envelope>,
     pub detection_limits: Option<DetectionLimits>,
+    pub dependence: Option<Dependence>,
+}
+
+/// How the calibration scores of a log follow each other.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Dependence {
+    /// The rows of a machine that are worth one independent score.
+    pub memory: u32,
+    pub events: EventCounts,
+}
+
+impl From<&HeldOut> for Dependence {
+    fn from(held_out: &HeldOut) -> Self {
+        Self {
+            memory: held_out.memory() as u32,
+            events: held_out.event_counts(),
+        }
+    }
 }

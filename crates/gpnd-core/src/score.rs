@@ -1,8 +1,11 @@
 //! From samples to verdicts.
 
-use crate::{Detector, Error, Explanation, Outputs, Reason, Result, Verdict, brightness, reasons};
+use crate::{
+    Detector, Error, Explanation, Note, Outputs, Reason, Result, Verdict, brightness, reasons,
+};
 use gpnd_calibrate::{AnyError, Assessment, Inputs, Load, TradeOff};
 use gpnd_data::{Batch, Batches, Dataset, Reader, Sample};
+use gpnd_series::{Event, SeriesModel, Stream};
 use rayon::prelude::*;
 use std::sync::OnceLock;
 
@@ -19,6 +22,10 @@ pub struct Inspection {
     pub explanation: Option<Box<Explanation>>,
     /// The columns to blame, if they were asked for.
     pub reasons: Vec<Reason>,
+    /// The time of a log's row, in seconds or the column's own unit.
+    pub time: Option<f64>,
+    /// The number of its machine, if the model knows that.
+    pub machine: Option<usize>,
 }
 
 impl Detector {
@@ -43,12 +50,19 @@ impl Detector {
     /// As [`Self::stream`], with the `outputs` beside each verdict. The model runs once for them all.
     ///
     /// # Errors
-    /// Also if reasons are asked of a model of images.
+    /// Also if reasons are asked of a model of images, or events of one that is not of a log.
     pub fn inspect(&self, samples: &Dataset, outputs: Outputs) -> Result<Inspections> {
         if outputs.reasons && self.preprocessing().encoding().is_empty() {
             return Err(Error::NoColumns);
         }
         let samples = self.form(samples)?;
+        if let Some(stream) = self.log_stream(&samples, outputs)? {
+            return Ok(Inspections(Source::Log(
+                self.clone(),
+                outputs,
+                stream.into(),
+            )));
+        }
         self.prepare(|_| std::ops::ControlFlow::Continue(()))?;
         // Asking for the number of threads starts them, which one sample is not worth.
         let mut batch_size = if samples.len() > 1 {
@@ -61,14 +75,14 @@ impl Detector {
                 .min(VALUES_EXPLAINED / self.input_shape().len())
                 .min(1024);
         }
-        Ok(Inspections {
+        Ok(Inspections(Source::Samples(Box::new(Batched {
             detector: self.clone(),
             outputs,
             reader: self.preprocessing().reader(&samples)?,
             batches: Some(samples.batches(batch_size)),
             samples,
             ready: Vec::new().into_iter(),
-        })
+        }))))
     }
 
     /// Explains each sample. The result is several times the samples' size, so
@@ -81,7 +95,7 @@ impl Detector {
             samples,
             Outputs {
                 explanation: true,
-                reasons: false,
+                ..Outputs::default()
             },
         )?;
         let explanations =
@@ -114,8 +128,8 @@ impl Detector {
         let inspections = self.inspect(
             samples,
             Outputs {
-                explanation: false,
                 reasons: true,
+                ..Outputs::default()
             },
         )?;
         Ok(inspections.map(|inspection| Ok(inspection?.reasons)))
@@ -155,6 +169,9 @@ impl Detector {
     /// # Errors
     /// If the sample does not suit the model.
     pub fn score_one<'a>(&self, sample: impl Into<Sample<'a>>) -> Result<Verdict> {
+        if self.model::<SeriesModel>().is_some() {
+            return self.live().score(None, sample);
+        }
         match self.series() {
             Some(series) => self.score_formed(Sample::Cells(&series.cells(sample.into())?)),
             None => self.score_formed(sample.into()),
@@ -315,7 +332,49 @@ impl Iterator for Verdicts {
 
 /// The iterator of [`Detector::inspect`].
 #[derive(Debug)]
-pub struct Inspections {
+pub struct Inspections(Source);
+
+#[derive(Debug)]
+enum Source {
+    Samples(Box<Batched>),
+    Log(Detector, Outputs, Box<Stream>),
+}
+
+impl Inspections {
+    /// Takes the events that have ended so far, if they were asked for. After the last row, all have.
+    pub fn events(&mut self) -> Vec<Event> {
+        match &mut self.0 {
+            Source::Log(.., stream) => stream.events(),
+            Source::Samples(_) => Vec::new(),
+        }
+    }
+
+    /// What the user should know of the samples so far.
+    pub fn note(&self) -> Option<Note> {
+        matches!(&self.0, Source::Log(.., stream) if stream.is_mostly_gaps())
+            .then_some(Note::MostlyGaps)
+    }
+}
+
+impl Iterator for Inspections {
+    type Item = Result<Inspection>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut self.0 {
+            Source::Samples(samples) => samples.next(),
+            Source::Log(detector, outputs, stream) => Some(
+                stream
+                    .next()?
+                    .map_err(Error::from)
+                    .and_then(|row| detector.log_inspection(row, *outputs)),
+            ),
+        }
+    }
+}
+
+/// Independent samples, batch by batch.
+#[derive(Debug)]
+struct Batched {
     detector: Detector,
     outputs: Outputs,
     samples: Dataset,
@@ -325,7 +384,7 @@ pub struct Inspections {
     ready: std::vec::IntoIter<Result<Inspection>>,
 }
 
-impl Inspections {
+impl Batched {
     fn of_batch(&self, batch: &Batch) -> Result<Vec<Result<Inspection>>> {
         let Self {
             detector,
@@ -344,6 +403,8 @@ impl Inspections {
                 verdict,
                 explanation: None,
                 reasons: Vec::new(),
+                time: None,
+                machine: None,
             };
             if let Some(details) = details {
                 let (sample, assessment) = *details;
@@ -371,7 +432,7 @@ impl Inspections {
     }
 }
 
-impl Iterator for Inspections {
+impl Iterator for Batched {
     type Item = Result<Inspection>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -412,14 +473,19 @@ mod tests {
         Dataset::from_vec(pixels, [6, 12, 12]).unwrap()
     }
 
-    fn stream_in_pairs() -> Verdicts {
+    fn stream_in_pairs() -> Batched {
         let samples = pictures();
-        let mut verdicts = released("gpndi-default-images").stream(&samples).unwrap();
-        verdicts.0.batches = Some(samples.batches(2));
-        verdicts
+        let verdicts = released("gpndi-default-images").stream(&samples).unwrap();
+        let Source::Samples(verdicts) = verdicts.0.0 else {
+            panic!("pictures are no log");
+        };
+        Batched {
+            batches: Some(samples.batches(2)),
+            ..*verdicts
+        }
     }
 
-    fn successes(verdicts: Verdicts) -> Vec<bool> {
+    fn successes(verdicts: Batched) -> Vec<bool> {
         verdicts.map(|verdict| verdict.is_ok()).collect()
     }
 
@@ -439,7 +505,7 @@ mod tests {
         let other = released("open-set-backbone-images");
         let mut patches = other.model::<Patches>().unwrap().clone();
         patches.backbone.folder = None;
-        verdicts.0.detector.model = Arc::new(patches);
+        verdicts.detector.model = Arc::new(patches);
         assert_eq!(successes(verdicts), [false]);
     }
 
@@ -447,7 +513,7 @@ mod tests {
     fn the_stream_ends_at_a_fatal_error_in_the_place_of_one_sample() {
         let mut verdicts = stream_in_pairs();
         // A reader refuses each sample of a dataset that is not its own.
-        verdicts.0.reader = stream_in_pairs().0.reader;
+        verdicts.reader = stream_in_pairs().reader;
         assert_eq!(successes(verdicts), [false]);
     }
 }

@@ -1,5 +1,6 @@
 //! Reads a dataset's raw samples in order, in bounded memory.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -95,6 +96,15 @@ impl Batch {
 
     pub(crate) fn table_row(&self, index: usize) -> &Row {
         &self.window.table_rows[self.slot(index)]
+    }
+
+    /// A table's cell in the column at `position`, unless it is missing.
+    ///
+    /// # Panics
+    /// If the data is no table.
+    pub fn text(&self, index: usize, position: usize) -> Option<Cow<'_, str>> {
+        let value = self.table_row(index).value(position);
+        (!value.is_missing()).then(|| value.text())
     }
 
     /// Where a table has the sample.

@@ -24,6 +24,13 @@ impl fmt::Display for Cell<'_> {
     }
 }
 
+impl Cell<'_> {
+    /// The shortest decimal that reads back as `value`, as for [`Cells::from_f32`].
+    pub fn from_f32(value: f32) -> Self {
+        Self::Number(widen(value))
+    }
+}
+
 impl From<f64> for Cell<'_> {
     fn from(value: f64) -> Self {
         Self::Number(value)

@@ -78,6 +78,25 @@ impl Dataset {
         Ok(self.with_uses(columns))
     }
 
+    /// The same samples, where the column `name` holds this `kind` of value.
+    ///
+    /// # Errors
+    /// If there is no such column.
+    pub fn with_kind(&self, name: &str, kind: ColumnKind) -> Result<Self> {
+        let mut columns = self.columns.to_vec();
+        columns[self.positions(&[name])?[0]].kind = kind;
+        Ok(self.with_uses(columns))
+    }
+
+    /// The same rows, where a word in a column of numbers, such as a historian's `I/O Timeout`, is a
+    /// missing value and no fault.
+    #[must_use]
+    pub fn with_status_words(&self) -> Self {
+        let mut changed = self.clone();
+        changed.takes_status_words = true;
+        changed
+    }
+
     /// A label column that is put to another use gives no labels.
     fn with_uses(&self, columns: Vec<ColumnUse>) -> Self {
         let mut changed = self.clone();

@@ -27,6 +27,8 @@ pub struct Dataset {
     pub(crate) columns: Arc<[ColumnUse]>,
     /// Whether the user said which classes to keep, which overrules marks of faults.
     pub(crate) has_chosen_classes: bool,
+    /// Whether a word among a column's numbers is a missing value.
+    pub(crate) takes_status_words: bool,
     notes: Arc<[String]>,
 }
 
@@ -43,6 +45,7 @@ impl Dataset {
             selection: None,
             groups: None,
             has_chosen_classes: false,
+            takes_status_words: false,
         }
     }
 

@@ -62,18 +62,18 @@ pub use dataset::Dataset;
 pub use element::Element;
 pub use error::{Error, Fault, Result, listed};
 pub use formats::file_of;
-pub use formats::table::Row;
+pub use formats::table::{Row, is_status_word, names_row_numbers, time_text};
 pub use frame::{Frame, PixelFormat};
-pub use labels::{Labels, names_normal};
+pub use labels::{Labels, category_key, names_normal};
 pub use masks::{Mask, Masks};
-pub use open::open;
+pub use open::{open, open_all};
 pub use preprocess::{
     Categories, EncodedColumn, Encoding, ImageSize, Preprocessing, RawRows, Reader,
     RegionOfInterest, Scaling, Window, fill_missing_values,
 };
 pub use printable::printable;
 pub use sample::Sample;
-pub use screening::Screened;
+pub use screening::{Screened, gross_outliers};
 pub use shape::Shape;
 pub use sketch::Sketches;
 pub use training_set::TrainingSet;

@@ -22,6 +22,9 @@ pub const MAX_CATEGORIES: usize = 10_000;
 /// Rows in the window of a log.
 pub const MAX_WINDOW: usize = 1000;
 
+/// Columns in a log, where each value of a category counts as one.
+pub const MAX_LOG_COLUMNS: usize = 1024;
+
 /// Bytes in an `.xlsx` workbook when it is unpacked, and in the cells of the sheet that is read.
 pub const MAX_WORKBOOK_BYTES: usize = 256 << 20;
 

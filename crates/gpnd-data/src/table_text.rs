@@ -2,7 +2,7 @@
 
 use crate::formats::source::Storage;
 use crate::formats::table::Table;
-use crate::{Batch, Dataset, Error, Result};
+use crate::{Batch, Dataset, Error, Fault, Result};
 
 impl Dataset {
     /// For each sample in turn, its cells in the columns with these `names`. An error ends it.
@@ -55,6 +55,11 @@ impl Dataset {
             return Ok(month_first);
         }
         Ok(day_first)
+    }
+
+    /// The error for the sample at `index`, which has a `fault`.
+    pub fn sample_error(&self, index: usize, fault: Fault) -> Error {
+        self.source.sample_error(self.row(index), None, fault)
     }
 
     fn table(&self) -> Result<&Table> {

@@ -37,6 +37,27 @@ pub fn whitening(covariance: &[f64], dim: usize, ridge: f64) -> Vec<f64> {
     inverse
 }
 
+/// Gives each NaN of `values` its mean given the others, under a Gaussian of mean zero with this `precision`.
+pub fn complete(precision: &[f64], values: &mut [f64]) {
+    let dim = values.len();
+    let missing: Vec<usize> = (0..dim).filter(|&axis| values[axis].is_nan()).collect();
+    if missing.is_empty() {
+        return;
+    }
+    missing.iter().for_each(|&axis| values[axis] = 0.0);
+    let rows = missing.iter().map(|&axis| &precision[axis * dim..][..dim]);
+    let pulls: Vec<f64> = rows.clone().map(|row| dot(row, values)).collect();
+    let system: Vec<f64> = rows
+        .flat_map(|row| missing.iter().map(|&axis| row[axis]))
+        .collect();
+    for row in whitening(&system, missing.len(), 1e-12).chunks_exact(missing.len()) {
+        let pull = dot(row, &pulls);
+        for (&axis, entry) in missing.iter().zip(row) {
+            values[axis] -= entry * pull;
+        }
+    }
+}
+
 #[inline(always)]
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     for (target, source) in target.iter_mut().zip(source) {

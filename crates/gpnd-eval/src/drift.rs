@@ -4,7 +4,7 @@ use crate::Result;
 use gpnd_core::Detector;
 use gpnd_core::calibrate::{Alert, Direction, Observation};
 use gpnd_core::data::{Dataset, Encoding};
-use gpnd_core::series::Series;
+use gpnd_core::series::{Series, SeriesModel};
 use std::collections::{HashMap, HashSet};
 
 /// The columns are compared over at least this many rows from the change on, if there are as many.
@@ -32,7 +32,7 @@ pub struct Drift {
 pub struct ColumnChange {
     /// Its name, or else its position from one, such as `#3`.
     pub name: String,
-    /// What changed: the column itself, or in a log perhaps `heat (roughness)`.
+    /// What changed: the column itself, or in a window perhaps `#2 (roughness)`.
     pub measure: String,
     /// How far its mean has moved, in standard deviations of the training data. Only numbers have this.
     pub shift: Option<f64>,
@@ -124,6 +124,14 @@ fn changed_columns(
             .filter_map(|reasons| reasons.ok()?.into_iter().next());
         for first in firsts {
             *blamed.entry(first.column).or_default() += 1;
+        }
+        // A log's column may wander far and still be normal, so there only the blame counts.
+        if detector.model::<SeriesModel>().is_some() {
+            columns.retain(|column| {
+                blamed
+                    .get(&column.name)
+                    .is_some_and(|rows| 5 * rows > samples.len())
+            });
         }
         blamed.retain(|_, rows| 5 * *rows > 3 * samples.len());
         let is_blamed = |&at: &usize| blamed.contains_key(&encoding[at].name);

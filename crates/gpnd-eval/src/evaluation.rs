@@ -1,11 +1,12 @@
 //! A detector's verdicts against the truth.
 
-use crate::{Error, Result, Share};
+use crate::in_time::Timeline;
+use crate::{Error, Result, Share, TimeInFalseAlarm};
 use gpnd_core::calibrate::{Calibration, TradeOff};
 use gpnd_core::data::{self, Dataset, Labels, printable};
-use gpnd_core::metrics::{Events, Interval, Ranking};
-use gpnd_core::series::{Series, is_in_time_order};
-use gpnd_core::{Detector, Verdict};
+use gpnd_core::metrics::{Events, Interval, Ranking, dependent_auroc_interval};
+use gpnd_core::series::{LULL, Series, SeriesModel, is_in_time_order};
+use gpnd_core::{Detector, Event, Outputs, Verdict};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use std::fmt;
@@ -47,6 +48,11 @@ pub struct Evaluation {
     pub ranking: Option<Ranking>,
     /// For rows in time, the faults and the episodes of false alarms, as positions in [`Self::samples`].
     pub events: Option<Events>,
+    /// For rows in time, how long those episodes last.
+    pub time_in_false_alarm: Option<TimeInFalseAlarm>,
+    /// The events that a model of a log raised, true or false.
+    pub alarms: Vec<Event>,
+    pub(crate) timeline: Option<Timeline>,
 }
 
 impl Evaluation {
@@ -97,11 +103,20 @@ impl Evaluation {
 
     fn judge(detector: &Detector, samples: &Dataset, is_normal: &[bool]) -> Result<Self> {
         let (mut scored, mut verdicts, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, result) in detector.stream(samples)?.enumerate() {
+        let (is_log, mut places) = (detector.model::<SeriesModel>().is_some(), Vec::new());
+        let mut inspections = detector.inspect(
+            samples,
+            Outputs {
+                events: is_log,
+                ..Outputs::default()
+            },
+        )?;
+        for (index, result) in inspections.by_ref().enumerate() {
             match result {
-                Ok(verdict) => {
+                Ok(inspection) => {
                     scored.push(index);
-                    verdicts.push(verdict);
+                    verdicts.push(inspection.verdict);
+                    places.push((inspection.machine, inspection.time));
                 }
                 Err(error) if error.concerns_one_sample() => failures.push(error),
                 Err(error) => return Err(error.into()),
@@ -116,21 +131,34 @@ impl Evaluation {
         let samples = samples.select(&scored)?;
         let is_novel: Vec<bool> = scored.iter().map(|&index| !is_normal[index]).collect();
 
-        let (mut false_alarms, mut misses) = (Share::default(), Share::default());
+        let lull = match detector.series().and_then(Series::log) {
+            _ if is_log => Some(LULL),
+            Some(log) => Some(log.window()),
+            None => is_in_time_order(&samples)?.then_some(1),
+        };
+        let timeline = lull.map(|_| Timeline::new(&places));
+        let order: Vec<usize> = timeline
+            .as_ref()
+            .map_or((0..verdicts.len()).collect(), |timeline| {
+                timeline.order().collect()
+            });
         let classes = samples.labels().map_or(&[][..], |labels| labels.classes());
-        let no_misses = |class: &String| (class.clone(), Share::default());
-        let mut misses_by_class: Vec<_> = classes.iter().map(no_misses).collect();
-        for (index, verdict) in verdicts.iter().enumerate() {
-            if !is_novel[index] {
-                false_alarms.add(verdict.is_novel);
-                continue;
-            }
-            misses.add(!verdict.is_novel);
-            if let Some(labels) = samples.labels() {
-                let (_, share) = &mut misses_by_class[labels.class_index(index)];
-                share.add(!verdict.is_novel);
+        let (mut by_truth, mut by_class) =
+            ([Vec::new(), Vec::new()], vec![Vec::new(); classes.len()]);
+        for index in order {
+            let is_misjudged = verdicts[index].is_novel != is_novel[index];
+            by_truth[usize::from(is_novel[index])].push(is_misjudged);
+            if let Some(labels) = samples.labels().filter(|_| is_novel[index]) {
+                by_class[labels.class_index(index)].push(is_misjudged);
             }
         }
+        let share = |flags: &Vec<bool>| Share::new(flags, timeline.is_some());
+        let [false_alarms, misses] = by_truth.each_ref().map(share);
+        let mut misses_by_class: Vec<_> = classes
+            .iter()
+            .cloned()
+            .zip(by_class.iter().map(share))
+            .collect();
         misses_by_class.retain(|(_, share)| share.total > 0);
 
         let scores: Vec<f64> = verdicts.iter().map(|verdict| verdict.score).collect();
@@ -139,11 +167,11 @@ impl Evaluation {
             .then(|| Ranking::new(&scores, &is_novel))
             .transpose()?;
         let is_flagged = Vec::from_iter(verdicts.iter().map(|verdict| verdict.is_novel));
-        let window = match detector.series().and_then(Series::log) {
-            Some(log) => Some(log.window()),
-            None => is_in_time_order(&samples)?.then_some(1),
-        };
-        let events = window.map(|window| Events::new(&is_flagged, &is_novel, window));
+        let events = timeline
+            .as_ref()
+            .zip(lull)
+            .map(|(timeline, lull)| timeline.events(&is_flagged, &is_novel, lull));
+        let (events, time_in_false_alarm) = events.transpose()?.unzip();
         let detector = detector.clone();
         Ok(Self {
             detector,
@@ -155,8 +183,28 @@ impl Evaluation {
             misses,
             misses_by_class,
             ranking,
-            events: events.transpose()?,
+            events,
+            time_in_false_alarm,
+            alarms: inspections.events(),
+            timeline,
         })
+    }
+
+    /// The bootstrap's 95% interval for the AUROC. For rows in time it draws whole stretches.
+    pub fn auroc_interval(&self) -> Option<Interval> {
+        let rng = &mut ChaCha8Rng::seed_from_u64(0);
+        let Some(timeline) = &self.timeline else {
+            return self
+                .ranking
+                .as_ref()?
+                .bootstrap_interval(Ranking::auroc, 200, 0.95, rng)
+                .ok();
+        };
+        let (scores, is_novel): (Vec<_>, Vec<_>) = timeline
+            .order()
+            .map(|index| (self.verdicts[index].score, self.is_novel[index]))
+            .unzip();
+        dependent_auroc_interval(&scores, &is_novel, 200, 0.95, rng).ok()
     }
 
     /// The measures of [`Self::ranking`] as fractions, by name. Normal is the "in" class.
@@ -230,6 +278,9 @@ impl fmt::Display for Evaluation {
         if let Some(rate) = self.detector.false_alarm_rate() {
             write!(f, ", set for {}% false alarms", (100.0 * rate) as f32)?;
         }
+        if let Some(rate) = self.detector.false_alarms() {
+            write!(f, ", set for {rate} false events")?;
+        }
         write!(f, ":")?;
         let (alarms, misses) = (self.false_alarms, self.misses);
         if alarms.total > 0 {
@@ -254,14 +305,19 @@ impl fmt::Display for Evaluation {
         if let Some(events) = &self.events {
             write_events(f, events)?;
         }
+        if let Some(TimeInFalseAlarm { rows, share, .. }) = self.time_in_false_alarm {
+            write!(
+                f,
+                "\n  Time in false alarm: {:.1}% ({rows} rows)",
+                100.0 * share
+            )?;
+        }
         let Some(ranking) = &self.ranking else {
             return Ok(());
         };
         write!(f, "\nOver all thresholds:")?;
         write!(f, "\n  AUROC             {:.4}", ranking.auroc())?;
-        let rng = &mut ChaCha8Rng::seed_from_u64(0);
-        let interval = ranking.bootstrap_interval(Ranking::auroc, 200, 0.95, rng);
-        if let Ok(Interval { low, high }) = interval {
+        if let Some(Interval { low, high }) = self.auroc_interval() {
             write!(f, " (95% interval {low:.4} to {high:.4})")?;
         }
         write!(f, "\n  AUPR-in           {:.4}", ranking.aupr_in())?;

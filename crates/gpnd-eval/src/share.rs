@@ -1,15 +1,17 @@
 //! A count out of a total.
 
-use gpnd_core::metrics::{Interval, wilson_interval};
+use gpnd_core::metrics::{Interval, dependent_interval, wilson_interval};
 use std::fmt;
 
 /// How many samples of a group were misjudged.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Share {
     /// The misjudged samples.
     pub count: usize,
     /// All samples of the group.
     pub total: usize,
+    /// For samples in time.
+    dependent_interval: Option<Interval>,
 }
 
 impl Share {
@@ -18,14 +20,23 @@ impl Share {
         (self.total > 0).then(|| self.count as f64 / self.total as f64)
     }
 
-    /// Wilson's 95% interval for the rate, or `None` for an empty group.
+    /// Wilson's 95% interval for the rate, or `None` for an empty group. It is wider for rows in time.
     pub fn interval(&self) -> Option<Interval> {
-        wilson_interval(self.count, self.total, 0.95).ok()
+        self.dependent_interval
+            .or_else(|| wilson_interval(self.count, self.total, 0.95).ok())
     }
 
-    pub(crate) fn add(&mut self, misjudged: bool) {
-        self.count += usize::from(misjudged);
-        self.total += 1;
+    pub(crate) fn new(is_misjudged: &[bool], is_in_time: bool) -> Self {
+        Self {
+            count: is_misjudged
+                .iter()
+                .filter(|&&is_misjudged| is_misjudged)
+                .count(),
+            total: is_misjudged.len(),
+            dependent_interval: is_in_time
+                .then(|| dependent_interval(is_misjudged, 0.95).ok())
+                .flatten(),
+        }
     }
 }
 

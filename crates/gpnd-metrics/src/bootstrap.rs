@@ -23,29 +23,7 @@ impl Ranking {
         level: f64,
         rng: &mut impl Rng,
     ) -> Result<Interval> {
-        require(
-            resamples >= 2,
-            "the number of resamples",
-            resamples as f64,
-            "at least 2",
-        )?;
-        require_level(level)?;
-        let mut values = Vec::new();
-        for _ in 0..resamples {
-            let value = measure(&self.resample(rng));
-            require(
-                value.is_finite(),
-                "the measure of a resample",
-                value,
-                "finite",
-            )?;
-            values.push(value);
-        }
-        values.sort_unstable_by(f64::total_cmp);
-        Ok(Interval {
-            low: quantile(&values, (1.0 - level) / 2.0),
-            high: quantile(&values, (1.0 + level) / 2.0),
-        })
+        percentile_interval(resamples, level, || measure(&self.resample(rng)))
     }
 
     fn resample(&self, rng: &mut impl Rng) -> Self {
@@ -61,6 +39,37 @@ impl Ranking {
         operating_points.dedup_by_key(|point| (point.normal, point.novel));
         Self { operating_points }
     }
+}
+
+/// The middle of so many values that `draw` gives.
+pub(crate) fn percentile_interval(
+    resamples: usize,
+    level: f64,
+    mut draw: impl FnMut() -> f64,
+) -> Result<Interval> {
+    require(
+        resamples >= 2,
+        "the number of resamples",
+        resamples as f64,
+        "at least 2",
+    )?;
+    require_level(level)?;
+    let mut values = Vec::new();
+    for _ in 0..resamples {
+        let value = draw();
+        require(
+            value.is_finite(),
+            "the measure of a resample",
+            value,
+            "finite",
+        )?;
+        values.push(value);
+    }
+    values.sort_unstable_by(f64::total_cmp);
+    Ok(Interval {
+        low: quantile(&values, (1.0 - level) / 2.0),
+        high: quantile(&values, (1.0 + level) / 2.0),
+    })
 }
 
 /// Draws `count` of `count` ranks with replacement. Entry `i` counts the draws below rank `i`.

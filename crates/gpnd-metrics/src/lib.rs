@@ -15,6 +15,7 @@
 //! ```
 
 mod bootstrap;
+mod dependence;
 mod error;
 mod events;
 mod interval;
@@ -24,6 +25,7 @@ mod precision_recall;
 mod ranking;
 mod roc;
 
+pub use dependence::{autocorrelation_time, dependent_auroc_interval, dependent_interval};
 pub use error::{Error, Result};
 pub use events::{Events, FaultEvent};
 pub use interval::{Interval, wilson_interval};

@@ -254,3 +254,41 @@ fn events_are_runs_of_faults_and_episodes_of_flags() {
     assert_eq!(events.false_alarms, [0..4, 7..8, 13..17]);
     assert!(Events::new(&flagged, &faulty[1..], 3).is_err());
 }
+
+#[test]
+fn intervals_in_time_cover_the_truth_where_independent_ones_do_not() {
+    use rand::{RngExt, SeedableRng};
+    let (mut rng, mut covered) = (rand::rngs::ChaCha8Rng::seed_from_u64(0), [0; 3]);
+    for _ in 0..200 {
+        // Each uniform score holds for 25 samples. The later ones are 0.5 higher, for an AUROC of 7/8.
+        let scores: Vec<f64> = (0..160)
+            .flat_map(|run| [rng.random::<f64>() + 0.5 * f64::from(run >= 80); 25])
+            .collect();
+        let is_novel: Vec<bool> = (0..4000).map(|at| at >= 2000).collect();
+        let flags: Vec<bool> = scores[..2000].iter().map(|&score| score > 0.8).collect();
+        let intervals = [
+            (
+                gpnd_metrics::wilson_interval(
+                    flags.iter().filter(|&&flag| flag).count(),
+                    2000,
+                    0.95,
+                ),
+                0.2,
+            ),
+            (gpnd_metrics::dependent_interval(&flags, 0.95), 0.2),
+            (
+                gpnd_metrics::dependent_auroc_interval(&scores, &is_novel, 200, 0.95, &mut rng),
+                0.875,
+            ),
+        ];
+        for (covered, (interval, truth)) in covered.iter_mut().zip(intervals) {
+            *covered += usize::from(
+                interval.is_ok_and(|interval| (interval.low..=interval.high).contains(&truth)),
+            );
+        }
+    }
+    assert!(
+        covered[0] < 100 && covered[1] > 175 && covered[2] > 175,
+        "{covered:?}"
+    );
+}

@@ -92,6 +92,7 @@ impl Detector {
                 Outputs {
                     explanation: heat_maps,
                     reasons,
+                    events: false,
                 },
             )?;
             let added = inspections.map(|inspection| {

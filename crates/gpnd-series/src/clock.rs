@@ -2,68 +2,97 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Doubt;
-use gpnd_data::{ColumnKind, Dataset, Error, Result};
-use gpnd_density::quantile;
+use gpnd_data::{ColumnKind, Dataset, Error, Fault, Result};
+
+pub(crate) const DAY: f64 = 86_400.0;
+/// One step in so many may go the wrong way, since clocks are put back, and pass midnight.
+const STEPS_PER_SLIP: usize = 20;
+
+/// Whether a time is a date, and not a clock time or a count of seconds. Those end three years after 1970.
+pub(crate) fn is_dated(time: f64) -> bool {
+    time.abs() > 1e8
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(crate) struct Clock {
     pub column: String,
-    /// A longer step is a gap.
-    pub longest_step: f64,
+    pub is_dated: bool,
 }
 
 impl Clock {
-    pub fn is_gap(&self, step: f64) -> bool {
-        step < 0.0 || step > self.longest_step
+    pub fn new(column: &str, times: &[f64]) -> Self {
+        let dated = times.iter().filter(|&&time| is_dated(time)).count();
+        Self {
+            column: column.to_owned(),
+            is_dated: 2 * dated > times.iter().filter(|time| !time.is_nan()).count(),
+        }
     }
 
-    /// Of the `candidates` that are in order, the finest, with the step after each row.
-    pub fn choose(
-        rows: &Dataset,
-        candidates: &[String],
-        is_asked: bool,
-        doubts: &mut Vec<Doubt>,
-    ) -> Result<Option<(Clock, Vec<f64>)>> {
-        let (mut best, mut most_rises, mut reversed) = (None, 0, None);
-        for name in candidates {
-            let steps = Vec::from_iter(rows.times(name)?.windows(2).map(|pair| pair[1] - pair[0]));
-            let rises = || steps.iter().copied().filter(|&step| step > 0.0);
-            let (count, falls) = (
-                rises().count(),
-                steps.iter().filter(|&&step| step < 0.0).count(),
-            );
-            // Clocks are put back, and pass midnight.
-            if count > most_rises && 20 * falls <= count {
-                let longest_step = (3.0 * quantile(rises(), 0.9)).min(f64::MAX);
-                (best, most_rises) = (
-                    Some((
-                        Clock {
-                            column: name.clone(),
-                            longest_step,
-                        },
-                        steps,
-                    )),
-                    count,
-                );
-            } else if 20 * count < falls {
-                reversed = Some(name);
+    /// The time of each row of `data`, or NaN where it has none that suits.
+    ///
+    /// # Errors
+    /// If no cell suits, and one is filled.
+    pub fn read(&self, data: &Dataset) -> Result<Vec<f64>> {
+        let mut times = data.times(&self.column)?;
+        times
+            .iter_mut()
+            .filter(|time| is_dated(**time) != self.is_dated)
+            .for_each(|time| *time = f64::NAN);
+        if times.iter().all(|time| time.is_nan()) {
+            for (index, cells) in data.cells(&[&self.column])?.enumerate() {
+                if let Some(text) = cells?.pop().filter(|text| !text.is_empty()) {
+                    return Err(Error::format(
+                        data.origin().as_ref(),
+                        format!("in row {index}, {}", self.fault(&text)),
+                    ));
+                }
             }
         }
-        match (&best, reversed, candidates.first()) {
-            (None, _, Some(name)) if is_asked => {
-                let rule = format!(
-                    "column {name:?} of {} does not hold times in order; sort the rows, oldest first, or give the time as none",
-                    rows.origin()
-                );
-                return Err(Error::invalid("time", rule));
-            }
-            (None, Some(name), _) => doubts.push(Doubt::NewestFirst(name.clone())),
-            _ => {}
-        }
-        Ok(best)
+        Ok(times)
     }
+
+    /// Why the `text` of a cell gives no time.
+    pub fn fault(&self, text: &str) -> Fault {
+        Fault::Cell {
+            column: self.column.clone(),
+            text: text.chars().take(60).collect(),
+            rule: if self.is_dated || text.parse::<f64>().is_err() && !text.contains(':') {
+                "which is not read as a date and time; write it like 2024-03-01 10:00:00"
+            } else {
+                "which is not read as a time of the kind that the log has; write it like its other times"
+            },
+        }
+    }
+}
+
+/// How often the `times` rise and fall from one to the next.
+pub(crate) fn rises_and_falls(times: impl Iterator<Item = f64>) -> [usize; 2] {
+    let (mut counts, mut last) = ([0; 2], f64::NAN);
+    for time in times.filter(|time| !time.is_nan()) {
+        counts[0] += usize::from(time > last);
+        counts[1] += usize::from(time < last);
+        last = time;
+    }
+    counts
+}
+
+pub(crate) fn is_in_order([rises, falls]: [usize; 2]) -> bool {
+    rises > 0 && STEPS_PER_SLIP * falls <= rises
+}
+
+pub(crate) fn is_newest_first(times: &[f64]) -> bool {
+    let [rises, falls] = rises_and_falls(times.iter().copied());
+    // Rows in no order are read as they stand.
+    falls > 2 * rises
+}
+
+/// The rows of a table with these `times`, oldest first.
+pub(crate) fn reading_order(times: &[f64]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..times.len()).collect();
+    if is_newest_first(times) {
+        order.reverse();
+    }
+    order
 }
 
 /// Whether `rows` are a table with a time column that is in order, oldest first.
@@ -71,13 +100,18 @@ impl Clock {
 /// # Errors
 /// If the file cannot be read.
 pub fn is_in_time_order(rows: &Dataset) -> Result<bool> {
-    Ok(Clock::choose(rows, &time_columns(rows), false, &mut Vec::new())?.is_some())
+    for name in time_columns(rows) {
+        if is_in_order(rises_and_falls(rows.times(name)?.into_iter())) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
-pub(crate) fn time_columns(rows: &Dataset) -> Vec<String> {
+pub(crate) fn time_columns(rows: &Dataset) -> impl Iterator<Item = &str> {
     let times = rows
         .columns()
         .iter()
         .filter(|column| column.kind == ColumnKind::Time);
-    times.map(|column| column.name.clone()).collect()
+    times.map(|column| column.name.as_str())
 }

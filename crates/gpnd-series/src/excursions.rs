@@ -1,4 +1,4 @@
-//! Finds a log's start-up, stop or shutdown, before it can make the columns look non-stationary.
+//! Finds a log's start-up, stop or shutdown, which would otherwise widen every scale.
 
 use std::ops::Range;
 
@@ -6,11 +6,13 @@ use std::ops::Range;
 const USUAL_SHARE: f64 = 0.75;
 /// An excursion goes this many times the usual range beyond it. For noise that is 8 standard deviations.
 const FAR: f64 = 3.0;
+/// A shorter one is a spike.
+const FEWEST_ROWS: usize = 6;
 /// A log may begin with one and end with another. What comes more often is part of normal running.
 const MOST_IN_A_COLUMN: usize = 2;
 
-/// The stretches in which the `readings` leave their usual range, and stay far from it for a `window` of rows.
-pub(crate) fn excursions(readings: &[f64], window: usize) -> Vec<Range<usize>> {
+/// The stretches in which the `readings` leave their usual range, and stay far from it for some rows.
+pub(crate) fn excursions(readings: &[f64]) -> Vec<Range<usize>> {
     let Some([low, high]) = usual_range(readings) else {
         return Vec::new();
     };
@@ -22,7 +24,7 @@ pub(crate) fn excursions(readings: &[f64], window: usize) -> Vec<Range<usize>> {
     for run in readings.chunk_by(|&a, &b| is_usual(a) == is_usual(b)) {
         let far = run.iter().filter(is_far).count();
         visits += usize::from(far > 0);
-        if far >= window {
+        if far >= FEWEST_ROWS {
             found.push(start..start + run.len());
         }
         start += run.len();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Series, log_ratio, mean, number_column, root_mean_square};
+use crate::{NO_TIME, log_ratio, mean, number_column, root_mean_square};
 use gpnd_data::{Cell, Dataset, Error, Result, Sample, Shape, limits};
 use gpnd_density::quantile;
 
@@ -17,18 +17,18 @@ const MOST_CHANNELS: usize = 63;
 
 /// How a window of sensor readings makes a sample.
 ///
-/// Each channel gives its means over eight equal parts, its roughness as in a [`Log`](crate::Log),
-/// and the like measure of its spread. So each is judged on its own scale.
+/// Each channel gives its means over eight equal parts, its roughness (the logarithm of how much it
+/// changes from reading to reading) and the like measure of its spread. So each is judged on its own scale.
 ///
 /// [Sequences](Dataset::as_sequences) are always windows, even where they could be pictures:
 ///
 /// ```
-/// use gpnd_series::Series;
+/// use gpnd_series::Windows;
 ///
 /// let bytes: Vec<u8> = (0..960).map(|index| (index * index % 251) as u8).collect();
 /// let array = gpnd_data::Dataset::from_vec(bytes, [40, 8, 3])?;
-/// assert!(Series::find(&array, None, None)?.series.is_none());
-/// let windows = Series::find(&array.as_sequences()?, None, None)?.series.unwrap();
+/// assert!(Windows::find(&array, None, None)?.is_none());
+/// let windows = Windows::find(&array.as_sequences()?, None, None)?.unwrap();
 /// assert_eq!(windows.samples(&array)?.columns().len(), 30);
 /// # Ok::<(), gpnd_data::Error>(())
 /// ```
@@ -45,12 +45,13 @@ struct Stored {
 }
 
 impl Windows {
-    /// As [`Series::find`] describes.
-    pub(crate) fn find(
-        data: &Dataset,
-        time: Option<&str>,
-        window: Option<usize>,
-    ) -> Result<Option<Self>> {
+    /// The windows that `data` holds, if any. An array with three axes holds windows, and not grey pictures, if it
+    /// is not of bytes and its last axis is too short for a picture, or has unalike neighbours, or spans
+    /// very different scales. A `window` of `T` says that it does, and a `time` of `none` that it does not.
+    ///
+    /// # Errors
+    /// If the `window` is another, or the file cannot be read.
+    pub fn find(data: &Dataset, time: Option<&str>, window: Option<usize>) -> Result<Option<Self>> {
         let shape = data.as_sequences().ok().and_then(|data| data.array_shape());
         let Some(Shape::Sequence {
             readings: len,
@@ -66,7 +67,7 @@ impl Windows {
             );
             return Err(Error::invalid("window", rule));
         }
-        let is_refused = time.is_some_and(|time| time.eq_ignore_ascii_case(Series::NO_TIME));
+        let is_refused = time.is_some_and(|time| time.eq_ignore_ascii_case(NO_TIME));
         let is_asked = window.is_some() || !data.holds_images();
         if !is_asked && (is_refused || data.holds_bytes() || channels > MOST_CHANNELS) {
             return Ok(None);
@@ -130,7 +131,11 @@ impl Windows {
         Error::format(origin.as_ref(), reason)
     }
 
-    pub(crate) fn samples(&self, data: &Dataset) -> Result<Dataset> {
+    /// A row for each window of `data`.
+    ///
+    /// # Errors
+    /// If it has another shape.
+    pub fn samples(&self, data: &Dataset) -> Result<Dataset> {
         let data = (data.as_sequences().ok())
             .filter(|sequences| sequences.array_shape() == Some(self.shape()))
             .ok_or_else(|| self.wrong_shape(data.origin()))?;

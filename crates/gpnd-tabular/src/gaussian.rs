@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::one_hot;
-use gpnd_density::matrix::{add_scaled, dot, whitening};
+use gpnd_density::matrix::{self, add_scaled, dot, whitening};
 use gpnd_density::{Result, check};
 
 /// Inputs further apart count as independent, which keeps the cost linear in a row's length.
@@ -94,22 +94,7 @@ impl Gaussian {
     /// Gives each NaN of this block its likeliest value, given the others. The whole then has the
     /// Mahalanobis length that those others have alone.
     pub fn complete(&self, residual: &mut [f64]) {
-        let residual = &mut residual[self.span.clone()];
-        let missing = Vec::from_iter((0..residual.len()).filter(|&axis| residual[axis].is_nan()));
-        if missing.is_empty() {
-            return;
-        }
-        missing.iter().for_each(|&axis| residual[axis] = 0.0);
-        let rows = missing.iter().map(|&axis| self.precision_row(axis));
-        let pulls = Vec::from_iter(rows.clone().map(|row| dot(row, residual)));
-        let system = Vec::from_iter(rows.flat_map(|row| missing.iter().map(|&axis| row[axis])));
-        let factor = whitening(&system, missing.len(), 1e-12);
-        for row in factor.chunks_exact(missing.len()) {
-            let pull = dot(row, &pulls);
-            for (&axis, entry) in missing.iter().zip(row) {
-                residual[axis] -= entry * pull;
-            }
-        }
+        matrix::complete(&self.precision, &mut residual[self.span.clone()]);
     }
 
     /// The squared Mahalanobis length of this block of a complete residual.

@@ -9,10 +9,7 @@ use crate::{NeighbourModel, NeighbourScore};
 
 /// Fits a [`NeighbourModel`] on as many random training rows as it has room for.
 #[derive(Clone, Debug, Default)]
-pub struct NeighbourLearner {
-    /// Whether each column may be missing at no cost, as a log's means may be after a gap. Empty for none.
-    pub may_be_missing: Vec<bool>,
-}
+pub struct NeighbourLearner;
 
 impl Learner for NeighbourLearner {
     type Model = NeighbourModel;
@@ -31,14 +28,12 @@ impl Learner for NeighbourLearner {
             .iter()
             .filter(|column| matches!(column.encoding, Encoding::Category(_)));
         let categories: Vec<_> = categories.map(|column| column.span.clone()).collect();
-        let mut model =
-            NeighbourModel::fit_mixed(&training.values()?, dim, Some(&groups), &categories)?;
-        for (column, &may_be_missing) in columns.iter().zip(&self.may_be_missing) {
-            if may_be_missing {
-                model.parts.missing_costs[column.span.clone()].fill(0.0);
-            }
-        }
-        Ok(model)
+        Ok(NeighbourModel::fit_mixed(
+            &training.values()?,
+            dim,
+            Some(&groups),
+            &categories,
+        )?)
     }
 }
 

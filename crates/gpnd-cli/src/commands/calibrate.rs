@@ -4,7 +4,7 @@ use crate::output::{keep_permissions, protect_all_but_models, protect_inputs};
 use anyhow::{Result, anyhow};
 use clap::Args;
 use gpnd_core::candle::Device;
-use gpnd_core::{AtomicFile, Error, Recalibration};
+use gpnd_core::{AtomicFile, Error, EventRate, Recalibration};
 use std::path::{Path, PathBuf};
 
 /// Set a model's threshold from new normal samples, without training again
@@ -17,7 +17,7 @@ pub struct Calibrate {
     #[command(flatten)]
     saved: super::Saved,
     /// Normal samples that the model was not trained on
-    #[arg(required_unless_present_any = ["threshold", "known_defects", "false_alarm_rate"])]
+    #[arg(required_unless_present_any = ["threshold", "known_defects", "false_alarm_rate", "false_alarms"])]
     data: Option<PathBuf>,
     /// Where to save the new model; it may be MODEL
     #[arg(short, long, value_name = "MODEL")]
@@ -28,6 +28,9 @@ pub struct Calibrate {
     /// The share of normal samples to flag [default: the model's if it was named, or else as for fit]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     false_alarm_rate: Option<f64>,
+    /// For a log, how often a false event may come, such as 1/week
+    #[arg(long, value_name = "N/TIME", conflicts_with_all = ["false_alarm_rate", "threshold"])]
+    false_alarms: Option<EventRate>,
     /// Flag the scores above this, such as one from the table of --known-defects
     #[arg(
         long,
@@ -53,7 +56,8 @@ pub struct Calibrate {
 impl Calibrate {
     pub fn run(&self, device: &Device, console: &Console) -> Result<()> {
         let old = self.saved.load(Some(&self.output), device, console)?;
-        let open = |path, groups| super::open_grouped(path, None, groups, console);
+        let open =
+            |path: &Path, groups| super::open_grouped(&[path.to_owned()], None, groups, console);
         let normal = self
             .data
             .as_deref()
@@ -91,6 +95,9 @@ impl Calibrate {
             (None, Some(rate)) => old.with_false_alarm_rate(rate)?,
             (None, None) => old.clone(),
         };
+        if let Some(rate) = self.false_alarms {
+            new = new.with_false_alarms(rate)?;
+        }
         if let Some(threshold) = self.threshold {
             new = new.with_threshold(threshold)?;
         }
@@ -98,7 +105,7 @@ impl Calibrate {
         keep_permissions(&self.saved.model, &self.output)?;
         super::say_notes(new.notes(), console);
         console.say(format_args!(
-            "Saved {}: with {} independent samples, the threshold moved from {:.4} to {:.4}.",
+            "Saved {}: with {} calibration samples, the threshold moved from {:.4} to {:.4}.",
             self.output.display(),
             new.calibration().len(),
             old.threshold(),

@@ -100,9 +100,9 @@ fn describe(
             None => writeln!(out, "  {name}: to blame in most rows")?,
         }
     }
-    let learn = match detector.summary().backbone {
-        Some(_) => "gpnd update or a new fit learns the change",
-        None => "gpnd fit learns them afresh",
+    let learn = match detector.model_name() {
+        "patches" | "series" => "gpnd update or a new fit learns the change",
+        _ => "gpnd fit learns them afresh",
     };
     writeln!(
         out,

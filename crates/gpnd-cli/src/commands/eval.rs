@@ -47,6 +47,7 @@ impl Eval {
     pub fn run(&self, device: &Device, console: &Console) -> Result<()> {
         let detector = self.saved.load(self.report.as_deref(), device, console)?;
         let samples = super::open(&self.data, self.labels.as_deref(), console)?;
+        super::form(&detector, &samples, console)?;
         let page = self.report.as_deref().map(|path| {
             protect_inputs(
                 path,
@@ -137,6 +138,7 @@ fn to_json(evaluation: &Evaluation, by_pixel: Option<[f64; 2]>) -> Value {
             "faults": Vec::from_iter(faults),
             "found": events.found(),
             "false_alarm_episodes": events.false_alarms.len(),
+            "time_in_false_alarm": evaluation.time_in_false_alarm,
         })
     });
     let mut object = json!({
@@ -147,6 +149,7 @@ fn to_json(evaluation: &Evaluation, by_pixel: Option<[f64; 2]>) -> Value {
         "false_alarms": share(&evaluation.false_alarms),
         "misses": share(&evaluation.misses),
         "misses_by_class": by_class,
+        "auroc_interval_95": evaluation.auroc_interval().map(|interval| [interval.low, interval.high]),
         "pixel_auroc": by_pixel.map(|[auroc, _]| auroc),
         "aupro": by_pixel.map(|[_, aupro]| aupro),
         "unscored": evaluation.failures.len(),

@@ -9,7 +9,7 @@ use gpnd_core::data::{Dataset, RegionOfInterest, printable};
 use gpnd_core::manifold::Progress;
 use gpnd_core::series::Series;
 use gpnd_core::{
-    AtomicFile, BackboneChoice, Config, Detector, Error, Features, Method, ModelChoice,
+    AtomicFile, BackboneChoice, Config, Detector, Error, EventRate, Features, Method, ModelChoice,
     PrecisionChoice, Preset, manifold,
 };
 use std::fs;
@@ -33,14 +33,16 @@ Examples:
   gpnd fit train-images.gz --labels train-labels.gz --classes 7 -o sevens.safetensors
   gpnd fit parts/by-kind -o kinds.safetensors --method open-set
   gpnd fit sensors.csv --dry-run
+  gpnd fit march.csv april.csv -o pumps.safetensors --by pump --false-alarms 1/week
   gpnd fit sensors.csv -o sensors.safetensors --calibration last-week.csv")]
 pub struct Fit {
-    /// The normal samples
-    data: PathBuf,
+    /// The normal samples; several tables are read as one
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// Where to save the model
     #[arg(short, long, value_name = "MODEL", required_unless_present = "dry_run")]
     output: Option<PathBuf>,
-    /// A memory bank of patch features (patches), k nearest rows (neighbours), or the papers' networks
+    /// A memory bank of patch features (patches), a log's dynamics (series), k nearest rows (neighbours), or the papers' networks
     /// (autoencoder) [default: auto, by the data and the other options]
     #[arg(long, value_name = "NAME", value_parser = models(), hide_possible_values = true)]
     model: Option<ModelChoice>,
@@ -98,10 +100,19 @@ pub struct Fit {
     /// [default: one that is in order, if the rows depend on those before]
     #[arg(long, value_name = "COLUMN|none", help_heading = LOGS)]
     time: Option<String>,
-    /// Score each row with the N - 1 before it, to find stuck, lagging or oscillating readings
-    /// [default: 6 for a log]
+    /// The most rows that are compared with normal ones at once [default: 256, or less in a short log]
     #[arg(long, value_name = "N", value_parser = positive(), help_heading = LOGS)]
     window: Option<usize>,
+    /// The column that names each row's machine or tag, which is judged against its own history
+    /// [default: one whose values plainly have a course each]
+    #[arg(long, value_name = "COLUMN|none", help_heading = LOGS)]
+    by: Option<String>,
+    /// Columns that help to predict the others and are never blamed, such as a set point
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = LOGS)]
+    given: Vec<String>,
+    /// Set the threshold by how often a false event may come, such as 1/week
+    #[arg(long, value_name = "N/TIME", conflicts_with = "false_alarm_rate", help_heading = LOGS)]
+    false_alarms: Option<EventRate>,
     /// The pretrained network to learn from: auto, none, dinov2-small, dinov2-base, resnet18 or a folder
     /// [default: auto, which is dinov2-small for images larger than 64 px and for scenes]
     #[arg(long, value_name = "NAME|DIR", help_heading = PHOTOGRAPHS)]
@@ -302,6 +313,13 @@ impl Fit {
                 .or(file.features),
             time: self.time.clone().or(file.time),
             window: self.window.or(file.window),
+            by: self.by.clone().or(file.by),
+            given: if self.given.is_empty() {
+                file.given
+            } else {
+                self.given.clone()
+            },
+            false_alarms: self.false_alarms.or(file.false_alarms),
             size: match self.size {
                 Some(Size::Side(side)) => Some(side),
                 Some(Size::Full) => None,

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::Args;
-use gpnd_core::data::printable;
-use gpnd_core::series::Series;
+use gpnd_core::data::{listed, printable};
+use gpnd_core::series::{Series, SeriesModel};
 use gpnd_core::{Detector, Preset};
 use serde_json::{Value, json};
 use std::io::Write;
@@ -26,10 +26,10 @@ impl Info {
         let summary = detector.summary();
         let samples = summary.samples;
         let kept = detector.neighbour_model().map(|model| model.rows());
-        let (log, windows) = match detector.series() {
-            Some(Series::Log(log)) => (Some(log), None),
-            Some(Series::Windows(windows)) => (None, Some(windows.dims())),
-            None => (None, None),
+        let log = detector.model::<SeriesModel>();
+        let windows = match detector.series() {
+            Some(Series::Windows(windows)) => Some(windows.dims()),
+            _ => None,
         };
         // By way of text, which keeps an f32's short digits.
         let mut object: Value = serde_json::from_str(&serde_json::to_string(&summary.recipe)?)?;
@@ -48,9 +48,17 @@ impl Info {
             object["input_shape"] = json!(detector.input_shape().dims());
             object["columns"] = json!(detector.table_columns().columns());
             object["column_kinds"] = json!(detector.table_columns().account());
-            object["log"] = json!(log.map(|log| {
-                json!({ "time": log.time_column(), "window": log.window(), "wandering": log.non_stationary() })
-            }));
+            object["log"] = match (log, detector.series().and_then(Series::log)) {
+                (Some(log), _) => json!({
+                    "time": log.time_column(), "window": log.window(), "by": log.by(),
+                    "machines": log.by().map(|_| log.machines().collect::<Vec<_>>()),
+                    "counters": log.counters(), "season_days": log.season_days(),
+                }),
+                (_, old) => json!(
+                    old.map(|log| json!({ "time": log.time_column(), "window": log.window() }))
+                ),
+            };
+            object["false_alarms"] = json!(detector.false_alarms());
             object["windows"] = json!(windows);
             object["classes"] = json!(detector.classes());
             object["iterations"] = json!(summary.iterations);
@@ -82,15 +90,25 @@ impl Info {
         writeln!(out, "Input        {}", detector.input_shape())?;
         writeln!(out, "Precision    {}", summary.precision())?;
         if let Some(log) = log {
-            let non_stationary = log.non_stationary().join(", ");
-            let changes = (!non_stationary.is_empty())
-                .then(|| format!("; by their changes: {}", printable(&non_stationary)));
+            let season = match log.season_days() {
+                0 => "",
+                1 => ", and the time of day",
+                _ => ", and the time of day and week",
+            };
             writeln!(
                 out,
-                "Log          a window of {}{}",
-                log.window(),
-                changes.unwrap_or_default()
+                "Log          windows of up to {} rows{season}",
+                log.window()
             )?;
+            if let Some(column) = log.by() {
+                let names: Vec<String> = log.machines().map(String::from).collect();
+                writeln!(
+                    out,
+                    "Machines     by {}: {}",
+                    printable(column),
+                    listed(&names)
+                )?;
+            }
         }
         if let Some([len, channels]) = windows {
             writeln!(out, "Windows      {len} readings from {channels} sensors")?;
@@ -149,11 +167,11 @@ impl Info {
             _ => "groups",
         };
         writeln!(out, "Calibration  {} {unit}", calibration.len())?;
-        let rule = detector
-            .false_alarm_rate()
-            .map_or("set directly".into(), |rate| {
-                format!("for a false-alarm rate of {rate}")
-            });
+        let rule = match (detector.false_alarm_rate(), detector.false_alarms()) {
+            (Some(rate), _) => format!("for a false-alarm rate of {rate}"),
+            (_, Some(rate)) => format!("for {rate} false events"),
+            _ => "set directly".into(),
+        };
         writeln!(out, "Threshold    {:.4}, {rule}", detector.threshold())?;
         let mut title = "Catches";
         for limit in detector

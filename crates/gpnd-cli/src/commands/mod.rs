@@ -27,6 +27,7 @@ use crate::console::{self, Console};
 use anyhow::{Result, bail};
 use gpnd_core::candle::Device;
 use gpnd_core::data::{self, Dataset, Labels, printable};
+use gpnd_core::series::SeriesModel;
 use gpnd_core::{Detector, Note};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -38,16 +39,16 @@ const FAILURES_NAMED: usize = 1000;
 const LIMITS_NAMED: usize = 8;
 
 fn open(path: &Path, labels: Option<&Path>, console: &Console) -> Result<Dataset> {
-    open_grouped(path, labels, None, console)
+    open_grouped(&[path.to_owned()], labels, None, console)
 }
 
 fn open_grouped(
-    path: &Path,
+    paths: &[PathBuf],
     labels: Option<&Path>,
     groups: Option<&str>,
     console: &Console,
 ) -> Result<Dataset> {
-    let mut dataset = data::open(path)?;
+    let mut dataset = data::open_all(paths)?;
     if dataset.is_empty() {
         bail!(data::Error::Empty {
             origin: dataset.origin().to_owned()
@@ -120,6 +121,11 @@ fn say_if_it_holds_rows(detector: &Detector, file: &Path, console: &Console) {
             "{} holds {} of the training rows, so share it only as you would those.",
             file.display(),
             model.rows()
+        ));
+    } else if detector.model::<SeriesModel>().is_some() {
+        console.say(format_args!(
+            "{} holds short stretches of the training rows, so share it only as you would those.",
+            file.display()
         ));
     }
 }

@@ -7,14 +7,15 @@ use clap::Args;
 use gpnd_core::candle::Device;
 use gpnd_core::data::printable;
 use gpnd_core::photo::Region;
-use gpnd_core::{Detector, Explanation, Inspection, Outputs, Reason, Verdict};
+use gpnd_core::{Event, EventRate, Explanation, Inspection, Outputs, Reason, Verdict};
 use gpnd_eval::{HeatMaps, check_has_heat};
 use serde::Serialize;
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// When at least this many samples are all novel, a mistake is likelier than a bad day.
 const FLOOD: usize = 20;
+const EVENTS_SAID: usize = 10;
 /// The pixels of the heat maps that wait, so that several can be drawn side by side.
 const PIXELS_WAITING: usize = 1 << 21;
 
@@ -28,6 +29,7 @@ scored, and the exit status is 1.
 Examples:
   gpnd score line3.safetensors parts/today -o today.csv --heat-maps maps
   gpnd score sensors.safetensors today.csv --explain --keep serial
+  gpnd score pump.safetensors april.csv -o april-scores.csv --events april.jsonl --false-alarms 1/week
   gpnd score line3.safetensors part-0417.png --false-alarm-rate 0.01")]
 pub struct Score {
     #[command(flatten)]
@@ -40,6 +42,12 @@ pub struct Score {
     /// The share of normal samples to flag [default: the model's]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     false_alarm_rate: Option<f64>,
+    /// For a log, how often a false event may come, such as 1/week
+    #[arg(long, value_name = "N/TIME", conflicts_with = "false_alarm_rate")]
+    false_alarms: Option<EventRate>,
+    /// Write a line for each event in a log: its start, end and peak, and the columns to blame
+    #[arg(long, value_name = "FILE.jsonl", conflicts_with = "regions")]
+    events: Option<PathBuf>,
     /// Write a picture of where each image departs from normal
     #[arg(long, value_name = "DIR")]
     heat_maps: Option<PathBuf>,
@@ -60,22 +68,31 @@ impl Score {
         if let Some(rate) = self.false_alarm_rate {
             detector = detector.with_false_alarm_rate(rate)?;
         }
+        if let Some(rate) = self.false_alarms {
+            detector = detector.with_false_alarms(rate)?;
+        }
         let samples = super::open(&self.data, None, console)?;
         let formed = super::form(&detector, &samples, console)?;
-        let has_more = self.heat_maps.is_some() || self.regions.is_some();
-        let inspections = detector.inspect(
+        let explanation = self.heat_maps.is_some() || self.regions.is_some();
+        let has_more = explanation || self.events.is_some();
+        let mut inspections = detector.inspect(
             &formed,
             Outputs {
-                explanation: has_more,
+                explanation,
                 reasons: self.explain,
+                events: self.events.is_some(),
             },
         )?;
         let kept = (!self.keep.is_empty()).then(|| samples.cells(&self.keep));
         let mut kept = kept.transpose()?.into_iter().flatten();
-        for path in self.output.iter().chain(&self.regions) {
+        for path in self.output.iter().chain(&self.regions).chain(&self.events) {
             protect_inputs(path, &samples, [self.saved.model.as_path()])?;
         }
-        let mut regions = self.open_regions(&detector)?;
+        if self.regions.is_some() {
+            check_has_heat(&detector)?;
+        }
+        let mut regions = self.open_beside(self.regions.as_deref(), "regions")?;
+        let events = self.open_beside(self.events.as_deref(), "events")?;
         let mut output = Output::open(self.output.as_deref())?;
         let mut drawing = self
             .heat_maps
@@ -100,7 +117,7 @@ impl Score {
             result => result.context("cannot write the results"),
         };
         let (mut scored, mut flagged, mut failures) = (0, 0, Vec::new());
-        for (index, result) in bar.wrap_iter(inspections).enumerate() {
+        for (index, result) in bar.wrap_iter(inspections.by_ref()).enumerate() {
             let mut cells = kept.next().transpose()?.unwrap_or_default();
             let Inspection {
                 verdict,
@@ -153,6 +170,10 @@ impl Score {
         }
 
         regions.map(Output::finish).transpose()?;
+        super::say_notes(inspections.note().as_slice(), console);
+        if let Some(file) = events {
+            write_events(file, &inspections.events(), console)?;
+        }
         let drawn = drawing.map_or(Ok(()), |drawing| drawing.finish(scored));
         if !reader_left {
             console.say(tally(flagged, scored, detector.false_alarm_rate()));
@@ -161,14 +182,13 @@ impl Score {
     }
 
     /// Refuses now what would fail after the scoring.
-    fn open_regions(&self, detector: &Detector) -> Result<Option<Output>> {
-        let Some(path) = &self.regions else {
+    fn open_beside(&self, path: Option<&Path>, what: &str) -> Result<Option<Output>> {
+        let Some(path) = path else {
             return Ok(None);
         };
-        check_has_heat(detector)?;
         ensure!(
             !is_same_target(path, self.output.as_deref()),
-            "the results and the regions cannot both go to {}",
+            "the results and the {what} cannot both go to {}",
             path.display()
         );
         Output::open(Some(path)).map(Some)
@@ -188,6 +208,34 @@ impl Score {
         (names[1..].iter()).try_for_each(|name| write_cell(rows, name))?;
         writeln!(rows)
     }
+}
+
+/// Also says the highest of them.
+fn write_events(mut file: Output, events: &[Event], console: &Console) -> Result<()> {
+    for event in events {
+        let line = serde_json::to_string(&Described {
+            text: event.to_string(),
+            event,
+        })?;
+        writeln!(file.writer(), "{line}").context("cannot write the events")?;
+    }
+    file.finish()?;
+    let mut highest: Vec<&Event> = events.iter().collect();
+    highest.sort_by(|a, b| b.score.total_cmp(&a.score));
+    console.say(format_args!("Events: {}", events.len()));
+    for event in highest.into_iter().take(EVENTS_SAID) {
+        console.say(format_args!("  {:>8.2}  {event}", event.score));
+    }
+    Ok(())
+}
+
+/// A line of `--events`.
+#[derive(Serialize)]
+struct Described<'a> {
+    #[serde(rename = "event")]
+    text: String,
+    #[serde(flatten)]
+    event: &'a Event,
 }
 
 fn tally(flagged: usize, scored: usize, rate: Option<f64>) -> String {

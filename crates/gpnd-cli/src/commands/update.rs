@@ -6,18 +6,19 @@ use gpnd_core::AtomicFile;
 use gpnd_core::candle::Device;
 use std::path::PathBuf;
 
-/// Add good photographs, such as false alarms, to a model, without the earlier ones
+/// Add good photographs or a normal stretch of a log, such as false alarms, to a model, without the earlier ones
 #[derive(Args)]
 #[command(after_help = "\
 No score rises and the threshold stays, so the false-alarm rate can only fall.
-Check each photograph first: a defect that is added is no longer found.
+Check the samples first: a fault that is added is no longer found.
 
-Example:
+Examples:
+  gpnd update pump.safetensors since-the-overhaul.csv -o pump.safetensors
   gpnd update line3.safetensors parts/false-alarms -o line3-b.safetensors")]
 pub struct Update {
     #[command(flatten)]
     saved: super::Saved,
-    /// Good photographs
+    /// Good photographs, or normal rows
     data: PathBuf,
     /// Where to save the new model; it may be MODEL
     #[arg(short, long, value_name = "MODEL")]
@@ -36,7 +37,7 @@ impl Update {
         keep_permissions(&self.saved.model, &self.output)?;
         super::say_notes(new.notes(), console);
         console.say(format_args!(
-            "Saved {}, which has learned {} photographs in all. The threshold is the same, and flags no more good ones than before. gpnd calibrate on other good photographs sets it anew.",
+            "Saved {}, which has learned {} samples in all. The threshold is the same, and flags no more normal ones than before. gpnd calibrate on other normal samples sets it anew.",
             self.output.display(),
             new.summary().samples.training,
         ));

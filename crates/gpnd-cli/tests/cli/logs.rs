@@ -34,10 +34,7 @@ fn a_log_goes_through_every_command() {
     write("normal.csv", &lines[..600]);
     write("later.csv", &lines[600..]);
     let message = desk.expect(0, "fit normal.csv -o model --window 8").1;
-    assert!(
-        message.contains("is a log") && message.contains("non-stationary: level."),
-        "{message}"
-    );
+    assert!(message.contains("is a log"), "{message}");
     let info = desk.json("info model --json");
     assert_eq!(
         info["columns"],
@@ -66,6 +63,28 @@ fn a_log_goes_through_every_command() {
     let report = fs::read_to_string(desk.path("report.html")).unwrap();
     assert_eq!(report.matches("<rect class=\"fault\"").count(), 2);
     assert!(report.contains("Faults found: 2 of 2"));
+    assert!(report.contains("flow is high") && report.contains("<polygon class=\"band\""));
+    assert!(
+        events["time_in_false_alarm"]["share"].as_f64().unwrap() < 0.5,
+        "{events}"
+    );
+
+    for _ in 0..2 {
+        desk.succeed("score model later.csv --events events.jsonl --false-alarms 20/hour");
+    }
+    let events = fs::read_to_string(desk.path("events.jsonl")).unwrap();
+    let mut events = events
+        .lines()
+        .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let event = events
+        .find(|event| event["start"]["time"] == "2024-03-01 10:13:20")
+        .unwrap();
+    assert_eq!(event["causes"][0]["symptom"], "high");
+    desk.fail(
+        1,
+        "score model later.csv --false-alarms 1/week",
+        "7 days, but this one covers 10 minutes",
+    );
 
     let drift = desk.json("drift model later.csv --json");
     assert!(
@@ -79,15 +98,23 @@ fn a_log_goes_through_every_command() {
     desk.fail(1, "score model broken.csv", "(line 102): column \"flow\"");
     lines.reverse();
     write("backwards.csv", &lines[800..]);
-    assert!(
-        desk.expect(0, "score model backwards.csv")
-            .1
-            .contains("check the order")
-    );
+    let scores = |name: &str| Vec::from_iter(desk.score(name).into_iter().map(|row| row.1));
+    let mut backwards = scores("backwards.csv");
+    backwards.reverse();
+    assert_eq!(backwards, scores("normal.csv"));
     assert!(
         desk.expect(0, "fit backwards.csv -o model")
             .1
-            .contains("runs backwards")
+            .contains("newest first")
+    );
+    write(
+        "sparse.csv",
+        &Vec::from_iter(lines[800..].iter().step_by(10).cloned()),
+    );
+    assert!(
+        desk.expect(0, "score model sparse.csv")
+            .1
+            .contains("Check the order")
     );
 }
 
@@ -129,8 +156,8 @@ fn a_short_log_that_wanders_keeps_the_rate() {
 fn machines_that_take_turns_are_named() {
     let (desk, header) = (Desk::new(), "timestamp,valve,machine,level");
     let said = |machines| fit_and_flag(&desk, header, &wandering_lines(machines, 0), 500).0;
-    assert!(said(3).contains("column \"machine\" take turns"));
-    assert!(!said(1).contains("take turns"));
+    assert!(said(3).contains("3 values of column \"machine\""));
+    assert!(!said(1).contains("own history"));
 }
 
 #[test]
@@ -160,4 +187,78 @@ fn sensors_whose_scales_rise_smoothly_are_not_a_picture() {
     fs::write(desk.path("windows.idx"), file).unwrap();
     let message = desk.expect(0, "fit windows.idx -o model").1;
     assert!(message.contains("from 24 sensors"), "{message}");
+}
+
+#[test]
+fn several_files_status_words_and_other_spellings_of_times_give_the_same_model() {
+    let (desk, (header, mut lines)) = (Desk::new(), log_lines());
+    let with_flow =
+        |line: &str, flow: &str| format!("{},{flow},0\n", line.rsplitn(3, ',').last().unwrap());
+    let scores = |files: &[(&str, &[String])], data: &str| {
+        for (name, lines) in files {
+            fs::write(desk.path(name), header.to_owned() + &lines.concat()).unwrap();
+        }
+        desk.succeed(&format!("fit {data} -o model"));
+        desk.succeed("score model whole.csv")
+    };
+    (100..110).for_each(|row| lines[row] = with_flow(&lines[row], ""));
+    let whole = scores(&[("whole.csv", &lines[..600])], "whole.csv");
+    fs::create_dir(desk.path("days")).unwrap();
+    assert_eq!(
+        scores(
+            &[
+                ("days/9.csv", &lines[..250]),
+                ("days/10.csv", &lines[250..600])
+            ],
+            "days"
+        ),
+        whole
+    );
+    assert_eq!(scores(&[], "days/9.csv days/10.csv"), whole);
+    (100..110).for_each(|row| lines[row] = with_flow(&lines[row], "I/O Timeout"));
+    for [before, after] in [
+        ["01/Mar/2024:", " +0000"],
+        ["Fri Mar  1 ", " 2024"],
+        ["2024-03-01 ", " +0000 UTC"],
+    ] {
+        let spelled: Vec<_> = lines[..600]
+            .iter()
+            .map(|line| format!("{before}{}{after}{}", &line[11..19], &line[19..]))
+            .collect();
+        assert_eq!(
+            scores(&[("other.csv", &spelled)], "other.csv"),
+            whole,
+            "{before}"
+        );
+    }
+
+    let unread: Vec<_> = lines[..600]
+        .iter()
+        .map(|line| format!("Tag eins um {}", &line[11..]))
+        .collect();
+    fs::write(
+        desk.path("unread.csv"),
+        header.to_owned() + &unread.concat(),
+    )
+    .unwrap();
+    desk.fail(
+        1,
+        "score model unread.csv",
+        "holds \"Tag eins um 10:00:00\"",
+    );
+    fs::write(
+        desk.path("unread.csv"),
+        header.replace("when", "time") + &unread.concat(),
+    )
+    .unwrap();
+    desk.fail(
+        1,
+        "fit unread.csv -o model",
+        "holds \"Tag eins um 10:00:00\"",
+    );
+    assert!(
+        desk.expect(0, "score model unread.csv")
+            .1
+            .contains("no column \"when\"")
+    );
 }

@@ -19,6 +19,12 @@ impl Config {
                 rule: "above 0 and at most 0.5",
             });
         }
+        if self.false_alarms.is_some() && self.given_rate().is_some() {
+            return Err(Error::unused(
+                "false_alarm_rate",
+                "a threshold that is set by false alarms in time",
+            ));
+        }
         if self.full_size && self.size.is_some() {
             return Err(Error::unused("size", "a fit at the full size"));
         }

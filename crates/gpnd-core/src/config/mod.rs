@@ -11,6 +11,7 @@ pub use precision::PrecisionChoice;
 use crate::{BackboneChoice, Features, JacobianOf, Method, Preset};
 use gpnd_manifold::{IsometryScale, Schedule};
 use gpnd_robust::Objective;
+use gpnd_series::EventRate;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const USUAL_RATE: f64 = 0.05;
@@ -51,11 +52,18 @@ pub struct Config {
     /// What large matrix products on the CPU are rounded to. The model records it.
     pub precision: PrecisionChoice,
     /// A log's column of times, or `"none"` if the order of the readings means nothing. By default a
-    /// table is a log if its times are in order and its rows depend on those before.
+    /// table is a log if its rows depend on those before.
     pub time: Option<String>,
-    /// The rows that each row of a log is scored with, itself included: from 1 to 1000. Default 6.
-    /// It makes any table or array of vectors a log.
+    /// The most rows of a log that are compared with normal ones at once: from 1 to 1000. By default it is
+    /// 256, or less in a short log. It makes any table or array of vectors a log.
     pub window: Option<usize>,
+    /// The column that names each row's machine or tag, which is then judged against its own history, or
+    /// `"none"`. By default it is one whose values plainly have a course each.
+    pub by: Option<String>,
+    /// Columns that help to predict the others and are never blamed, such as a set point or the weather.
+    pub given: Vec<String>,
+    /// For a log, how often a false event may come, such as `1/week`. It takes the place of the false-alarm rate.
+    pub false_alarms: Option<EventRate>,
     /// The pretrained network to learn from. With one, the settings after `full_size` are refused.
     pub backbone: BackboneChoice,
     /// Its features. By default the patches', and the whole image's too for scenes or classes. Images
@@ -124,6 +132,9 @@ impl Default for Config {
             precision: PrecisionChoice::Auto,
             time: None,
             window: None,
+            by: None,
+            given: Vec::new(),
+            false_alarms: None,
             backbone: BackboneChoice::Auto,
             features: None,
             size: None,

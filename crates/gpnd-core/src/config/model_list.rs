@@ -8,7 +8,9 @@ macro_rules! with_models {
         $receiver! {
             /// A memory bank of a pretrained network's patch features, as in PatchCore, for photographs.
             Patches => patches,
-            /// The k nearest normal rows (kNN), for tables, vectors and logs.
+            /// What the rows before predict, and a density of the residuals, for logs.
+            Series => series,
+            /// The k nearest normal rows (kNN), for tables and vectors.
             Neighbours => neighbours,
             /// The papers' autoencoder, trained on the samples' own values.
             Autoencoder => autoencoder,

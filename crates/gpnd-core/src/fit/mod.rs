@@ -1,6 +1,7 @@
 //! From normal data to a detector.
 
 mod input;
+mod log;
 mod prepare;
 mod run;
 

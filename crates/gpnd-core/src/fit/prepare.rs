@@ -1,15 +1,15 @@
 //! Makes the plan: screens and groups the samples, chooses the model, and divides the samples.
 
-use super::{Fit, PreparedFit, input};
+use super::run::Planned;
+use super::{Fit, PreparedFit, input, log};
 use crate::config::USUAL_SHARE;
 use crate::job::{Job, Preprocessor};
-use crate::normal::{Normal, name_outliers, unmarked};
+use crate::normal::{Normal, unmarked};
 use crate::recalibrate::{ample, choose_rate};
 use crate::{
     Config, Decision, Division, Error, ModelChoice, Note, Plan, Result, Summary, classes, models,
 };
 use gpnd_calibrate::{Calibration, Fingerprints, Split, thin_groups};
-use gpnd_series::{Found, Log, Series};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
@@ -29,46 +29,22 @@ impl<'a> Fit<'a> {
     /// # Errors
     /// If a setting is invalid or does not suit the data, many samples cannot be read, or they are too few.
     pub fn prepare(self) -> Result<PreparedFit<'a>> {
-        let config = self.config;
-        config.check()?;
-        if config.size.is_some() && !self.normal.holds_images() {
+        self.config.check()?;
+        if self.config.size.is_some() && !self.normal.holds_images() {
             return Err(Error::unused("size", "vectors"));
         }
         let mut notes = Vec::new();
-        let (mut data, mut kept_rows) =
-            unmarked(&self.normal, config.method.uses_labels(), &mut notes)?;
-        let (classes, unmarked_count, said) = (
-            classes::names(config.method, &data)?,
-            data.len(),
-            notes.len(),
-        );
-        let (mut found, mut input) = input::find(&config, &data, &mut notes)?;
-        let log = found
-            .series
-            .as_ref()
-            .and_then(Series::log)
-            .filter(|_| config.seeks_outliers());
-        let excursions = log.map_or(Ok(Vec::new()), |log| log.excursions(&data))?;
-        if !excursions.is_empty() {
-            notes.truncate(said);
-            notes.push(name_outliers(&data, &excursions, true));
-            let rest =
-                Vec::from_iter((0..data.len()).filter(|at| excursions.binary_search(at).is_err()));
-            (data, kept_rows) = (
-                data.select(&rest)?,
-                rest.iter().map(|&at| kept_rows[at]).collect(),
-            );
-            (found, input) = input::find(&config, &data, &mut notes)?;
+        let (data, kept_rows) =
+            unmarked(&self.normal, self.config.method.uses_labels(), &mut notes)?;
+        if let Some(log) = log::find(&self.config, &data, self.own.is_some())? {
+            return log::prepare(self, log, kept_rows, notes);
         }
-        let Found {
-            series, screened, ..
-        } = found;
+        let config = self.config;
+        let classes = classes::names(config.method, &data)?;
+        let (series, screened, input) =
+            input::find(&config, &data, self.own.is_some(), &mut notes)?;
         let source_rows = screened.indices().iter().map(|&at| kept_rows[at]).collect();
-        let log = series.as_ref().and_then(Series::log);
-        let ample = ample(config.rate())?;
-        // A third of a log's stretches calibrate.
-        let stretches = log.map(|log| (log, ample.saturating_mul(3)));
-        let mut normal = Normal::new(screened, stretches, &classes, &mut notes)?;
+        let mut normal = Normal::new(screened, None, &classes, &mut notes)?;
 
         let offer = match self.own {
             Some(_) if config.model != ModelChoice::Auto => {
@@ -112,7 +88,6 @@ impl<'a> Fit<'a> {
         let split = divide(
             &config,
             &normal,
-            log,
             cross_fit.value,
             is_calibration_given,
             &mut rng,
@@ -126,7 +101,7 @@ impl<'a> Fit<'a> {
                 series.as_ref(),
                 normal.screened.scaling(),
                 &classes,
-                ample,
+                ample(config.rate())?,
                 &mut notes,
             )?;
             given
@@ -150,10 +125,7 @@ impl<'a> Fit<'a> {
         let plan = Plan {
             input,
             columns: data.columns().to_vec(),
-            samples: Decision::inferred(
-                used,
-                account([self.normal.len(), unmarked_count, rows, used]),
-            ),
+            samples: Decision::inferred(used, account([self.normal.len(), data.len(), rows, used])),
             groups: normal.grouping(),
             model: offer.name,
             backbone: offer.backbone,
@@ -181,7 +153,6 @@ impl<'a> Fit<'a> {
             preprocessor: Preprocessor {
                 region: self.region,
                 others,
-                is_log: log.is_some(),
             },
             series,
             samples: normal.samples().clone(),
@@ -191,23 +162,27 @@ impl<'a> Fit<'a> {
             rng,
             notes,
         };
-        Ok(PreparedFit {
-            plan,
+        let (notes, uses_checkpoint) = (job.notes.clone(), offer.uses_checkpoint);
+        let planned = Planned {
+            plan: plan.clone(),
             job,
             learn: offer.learn,
-            uses_checkpoint: offer.uses_checkpoint,
+            uses_checkpoint,
             normal,
             source_rows,
             given,
             fingerprints,
-        })
+        };
+        Ok(PreparedFit::new(plan, notes, uses_checkpoint, || {
+            planned.run()
+        }))
     }
 }
 
 const OWN: &str = "a model or networks of your own";
 
 /// From the number of samples at first, without marked faults, after screening and after subsampling.
-fn account(counts: [usize; 4]) -> String {
+pub(super) fn account(counts: [usize; 4]) -> String {
     let causes = [
         "marked as faults",
         "unreadable or gross outliers",
@@ -251,21 +226,12 @@ fn choose_cross_fit(
 fn divide(
     config: &Config,
     normal: &Normal,
-    log: Option<&Log>,
     is_cross_fit: bool,
     is_calibration_given: bool,
     rng: &mut ChaCha8Rng,
 ) -> Result<Split> {
     let groups = normal.groups.len();
-    let split = if let Some(log) = log.filter(|_| normal.is_in_time()) {
-        // The last stretches calibrate, so that the threshold allows for what time does to the readings.
-        let calibrating = match config.given_share() {
-            _ if is_calibration_given && !is_cross_fit => 0,
-            Some(share) => (share * groups as f64).ceil() as usize,
-            None => groups.div_ceil(3),
-        };
-        Split::in_time(&normal.groups, calibrating, log.window(), is_cross_fit)
-    } else if is_cross_fit {
+    let split = if is_cross_fit {
         Split::into_folds(&normal.groups, normal.classes(), rng)
     } else if is_calibration_given {
         Split::once(&normal.groups, normal.classes(), 0, rng)

@@ -1,6 +1,6 @@
 //! Carries out a plan: learns, and calibrates.
 
-use crate::detector::{Findings, ThresholdRule};
+use crate::detector::{Findings, MOST_SUSPECTS, ThresholdRule};
 use crate::job::Job;
 use crate::models::{Learn, SharedModel};
 use crate::normal::Normal;
@@ -11,7 +11,6 @@ use gpnd_calibrate::{
     Calibration, Envelope, Fingerprints, Fitted, Scores, Split, are_tail, score_at, valley_below,
 };
 use gpnd_metrics::{Class, Ranking};
-use gpnd_series::{Log, Series};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use std::ops::ControlFlow;
 use std::{fmt, mem};
@@ -19,11 +18,18 @@ use std::{fmt, mem};
 /// Outliers hide others like them, which show once the worst are gone. So a fit on this many samples looks
 /// twice. Among fewer, a second look would mostly find the tail of the normal ones.
 const FEWEST_TO_LOOK_TWICE: usize = 200;
-const MOST_SUSPECTS: usize = 100;
 
 /// A fit that has its [`Plan`], and has yet to learn. [`Fit::prepare`](crate::Fit::prepare) gives it.
 #[must_use = "nothing is learned until `run`"]
 pub struct PreparedFit<'a> {
+    plan: Plan,
+    notes: Vec<Note>,
+    uses_checkpoint: bool,
+    run: Box<dyn FnOnce() -> Result<Detector> + 'a>,
+}
+
+/// A fit on independent samples or groups.
+pub(super) struct Planned<'a> {
     pub(super) plan: Plan,
     pub(super) job: Job<'a>,
     pub(super) learn: Learn<'a>,
@@ -36,7 +42,21 @@ pub struct PreparedFit<'a> {
     pub(super) fingerprints: Fingerprints,
 }
 
-impl PreparedFit<'_> {
+impl<'a> PreparedFit<'a> {
+    pub(super) fn new(
+        plan: Plan,
+        notes: Vec<Note>,
+        uses_checkpoint: bool,
+        run: impl FnOnce() -> Result<Detector> + 'a,
+    ) -> Self {
+        Self {
+            plan,
+            notes,
+            uses_checkpoint,
+            run: Box::new(run),
+        }
+    }
+
     /// What it has decided.
     pub fn plan(&self) -> &Plan {
         &self.plan
@@ -44,7 +64,7 @@ impl PreparedFit<'_> {
 
     /// What it has found in the data. [`Detector::notes`] will begin with these.
     pub fn notes(&self) -> &[Note] {
-        &self.job.notes
+        &self.notes
     }
 
     /// Whether the model writes the [checkpoint](crate::Fit::checkpoint), if one was asked for.
@@ -56,7 +76,13 @@ impl PreparedFit<'_> {
     ///
     /// # Errors
     /// As [`Fit::run`](crate::Fit::run).
-    pub fn run(mut self) -> Result<Detector> {
+    pub fn run(self) -> Result<Detector> {
+        (self.run)()
+    }
+}
+
+impl Planned<'_> {
+    pub(super) fn run(mut self) -> Result<Detector> {
         let planned_groups = self
             .given
             .as_ref()
@@ -71,7 +97,6 @@ impl PreparedFit<'_> {
             scores,
             suspects,
         ) = self.learn_without_outliers()?;
-        let preprocessing = preprocessing.with_new_categories_missing(false);
         let score = |samples: &_, indices| score_at(&*model, &preprocessing, samples, indices);
         let seeks_outliers = self.job.config.seeks_outliers();
         let Self {
@@ -88,12 +113,12 @@ impl PreparedFit<'_> {
                 let scores = score(given.samples(), given.groups.concat())?;
                 if seeks_outliers {
                     let own = Calibration::new(held_out.values().copied().collect());
-                    if own.is_ok_and(|own| own.is_far_below(&scores)) {
+                    if own.is_ok_and(|own| own.is_far_below(scores.values())) {
                         return Err(Error::UnlikeTraining {
                             origin: given.samples().origin().to_owned(),
                         });
                     }
-                    given.leave_out_outliers(&given.outliers(&scores, &scores), &mut job.notes);
+                    given.leave_out_outliers(&Normal::outliers(&scores, &scores), &mut job.notes);
                 }
                 scores
             }
@@ -106,7 +131,10 @@ impl PreparedFit<'_> {
         plan.split.value = Division::new(&job.split, groups);
         job.summary.samples = plan.split.value.samples;
         let rule = match &job.outliers {
-            Some(outliers) => best_f1(&held_out, &score(outliers, (0..outliers.len()).collect())?)?,
+            Some(outliers) => best_f1(
+                held_out.values().copied(),
+                score(outliers, (0..outliers.len()).collect())?.into_values(),
+            )?,
             None => {
                 // Without the outliers, the groups may be too few for the planned rate.
                 let mut notes = Vec::new();
@@ -128,7 +156,6 @@ impl PreparedFit<'_> {
             .counting_outliers(planned_groups - groups.len(), job.config.rate());
         let mut learned = normal.groups.concat();
         learned.sort_unstable();
-        let window = job.series.as_ref().and_then(Series::log).map(Log::window);
         let threshold = rule.threshold(&calibration)?;
         let record = Record {
             plan: Some(plan),
@@ -137,7 +164,6 @@ impl PreparedFit<'_> {
                 &normal.samples().select(&learned)?,
                 &preprocessing,
                 (&calibration, threshold),
-                window.is_some(),
             )?,
             brightness: brightness::calibrate(&preprocessing, calibrating)?,
             preprocessing,
@@ -145,6 +171,7 @@ impl PreparedFit<'_> {
             summary: job.summary,
             fingerprints: Some(fingerprints),
             detection_limits: None,
+            dependence: None,
         };
         let mut ranked = Vec::from_iter(
             suspects
@@ -152,11 +179,14 @@ impl PreparedFit<'_> {
                 .map(|(at, score)| (source_rows[at], score)),
         );
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let has_all_folds = job.split.is_cross_fit && !normal.is_in_time();
         let findings = Findings {
             notes: job.notes,
-            suspects: peaks(&ranked, window.unwrap_or(1)),
-            out_of_fold_scores: if has_all_folds { ranked } else { Vec::new() },
+            suspects: ranked.iter().take(MOST_SUSPECTS).copied().collect(),
+            out_of_fold_scores: if job.split.is_cross_fit {
+                ranked
+            } else {
+                Vec::new()
+            },
         };
         Detector::new(model, record, calibration, rule, findings)?
             .with_detection_limits(calibrating.samples(), groups.concat())
@@ -168,7 +198,6 @@ impl PreparedFit<'_> {
         let (mut left_out, said) = (Vec::new(), self.job.notes.len());
         for round in 0.. {
             self.job.notes.truncate(said);
-            let earlier = self.score_earlier_rows()?;
             let fitted = (self.learn)(&mut self.job)?;
             let (
                 Job {
@@ -183,8 +212,7 @@ impl PreparedFit<'_> {
             if !split.is_cross_fit {
                 held_out.extend(score(split.calibration.concat())?);
             }
-            let mut scores = earlier;
-            scores.extend(&held_out);
+            let mut scores = held_out.clone();
             scores.extend(score(
                 split
                     .training
@@ -194,9 +222,9 @@ impl PreparedFit<'_> {
                     .collect(),
             )?);
 
-            let mut outliers = self.normal.outliers(&held_out, &scores);
+            let mut outliers = Normal::outliers(&held_out, &scores);
             let looks_twice = held_out.len() >= FEWEST_TO_LOOK_TWICE;
-            let unmasks = looks_twice && !self.uses_checkpoint && !self.normal.is_in_time();
+            let unmasks = looks_twice && !self.uses_checkpoint;
             let looks = 1 + usize::from(looks_twice && !unmasks);
             // Training networks again is only worth it for outliers that could move the threshold.
             let is_costly = self.uses_checkpoint && !split.is_cross_fit;
@@ -239,19 +267,6 @@ impl PreparedFit<'_> {
         unreachable!("the rounds are limited")
     }
 
-    /// A log's cross-fit holds out only its last rows. A model that is quick to fit scores the others too.
-    fn score_earlier_rows(&mut self) -> Result<Scores> {
-        let Some(earlier) = self
-            .job
-            .split
-            .of_earlier_rows()
-            .filter(|_| !self.uses_checkpoint)
-        else {
-            return Ok(Scores::new());
-        };
-        Ok(self.learn_aside(earlier)?.held_out)
-    }
-
     /// Outliers vouch for others like them. So this judges the tenth with the highest `scores` by a model of the rest.
     fn unmask(&mut self, scores: &Scores) -> Result<Vec<usize>> {
         let high = gpnd_density::quantile(scores.values().copied(), 0.9);
@@ -272,7 +287,7 @@ impl PreparedFit<'_> {
         let scores = score_at(&*model, &preprocessing, &self.job.samples, suspects)?;
         let mut all = held_out;
         all.extend(scores);
-        let mut outliers = self.normal.outliers(&all, &all);
+        let mut outliers = Normal::outliers(&all, &all);
         // Without its own kind, a heavy tail scores higher too. But it leaves no valley.
         let valley = valley_below(all.values().copied().collect(), outliers.len());
         outliers.retain(|index| valley.is_some_and(|valley| all[index] > valley));
@@ -296,23 +311,15 @@ impl PreparedFit<'_> {
     }
 }
 
-/// The first of the `ranked` samples that lie a `window` apart, since one event raises a whole window of a log.
-fn peaks(ranked: &[(usize, f64)], window: usize) -> Vec<(usize, f64)> {
-    let mut peaks: Vec<(usize, f64)> = Vec::new();
-    for &(index, score) in ranked {
-        if peaks.len() < MOST_SUSPECTS
-            && peaks.iter().all(|(peak, _)| peak.abs_diff(index) >= window)
-        {
-            peaks.push((index, score));
-        }
-    }
-    peaks
-}
-
 /// The threshold with the best F1 for the normal class, as in the dissertation.
-fn best_f1(normal: &Scores, novel: &Scores) -> Result<ThresholdRule> {
-    let scores: Vec<f64> = normal.values().chain(novel.values()).copied().collect();
-    let is_novel: Vec<bool> = (0..scores.len()).map(|at| at >= normal.len()).collect();
+pub(super) fn best_f1(
+    normal: impl Iterator<Item = f64>,
+    novel: impl Iterator<Item = f64>,
+) -> Result<ThresholdRule> {
+    let (scores, is_novel): (Vec<f64>, Vec<bool>) = normal
+        .map(|score| (score, false))
+        .chain(novel.map(|score| (score, true)))
+        .unzip();
     let best = Ranking::new(&scores, &is_novel)?.best_f1(Class::Normal);
     Ok(ThresholdRule::Threshold(best.threshold))
 }

@@ -4,6 +4,7 @@ pub(crate) mod autoencoder;
 mod neighbours;
 pub(crate) mod own;
 pub(crate) mod patches;
+mod series;
 
 use crate::job::Job;
 use crate::record::Record;

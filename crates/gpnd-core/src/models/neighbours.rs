@@ -6,7 +6,6 @@ use crate::record::Record;
 use crate::{Config, ModelChoice, Note, Result};
 use gpnd_calibrate::{AnyError, Fitted};
 use gpnd_data::{Dataset, Shape};
-use gpnd_series::Series;
 use gpnd_tabular::{NeighbourLearner, NeighbourModel, NeighbourParts};
 use std::sync::Arc;
 
@@ -42,9 +41,7 @@ pub(super) fn choose(
 }
 
 fn learn(job: &mut Job) -> Result<Fitted<NeighbourModel>> {
-    let log = job.series.as_ref().and_then(Series::log);
-    let may_be_missing = log.map_or(Vec::new(), |log| log.may_be_missing().collect());
-    job.cross_fit(&mut NeighbourLearner { may_be_missing })
+    job.cross_fit(&mut NeighbourLearner)
 }
 
 pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, AnyError> {

@@ -181,10 +181,6 @@ fn a_start_up_a_stop_or_a_shutdown_does_not_switch_detection_off() {
                 "{named}"
             );
         }
-        assert_eq!(
-            detector.series().unwrap().log().unwrap().non_stationary(),
-            ["d"]
-        );
         assert!(
             flagged(&detector, &log(1000, 3, |_, _| {})) < 0.2,
             "{named}"
@@ -253,7 +249,7 @@ fn a_level_far_outside_everything_seen_is_novel_in_any_column_of_any_model() {
             .cycle(),
     ) {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        // By the seed, `b` is a count, a flag, a constant or heavy-tailed. In a log, `d` is non-stationary.
+        // By the seed, `b` is a count, a flag, a constant or heavy-tailed. In a log, `d` wanders.
         let of_kind = move |_, row: &mut [f64; 4]| {
             let noise = 10.0 * (row[1] - 60.0);
             row[1] = [
@@ -263,7 +259,10 @@ fn a_level_far_outside_everything_seen_is_novel_in_any_column_of_any_model() {
                 noise.exp(),
             ][seed as usize / 2];
         };
-        for time in [None, Some("none".to_owned())] {
+        for (model, time) in [
+            (ModelChoice::Series, None),
+            (model, Some("none".to_owned())),
+        ] {
             let epochs = (model == ModelChoice::Autoencoder).then_some(3);
             let config = Config {
                 model,
@@ -285,7 +284,9 @@ fn a_level_far_outside_everything_seen_is_novel_in_any_column_of_any_model() {
                     1.0,
                     "{config:?}, column {column} at {level}"
                 );
-                assert!(first_alert(&detector, &stuck).is_some() || detector.series().is_some());
+                assert!(
+                    first_alert(&detector, &stuck).is_some() || detector.model_name() == "series"
+                );
             }
             let empty = log(20, seed, |_, row| *row = [f64::NAN; 4]);
             assert_eq!(flagged(&detector, &empty), 1.0, "{config:?}");

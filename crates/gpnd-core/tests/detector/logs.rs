@@ -2,7 +2,7 @@
 
 use super::*;
 use gpnd_core::data::{Cell, Cells, Sample};
-use gpnd_core::series::Series;
+use gpnd_core::series::Windows;
 use std::ops::Range;
 
 /// A row a second. The temperature wanders, the flow follows the speed, and neither of those remembers.
@@ -14,7 +14,7 @@ struct Plant {
     flow: Vec<f64>,
 }
 
-fn noise(rng: &mut ChaCha8Rng) -> f64 {
+pub(super) fn noise(rng: &mut ChaCha8Rng) -> f64 {
     (0..3).map(|_| rng.random_range(-1.0..1.0)).sum()
 }
 
@@ -80,8 +80,6 @@ fn a_wandering_column_keeps_the_rate_and_its_jump_is_caught() {
             .iter_mut()
             .for_each(|it| *it += 1.0);
         let detector = fit(&plant.rows(0..600), None, None).unwrap();
-        let log = detector.series().and_then(Series::log).unwrap();
-        assert_eq!(log.non_stationary(), ["temperature"]);
         assert_eq!(count_novel(&detector, &plant.rows(3900..3901)), 1);
         as_log += flagged(&detector, &plant.rows(600..3900)) / 5.0;
         let blind = fit(&plant.rows(0..600), Some("none"), None).unwrap();
@@ -95,7 +93,7 @@ fn a_wandering_column_keeps_the_rate_and_its_jump_is_caught() {
 
 #[test]
 fn only_dependent_rows_in_order_are_a_log() {
-    let is_log = |data: &Dataset, time| fit(data, time, None).unwrap().series().is_some();
+    let is_log = |data: &Dataset, time| fit(data, time, None).unwrap().model_name() == "series";
     let plant = Plant::new(300, 0);
     assert!(is_log(&plant.table(), None));
     let shuffled = Vec::from_iter((0..300).map(|row| row * 113 % 300));
@@ -267,6 +265,5 @@ fn an_array_of_sensor_windows_is_not_a_picture() {
         assert_refused(detector.score(&circles(2, 0)), "windows of 24");
         assert_refused(fit(&windows(30, 0.05, 0), None, Some(8)), "24 long");
     }
-    let series = Series::find(&circles(50, 0), None, None).unwrap().series;
-    assert_eq!(series, None);
+    assert_eq!(Windows::find(&circles(50, 0), None, None).unwrap(), None);
 }

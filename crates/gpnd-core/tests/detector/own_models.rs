@@ -94,6 +94,7 @@ fn one_pass_gives_every_output() {
     let all = Outputs {
         explanation: true,
         reasons: true,
+        events: false,
     };
     let assessed = &detector.model::<Nearest>().unwrap().assessed;
     assessed.store(0, Ordering::Relaxed);

@@ -154,6 +154,7 @@ fn asking_for_more_outputs_changes_no_verdict() {
         let outputs = Outputs {
             explanation: true,
             reasons: !new.holds_images(),
+            events: false,
         };
         let inspections = detector.inspect(&new, outputs).unwrap();
         let verdicts: Vec<_> = inspections.map(|found| found.unwrap().verdict).collect();

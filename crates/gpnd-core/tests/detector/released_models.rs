@@ -113,6 +113,10 @@ fn every_released_model_gives_its_recorded_verdicts() {
         let folder = tempfile::tempdir().unwrap();
         let mut detector = Detector::load(path(version, kind, "safetensors")).unwrap();
         let names = [
+            (
+                "neighbours-log",
+                if version < 3 { "neighbours" } else { "series" },
+            ),
             ("neighbours", "neighbours"),
             ("backbone", "patches"),
             ("", "autoencoder"),
@@ -122,7 +126,10 @@ fn every_released_model_gives_its_recorded_verdicts() {
             .find(|(word, _)| kind.contains(word))
             .unwrap();
         assert_eq!(detector.model_name(), name);
-        assert_eq!(detector.summary().method.is_none(), name == "neighbours");
+        assert_eq!(
+            detector.summary().method.is_none(),
+            kind.contains("neighbours")
+        );
         assert!(version > 1 || detector.summary().precision() == Precision::F32);
         if kind.contains("backbone") {
             tiny_backbone::write(folder.path(), 0);

@@ -1,4 +1,4 @@
-//! Folders of images, with subfolders as labels.
+//! Folders of images, with subfolders as labels, and folders of tables.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use super::extension;
 use super::image_file::has_image_extension;
 use super::mask_file::strays;
 use super::source::{Source, Storage};
+use super::table::has_table_extension;
 use crate::{Error, Labels, Result};
 
 /// The label of images that lie beside the subfolders.
@@ -27,7 +28,19 @@ pub(super) fn of_one_image(path: &Path) -> Source {
 }
 
 pub(super) fn open(root: &Path) -> Result<Source> {
-    let (mut files, note) = image_files(root)?;
+    let mut all = list(root)?;
+    let is_table = |path: &PathBuf| has_table_extension(path) && !is_aside(path);
+    if !all
+        .iter()
+        .any(|path| has_image_extension(path) || is_other_image(path))
+        && all.iter().any(is_table)
+    {
+        all.retain(is_table);
+        // So that day 9 comes before day 10.
+        all.sort_by(|a, b| natord::compare(&a.to_string_lossy(), &b.to_string_lossy()));
+        return super::open_tables(root, &all);
+    }
+    let (mut files, note) = image_files(root, all)?;
     let mut is_mask = strays::find(root, &files).into_iter();
     let masks: Vec<_> = files
         .extract_if(.., |_| is_mask.next() == Some(true))
@@ -46,14 +59,24 @@ pub(crate) fn mask_files(path: &Path) -> Result<Vec<PathBuf>> {
     if path.is_file() && !has_image_extension(path) {
         return Err(Error::format(path, "masks must be image files"));
     }
-    Ok(image_files(path)?.0)
+    Ok(image_files(path, list(path)?)?.0)
 }
 
-/// The images under `root`, and a note on any that are in other formats.
-fn image_files(root: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
+/// Notes beside a folder's tables, and the files that Spark and Excel keep there.
+fn is_aside(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    extension(path) == "txt" || name.starts_with(['_', '~'])
+}
+
+fn is_other_image(path: &Path) -> bool {
+    OTHER_IMAGES.contains(&extension(path).as_str())
+}
+
+/// The images among `all` files under `root`, and a note on any that are in other formats.
+fn image_files(root: &Path, all: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Option<String>)> {
     let (files, mut others): (Vec<_>, Vec<_>) =
-        (list(root)?.into_iter()).partition(|path| has_image_extension(path));
-    others.retain(|path| OTHER_IMAGES.contains(&extension(path).as_str()));
+        all.into_iter().partition(|path| has_image_extension(path));
+    others.retain(|path| is_other_image(path));
     let note = note_on(&others, "passed over", "images in other formats");
     if files.is_empty() {
         let note = note.map_or(String::new(), |note| format!("; {note}"));

@@ -14,7 +14,7 @@ pub(crate) mod table;
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::array::ArrayFile;
 use self::source::Source;
@@ -36,6 +36,19 @@ pub(crate) fn open(path: &Path) -> Result<Source> {
         Format::Cifar => cifar::open(path, vec![path.into()]),
         Format::Table => table::open(path, table::open_sheet(path, part)?),
     }
+}
+
+/// The tables in these `files`, as one.
+pub(crate) fn open_tables(origin: &Path, files: &[PathBuf]) -> Result<Source> {
+    for file in files {
+        if !matches!(recognise(file)?, Format::Table) {
+            return Err(Error::format(
+                file,
+                "only tables can be read as one; give images as a folder",
+            ));
+        }
+    }
+    table::open(origin, table::open_parts(origin, files)?)
 }
 
 /// The file that `path` stands for: `file.npz` for `file.npz:name`, the same for a workbook's sheet,
@@ -103,7 +116,7 @@ fn recognise(path: &Path) -> Result<Format> {
         "npy" => npy::header(location).map(Format::Array),
         "npz" => Ok(Format::Npz),
         "bin" => Ok(Format::Cifar),
-        "csv" | "tsv" | "txt" | "parquet" | "pq" | "xlsx" | "xlsm" => Ok(Format::Table),
+        _ if table::has_table_extension(path) => Ok(Format::Table),
         "xls" | "xlsb" | "ods" | "numbers" => {
             refuse("this kind of workbook is not read; save it as .xlsx or CSV")
         }

@@ -1,7 +1,6 @@
 //! Where samples are stored: in a file of one of the formats, or in memory.
 
 use std::path::PathBuf;
-use std::slice;
 use std::sync::Arc;
 
 use image::DynamicImage;
@@ -67,8 +66,7 @@ impl Source {
                 values: ArrayValues::File(file),
                 ..
             } => file.location.files(),
-            Storage::Table(_) if self.origin == IN_MEMORY => &[],
-            Storage::Table(table) => slice::from_ref(&table.path),
+            Storage::Table(table) => table.files(),
             Storage::ImageFiles(paths) => paths,
             Storage::Array { .. } | Storage::Images(_) => &[],
         }

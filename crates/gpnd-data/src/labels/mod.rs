@@ -179,7 +179,7 @@ fn key(name: &str) -> String {
 }
 
 /// What the spellings of a category have in common. They agree as those of a class do.
-pub(crate) fn category_key(name: &str) -> String {
+pub fn category_key(name: &str) -> String {
     key(&tidy(name))
 }
 

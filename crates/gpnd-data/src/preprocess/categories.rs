@@ -26,7 +26,6 @@ pub struct Categories {
     stored: Stored,
     /// By each value's own spelling, which is quick, and by its key.
     slots: HashMap<String, usize>,
-    pub(super) is_new_missing: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -70,11 +69,7 @@ impl Categories {
             let slot = at.min(stored.common.len());
             slots.extend([(category_key(value), slot), (value.clone(), slot)]);
         }
-        Self {
-            stored,
-            slots,
-            is_new_missing: false,
-        }
+        Self { stored, slots }
     }
 
     /// The values with a slot of their own, the commonest first.

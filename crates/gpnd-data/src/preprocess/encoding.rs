@@ -86,9 +86,6 @@ impl EncodedColumn {
                 let slot = categories.slot(text().as_ref());
                 slots.fill(0.0);
                 slots[slot] = categories.scale(slot).recip() as f32;
-                if categories.is_new_missing && slot + 1 == slots.len() {
-                    slots.fill(f32::NAN);
-                }
             }
         }
     }

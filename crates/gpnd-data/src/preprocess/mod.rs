@@ -111,19 +111,6 @@ impl Preprocessing {
         self.vectors()?.names()
     }
 
-    /// Whether a category's value that was never seen counts as a missing cell. This is not saved.
-    #[must_use]
-    pub fn with_new_categories_missing(mut self, is_missing: bool) -> Self {
-        if let Steps::Vectors(steps) = &mut self.0 {
-            for column in std::sync::Arc::make_mut(&mut steps.columns) {
-                if let Encoding::Category(categories) = &mut column.encoding {
-                    categories.is_new_missing = is_missing;
-                }
-            }
-        }
-        self
-    }
-
     /// Which values of a preprocessed vector stand for which column. There are none for images.
     pub fn encoding(&self) -> &[EncodedColumn] {
         self.vectors().map_or(&[], |steps| &steps.columns)

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::formats::source::Storage;
-use crate::formats::table::{Row, Table, Value, cell};
+use crate::formats::table::{Table, Value, cell};
 use crate::{Batch, ColumnKind, Dataset, Error, Fault, Result, Shape};
 
 /// Raw values stop here, so that sums of their squares stay finite in `f64`.
@@ -25,7 +25,10 @@ pub struct RawRows {
 
 impl RawRows {
     /// For the columns that hold numbers or categories.
-    pub(crate) fn of_fitted_columns(dataset: &Dataset) -> Result<Self> {
+    ///
+    /// # Errors
+    /// If there are none.
+    pub fn of_fitted_columns(dataset: &Dataset) -> Result<Self> {
         let columns = &dataset.columns;
         let positions =
             Vec::from_iter((0..columns.len()).filter(|&at| columns[at].kind.is_fitted()));
@@ -59,7 +62,7 @@ impl RawRows {
     }
 
     /// What messages call a column.
-    pub(crate) fn place(&self, column: usize) -> String {
+    pub fn place(&self, column: usize) -> String {
         place(self.names.as_deref(), column)
     }
 
@@ -90,7 +93,7 @@ impl RawRows {
     /// Writes a value for each column to `out`.
     pub fn read(&self, batch: &Batch, index: usize, out: &mut [f64]) -> Result<(), Fault> {
         match &batch.dataset.source.storage {
-            Storage::Table(table) => self.read_row(table, batch.table_row(index), out)?,
+            Storage::Table(table) => self.read_row(table, batch, index, out)?,
             Storage::Array { number, .. } if self.positions.is_empty() => {
                 number.to_f64(batch.bytes(index), out)
             }
@@ -107,13 +110,28 @@ impl RawRows {
         Ok(())
     }
 
-    fn read_row(&self, table: &Table, row: &Row, out: &mut [f64]) -> Result<(), Fault> {
+    fn read_row(
+        &self,
+        table: &Table,
+        batch: &Batch,
+        index: usize,
+        out: &mut [f64],
+    ) -> Result<(), Fault> {
+        let row = batch.table_row(index);
         table.check_length(row)?;
         for (column, (out, &at)) in out.iter_mut().zip(&self.positions).enumerate() {
             *out = if self.is_category[column] {
                 category(row.value(at)).map_err(|rule| table.bad_cell(row, at, rule))?
             } else {
-                table.number(row, at, self.usual.as_ref().map(|usual| usual[column]))?
+                match table.number(row, at, self.usual.as_ref().map(|usual| usual[column])) {
+                    Err(_)
+                        if batch.dataset.takes_status_words
+                            && cell::is_status_word(&row.text(at)) =>
+                    {
+                        f64::NAN
+                    }
+                    number => number?,
+                }
             };
             if out.is_nan() && !self.takes_missing_values {
                 return Err(table.bad_cell(row, at, cell::broken_rule("")));

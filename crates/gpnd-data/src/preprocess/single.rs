@@ -39,6 +39,19 @@ impl Preprocessing {
         }
     }
 
+    /// What [`RawRows`](crate::RawRows) would give for a row of `cells`.
+    ///
+    /// # Errors
+    /// As [`Self::apply`].
+    pub fn raw_cells(&self, cells: &[Cell]) -> Result<Vec<f64>> {
+        match &self.0 {
+            Steps::Vectors(steps) if cells.len() == steps.columns.len() => {
+                steps.raw_cells(cells).map_err(sample_error)
+            }
+            _ => Err(self.wrong_sample(format!("{} values", cells.len()))),
+        }
+    }
+
     fn apply_to_values(&self, values: &[f32], out: &mut [f32]) -> Result<()> {
         let wrong_length = || self.wrong_sample(format!("{} values", values.len()));
         match &self.0 {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::encoding::MAX_STANDARDISED;
 use super::flat_pixels::{FlatPixels, may_name_pixels};
 use super::moments::Moments;
-use super::raw_rows::{self, RawRows};
+use super::raw_rows::{self, MAX_RAW, RawRows};
 use super::{Categories, EncodedColumn, Encoding, Scaling, wrong_shape};
 use crate::formats::source::Storage;
 use crate::formats::table::{Value, cell};
@@ -184,11 +184,21 @@ impl VectorSteps {
 
     /// There is a cell for each column.
     pub fn apply_to_cells(&self, cells: &[Cell], out: &mut [f32]) -> Result<(), Fault> {
+        self.encode(
+            &self.raw_cells(cells)?,
+            |column| trimmed(cells[column]).text(),
+            out,
+        )
+    }
+
+    /// The values that [`RawRows`] would give for a cell in each column.
+    pub fn raw_cells(&self, cells: &[Cell]) -> Result<Vec<f64>, Fault> {
         let mut values = Vec::with_capacity(cells.len());
         for (&cell, column) in cells.iter().zip(self.columns.iter()) {
             let fault = |rule| cell::fault(&column.name, &cell.to_string(), rule);
             values.push(match cell {
                 _ if is_category(column) => raw_rows::category(trimmed(cell)).map_err(fault)?,
+                Cell::Number(value) if value.is_finite() => value.clamp(-MAX_RAW, MAX_RAW),
                 Cell::Number(value) => value,
                 Cell::Text(text) if !cell::is_missing(text) => {
                     return Err(fault("which is text, but the model takes a number"));
@@ -197,7 +207,7 @@ impl VectorSteps {
             });
         }
         raw_rows::check_finite(&values, self.takes_missing_values(), self.names())?;
-        self.encode(&values, |column| trimmed(cells[column]).text(), out)
+        Ok(values)
     }
 
     /// `values` are as [`RawRows`] gives them.

@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
 
-use crate::Error;
-
+/// Values held at once to find each column's range.
+const VALUES_HELD: usize = 1 << 22;
 /// So many rows may always be outlying.
 const FEW_ROWS: usize = 3;
 /// So many values may be codes, such as one for "no reading". More are measurements.
@@ -122,14 +122,42 @@ fn rounding(value: f64) -> f64 {
     1e-7 * value.abs()
 }
 
-/// Collects the rows with gross outliers.
-pub(super) struct GrossOutliers {
-    /// For each column and rule, the values that are not outlying.
-    inliers: Vec<[RangeInclusive<f64>; RULES.len()]>,
-    found: [Vec<(usize, Error)>; RULES.len()],
+/// The rows of a log that hold a gross outlier, each with its column. `rows` lie end to end, and NaN is a missing value.
+/// `is_number` says for each column whether it is looked at. The keenest rule does not apply, since a
+/// machine has rare states, such as a standby pump's running.
+pub fn gross_outliers(rows: &[f64], is_number: &[bool]) -> Vec<(usize, usize)> {
+    let columns = is_number.len();
+    let all = rows.chunks_exact(columns);
+    let some = all
+        .clone()
+        .step_by(sampling_step(all.len(), columns))
+        .flatten()
+        .zip(is_number.iter().cycle());
+    let some: Vec<f64> = some
+        .map(|(&value, &is_number)| if is_number { value } else { f64::NAN })
+        .collect();
+    let mut outliers = GrossOutliers::new(&some, columns);
+    for (index, row) in all.clone().enumerate() {
+        outliers.check(index, row, |column| column);
+    }
+    outliers.found[0].clear();
+    outliers.finish(all.len())
 }
 
-impl GrossOutliers {
+/// One row in so many is enough to find each column's range.
+pub(super) fn sampling_step(rows: usize, columns: usize) -> usize {
+    rows.div_ceil((VALUES_HELD / columns).clamp(20, 10_000))
+        .max(1)
+}
+
+/// Collects the rows with gross outliers, each with a description `T`.
+pub(super) struct GrossOutliers<T> {
+    /// For each column and rule, the values that are not outlying.
+    inliers: Vec<[RangeInclusive<f64>; RULES.len()]>,
+    found: [Vec<(usize, T)>; RULES.len()],
+}
+
+impl<T> GrossOutliers<T> {
     /// `rows` is a fair sample, row by row. NaN is a missing value.
     pub fn new(rows: &[f64], columns: usize) -> Self {
         let ranges = (0..columns).into_par_iter().map(|column| {
@@ -145,7 +173,7 @@ impl GrossOutliers {
     }
 
     /// Notes whether the row with this `index` is outlying. `describe` is told the column.
-    pub fn check(&mut self, index: usize, row: &[f64], describe: impl Fn(usize) -> Error) {
+    pub fn check(&mut self, index: usize, row: &[f64], describe: impl Fn(usize) -> T) {
         for (rule, found) in self.found.iter_mut().enumerate() {
             let mut columns = row.iter().zip(&self.inliers);
             let column = columns
@@ -155,7 +183,7 @@ impl GrossOutliers {
     }
 
     /// The gross outliers among all the `rows` that were checked.
-    pub fn finish(self, rows: usize) -> Vec<(usize, Error)> {
+    pub fn finish(self, rows: usize) -> Vec<(usize, T)> {
         let by_rule = self.found.into_iter().zip(RULES);
         let few = by_rule.filter(|(found, rule)| found.len() <= rule.most_rows(rows));
         let by_index = BTreeMap::from_iter(few.flat_map(|(found, _)| found));

@@ -2,14 +2,13 @@
 
 mod gross_outliers;
 
-use gross_outliers::GrossOutliers;
+pub use gross_outliers::gross_outliers;
+use gross_outliers::{GrossOutliers, sampling_step};
 
 use crate::preprocess::{MAX_RAW, RawRows};
 use crate::sketch::Sketches;
 use crate::{Dataset, EncodedColumn, Encoding, Error, Fault, ImageSize, Preprocessing, Result};
 
-/// Values held at once to find each column's range.
-const VALUES_HELD: usize = 1 << 22;
 /// Unreadable samples that an error names.
 const NAMED: usize = 20;
 
@@ -45,8 +44,7 @@ impl Dataset {
     /// Given a `model`'s preprocessing, it looks only at the columns that the model takes.
     ///
     /// # Errors
-    /// If the dataset is empty or does not suit the model, or more than a few samples cannot be
-    /// read: three or one in twenty, and at most a quarter.
+    /// If the dataset is empty or does not suit the model, or [many](Self::refuse_many) samples cannot be read.
     pub fn screen(&self, model: Option<&Preprocessing>) -> Result<Screened> {
         if self.is_empty() {
             return Err(Error::Empty {
@@ -96,7 +94,7 @@ impl Dataset {
             Some(model) => model.raw_rows(self)?,
             None => RawRows::of_fitted_columns(self)?,
         };
-        let step = (self.len()).div_ceil((VALUES_HELD / rows.len).clamp(20, 10_000));
+        let step = sampling_step(self.len(), rows.len);
         let (some, mut held) = (Vec::from_iter((0..self.len()).step_by(step)), Vec::new());
         rows.for_each(&self.select(&some)?, |_, _, values| {
             held.extend(values.unwrap_or_default());
@@ -149,12 +147,12 @@ impl Dataset {
         })
     }
 
-    /// The indices of the samples that stay, and the reasons for the others.
-    fn leave_out(
-        &self,
-        mut unreadable: Reasons,
-        outliers: GrossOutliers,
-    ) -> Result<(Vec<usize>, Reasons)> {
+    /// Refuses to go on without these `unreadable` samples if they are more than a few: three or one in
+    /// twenty, and at most a quarter.
+    ///
+    /// # Errors
+    /// [`Error::ManyUnreadable`].
+    pub fn refuse_many(&self, unreadable: &[(usize, Error)]) -> Result<()> {
         let allowed = (self.len() / 20).max(3).min(self.len() / 4);
         if unreadable.len() > allowed {
             let first = unreadable.iter().take(NAMED);
@@ -166,6 +164,16 @@ impl Dataset {
                 first: first.map(|(_, error)| error.to_string()).collect(),
             });
         }
+        Ok(())
+    }
+
+    /// The indices of the samples that stay, and the reasons for the others.
+    fn leave_out(
+        &self,
+        mut unreadable: Reasons,
+        outliers: GrossOutliers<Error>,
+    ) -> Result<(Vec<usize>, Reasons)> {
+        self.refuse_many(&unreadable)?;
         let mut left_out = outliers.finish(self.len());
         left_out.append(&mut unreadable);
         left_out.sort_by_key(|&(index, _)| index);

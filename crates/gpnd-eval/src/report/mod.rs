@@ -2,6 +2,7 @@
 
 mod chart;
 mod charts;
+mod events;
 mod gallery;
 mod timeline;
 
@@ -36,6 +37,7 @@ pub fn report(evaluation: &Evaluation) -> Result<String> {
                 }
                 pre { (evaluation) }
                 @if let Some(events) = &evaluation.events { (timeline::render(evaluation, events)) }
+                (events::section(evaluation)?)
                 @if let Some(limits) = detector.detection_limits() {
                     h2 { "Detection limits" }
                     p { "The least synthetic fault that the model catches nine times in ten." }

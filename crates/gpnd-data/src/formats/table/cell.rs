@@ -97,6 +97,11 @@ pub(super) fn is_quantity(cell: &str) -> bool {
             .contains(char::is_numeric)
 }
 
+/// Whether a cell has letters and is not meant as a number, as a historian's `I/O Timeout` is not.
+pub fn is_status_word(cell: &str) -> bool {
+    cell.contains(char::is_alphabetic) && !is_quantity(cell)
+}
+
 /// Whether a cell stands for a missing value. A spreadsheet's errors do.
 pub(crate) fn is_missing(cell: &str) -> bool {
     const MARKERS: [&str; 26] = [

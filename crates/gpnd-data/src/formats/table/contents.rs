@@ -166,7 +166,9 @@ impl Contents {
             _ if label.is_some() => ColumnKind::Label,
             Time => Time,
             _ if headings::is_time_name(name) => Time,
-            Number if headings::is_counter_name(name) => Counter,
+            // Times in a spelling that is not read.
+            Category if headings::hints_at_time(name) && self.unnamed_kind() == Identifier => Time,
+            Number if headings::names_row_numbers(name) => Counter,
             _ if headings::is_lot_name(name) => Identifier,
             // A machine_id comes again and again, and an order_id does not.
             _ if headings::is_id_name(name) && self.takes_turns() => Category,

@@ -14,9 +14,11 @@ pub(crate) fn derived(
     rows: impl Fn() -> Rows + Send + Sync + 'static,
 ) -> Table {
     let kinds: Vec<_> = columns.iter().map(|column| column.kind).collect();
+    let mut sheet = Sheet::new(move || Ok(rows()));
+    sheet.files = source.files().to_vec();
     Table {
-        path: (source.files().first().cloned()).unwrap_or(source.origin.as_str().into()),
-        sheet: Sheet::new(move || Ok(rows())),
+        path: source.origin.as_str().into(),
+        sheet,
         has_lines: matches!(&source.storage, Storage::Table(table) if table.has_lines),
         is_derived: true,
         decimal_mark: DecimalMark::Point,

@@ -7,7 +7,7 @@ use super::cell::{is_missing, is_number, is_quantity};
 use super::headings::{is_id_name, is_label_name};
 use super::numeric_header::{RowKind, Signs};
 use super::sheet::{Sheet, commonest};
-use crate::{Error, Result};
+use crate::{Error, Fault, Result};
 
 pub(super) struct Header {
     /// The column names, unless the data starts at once.
@@ -32,6 +32,20 @@ impl Header {
 
     pub fn heading(&self, column: usize) -> Option<&str> {
         self.names.as_ref().map(|names| names[column].as_str())
+    }
+
+    /// A column's name, or else its position from one.
+    pub fn name(&self, column: usize) -> String {
+        let name = self.heading(column).filter(|name| !name.is_empty());
+        name.map_or_else(|| format!("#{}", column + 1), String::from)
+    }
+
+    pub fn check_length(&self, row: &Row) -> Result<(), Fault> {
+        let (found, expected) = (row.width(), self.width);
+        if row.len() < expected || found > expected {
+            return Err(Fault::RowLength { found, expected });
+        }
+        Ok(())
     }
 
     fn find(path: &Path, rows: &[Row]) -> Result<Self> {

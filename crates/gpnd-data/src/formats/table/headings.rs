@@ -123,7 +123,8 @@ pub(super) fn is_period_name(name: &str) -> bool {
     periods.iter().any(|period| is_numbered(name, period))
 }
 
-pub(super) fn is_counter_name(name: &str) -> bool {
+/// Whether a heading is such as `index` or `row`.
+pub fn names_row_numbers(name: &str) -> bool {
     COUNTER_NAMES.contains(&&*fold(name))
 }
 

@@ -14,6 +14,7 @@ mod numeric_header;
 mod parquet_file;
 #[cfg(feature = "parquet")]
 mod parquet_value;
+mod parts;
 mod quotes;
 mod row;
 mod sheet;
@@ -35,11 +36,12 @@ use self::header::Header;
 use self::headings::LabelHeading;
 pub(crate) use self::headings::{hints_at_verdicts, marks_under, same_heading};
 pub(super) use self::label_file::open_labels;
+pub(super) use self::parts::open_parts;
 pub use self::row::Row;
 pub(crate) use self::row::Value;
 pub(crate) use self::sheet::{Rows, Sheet};
 use self::survey::Survey;
-use self::time::Order;
+pub use self::{cell::is_status_word, headings::names_row_numbers, time::time_text};
 use crate::formats::source::{Source, Storage};
 use crate::labels::{Column, MAX_ID_COLUMNS};
 use crate::{ColumnKind, ColumnUse, Error, Fault, Labels, Result, limits};
@@ -73,7 +75,7 @@ pub(crate) struct Cursor {
 /// `name` chooses among a workbook's sheets.
 #[cfg_attr(not(feature = "xlsx"), expect(unused_variables))]
 pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Sheet> {
-    match super::extension(path).as_str() {
+    let sheet = match super::extension(path).as_str() {
         "csv" | "tsv" | "txt" => text::open(path),
         #[cfg(feature = "parquet")]
         "parquet" | "pq" => parquet_file::open(path),
@@ -83,7 +85,15 @@ pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Sheet> {
             let reason = "this build reads only text tables; turn on the feature parquet or xlsx";
             Err(Error::format(path, reason))
         }
-    }
+    };
+    sheet.map(|mut sheet| {
+        sheet.files = vec![path.into()];
+        sheet
+    })
+}
+
+pub(super) fn has_table_extension(path: &Path) -> bool {
+    ["csv", "tsv", "txt", "parquet", "pq", "xlsx", "xlsm"].contains(&&*super::extension(path))
 }
 
 pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
@@ -157,14 +167,13 @@ impl Table {
         self.header.names.is_some()
     }
 
-    /// A column's name, or else its position from one.
-    pub fn name(&self, column: usize) -> String {
-        let name = self.header.heading(column).filter(|name| !name.is_empty());
-        name.map_or_else(|| format!("#{}", column + 1), String::from)
+    pub fn files(&self) -> &[PathBuf] {
+        &self.sheet.files
     }
 
     pub fn columns(&self) -> impl Iterator<Item = ColumnUse> {
-        (0..self.header.width).map(|column| ColumnUse::new(self.name(column), self.kinds[column]))
+        (0..self.header.width)
+            .map(|column| ColumnUse::new(self.header.name(column), self.kinds[column]))
     }
 
     /// Reads the columns that may tell the rows apart: those with the heading of one of `others`,
@@ -225,11 +234,7 @@ impl Table {
         if let Some(fault) = &row.fault {
             return Err(Fault::clone(fault));
         }
-        let (found, expected) = (row.width(), self.header.width);
-        if row.len() < expected || found > expected {
-            return Err(Fault::RowLength { found, expected });
-        }
-        Ok(())
+        self.header.check_length(row)
     }
 
     /// A finite number, or NaN for a missing one. `usual` is the column's mean, once that is known.
@@ -238,7 +243,7 @@ impl Table {
         let number = self.decimal_mark.read(value);
         match number.filter(|&number| !self.means_thousands(value, number, usual)) {
             Some(value) if value.is_infinite() => Err(Fault::NotFinite {
-                at: format!("column {:?}", self.name(column)),
+                at: format!("column {:?}", self.header.name(column)),
                 value,
             }),
             Some(number) => Ok(number),
@@ -265,12 +270,11 @@ impl Table {
         let number = self.decimal_mark.read(value);
         match number.filter(|number| number.is_finite()) {
             Some(number) => [number / time::epoch_unit(number).unwrap_or(1.0); 2],
-            None => [Order::DayFirst, Order::MonthFirst]
-                .map(|order| time::seconds(value, order).unwrap_or(f64::NAN)),
+            None => time::seconds(value).map(|seconds| seconds.unwrap_or(f64::NAN)),
         }
     }
 
     pub fn bad_cell(&self, row: &Row, column: usize, rule: &'static str) -> Fault {
-        cell::fault(&self.name(column), &row.text(column), rule)
+        cell::fault(&self.header.name(column), &row.text(column), rule)
     }
 }

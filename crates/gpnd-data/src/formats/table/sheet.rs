@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Row;
@@ -23,6 +24,8 @@ pub(crate) struct Sheet {
     pub separator: Option<u8>,
     /// For each column, whether it is known to hold no numbers, though it may hold digits.
     pub holds_text: Vec<bool>,
+    /// The files that it is read from.
+    pub files: Vec<PathBuf>,
     /// Sentences for the user on what is not read.
     pub notes: Vec<String>,
 }
@@ -36,6 +39,7 @@ impl Sheet {
             has_points: false,
             separator: None,
             holds_text: Vec::new(),
+            files: Vec::new(),
             notes: Vec::new(),
         }
     }

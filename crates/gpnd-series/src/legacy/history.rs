@@ -2,12 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::log::{Column, Log};
+use super::log::{Column, Log};
 use crate::{log_ratio, mean, root_mean_square};
 use gpnd_data::{Cell, Result, Sample};
-
-/// A level that lies this many times the fitted range beyond that range is no slow drift.
-const FAR: f64 = 5.0;
 
 /// Forms a [`Log`]'s samples one row at a time. It holds no more rows than the window has.
 #[derive(Clone, Debug)]
@@ -83,15 +80,7 @@ impl History {
                 .map(|(new, old)| new - old)
         };
         let [latest, level] = match column.is_non_stationary {
-            true => {
-                let change = column
-                    .levels
-                    .and_then(|levels| far_beyond(levels, self.rows[0][at]));
-                [
-                    change.or(changes().next()).unwrap_or(f64::NAN),
-                    mean(changes()),
-                ]
-            }
+            true => [changes().next().unwrap_or(f64::NAN), mean(changes())],
             false => [self.rows[0][at], mean(readings())],
         };
         // Over fewer rows they would vary more than the model has learned, so they count as missing.
@@ -101,10 +90,4 @@ impl History {
         let roughness = log_ratio(root_mean_square(changes()), column.usual_change);
         [latest, level, roughness]
     }
-}
-
-/// The distance of a `reading` from the range of `levels`, if it is far beyond them.
-fn far_beyond([low, high]: [f64; 2], reading: f64) -> Option<f64> {
-    let excess = reading - reading.max(low).min(high);
-    (excess.abs() > FAR * (high - low)).then_some(excess)
 }

@@ -1,0 +1,59 @@
+//! Whether a column's readings depend on those before them.
+
+use std::cmp::Ordering;
+
+/// The rows back that a reading is compared with, beside the row before. They are primes, to match no period.
+const FURTHER: [usize; 4] = [7, 13, 23, 37];
+/// A column that changes less often may be a setting of each lot.
+const FEWEST_CHANGES: usize = 20;
+
+/// Whether each reading's rank is correlated with the one before, by more than chance. `series` has
+/// each machine's readings.
+pub(super) fn is_correlated(series: &[Vec<f64>]) -> bool {
+    let (mut products, mut squares, mut pairs) = (0.0, 0.0, 0);
+    for readings in series {
+        let mut sorted = readings.clone();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let rank = |reading: &f64| {
+            let ends = sorted.partition_point(|other| other < reading)
+                + sorted.partition_point(|other| other <= reading);
+            ends as f64 / sorted.len() as f64 - 1.0
+        };
+        let ranks: Vec<f64> = readings.iter().map(rank).collect();
+        products += ranks.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>();
+        squares += ranks.iter().map(|rank| rank * rank).sum::<f64>();
+        pairs += ranks.len().saturating_sub(1);
+    }
+    products.abs() > (4.0 / (pairs as f64).sqrt()).max(0.1) * squares
+}
+
+/// Whether a reading is plainly nearer to the one before than to those a little further back. In a table
+/// that is only sorted, by a class or by another column, it is not. `None` if the column cannot tell.
+pub(super) fn plainly_follows(series: &[Vec<f64>]) -> Option<bool> {
+    let steps = || series.iter().flat_map(|readings| readings.windows(2));
+    let [rises, falls] = [Ordering::Less, Ordering::Greater].map(|order| {
+        steps()
+            .filter(|pair| pair[0].total_cmp(&pair[1]) == order)
+            .count()
+    });
+    let mut values = series.concat();
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    if 2 * rises.min(falls) < FEWEST_CHANGES || values.len() <= 2 {
+        return None;
+    }
+    let (mut nearer, mut further) = (0.0, 0.0);
+    for readings in series {
+        for (row, &back) in (0..readings.len())
+            .zip(FURTHER.iter().cycle())
+            .filter(|&(row, &back)| row >= back)
+        {
+            let [last, earlier] =
+                [1, back].map(|back| (readings[row] - readings[row - back]).abs());
+            nearer += f64::from(last < earlier);
+            further += f64::from(last > earlier);
+        }
+    }
+    let compared: f64 = nearer + further;
+    Some(nearer - further > (0.15 * compared).max(4.0 * compared.sqrt()))
+}
