@@ -89,7 +89,7 @@ impl HeldOut {
         peaks
     }
 
-    /// How many rows of a machine are worth one independent score.
+    /// How many rows of a machine are worth one independent score. A fault raises some in any log.
     pub fn memory(&self) -> usize {
         let of_machine = |scores: &Vec<f64>| {
             let median = quantile(scores.iter().copied(), 0.5);
@@ -97,7 +97,7 @@ impl HeldOut {
             gpnd_metrics::autocorrelation_time(&is_high)
         };
         quantile(self.machines.iter().map(of_machine), 0.5)
-            .max(1.0)
+            .max((LULL / 2) as f64)
             .round() as usize
     }
 }

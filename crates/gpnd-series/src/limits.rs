@@ -13,7 +13,7 @@ const MOST_COLUMNS: usize = 16;
 const ROWS: usize = 400;
 /// The sizes that are searched, as powers of two times the column's standard deviation.
 const RANGE: [f64; 2] = [-10.0, 10.0];
-const HALVINGS: usize = 7;
+const HALVINGS: usize = 8;
 
 impl SeriesModel {
     /// Finds by bisection the least shift of each column of a normal `log` for which nine rows in ten

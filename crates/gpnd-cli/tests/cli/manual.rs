@@ -62,8 +62,8 @@ fn a_log() {
         fs::write(desk.path(name), header.to_owned() + &lines.concat()).unwrap();
     }
     let printed = walk(&desk, "### A log");
-    assert!(printed.contains("is a log") && printed.contains("flow (mean)"));
-    assert!(read(&desk, "results.csv").contains(",true,flow"));
+    assert!(printed.contains("is a log") && printed.contains("flow is high"));
+    assert!(read(&desk, "events.jsonl").contains("flow is high"));
 }
 
 #[test]
@@ -83,8 +83,8 @@ fn the_papers() {
 #[test]
 fn bash_completes_an_option() {
     let script = r#"eval "$("$0" completions bash)"
-        COMP_WORDS=(gpnd fit --false) COMP_CWORD=2
-        _gpnd gpnd --false fit
+        COMP_WORDS=(gpnd fit --false-alarm-) COMP_CWORD=2
+        _gpnd gpnd --false-alarm- fit
         echo "${COMPREPLY[@]}""#;
     let arguments = ["-c", script, env!("CARGO_BIN_EXE_gpnd")];
     let output = Command::new("bash").args(arguments).output().unwrap();

@@ -17,7 +17,8 @@ fn columns_are_matched_by_name_whatever_the_spreadsheet_did() {
         format!("id,heat,pressure\n{lines}"),
     )
     .unwrap();
-    desk.succeed("fit normal.csv -o model");
+    // These rows rise in ramps, as a log's would.
+    desk.succeed("fit normal.csv -o model --time none");
     assert_eq!(
         desk.json("info model --json")["input_shape"],
         serde_json::json!([2])

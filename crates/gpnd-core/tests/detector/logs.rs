@@ -228,7 +228,13 @@ fn a_steady_log_raises_no_alert_until_it_is_shifted_and_none_after_calibrating()
     let detector = fit(&plant.rows(0..1000), None, None).unwrap();
     let at = 1000 + alert(&detector, 1000..9000).unwrap().at;
     assert!((6000..6300).contains(&at), "{at}");
-    let calibrated = detector.recalibrate(&plant.rows(6100..7000)).unwrap();
+    // A threshold above the shifted rows would catch little, so the model learns them instead.
+    assert_refused(
+        detector.recalibrate(&plant.rows(6100..7000)),
+        "update the model",
+    );
+    let updated = detector.update(&plant.rows(6100..6600)).unwrap();
+    let calibrated = updated.recalibrate(&plant.rows(6600..7000)).unwrap();
     assert_eq!(alert(&calibrated, 7000..9000), None);
     assert!(flagged(&calibrated, &plant.rows(7000..9000)) < 0.1);
 }

@@ -1,7 +1,5 @@
 //! Whether a column's readings depend on those before them.
 
-use std::cmp::Ordering;
-
 /// The rows back that a reading is compared with, beside the row before. They are primes, to match no period.
 const FURTHER: [usize; 4] = [7, 13, 23, 37];
 /// A column that changes less often may be a setting of each lot.
@@ -27,15 +25,25 @@ pub(super) fn is_correlated(series: &[Vec<f64>]) -> bool {
     products.abs() > (4.0 / (pairs as f64).sqrt()).max(0.1) * squares
 }
 
+/// Whether the readings only rise or only fall, and do so often.
+pub(super) fn is_sorted(series: &[Vec<f64>]) -> bool {
+    let [rises, falls] = rises_and_falls(series);
+    rises.min(falls) == 0 && rises.max(falls) >= FEWEST_CHANGES
+}
+
+fn rises_and_falls(series: &[Vec<f64>]) -> [usize; 2] {
+    let counts = series
+        .iter()
+        .map(|readings| crate::clock::rises_and_falls(readings.iter().copied()));
+    counts.fold([0; 2], |sums, counts| {
+        [sums[0] + counts[0], sums[1] + counts[1]]
+    })
+}
+
 /// Whether a reading is plainly nearer to the one before than to those a little further back. In a table
-/// that is only sorted, by a class or by another column, it is not. `None` if the column cannot tell.
+/// that is only sorted by class, it is not. `None` if the column cannot tell.
 pub(super) fn plainly_follows(series: &[Vec<f64>]) -> Option<bool> {
-    let steps = || series.iter().flat_map(|readings| readings.windows(2));
-    let [rises, falls] = [Ordering::Less, Ordering::Greater].map(|order| {
-        steps()
-            .filter(|pair| pair[0].total_cmp(&pair[1]) == order)
-            .count()
-    });
+    let [rises, falls] = rises_and_falls(series);
     let mut values = series.concat();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();

@@ -265,6 +265,10 @@ impl Head {
                         == 1
                         || columns.clone().all(is_constant)));
         }
+        // Whatever goes with the column that a table is sorted by seems to follow its last value too.
+        if columns.clone().any(|series| dependence::is_sorted(&series)) {
+            return false;
+        }
         let votes: Vec<bool> = columns
             .filter_map(|series| dependence::plainly_follows(&series))
             .collect();

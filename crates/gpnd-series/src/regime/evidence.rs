@@ -8,7 +8,7 @@ use super::channels::Channels;
 use super::dynamics::{Dynamics, Products};
 use super::season::{Cycle, Tally};
 use super::track::{Summed, Track};
-use super::view::{Kind, View, state};
+use super::view::{Kind, View};
 use crate::readings::Readings;
 use gpnd_data::hash;
 use gpnd_density::quantile;
@@ -18,7 +18,7 @@ const MOST_REGRESSED: usize = 50_000;
 /// A log is cut into this many blocks, whose means show its slow movements.
 const BLOCKS: usize = 20;
 /// A random walk may stray so many times its step from block to block, in a few times the length of the log.
-const REACH: f64 = 9.0;
+const REACH: f64 = 12.0;
 
 pub(super) struct Evidence {
     pub folds: Vec<Range<usize>>,
@@ -78,7 +78,7 @@ impl Evidence {
                 for (&view, windows) in views.iter().zip(&mut evidence.windows) {
                     match view.kind {
                         _ if !is_drawn(row, wanted(view), rows) => continue,
-                        Kind::State => windows.values.extend(state(&track, moment.at)),
+                        Kind::State => windows.values.extend(values().map(|value| value as f32)),
                         Kind::Shape if moment.age >= view.rows => {
                             (0..channels.judged).for_each(|channel| {
                                 view.shape(&track, channel, moment.at, &mut windows.values)

@@ -50,6 +50,12 @@ impl Regime {
                 let share = 1.0 / (self.views.len() as f32 * self.unit);
                 let mut sums = Terms::default();
                 for (view, term) in self.views.iter().zip(&mut terms) {
+                    // Calm has no echo, since one real change ends it.
+                    let cap = if view.kind == Kind::Calm {
+                        MAX_SIZE
+                    } else {
+                        cap
+                    };
                     *term = share * view.weight() * libm::log1pf(term.min(cap).powi(3));
                     *match view.kind {
                         Kind::Dynamics => &mut sums.dynamics,
@@ -129,13 +135,9 @@ impl Regime {
                 let size = |view: usize| sizes[view * self.channels.judged + channel];
                 // The view in which it stands out most says what was expected. The state's always has a residual.
                 let worst = linear().max_by(|&a, &b| size(a).abs().total_cmp(&size(b).abs()));
-                let [mut departure, mut tolerance] = worst.map_or([0.0; 2], |view| {
+                let [departure, tolerance] = worst.map_or([0.0; 2], |view| {
                     self.densities[view].departure(residual(view), channel)
                 });
-                if worst.is_some_and(|view| self.views[view].kind == Kind::State) {
-                    let normal = libm::sinhf(libm::asinhf(value) - departure);
-                    (departure, tolerance) = (value - normal, tolerance * normal.hypot(1.0));
-                }
                 let level: f64 = linear().map(|view| share(view, channel)).sum();
                 let symptom = if 3.0 * run > weight {
                     if is_missing {

@@ -10,7 +10,7 @@ use super::evidence::Evidence;
 use super::kernels::Points;
 use super::season::Season;
 use super::track::{Moment, Summed, Track};
-use super::view::{Kind, View, state};
+use super::view::{Kind, View};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Predictor {
@@ -18,6 +18,9 @@ pub(super) struct Predictor {
     pub season: Option<Season>,
     /// For each view: its normal states, or each judged channel's normal shapes, or nothing.
     points: Vec<Vec<Points>>,
+    /// What each channel is multiplied by in the states. One that wanders counts little, or it would leave a row
+    /// few neighbours once it has gone beyond its range.
+    emphases: Vec<f32>,
 }
 
 /// One view's residuals of some rows: a value for each channel, and then the pace. A row that the view
@@ -34,14 +37,28 @@ impl Predictor {
     ) -> Self {
         let folds = (0..evidence.folds.len()).filter(move |&fold| Some(fold) != held_out);
         let width = channels.all.len();
+        let levels = evidence.unseen_levels();
+        let emphases: Vec<f32> = (0..width)
+            .map(|at| (1.0 + levels[(at, at)]).recip() as f32)
+            .collect();
         let points = views.iter().zip(&evidence.windows).map(|(view, windows)| {
             let (sets, dim) = view.points(channels);
             let overlapping = held_out.map_or(0..0, |fold| {
                 evidence.folds[fold].start..evidence.folds[fold].end + view.rows - 1
             });
+            let factors = if view.kind == Kind::State {
+                &emphases[..]
+            } else {
+                &[1.0]
+            };
+            let values: Vec<f32> = windows
+                .values
+                .iter()
+                .zip(factors.iter().cycle())
+                .map(|(value, factor)| value * factor)
+                .collect();
             let of_set = |set: usize| {
-                let all = windows
-                    .values
+                let all = values
                     .chunks_exact(dim)
                     .skip(set)
                     .step_by(sets)
@@ -62,6 +79,7 @@ impl Predictor {
                 Season::fit(*cycle, width, folds.map(|fold| &tallies[fold]))
             }),
             points: points.collect(),
+            emphases,
         }
     }
 
@@ -75,6 +93,7 @@ impl Predictor {
                 .season
                 .as_ref()
                 .is_none_or(|season| season.is_sound(channels.all.len()))
+            && self.emphases.len() == channels.all.len()
             && self.points.len() == views.len()
             && self.points.iter().zip(views).all(suits)
     }
@@ -121,7 +140,9 @@ impl Predictor {
             }
             let rows = residuals.chunks_exact_mut(width + 1).zip(moments);
             match view.kind {
-                Kind::State => from_nearest_states(view, &points[0], track, rows.collect()),
+                Kind::State => {
+                    from_nearest_states(view, &points[0], &self.emphases, track, rows.collect())
+                }
                 Kind::Shape => from_nearest_shapes(view, points, track, rows.collect()),
                 _ => {}
             }
@@ -145,6 +166,7 @@ impl View {
 fn from_nearest_states(
     view: View,
     points: &Points,
+    emphases: &[f32],
     track: &Track,
     rows: Vec<(&mut [f32], &Moment)>,
 ) {
@@ -154,12 +176,17 @@ fn from_nearest_states(
         .collect();
     places.sort_unstable();
     places.dedup();
-    let mut gaps: Vec<f32> = places.iter().flat_map(|&at| state(track, at)).collect();
-    let (nearest, width) = (points.nearest(&gaps), gaps.len() / places.len().max(1));
-    for (gaps, nearest) in gaps.chunks_exact_mut(width.max(1)).zip(nearest) {
-        gaps.iter_mut()
-            .zip(points.point(nearest))
-            .for_each(|(gap, normal)| *gap -= normal);
+    let mut gaps: Vec<f32> = places
+        .iter()
+        .flat_map(|&at| track.means(Summed::Value, at, 1))
+        .zip(emphases.iter().cycle())
+        .map(|(value, emphasis)| value as f32 * emphasis)
+        .collect();
+    let (nearest, width) = (points.nearest(&gaps), emphases.len());
+    for (gaps, nearest) in gaps.chunks_exact_mut(width).zip(nearest) {
+        for ((gap, normal), emphasis) in gaps.iter_mut().zip(points.point(nearest)).zip(emphases) {
+            *gap = (*gap - normal) / emphasis;
+        }
     }
     for (row, moment) in rows {
         let end = places.partition_point(|&at| at <= moment.at);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::track::{Moment, Summed, Track};
+use super::track::{Moment, Track};
 
 /// A window is cut into at most so many blocks, so a long one costs no more than a short one.
 const MOST_BLOCKS: usize = 16;
@@ -78,7 +78,8 @@ impl View {
             Kind::Dynamics if self.rows == 1 => 2.0,
             Kind::Dynamics | Kind::State | Kind::Calm => 1.0,
             Kind::Season => 0.7,
-            Kind::Shape | Kind::SeasonChange => 2.0,
+            Kind::Shape => 2.0,
+            Kind::SeasonChange => 3.0,
         }
     }
 
@@ -110,11 +111,4 @@ impl View {
                 .map(|number| ((total(number + 1) - total(number)) * share - mean) as f32),
         );
     }
-}
-
-/// The row `at` a place. Far values are drawn in, so that a heavy tail in one channel does not drown the others.
-pub(super) fn state(track: &Track, at: usize) -> impl Iterator<Item = f32> {
-    track
-        .means(Summed::Value, at, 1)
-        .map(|value| libm::asinhf(value as f32))
 }
