@@ -56,7 +56,7 @@ impl Extremes {
 
 impl Envelope {
     /// Learns from `normal` rows, and puts the floor above the `calibration`'s scores and the `threshold`.
-    /// Images have none.
+    /// Images have none, and the columns that are `given` have no bounds.
     ///
     /// # Errors
     /// If a row cannot be read.
@@ -64,6 +64,7 @@ impl Envelope {
         normal: &Dataset,
         preprocessing: &Preprocessing,
         (calibration, threshold): (&Calibration, f64),
+        given: &[String],
     ) -> Result<Option<Self>> {
         let columns = preprocessing.encoding();
         if columns.is_empty() {
@@ -116,7 +117,9 @@ impl Envelope {
         }
         envelope.most_missing = most_missing.midpoint(columns.len());
 
-        let is_number = |at: usize| matches!(columns[at].encoding, Encoding::Number { .. });
+        let given = normal.positions(given)?;
+        let is_given = |name: &String| given.iter().any(|&at| normal.columns()[at].name == *name);
+        let is_number = |at: usize| matches!(columns[at].encoding, Encoding::Number { .. }) && !is_given(&columns[at].name);
         let mut excesses: Vec<f32> = (0..columns.len())
             .filter(|&at| is_number(at))
             .flat_map(|at| extremes[at].excesses())

@@ -56,6 +56,8 @@ pub enum Note {
     Counters { columns: String },
     /// Most rows do not follow the one before as in the fitted log, so they are judged without it. Check the order and the rate of the readings.
     MostlyGaps,
+    /// Most rows score high, and this model judges each by those before it. If their order means nothing, fit again with the time as none.
+    MayBeShuffled,
     /// {origin} holds windows of {readings} readings from {sensors} sensors. If they are pictures, give the time as none.
     Windows {
         origin: String,

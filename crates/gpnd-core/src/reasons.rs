@@ -88,7 +88,8 @@ pub(crate) fn of_row<T: AsRef<str>>(
     reason(first)
         .into_iter()
         .chain(others)
-        .take(MOST_REASONS)
+        // Grossly wrong cells share the blame equally, and are all named.
+        .take(MOST_REASONS.max(blames.iter().take_while(|blame| blame.weight == first.weight && blame.weight > 0.0).count()))
         .collect()
 }
 
@@ -98,7 +99,7 @@ pub(crate) fn of_suspects(columns: &[EncodedColumn], suspects: &[Suspect]) -> Ve
         .first()
         .map_or(0.0, |first| LEAST_SHARE * first.weight);
     let reason = |suspect: &Suspect| Reason {
-        column: columns[suspect.column].name.clone() + if suspect.is_rate { " (rise)" } else { "" },
+        column: suspect.title(&columns[suspect.column].name),
         value: suspect
             .name
             .clone()

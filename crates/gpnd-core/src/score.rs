@@ -351,8 +351,11 @@ impl Inspections {
 
     /// What the user should know of the samples so far.
     pub fn note(&self) -> Option<Note> {
-        matches!(&self.0, Source::Log(.., stream) if stream.is_mostly_gaps())
-            .then_some(Note::MostlyGaps)
+        match &self.0 {
+            Source::Log(.., stream) if stream.is_mostly_gaps() => Some(Note::MostlyGaps),
+            Source::Log(.., stream) if stream.may_be_shuffled() => Some(Note::MayBeShuffled),
+            _ => None,
+        }
     }
 }
 

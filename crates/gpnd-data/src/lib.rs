@@ -76,5 +76,6 @@ pub use sample::Sample;
 pub use screening::{Screened, gross_outliers};
 pub use shape::Shape;
 pub use sketch::Sketches;
+pub use table_text::DateOrder;
 pub use training_set::TrainingSet;
 pub use {image, ndarray};

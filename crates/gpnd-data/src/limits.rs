@@ -16,6 +16,15 @@ pub const MAX_SIDE: usize = 1 << 17;
 /// Values in one vector, and columns in a table.
 pub const MAX_VECTOR_LEN: usize = 1 << 20;
 
+/// Bytes in one row of a text table.
+pub const MAX_ROW_BYTES: usize = 32 << 20;
+
+/// Bytes in one cell of a table.
+pub const MAX_CELL_BYTES: usize = 1 << 20;
+
+/// Bytes that a fit may need to compare vectors with each other: 4 for each of up to 128 columns and 128 more, for each row.
+pub const MAX_SCREENING_BYTES: usize = 2 << 30;
+
 /// Different values in a column of categories.
 pub const MAX_CATEGORIES: usize = 10_000;
 

@@ -146,9 +146,9 @@ fn one_value(column: &EncodedColumn, vector: &[f32]) -> f32 {
     match column.encoding {
         _ if slots[0].is_nan() => 0.0,
         Encoding::Number { .. } => slots[0],
-        Encoding::Category(_) => {
+        Encoding::Category(ref categories) => {
             let slot = slots.iter().position(|&value| value != 0.0).unwrap_or(0);
-            4.0 * (slot + 1) as f32 / slots.len() as f32
+            4.0 * (slot + 1) as f32 / categories.slots() as f32
         }
     }
 }

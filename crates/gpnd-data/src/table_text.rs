@@ -4,6 +4,15 @@ use crate::formats::source::Storage;
 use crate::formats::table::Table;
 use crate::{Batch, Dataset, Error, Fault, Result};
 
+/// How to read `01/02/2024`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum DateOrder {
+    /// As 1 February.
+    DayFirst,
+    /// As 2 January.
+    MonthFirst,
+}
+
 impl Dataset {
     /// For each sample in turn, its cells in the columns with these `names`. An error ends it.
     ///
@@ -38,6 +47,15 @@ impl Dataset {
     /// # Errors
     /// As [`Self::cells`], and if the file cannot be read.
     pub fn times(&self, name: &str) -> Result<Vec<f64>> {
+        Ok(self.times_as(name, None)?.0)
+    }
+
+    /// As [`Self::times`], but in the `known` order where both suit as much of the column. Also gives the order
+    /// that it took, or the known one if that made no difference.
+    ///
+    /// # Errors
+    /// As [`Self::times`].
+    pub fn times_as(&self, name: &str, known: Option<DateOrder>) -> Result<(Vec<f64>, Option<DateOrder>)> {
         let (table, mut day_first, mut month_first) = (self.table()?, Vec::new(), Vec::new());
         let column = self.positions(&[name])?[0];
         let seconds = |batch: &Batch, index| table.seconds(batch.table_row(index).value(column));
@@ -51,10 +69,13 @@ impl Dataset {
             let unread = times.iter().filter(|time| time.is_nan()).count();
             (unread, extreme(f64::max) - extreme(f64::min))
         };
-        if misfit(&month_first) < misfit(&day_first) {
-            return Ok(month_first);
-        }
-        Ok(day_first)
+        let (by_day, by_month) = (misfit(&day_first), misfit(&month_first));
+        let order = match known {
+            _ if by_day == by_month || (by_day.0 == by_month.0 && known.is_some()) => known,
+            _ if by_month < by_day => Some(DateOrder::MonthFirst),
+            _ => Some(DateOrder::DayFirst),
+        };
+        Ok((if order == Some(DateOrder::MonthFirst) { month_first } else { day_first }, order))
     }
 
     /// The error for the sample at `index`, which has a `fault`.

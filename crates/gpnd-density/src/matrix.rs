@@ -46,15 +46,30 @@ pub fn complete(precision: &[f64], values: &mut [f64]) {
     }
     missing.iter().for_each(|&axis| values[axis] = 0.0);
     let rows = missing.iter().map(|&axis| &precision[axis * dim..][..dim]);
-    let pulls: Vec<f64> = rows.clone().map(|row| dot(row, values)).collect();
-    let system: Vec<f64> = rows
-        .flat_map(|row| missing.iter().map(|&axis| row[axis]))
-        .collect();
-    for row in whitening(&system, missing.len(), 1e-12).chunks_exact(missing.len()) {
-        let pull = dot(row, &pulls);
-        for (&axis, entry) in missing.iter().zip(row) {
-            values[axis] -= entry * pull;
+    let mut means: Vec<f64> = rows.clone().map(|row| -dot(row, values)).collect();
+    let mut system = Vec::with_capacity(missing.len().pow(2));
+    rows.for_each(|row| system.extend(missing.iter().map(|&axis| row[axis])));
+    solve(&mut system, 1e-12, &mut means);
+    missing.into_iter().zip(means).for_each(|(axis, mean)| values[axis] = mean);
+}
+
+/// Replaces `values` by `(matrix + ridge * I)⁻¹ values`, and the lower triangle of the symmetric `matrix` by its Cholesky factor.
+pub fn solve(matrix: &mut [f64], ridge: f64, values: &mut [f64]) {
+    let dim = values.len();
+    for axis in 0..dim {
+        let (done, rest) = matrix.split_at_mut(axis * dim);
+        let row = &mut rest[..=axis];
+        for (other, earlier) in done.chunks_exact(dim).enumerate() {
+            row[other] = (row[other] - dot(&row[..other], &earlier[..other])) / earlier[other];
         }
+        // Only rounding can make the unexplained variance negative.
+        row[axis] = ((row[axis] - dot(&row[..axis], &row[..axis])).max(0.0) + ridge).sqrt();
+        values[axis] = (values[axis] - dot(&row[..axis], &values[..axis])) / row[axis];
+    }
+    for (axis, row) in matrix.chunks_exact(dim.max(1)).enumerate().rev() {
+        values[axis] /= row[axis];
+        let (earlier, own) = values.split_at_mut(axis);
+        add_scaled(earlier, -own[0], row);
     }
 }
 

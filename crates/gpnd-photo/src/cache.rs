@@ -84,10 +84,10 @@ impl Records {
     fn load(&mut self, path: &Path) -> io::Result<bool> {
         let mut options = File::options();
         let mut file = (options.read(true).write(true).create(true)).open(path)?;
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => io::Error::other("another fit is using it"),
-            TryLockError::Error(cause) => cause,
-        })?;
+        // Any other failure means that the file system has no locks, as some network shares do not.
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Err(io::Error::other("another fit is using it"));
+        }
         let (len, mut start) = (file.metadata()?.len(), Vec::new());
         let mut next = FeatureCache::SIGNATURE.len() as u64;
         (&file).take(next).read_to_end(&mut start)?;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use gpnd_data::{ColumnKind, Dataset, Error, Fault, Result};
+use gpnd_data::{ColumnKind, Dataset, DateOrder, Error, Fault, Result};
 
 pub(crate) const DAY: f64 = 86_400.0;
 /// One step in so many may go the wrong way, since clocks are put back, and pass midnight.
@@ -17,23 +17,49 @@ pub(crate) fn is_dated(time: f64) -> bool {
 pub(crate) struct Clock {
     pub column: String,
     pub is_dated: bool,
+    /// The column of dates, if `column` has only the time of day.
+    dates: Option<String>,
+    /// How `01/02/2024` is read, if the log has shown that. One day alone would not.
+    order: Option<DateOrder>,
 }
 
 impl Clock {
-    pub fn new(column: &str, times: &[f64]) -> Self {
+    /// The clock of a `column`, with its times.
+    pub fn fit(data: &Dataset, column: &str) -> Result<(Self, Vec<f64>)> {
+        let times = data.times(column)?;
         let dated = times.iter().filter(|&&time| is_dated(time)).count();
-        Self {
-            column: column.to_owned(),
-            is_dated: 2 * dated > times.iter().filter(|time| !time.is_nan()).count(),
-        }
+        let is_dated = 2 * dated > times.iter().filter(|time| !time.is_nan()).count();
+        Ok((Self { column: column.to_owned(), is_dated, dates: None, order: None }, times))
     }
 
-    /// The time of each row of `data`, or NaN where it has none that suits.
+    /// That of a column of dates and one of times of day among the `clocks`, if there are both.
+    pub fn joined(clocks: &[(Self, Vec<f64>)]) -> Option<(Self, Vec<f64>)> {
+        let find = |suits: fn(f64) -> bool| clocks.iter().find(|(_, times)| times.iter().any(|&time| suits(time)) && times.iter().all(|&time| time.is_nan() || suits(time)));
+        let (dates, days) = find(|time| is_dated(time) && time % DAY == 0.0)?;
+        let (clock, times) = find(|time| (0.0..DAY).contains(&time))?;
+        let joined = Self { is_dated: true, dates: Some(dates.column.clone()), ..clock.clone() };
+        Some((joined, days.iter().zip(times).map(|(day, time)| day + time).collect()))
+    }
+
+    /// Its one or two columns.
+    pub fn columns(&self) -> Vec<&String> {
+        [&self.column].into_iter().chain(&self.dates).collect()
+    }
+
+    pub fn read(&self, data: &Dataset) -> Result<Vec<f64>> {
+        self.clone().settle(data)
+    }
+
+    /// The time of each row of `data`, or NaN where it has none that suits. It remembers the order of day and month.
     ///
     /// # Errors
     /// If no cell suits, and one is filled.
-    pub fn read(&self, data: &Dataset) -> Result<Vec<f64>> {
-        let mut times = data.times(&self.column)?;
+    pub fn settle(&mut self, data: &Dataset) -> Result<Vec<f64>> {
+        let mut times;
+        (times, self.order) = data.times_as(self.dates.as_ref().unwrap_or(&self.column), self.order)?;
+        if self.dates.is_some() {
+            times.iter_mut().zip(data.times(&self.column)?).for_each(|(day, time)| *day += time);
+        }
         times
             .iter_mut()
             .filter(|time| is_dated(**time) != self.is_dated)

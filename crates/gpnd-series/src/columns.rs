@@ -47,7 +47,7 @@ impl Columns {
         let is_named = |names: Vec<usize>, name: &String| {
             names.iter().any(|&at| data.columns()[at].name == *name)
         };
-        let (by, given) = (data.positions(by.as_slice())?, data.positions(given)?);
+        let (by, given) = (data.positions(by.as_slice())?, data.fitted_positions(given)?);
         let role = |column: &gpnd_data::EncodedColumn| match &column.encoding {
             _ if is_named(by.clone(), &column.name) => Role::Machine,
             Encoding::Category(categories) => Role::Category {
@@ -179,7 +179,7 @@ impl Columns {
     /// The model's clock, if `data` has its column.
     pub fn clock_of(&self, data: &Dataset) -> Option<&Clock> {
         let has_column = |clock: &&Clock| {
-            data.array_shape().is_none() && data.positions(&[&clock.column]).is_ok()
+            data.array_shape().is_none() && data.positions(&clock.columns()).is_ok()
         };
         self.parts.clock.as_ref().filter(has_column)
     }

@@ -52,7 +52,7 @@ pub struct Instant {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Cause {
-    /// Its name.
+    /// Its name, with `(rise)` for a counter.
     pub column: String,
     /// What was wrong with it in most of the event.
     pub symptom: Symptom,
@@ -167,7 +167,7 @@ impl Open {
                     symptom = Symptom::Erratic;
                 }
                 let known = |value: f64| Some(value).filter(|value| value.is_finite());
-                let column = model.columns.name(column).to_owned();
+                let column = worst.title(model.columns.name(column));
                 Some((
                     total.sqrt(),
                     Cause {
@@ -225,7 +225,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} is {}", self.column, self.symptom)?;
         match (&self.name, self.value, self.expected, self.symptom) {
-            (Some(name), ..) => write!(f, " ({name})"),
+            (Some(name), ..) if !name.is_empty() => write!(f, " ({name})"),
             (_, Some(value), Some(expected), Symptom::High | Symptom::Low) => {
                 write!(f, " ({value}, expected {expected})")
             }

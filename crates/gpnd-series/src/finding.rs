@@ -116,6 +116,11 @@ impl Suspect {
         }
     }
 
+    /// What to call it, given its column's `name`.
+    pub fn title(&self, name: &str) -> String {
+        format!("{name}{}", if self.is_rate { " (rise)" } else { "" })
+    }
+
     /// What was expected, without the digits that its tolerance makes meaningless.
     pub fn rounded_expectation(&self) -> f64 {
         rounded(self.expected, self.tolerance)

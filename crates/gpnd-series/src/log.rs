@@ -1,9 +1,9 @@
 //! A normal log in memory, machine by machine.
 
-use crate::clock::{Clock, is_newest_first, reading_order};
+use crate::clock::{Clock, is_dated, is_newest_first, reading_order};
 use crate::columns::{Columns, Reader};
 use crate::excursions::excursions;
-use crate::find::{FEWEST_ROWS, Layout, Settings, are_shared};
+use crate::find::{FEWEST_ROWS, Layout, Settings};
 use crate::readings::{Readings, Role, Row};
 use gpnd_data::{Dataset, Error, Fault, RawRows, Result, category_key, gross_outliers};
 
@@ -207,7 +207,11 @@ impl Log {
     pub fn shares_times(&self) -> bool {
         self.machines
             .iter()
-            .any(|readings| are_shared(&readings.times))
+            .any(|readings| {
+            let mut times: Vec<f64> = readings.times.iter().copied().filter(|&time| is_dated(time)).collect();
+            times.sort_unstable_by(f64::total_cmp);
+            4 * times.windows(2).filter(|pair| pair[0] == pair[1]).count() > readings.len()
+        })
     }
 
     /// The rows that a machine needs to be learned.

@@ -96,7 +96,7 @@ impl SeriesModel {
     /// row gets the score of the regime that it suits best, so no score rises.
     ///
     /// # Errors
-    /// If a machine has eight regimes already.
+    /// If a machine has eight regimes already, or the log has no reading of one of its columns.
     pub fn updated(&self, log: &mut Log) -> Result<Self> {
         let is_full = |(regimes, readings): (&Vec<Regime>, &Readings)| {
             regimes.len() >= MOST_REGIMES && readings.len() > 0
@@ -109,6 +109,13 @@ impl SeriesModel {
                     MOST_REGIMES - 1
                 ),
             ));
+        }
+        for (regimes, readings) in self.learned.machines.iter().zip(&log.machines).filter(|(_, readings)| readings.len() > 0) {
+            let mut judged = regimes.iter().flat_map(Regime::judged_columns).filter(|(_, scale, _)| scale.is_finite());
+            if let Some((column, ..)) = judged.find(|&(column, ..)| readings.column(column).all(f64::is_nan)) {
+                let rule = format!("column {:?} has no reading in {}, so any would then pass; fit again without it", self.columns.name(column), log.data.origin());
+                return Err(Error::invalid("update", rule));
+            }
         }
         let (mut model, _) = Self {
             columns: log.columns.clone(),

@@ -198,8 +198,7 @@ impl SeriesModel {
             if !suspect.is_rate || reading.is_nan() {
                 suspect.value = reading;
             }
-            if reading.is_nan() {
-                suspect.symptom = Symptom::Missing;
+            if self.is_empty(&row.values) { suspect.symptom = Symptom::Missing;
             }
         }
         if row.unknown.is_some() || (!self.learned.may_be_empty && self.is_empty(&row.values)) {
@@ -273,7 +272,8 @@ pub struct Stream {
     ready: VecDeque<Option<Result<Scored>>>,
     given: usize,
     events: Vec<Event>,
-    rows_after_gaps: usize,
+    rows_after_gaps: u64,
+    high_rows: u64,
 }
 
 impl Stream {
@@ -321,7 +321,7 @@ impl Stream {
             ready: VecDeque::new(),
             given: 0,
             events: Vec::new(),
-            rows_after_gaps: 0,
+            rows_after_gaps: 0, high_rows: 0,
         })
     }
 
@@ -332,7 +332,11 @@ impl Stream {
 
     /// Whether most rows so far came after a gap, as they do if they are in no order, or far sparser than the fitted ones.
     pub fn is_mostly_gaps(&self) -> bool {
-        self.memory.rows > 10 && 2 * self.rows_after_gaps as u64 > self.memory.rows
+        self.memory.rows > 10 && 2 * self.rows_after_gaps > self.memory.rows }
+
+    /// Whether most rows so far scored high under a model without times, as they do if they are in no order.
+    pub fn may_be_shuffled(&self) -> bool {
+        self.model.time_column().is_none() && self.memory.rows > 10 && 2 * self.high_rows > self.memory.rows
     }
 
     fn score_batch(&mut self, batch: &Batch) {
@@ -391,7 +395,8 @@ impl Stream {
             });
             if let Ok(scored) = &result {
                 self.memory.rows += 1;
-                self.rows_after_gaps += usize::from(scored.finding.is_after_gap);
+                self.rows_after_gaps += u64::from(scored.finding.is_after_gap);
+ self.high_rows += u64::from(scored.finding.score > 1.0);
                 let observe = |threshold| {
                     self.memory
                         .events

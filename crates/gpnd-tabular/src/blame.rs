@@ -8,6 +8,9 @@ use gpnd_density::{Result, check};
 
 /// A wider row's columns are not all tried, but only so many by each of two cheap signs.
 const SUSPECTS: usize = 8;
+/// A value that is so many times its normal range beyond that range is grossly wrong.
+const GROSS: f32 = 2.0;
+const MOST_GROSS: usize = 30;
 
 /// Ranks the `columns` of a `row` by their squared distance from its `reconstruction`, for a model
 /// that cannot score a row without one of them. A missing value has no distance.
@@ -32,7 +35,8 @@ pub fn blame_by_residual(
 
 impl NeighbourModel {
     /// Scores `row` without each of its `columns` in turn, and gives them from the most to the least
-    /// to blame. A column is a run of inputs. Of more than 16, only the likeliest are given.
+    /// to blame. A column is a run of inputs. Of more than 16, only the likeliest are given. If several
+    /// are grossly wrong, those are given, with equal weights.
     ///
     /// # Errors
     /// If `row` is not one row long, or a column is empty or beyond it.
@@ -48,7 +52,23 @@ impl NeighbourModel {
         whole: &NeighbourScore,
         columns: &[Range<usize>],
     ) -> Result<Vec<Blame>> {
-        let suspects = self.suspects(row, &whole.expected, columns);
+        let is_judged = |column: &usize| !self.parts.given.contains(&columns[*column].start);
+        let is_gross = |at: usize| {
+            let [low, high] = self.ranges[at];
+            (row[at] - row[at].clamp(low, high)).abs() > GROSS * (high - low).max(1.0)
+        };
+        let gross: Vec<usize> = (0..columns.len()).filter(is_judged).filter(|&column| columns[column].clone().any(is_gross)).collect();
+        // Without any one of several such columns, the others would still decide the score and what is expected.
+        if gross.len() > 1 {
+            let mut rest = row.to_vec();
+            gross.iter().for_each(|&column| rest[columns[column].clone()].fill(f32::NAN));
+            let without = self.score(&rest)?.remove(0);
+            let weight = ((whole.total() - whole.missing) - (without.total() - without.missing)) / gross.len() as f64;
+            let blame = |column| Blame { column, weight, expected: without.expected.clone() };
+            return Ok(gross.into_iter().take(MOST_GROSS).map(blame).collect());
+        }
+        let mut suspects = self.suspects(row, &whole.expected, columns);
+        suspects.retain(is_judged);
         let mut rows = row.repeat(suspects.len());
         for (row, &column) in rows.chunks_exact_mut(row.len()).zip(&suspects) {
             row[columns[column].clone()].fill(f32::NAN);

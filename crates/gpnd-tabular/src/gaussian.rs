@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::one_hot;
+use crate::{Context, one_hot};
 use gpnd_density::matrix::{self, add_scaled, dot, whitening};
 use gpnd_density::{Result, check};
 
@@ -16,9 +16,22 @@ const RIDGE: f64 = 1e-4;
 const SHRINKAGE: f64 = 0.3;
 const LEAST_VARIANCE: f64 = 1e-6;
 
+/// Steps of conjugate gradients in one round of imputation. They are exact for as many missing values.
+const STEPS: usize = 8;
+
+pub(crate) fn widest_block() -> usize {
+    WIDEST_BLOCK
+}
+
+/// The width of blocks for so many `rows` of `dim` inputs. In long rows it is what the rows can show, which also
+/// keeps the model about as large as they are.
+pub(crate) fn block_width(rows: usize, dim: usize) -> usize {
+    if dim > WIDEST_BLOCK { (rows / 4).clamp(1, WIDEST_BLOCK) } else { WIDEST_BLOCK }
+}
+
 /// Runs of about equally many inputs.
-pub(crate) fn blocks(dim: usize) -> impl Iterator<Item = Range<usize>> {
-    let width = dim.div_ceil(dim.div_ceil(WIDEST_BLOCK));
+fn blocks(dim: usize, widest: usize) -> impl Iterator<Item = Range<usize>> {
+    let width = dim.div_ceil(dim.div_ceil(widest));
     (0..dim)
         .step_by(width)
         .map(move |start| start..dim.min(start + width))
@@ -50,8 +63,8 @@ impl Gaussian {
     }
 
     /// From the blocks' matrices, end to end.
-    pub fn from_whitening(mut values: &[f64], dim: usize) -> Result<Vec<Self>> {
-        let total = blocks(dim).map(|span| span.len().pow(2)).sum();
+    pub fn from_whitening(mut values: &[f64], dim: usize, widest: usize) -> Result<Vec<Self>> {
+        let total = blocks(dim, widest).map(|span| span.len().pow(2)).sum();
         check::length("the whitening", values.len(), total)?;
         check::all_within("the whitening", values, -1e12..=1e12)?;
         let block = |span: Range<usize>| {
@@ -59,12 +72,12 @@ impl Gaussian {
             (own, values) = values.split_at(span.len().pow(2));
             Self::new(span, own.to_vec())
         };
-        Ok(blocks(dim).map(block).collect())
+        Ok(blocks(dim, widest).map(block).collect())
     }
 
     /// `unknown` is the variance of each input that the `residuals` lack, since they were imputed.
-    pub fn fit(residuals: &[Vec<f64>], unknown: &[f64], categories: &[Range<usize>]) -> Vec<Self> {
-        let count = residuals.len() as f64;
+    pub fn fit(residuals: &[Vec<f64>], unknown: &[f64], context: &Context, widest: usize) -> Vec<Self> {
+        let (count, dim) = (residuals.len() as f64, unknown.len());
         let block = |span: Range<usize>| {
             let width = span.len();
             let mut covariance = vec![0.0; width * width];
@@ -78,12 +91,12 @@ impl Gaussian {
                 covariance[axis * width + axis] += unknown;
                 mean += covariance[axis * width + axis] / width as f64;
             }
-            let share = RIDGE + SHRINKAGE * (width as f64 / count).powi(2);
+            let share = RIDGE + SHRINKAGE * (dim.div_ceil(dim.div_ceil(WIDEST_BLOCK)) as f64 / count).powi(2);
             let ridge = share * mean.max(LEAST_VARIANCE);
-            one_hot::widen(&mut covariance, span.clone(), ridge, categories);
+            one_hot::widen(&mut covariance, span.clone(), ridge, context);
             Self::new(span, whitening(&covariance, width, ridge))
         };
-        let spans = Vec::from_iter(blocks(unknown.len()));
+        let spans = Vec::from_iter(blocks(dim, widest));
         spans.into_par_iter().map(block).collect()
     }
 
@@ -95,6 +108,33 @@ impl Gaussian {
     /// Mahalanobis length that those others have alone.
     pub fn complete(&self, residual: &mut [f64]) {
         matrix::complete(&self.precision, &mut residual[self.span.clone()]);
+    }
+
+    /// Moves the values of this block of a `residual` that the `row` lacks toward those that [`Self::complete`] gives.
+    pub fn refine(&self, residual: &mut [f64], row: &[f32]) {
+        let (residual, row) = (&mut residual[self.span.clone()], &row[self.span.clone()]);
+        let missing: Vec<usize> = (0..row.len()).filter(|&axis| row[axis].is_nan()).collect();
+        let mut gradient: Vec<f64> = missing.iter().map(|&axis| -dot(self.precision_row(axis), residual)).collect();
+        let system: Vec<f64> = missing.iter().flat_map(|&axis| missing.iter().map(move |&other| self.precision_row(axis)[other])).collect();
+        let mut direction = gradient.clone();
+        for _ in 0..STEPS.min(missing.len()) {
+            let bent: Vec<f64> = system.chunks_exact(missing.len()).map(|line| dot(line, &direction)).collect();
+            let size = dot(&gradient, &gradient);
+            let step = size / dot(&direction, &bent);
+            if !step.is_normal() {
+                break;
+            }
+            missing.iter().zip(&direction).for_each(|(&axis, along)| residual[axis] += step * along);
+            add_scaled(&mut gradient, -step, &bent);
+            let kept = dot(&gradient, &gradient) / size;
+            direction.iter_mut().zip(&gradient).for_each(|(along, slope)| *along = slope + kept * *along);
+        }
+    }
+
+    /// The standard deviation of an `input` under a `density`, given all the others.
+    pub fn deviation(density: &[Self], input: usize) -> f64 {
+        let block = density.iter().find(|block| block.span.contains(&input));
+        block.and_then(|block| block.conditional_variances().nth(input - block.span.start)).map_or(f64::NAN, f64::sqrt)
     }
 
     /// The squared Mahalanobis length of this block of a complete residual.

@@ -1,9 +1,12 @@
 //! Novelty detection in tables by k nearest neighbours (kNN): the manifold is a set of normal rows.
 
 mod blame;
+mod context;
 mod fit;
 mod gaussian;
+mod logarithm;
 mod model;
+mod neighbourhood;
 mod one_hot;
 mod search;
 
@@ -14,11 +17,12 @@ use serde::{Deserialize, Serialize};
 pub use self::blame::blame_by_residual;
 use self::gaussian::Gaussian;
 pub use self::model::NeighbourLearner;
-use self::search::{Index, Neighbour};
+pub use self::context::Context;
+pub use self::logarithm::Logarithm;
+use self::logarithm::logged;
+use self::neighbourhood::{Neighbourhood, Neighbours, present};
 use gpnd_density::{Result, check};
 
-/// The most neighbours that a row is compared with.
-const NEIGHBOURS: usize = 16;
 /// Values are cut off here, as preprocessing does.
 const MAX_VALUE: f32 = 1e6;
 
@@ -27,7 +31,8 @@ const MAX_VALUE: f32 = 1e6;
 /// A weighted mean of those rows is what the vector is expected to be, and the rest is its residual.
 /// The [terms](NeighbourScore) of the score measure the distance to the rows, and the residual
 /// under the covariance of normal residuals. A mean of rows keeps every linear relation among their
-/// inputs, so a breach of one is a residual that never occurs.
+/// inputs, so a breach of one is a residual that never occurs. The mean of their [logarithms](Logarithm)
+/// does the same for products and powers.
 ///
 /// NaN is a missing value. A vector is judged on the values that it has.
 ///
@@ -47,11 +52,16 @@ const MAX_VALUE: f32 = 1e6;
 #[derive(Clone, Debug)]
 pub struct NeighbourModel {
     parts: NeighbourParts,
-    index: Index,
+    neighbours: Neighbours,
     residuals: Vec<Gaussian>,
+    /// The rows on the logarithmic scales, and the density of the residuals there, if there is one.
+    logged_rows: Vec<f32>,
+    logged_residuals: Vec<Gaussian>,
+    /// Each input's least and greatest normal value.
+    ranges: Vec<[f32; 2]>,
 }
 
-/// All that a [`NeighbourModel`] has learned. Serialising leaves out the three large arrays.
+/// All that a [`NeighbourModel`] has learned. Serialising leaves out the large arrays.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NeighbourParts {
@@ -73,6 +83,24 @@ pub struct NeighbourParts {
     /// What a missing value in each input adds to the score.
     #[serde(rename = "hole_costs")]
     pub missing_costs: Vec<f64>,
+    /// The most inputs in a block.
+    #[serde(default = "gaussian::widest_block")]
+    pub block_width: usize,
+    /// The inputs that have a logarithmic scale.
+    #[serde(default)]
+    pub logarithms: Vec<Logarithm>,
+    /// As `whitening`, for the residual on those scales. It may be empty.
+    #[serde(skip)]
+    pub logged_whitening: Vec<f64>,
+    /// The weight of that residual.
+    #[serde(default)]
+    pub logged_weight: f64,
+    /// The inputs that help to predict the others, and are never blamed.
+    #[serde(default)]
+    pub given: Vec<usize>,
+    /// The score's first three terms are divided by the exponential of these times the row, within ±3. It may be empty.
+    #[serde(default)]
+    pub allowances: Vec<f64>,
 }
 
 /// The terms of a score. On the rows of the fit, the first three add up to about 1 or less in 19 of 20.
@@ -83,7 +111,7 @@ pub struct NeighbourScore {
     pub distance: f64,
     /// That distance, relative to those rows' distances to their own neighbours.
     pub isolation: f64,
-    /// The Mahalanobis length of the residual.
+    /// The Mahalanobis length of the residual, or of that on logarithmic scales if it is greater.
     pub residual: f64,
     /// What lifts those three toward 1 if values are far out in their tails. Faults among the normal
     /// rows vouch for others like them, and this keeps such rows high in the ranking.
@@ -119,10 +147,10 @@ impl NeighbourModel {
     /// Added to each neighbour's weight, in case all are equally far.
     pub const LEAST_WEIGHT: f64 = 1e-6;
 
-    /// The most rows of `dim` values to fit on: 5,000, or as many as fit in 32 MiB, but at least 1,024.
+    /// The most rows of `dim` values to fit on: 5,000, or as many as fit in 32 MiB, but at least 1,024 up to 256 MiB.
     /// The time to score grows with their number, and the time to fit with its square.
     pub fn capacity(dim: usize) -> usize {
-        ((1 << 23) / dim.max(1)).clamp(1024, 5000)
+        ((1 << 23) / dim.max(1)).clamp(1024, 5000).min((1 << 26) / dim.max(1))
     }
 
     /// A model from its [parts](Self::parts).
@@ -144,9 +172,30 @@ impl NeighbourModel {
         check::all_within("the tails", &parts.tails, 0.0..=1e12)?;
         check::all_within("the costs of missing values", costs, 0.0..=1e12)?;
         check::within("the usual excess", parts.usual_excess, 1.0..=1e30)?;
+        check::within("the block width", parts.block_width as f64, 1.0..=gaussian::widest_block() as f64)?;
+        check::within("the logged weight", parts.logged_weight, 0.0..=1e12)?;
+        check::all_within("the allowances", &parts.allowances, -1e12..=1e12)?;
+        if !parts.allowances.is_empty() {
+            check::length("the allowances", parts.allowances.len(), dim)?;
+        }
+        let sound = parts.logarithms.iter().filter(|logarithm| logarithm.is_sound(dim));
+        check::length("the sound logarithms", sound.count(), parts.logarithms.len())?;
+        parts.given.iter().try_for_each(|&input| check::at_least("inputs", dim, input.saturating_add(1)))?;
+        let density = |whitening| Gaussian::from_whitening(whitening, dim, parts.block_width);
+        let (logged_rows, logged_residuals) = match &parts.logged_whitening[..] {
+            [] => Default::default(),
+            whitening => (logged(&parts.rows, dim, &parts.logarithms), density(whitening)?),
+        };
+        let mut ranges = vec![[f32::MAX, f32::MIN]; dim];
+        for row in parts.rows.chunks_exact(dim) {
+            ranges.iter_mut().zip(row).for_each(|([low, high], &value)| (*low, *high) = (low.min(value), high.max(value)));
+        }
         Ok(Self {
-            residuals: Gaussian::from_whitening(&parts.whitening, dim)?,
-            index: Index::new(&parts.rows, dim),
+            residuals: density(&parts.whitening)?,
+            neighbours: Neighbours::new(&parts.rows, dim, &parts.logarithms, &parts.given),
+            logged_rows,
+            logged_residuals,
+            ranges,
             parts,
         })
     }
@@ -171,9 +220,14 @@ impl NeighbourModel {
         (self.residuals.iter()).map(|block| (block.span.clone(), &block.whitening[..]))
     }
 
+    /// The same for the residual on logarithmic scales, if the model has one.
+    pub fn logged_blocks(&self) -> impl Iterator<Item = (Range<usize>, &[f64])> {
+        (self.logged_residuals.iter()).map(|block| (block.span.clone(), &block.whitening[..]))
+    }
+
     /// The weight in the distance of each neighbour, nearest first.
     pub fn rank_weights(&self) -> Vec<f64> {
-        rank_weights(neighbour_count(self.rows()))
+        self.neighbours.ranks.clone()
     }
 
     /// Scores each of the `rows`, which lie end to end. A score does not depend on the other rows.
@@ -182,22 +236,34 @@ impl NeighbourModel {
     /// If the values do not make whole rows.
     pub fn score(&self, rows: &[f32]) -> Result<Vec<NeighbourScore>> {
         check::rows(rows.len(), self.dim())?;
-        let (rows, ranks) = (bounded(rows), self.rank_weights());
-        let found = self.index.nearest(&rows, ranks.len() + 1, |_, _| true);
-        let pairs = rows.chunks_exact(self.dim()).zip(found);
-        let score =
-            |(row, found): (_, Vec<_>)| self.judge(row, &Neighbourhood::new(&found, &ranks));
-        Ok(pairs.map(score).collect())
+        let rows = bounded(rows);
+        let pairs = rows.chunks_exact(self.dim()).zip(self.neighbours.around(&rows, |_, _| true));
+        Ok(pairs.map(|(row, around)| self.judge(row, &around)).collect())
     }
 
     fn judge(&self, row: &[f32], around: &Neighbourhood) -> NeighbourScore {
         let parts = &self.parts;
-        let mut expected = vec![0.0; row.len()];
-        let residual = around.residual(row, &parts.rows, &self.residuals, &mut expected);
-        let blocks = self.residuals.iter();
-        let squares = blocks.map(|block| block.squared_length(&residual)).sum();
-        let measures = around.measures(row, &parts.radii, squares);
-        let [distance, isolation, residual] = [0, 1, 2].map(|at| parts.weights[at] * measures[at]);
+        let length = |density: &[Gaussian], residual: &[f64]| {
+            (density.iter().map(|block| block.squared_length(residual)).sum::<f64>() / present(row)).sqrt()
+        };
+        let (residual, mut expected) = around.residual(row, &parts.rows, &self.residuals);
+        let mut residual = parts.weights[2] * length(&self.residuals, &residual);
+        if !self.logged_residuals.is_empty() {
+            let logged_row = logged(row, row.len(), &parts.logarithms);
+            let (gaps, estimates) = around.residual(&logged_row, &self.logged_rows, &self.logged_residuals);
+            residual = residual.max(parts.logged_weight * length(&self.logged_residuals, &gaps));
+            // A missing value is imputed on the scale that is surer of it.
+            for logarithm in parts.logarithms.iter().filter(|logarithm| row[logarithm.input].is_nan()) {
+                let [value, slope] = logarithm.invert(estimates[logarithm.input]);
+                let [plain, logged] = [&self.residuals, &self.logged_residuals].map(|density| Gaussian::deviation(density, logarithm.input));
+                if f64::from(slope) * logged < plain {
+                    expected[logarithm.input] = value;
+                }
+            }
+        }
+        let allowance = context::allowance(&parts.allowances, row);
+        let terms = [parts.weights[0] * around.distance, parts.weights[1] * around.isolation(&parts.radii), residual];
+        let [distance, isolation, residual] = terms.map(|term| term / allowance);
 
         let odds = (excess(row, &parts.tails) / parts.usual_excess).powi(2);
         let costs = row.iter().zip(&parts.missing_costs);
@@ -217,80 +283,8 @@ fn bounded(rows: &[f32]) -> Vec<f32> {
     Vec::from_iter(rows.iter().map(|value| value.clamp(-MAX_VALUE, MAX_VALUE)))
 }
 
-/// One more is searched for, and a row of the fit cannot be its own.
-fn neighbour_count(rows: usize) -> usize {
-    NEIGHBOURS.min((rows - 1) / 2).max(1)
-}
-
-fn rank_weights(count: usize) -> Vec<f64> {
-    let weights = (1..=count).map(|rank| 1.0 / (rank as f64 * (rank as f64).sqrt()));
-    let total: f64 = weights.clone().sum();
-    weights.map(|weight| weight / total).collect()
-}
-
 /// The sum of squares of the parts of the values that are in their `tails`. A missing one has none.
 fn excess(row: &[f32], tails: &[f64]) -> f64 {
     let beyond = |(&value, tail): (&f32, &f64)| (f64::from(value).abs() - tail).max(0.0).powi(2);
     row.iter().zip(tails).map(beyond).sum()
-}
-
-/// A row's neighbours.
-struct Neighbourhood {
-    /// Their indices, with weights that add up to 1.
-    neighbours: Vec<(usize, f64)>,
-    distance: f64,
-}
-
-impl Neighbourhood {
-    /// A neighbour weighs as much as it is nearer than the last that was `found`, so the mean does not
-    /// jump when one takes another's place.
-    fn new(found: &[Neighbour], ranks: &[f64]) -> Self {
-        let edge = found.last().map_or(0.0, |last| last.1) + NeighbourModel::LEAST_WEIGHT;
-        let found = &found[..ranks.len()];
-        let total: f64 = found.iter().map(|neighbour| edge - neighbour.1).sum();
-        let weighted = |&(index, distance): &Neighbour| (index, (edge - distance) / total);
-        Self {
-            neighbours: found.iter().map(weighted).collect(),
-            distance: found.iter().zip(ranks).map(|(it, rank)| it.1 * rank).sum(),
-        }
-    }
-
-    /// The `row` less the neighbours' mean, with each missing value imputed by the `density`, or else zero.
-    fn residual(
-        &self,
-        row: &[f32],
-        rows: &[f32],
-        density: &[Gaussian],
-        expected: &mut [f32],
-    ) -> Vec<f64> {
-        // Differences come first, so that a row among its copies has no residual at all.
-        let known = |value: f32| if value.is_nan() { 0.0 } else { value.into() };
-        let mut gaps = vec![0.0f64; row.len()];
-        for &(index, weight) in &self.neighbours {
-            let others = &rows[index * row.len()..];
-            for ((gap, &value), &other) in gaps.iter_mut().zip(row).zip(others) {
-                *gap += weight * (known(value) - f64::from(other));
-            }
-        }
-        let missing = if density.is_empty() { 0.0 } else { f64::NAN };
-        let own = |(&gap, value): (&f64, &f32)| if value.is_nan() { missing } else { gap };
-        let mut residual = Vec::from_iter(gaps.iter().zip(row).map(own));
-        (density.iter()).for_each(|block| block.complete(&mut residual));
-        for (at, expected) in expected.iter_mut().enumerate() {
-            *expected = match row[at].is_nan() {
-                true => residual[at] - gaps[at],
-                false => f64::from(row[at]) - gaps[at],
-            } as f32;
-        }
-        residual
-    }
-
-    /// The distance, the isolation, and the residual's length for each value that the `row` has.
-    fn measures(&self, row: &[f32], radii: &[f32], squared_length: f64) -> [f64; 3] {
-        let neighbours = self.neighbours.iter();
-        let radius: f64 = neighbours.map(|it| it.1 * f64::from(radii[it.0])).sum();
-        let present = row.iter().filter(|value| !value.is_nan()).count().max(1);
-        let residual = (squared_length / present as f64).sqrt();
-        [self.distance, self.distance / radius, residual]
-    }
 }

@@ -5,11 +5,14 @@ use gpnd_data::Encoding;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use crate::{NeighbourModel, NeighbourScore};
+use crate::{Context, NeighbourModel, NeighbourScore};
 
 /// Fits a [`NeighbourModel`] on as many random training rows as it has room for.
 #[derive(Clone, Debug, Default)]
-pub struct NeighbourLearner;
+pub struct NeighbourLearner {
+    /// The names of the columns that help to predict the others, and are never blamed.
+    pub given: Vec<String>,
+}
 
 impl Learner for NeighbourLearner {
     type Model = NeighbourModel;
@@ -23,17 +26,17 @@ impl Learner for NeighbourLearner {
         training.samples = training.samples.select(&rows)?;
         let groups: Vec<usize> = rows.iter().map(|&row| training.groups[row]).collect();
 
-        let columns = training.preprocessing.encoding();
-        let categories = columns
-            .iter()
-            .filter(|column| matches!(column.encoding, Encoding::Category(_)));
-        let categories: Vec<_> = categories.map(|column| column.span.clone()).collect();
-        Ok(NeighbourModel::fit_mixed(
-            &training.values()?,
-            dim,
-            Some(&groups),
-            &categories,
-        )?)
+        let mut context = Context { zeros: vec![None; dim], ..Context::default() };
+        for column in training.preprocessing.encoding() {
+            match column.encoding {
+                Encoding::Number { centre, scale } => context.zeros[column.span.start] = Some((-centre / scale) as f32),
+                Encoding::Category(_) => context.categories.push(column.span.clone()),
+            }
+            if self.given.contains(&column.name) {
+                context.given.extend(column.span.clone());
+            }
+        }
+        Ok(NeighbourModel::fit_mixed(&training.values()?, dim, Some(&groups), &context)?)
     }
 }
 

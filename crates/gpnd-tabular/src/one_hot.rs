@@ -1,8 +1,13 @@
-//! Keeps the slots of categories from drowning the numbers in a residual.
+//! Keeps the slots of categories, and given inputs, from drowning the other numbers in a residual.
 
 use std::ops::Range;
 
 use gpnd_density::matrix::{add_scaled, dot, whitening};
+
+use crate::Context;
+
+/// A given input gets so much that its own residual counts for nothing.
+const GIVEN_VARIANCE: f64 = 1e4;
 
 /// Gives each slot of a category the variance of that whole category, in addition to its own.
 ///
@@ -13,17 +18,26 @@ pub(crate) fn widen(
     covariance: &mut [f64],
     block: Range<usize>,
     ridge: f64,
-    categories: &[Range<usize>],
+    context: &Context,
 ) {
     let (width, old) = (block.len(), covariance.to_vec());
     let entry = |a: usize, b: usize| old[a.max(b) * width + a.min(b)];
     let (mut slots, mut additions) = (Vec::new(), Vec::new());
-    for category in categories {
+    for category in &context.categories {
         let inside = category.start.max(block.start)..category.end.min(block.end);
         let axes = inside.map(|input| input - block.start);
         let total: f64 = axes.clone().map(|axis| entry(axis, axis)).sum();
         slots.extend(axes);
         additions.resize(slots.len(), total);
+    }
+    for axis in context.given.iter().filter(|input| block.contains(input)).map(|input| input - block.start) {
+        match slots.iter().position(|&slot| slot == axis) {
+            Some(own) => additions[own] = GIVEN_VARIANCE,
+            None => {
+                slots.push(axis);
+                additions.push(GIVEN_VARIANCE);
+            }
+        }
     }
     if slots.is_empty() {
         return;
@@ -57,7 +71,7 @@ mod tests {
     #[test]
     fn a_relation_to_the_slots_stays_as_exact() {
         let mut covariance = [0.92, 0.0, 0.0, 0.3, 0.1, 0.0, -0.01, 0.0, 0.01];
-        widen(&mut covariance, 5..8, 0.0, &[0..2, 6..9]);
+        widen(&mut covariance, 5..8, 0.0, &Context { categories: vec![0..2, 6..9], ..Context::default() });
         // The slots' variances become 0.21 and 0.12.
         let expected = [
             9.0 * 0.21 + 0.12 + 0.01,

@@ -33,6 +33,11 @@ impl Index {
         Self { blocks, dim, len }
     }
 
+    /// A reference's position.
+    pub fn reference(&self, index: usize) -> impl Iterator<Item = f32> {
+        self.blocks[index / BLOCK * self.dim..][..self.dim].iter().map(move |lanes| lanes[index % BLOCK])
+    }
+
     /// The `count` nearest references to each of the `rows`, nearest first, among those that
     /// `admits(row, reference)`. A distance is the root of the mean square over the inputs that the
     /// row has. Of equally near references, the earlier wins.

@@ -103,7 +103,8 @@ pub struct Fit {
     /// The most rows that are compared with normal ones at once [default: 256, or less in a short log]
     #[arg(long, value_name = "N", value_parser = positive(), help_heading = LOGS)]
     window: Option<usize>,
-    /// The column that names each row's machine or tag, which is judged against its own history
+    /// The column that names each row's machine or tag, which is judged against its own history. In a plain
+    /// table, a column of categories such as products
     /// [default: one whose values plainly have a course each]
     #[arg(long, value_name = "COLUMN|none", help_heading = LOGS)]
     by: Option<String>,

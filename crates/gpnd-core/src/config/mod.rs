@@ -58,7 +58,7 @@ pub struct Config {
     /// 256, or less in a short log. It makes any table or array of vectors a log.
     pub window: Option<usize>,
     /// The column that names each row's machine or tag, which is then judged against its own history, or
-    /// `"none"`. By default it is one whose values plainly have a course each.
+    /// `"none"`. By default it is one whose values plainly have a course each. In a plain table it makes the column a category.
     pub by: Option<String>,
     /// Columns that help to predict the others and are never blamed, such as a set point or the weather.
     pub given: Vec<String>,
@@ -177,6 +177,10 @@ impl Config {
     /// A class that is hard to learn scores high, and must not be dropped for that.
     pub(crate) fn seeks_outliers(&self) -> bool {
         !self.keep_outliers && self.preset != Preset::Paper && !self.method.uses_labels()
+    }
+
+    pub(crate) fn named_by(&self) -> Option<&str> {
+        self.by.as_deref().filter(|by| !by.eq_ignore_ascii_case("none"))
     }
 
     pub(crate) fn rate(&self) -> f64 {

@@ -59,7 +59,11 @@ impl AtomicFile {
     /// If either step fails, as on a full disk.
     pub fn commit(self) -> Result<()> {
         let failed = Error::io("write", &self.path);
-        self.draft.as_file().sync_all().map_err(&failed)?;
+        match self.draft.as_file().sync_all() {
+            // Some network shares cannot sync.
+            Err(error) if matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput) => {}
+            synced => synced.map_err(&failed)?,
+        }
         self.draft
             .persist(&self.path)
             .map_err(|error| failed(error.error))?;

@@ -10,6 +10,7 @@ use crate::{
     Config, Decision, Division, Error, ModelChoice, Note, Plan, Result, Summary, classes, models,
 };
 use gpnd_calibrate::{Calibration, Fingerprints, Split, thin_groups};
+use gpnd_data::ColumnKind;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
@@ -40,6 +41,10 @@ impl<'a> Fit<'a> {
             return log::prepare(self, log, kept_rows, notes);
         }
         let config = self.config;
+        let data = match config.named_by().filter(|_| !data.columns().is_empty()) {
+            Some(name) => data.with_kind(name, ColumnKind::Category)?,
+            None => data,
+        };
         let classes = classes::names(config.method, &data)?;
         let (series, screened, input) =
             input::find(&config, &data, self.own.is_some(), &mut notes)?;
@@ -53,6 +58,10 @@ impl<'a> Fit<'a> {
             Some(own) => config.check_without_networks(OWN).map(|()| own)?,
             None => models::choose(&config, normal.samples(), &mut notes)?,
         };
+        if !config.given.is_empty() && offer.name.value != ModelChoice::Neighbours.to_string() {
+            return Err(Error::unused("given", format!("the model {}", offer.name.value)));
+        }
+        normal.samples().fitted_positions(&config.given)?;
         if config.full_size
             && !offer
                 .features

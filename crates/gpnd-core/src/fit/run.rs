@@ -163,8 +163,7 @@ impl Planned<'_> {
             envelope: Envelope::fit(
                 &normal.samples().select(&learned)?,
                 &preprocessing,
-                (&calibration, threshold),
-            )?,
+                (&calibration, threshold), &job.config.given)?,
             brightness: brightness::calibrate(&preprocessing, calibrating)?,
             preprocessing,
             classes: job.classes,

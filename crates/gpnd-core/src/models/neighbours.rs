@@ -18,6 +18,7 @@ const NAME: &str = "neighbours";
 const ROWS: &str = "neighbours.rows";
 const RADII: &str = "neighbours.radii";
 const WHITENING: &str = "neighbours.whitening";
+const LOGGED_WHITENING: &str = "neighbours.logged_whitening";
 
 pub(super) fn choose(
     config: &Config,
@@ -41,7 +42,9 @@ pub(super) fn choose(
 }
 
 fn learn(job: &mut Job) -> Result<Fitted<NeighbourModel>> {
-    job.cross_fit(&mut NeighbourLearner)
+    let given = job.samples.fitted_positions(&job.config.given)?;
+    let given = given.into_iter().map(|at| job.samples.columns()[at].name.clone()).collect();
+    job.cross_fit(&mut NeighbourLearner { given })
 }
 
 pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, AnyError> {
@@ -49,6 +52,7 @@ pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, A
         rows: stored.take(ROWS)?,
         radii: stored.take(RADII)?,
         whitening: stored.take(WHITENING)?,
+        logged_whitening: if stored.tensors.contains_key(LOGGED_WHITENING) { stored.take(LOGGED_WHITENING)? } else { Vec::new() },
         ..serde_json::from_value(stored.parameters)?
     })?;
     if record.preprocessing.shape() != (Shape::Vector { len: model.dim() }) {
@@ -67,6 +71,9 @@ impl Hosted for NeighbourModel {
         stored.put(ROWS, &self.parts().rows)?;
         stored.put(RADII, &self.parts().radii)?;
         stored.put(WHITENING, &self.parts().whitening)?;
+        if !self.parts().logged_whitening.is_empty() {
+            stored.put(LOGGED_WHITENING, &self.parts().logged_whitening)?;
+        }
         Ok(stored)
     }
 

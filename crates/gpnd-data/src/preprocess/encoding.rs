@@ -36,7 +36,7 @@ pub enum Encoding {
         /// The standard deviation at fitting, or a small size for a constant.
         scale: f64,
     },
-    /// One-hot.
+    /// One-hot, and perhaps a profile.
     Category(Categories),
 }
 
@@ -54,13 +54,14 @@ impl EncodedColumn {
                 Cell::Number(centre + scale * f64::from(slots[0]))
             }
             Encoding::Category(categories) => {
+                let (slots, profile) = slots.split_at(categories.slots());
                 let greatest = (0..slots.len())
                     .rev()
                     .max_by(|&a, &b| slots[a].total_cmp(&slots[b]));
                 let slot = greatest.unwrap_or(0);
                 Cell::Text(match categories.common().get(slot) {
                     Some(name) => name,
-                    None if slot + 1 < slots.len() => "a rare value",
+                    None if slot + 1 < slots.len() => categories.nearest(profile).unwrap_or("a rare value"),
                     None => "a new value",
                 })
             }
@@ -83,7 +84,12 @@ impl EncodedColumn {
                     ((value - centre) / scale).clamp(-MAX_STANDARDISED, MAX_STANDARDISED) as f32;
             }
             Encoding::Category(categories) => {
-                let slot = categories.slot(text().as_ref());
+                let (text, (slots, profile)) = (text(), slots.split_at_mut(categories.slots()));
+                if !profile.is_empty() {
+                    profile.fill(f32::NAN);
+                    profile.iter_mut().zip(categories.profile(text.as_ref())).for_each(|(out, value)| *out = *value);
+                }
+                let slot = categories.slot(text.as_ref());
                 slots.fill(0.0);
                 slots[slot] = categories.scale(slot).recip() as f32;
             }

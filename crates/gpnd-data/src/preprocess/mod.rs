@@ -7,6 +7,7 @@ mod images;
 mod moments;
 mod pixel_range;
 mod planes;
+mod profiles;
 mod raw_rows;
 mod reader;
 mod readings;

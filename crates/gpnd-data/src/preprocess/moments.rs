@@ -5,7 +5,7 @@
 pub(super) struct Moments {
     pub count: f64,
     pub mean: f64,
-    squares: f64,
+    pub squares: f64,
     /// Whether a value may have been rounded, which a whole number up to 2^53 has not.
     is_inexact: bool,
 }

@@ -18,6 +18,8 @@ pub struct RawRows {
     /// Where the data has each column. Empty for an array that is read in order.
     pub(super) positions: Vec<usize>,
     pub(super) is_category: Vec<bool>,
+    /// For each column, whether `None` is a value. It is unless a model does not know it.
+    pub(super) takes_none: Vec<bool>,
     /// Each column's centre, if there is a model.
     pub(super) usual: Option<Vec<f64>>,
     pub(super) takes_missing_values: bool,
@@ -54,6 +56,7 @@ impl RawRows {
         Ok(Self {
             len,
             names: (dataset.has_names()).then(|| fitted().map(|it| it.name.clone()).collect()),
+            takes_none: is_category.clone(),
             is_category,
             positions,
             usual: None,
@@ -121,7 +124,7 @@ impl RawRows {
         table.check_length(row)?;
         for (column, (out, &at)) in out.iter_mut().zip(&self.positions).enumerate() {
             *out = if self.is_category[column] {
-                category(row.value(at)).map_err(|rule| table.bad_cell(row, at, rule))?
+                category(row.value(at), self.takes_none[column]).map_err(|rule| table.bad_cell(row, at, rule))?
             } else {
                 match table.number(row, at, self.usual.as_ref().map(|usual| usual[column])) {
                     Err(_)
@@ -142,12 +145,13 @@ impl RawRows {
 }
 
 /// The raw value of a category, or the rule that it breaks.
-pub(super) fn category(value: Value) -> Result<f64, &'static str> {
+pub(super) fn category(value: Value, takes_none: bool) -> Result<f64, &'static str> {
     match value {
         // It would pass for a new category.
         Value::Text(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
             Err("which is not UTF-8; save the file as CSV UTF-8")
         }
+        Value::Text(text) if takes_none && cell::is_none(text) => Ok(0.0),
         _ if value.is_missing() => Ok(f64::NAN),
         _ => Ok(0.0),
     }

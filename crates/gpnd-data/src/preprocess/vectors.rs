@@ -10,7 +10,7 @@ use super::encoding::MAX_STANDARDISED;
 use super::flat_pixels::{FlatPixels, may_name_pixels};
 use super::moments::Moments;
 use super::raw_rows::{self, MAX_RAW, RawRows};
-use super::{Categories, EncodedColumn, Encoding, Scaling, wrong_shape};
+use super::{Categories, EncodedColumn, Encoding, Scaling, profiles, wrong_shape};
 use crate::formats::source::Storage;
 use crate::formats::table::{Value, cell};
 use crate::limits::{self, MAX_CATEGORIES};
@@ -82,8 +82,11 @@ impl VectorSteps {
             scale,
             pixels: pixels.filter(|scale| scale.is_spanned_by(&extremes)),
             categories: (spellings.into_iter())
-                .map(|(column, counts)| (column, Categories::fit(counts)))
-                .collect(),
+                .map(|(column, counts)| {
+                    let describe = |categories: &Categories| profiles::fit(dataset, &rows, column, categories, &moments);
+                    Ok((column, Categories::fit(counts, describe)?))
+                })
+                .collect::<Result<_>>()?,
             missing_shares: (rows.takes_missing_values)
                 .then(|| moments.iter().map(missing_share).collect()),
             account: dataset.columns.to_vec(),
@@ -138,6 +141,7 @@ impl VectorSteps {
             names: self.names().map(Vec::from),
             positions: self.find_columns(dataset)?,
             is_category,
+            takes_none: self.columns.iter().map(takes_none).collect(),
             usual: Some(self.stored.centre.clone()),
             takes_missing_values: self.takes_missing_values(),
         })
@@ -197,7 +201,7 @@ impl VectorSteps {
         for (&cell, column) in cells.iter().zip(self.columns.iter()) {
             let fault = |rule| cell::fault(&column.name, &cell.to_string(), rule);
             values.push(match cell {
-                _ if is_category(column) => raw_rows::category(trimmed(cell)).map_err(fault)?,
+                _ if is_category(column) => raw_rows::category(trimmed(cell), takes_none(column)).map_err(fault)?,
                 Cell::Number(value) if value.is_finite() => value.clamp(-MAX_RAW, MAX_RAW),
                 Cell::Number(value) => value,
                 Cell::Text(text) if !cell::is_missing(text) => {
@@ -236,6 +240,10 @@ fn trimmed(cell: Cell) -> Value {
 
 fn is_category(column: &EncodedColumn) -> bool {
     matches!(column.encoding, Encoding::Category(_))
+}
+
+fn takes_none(column: &EncodedColumn) -> bool {
+    matches!(&column.encoding, Encoding::Category(categories) if categories.knows_none())
 }
 
 impl Stored {
@@ -278,7 +286,7 @@ impl TryFrom<Stored> for VectorSteps {
         let columns = (0..stored.centre.len()).map(|at| {
             let (centre, scale) = (stored.centre[at], stored.scale[at]);
             let (slots, encoding) = match stored.categories.get(&at).cloned() {
-                Some(categories) => (categories.slots(), Encoding::Category(categories)),
+                Some(categories) => (categories.slots() + categories.profile_len(), Encoding::Category(categories)),
                 None => (1, Encoding::Number { centre, scale }),
             };
             end += slots;

@@ -21,7 +21,7 @@ Data: TypeAlias = Path | ArrayLike | Picture | Iterable[Path | ArrayLike | Pictu
 Column: TypeAlias = tuple[str, NDArray[Any] | list[str], bool]
 
 # Types that pandas infers from a column's values.
-NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+NUMBERS = {"decimal", "empty", "floating", "integer", "mixed-integer-float"}
 
 
 def dataset(data: Any) -> Dataset:
@@ -69,7 +69,7 @@ def pixels(picture: Any) -> NDArray[Any]:
 
 
 def table(frame: Any) -> Dataset:
-    columns = [column(str(name), values) for name, values in frame.items()]
+    columns = [each for name, values in frame.items() for each in spread(str(name), values)]
     # A log often has its times in the index. Any other index only names the rows.
     taken = {name for name, _, _ in columns}
     times = next((it for it in time_levels(frame.index) if it[0] not in taken), None)
@@ -87,6 +87,19 @@ def time_levels(index: Any) -> Iterator[Column]:
             yield candidate
 
 
+def spread(name: str, values: Any) -> list[Column]:
+    """A column of equally long vectors gives one for each place, as in a Parquet file."""
+    first = values.dropna().iloc[:1].tolist() if values.dtype.kind == "O" else []
+    if not first or not isinstance(first[0], np.ndarray | list):
+        return [column(name, values)]
+    vectors = [np.asarray(vector) for vector in values.dropna()]
+    if len({vector.shape for vector in vectors}) > 1 or vectors[0].ndim > 1 or vectors[0].dtype.kind != "f":
+        return []
+    places = np.full((len(vectors[0]), len(values)), np.nan, np.promote_types(vectors[0].dtype, np.float32))
+    places[:, values.notna()] = np.transpose(vectors)
+    return [(f"{name}[{at}]", place, False) for at, place in enumerate(places)]
+
+
 def column(name: str, values: Any) -> Column:
     return name, cells(values), values.dtype.name == "category"
 
@@ -97,9 +110,12 @@ def cells(values: Any) -> NDArray[Any] | list[str]:
 
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
-    if values.dtype.kind == "M" and values.dt.tz is not None:
+    if values.dtype.kind == "M" and getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None):
         values = values.dt.tz_convert(None)
-    if pandas.api.types.infer_dtype(values) not in NUMBERS:
+    kind = pandas.api.types.infer_dtype(values)
+    # An identifier needs all of its digits.
+    is_long = kind == "integer" and values.notna().any() and max(-int(values.min()), int(values.max())) > 2**53
+    if kind not in NUMBERS or is_long:
         return ["" if is_missing else str(cell) for cell, is_missing in zip(values, values.isna(), strict=True)]
     # Rust widens a float32 itself, so that 0.1 does not become 0.10000000149.
     is_single = values.dtype.kind == "f" and values.dtype.itemsize == 4

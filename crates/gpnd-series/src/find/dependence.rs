@@ -31,6 +31,14 @@ pub(super) fn is_sorted(series: &[Vec<f64>]) -> bool {
     rises.min(falls) == 0 && rises.max(falls) >= FEWEST_CHANGES
 }
 
+/// Whether the `readings` have at most two values.
+pub(super) fn is_flag(readings: &[f64]) -> bool {
+    let mut values: Vec<f64> = readings.iter().copied().filter(|value| !value.is_nan()).collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    values.len() <= 2
+}
+
 fn rises_and_falls(series: &[Vec<f64>]) -> [usize; 2] {
     let counts = series
         .iter()
@@ -44,10 +52,7 @@ fn rises_and_falls(series: &[Vec<f64>]) -> [usize; 2] {
 /// that is only sorted by class, it is not. `None` if the column cannot tell.
 pub(super) fn plainly_follows(series: &[Vec<f64>]) -> Option<bool> {
     let [rises, falls] = rises_and_falls(series);
-    let mut values = series.concat();
-    values.sort_unstable_by(f64::total_cmp);
-    values.dedup();
-    if 2 * rises.min(falls) < FEWEST_CHANGES || values.len() <= 2 {
+    if 2 * rises.min(falls) < FEWEST_CHANGES || is_flag(&series.concat()) {
         return None;
     }
     let (mut nearer, mut further) = (0.0, 0.0);

@@ -98,10 +98,14 @@ impl Layout {
             None => time_columns(&data).collect(),
             Some(_) => settings.named_time().into_iter().collect(),
         };
+        let mut clocks = Vec::new();
+        for name in &candidates {
+            clocks.push(Clock::fit(&head.rows, name)?);
+        }
+        clocks.extend(Clock::joined(&clocks));
         // Of the columns that are in order, the finest.
         let (mut best, mut most_rises, mut unread) = (None, 0, None);
-        for &name in &candidates {
-            let times = head.rows.times(name)?;
+        for (clock, times) in clocks {
             let machines = series(&times)?;
             let steps = machines
                 .iter()
@@ -110,9 +114,9 @@ impl Layout {
                 [sums[0] + counts[0], sums[1] + counts[1]]
             });
             if is_in_order([rises, falls]) && rises > most_rises {
-                (best, most_rises) = (Some((Clock::new(name, &times), machines)), rises);
+                (best, most_rises) = (Some((clock, machines)), rises);
             } else if times.iter().all(|time| time.is_nan()) {
-                unread = Some(Clock::new(name, &times));
+                unread = Some(clock);
             }
         }
         let (clock, machines) = match (best, unread) {
@@ -127,13 +131,13 @@ impl Layout {
             }
             (None, unread) => (unread, series(&vec![f64::NAN; head.rows.len()])?),
         };
-        let has_times = most_rises > 0 || clock.is_some();
+        // Records that share their dates may be sorted by anything within a day.
+        let has_times = 2 * most_rises >= head.rows.len() || (most_rises == 0 && clock.is_some());
         if !is_asked && !head.depends(&machines, has_times) {
             return Ok(None);
         }
-        let times = clock
-            .as_ref()
-            .map_or(Ok(vec![f64::NAN; data.len()]), |clock| clock.read(&data))?;
+        let mut clock = clock;
+        let times = clock.as_mut().map_or(Ok(vec![f64::NAN; data.len()]), |clock| clock.settle(&data))?;
         let by = find_machines(&data, &times)?;
         let data = by.as_ref().map_or(Ok(data.clone()), |name| {
             data.with_kind(name, ColumnKind::Category)
@@ -150,12 +154,6 @@ impl Layout {
 /// Whether [`Log::find`](crate::Log::find) would take `normal` for a log by default.
 pub fn is_log(normal: &Dataset) -> bool {
     matches!(Layout::find(normal, &Settings::default()), Ok(Some(_)))
-}
-
-/// Whether over a quarter of these `times` are no later than one before them.
-pub(crate) fn are_shared(times: &[f64]) -> bool {
-    times.iter().any(|&time| crate::clock::is_dated(time))
-        && 4 * machines::late_rows(&[(0..times.len()).collect()], times) > times.len()
 }
 
 fn first_rows(data: &Dataset, count: usize) -> Result<Dataset> {
@@ -176,16 +174,8 @@ fn with_meters(mut data: Dataset) -> Result<Dataset> {
             .map(|pair| (pair[1] - pair[0]).abs())
             .collect();
         let usual = gpnd_density::quantile(steps.iter().copied(), 0.5);
-        let count = |size: f64| {
-            steps
-                .iter()
-                .filter(|&&step| (step - size).abs() <= 1e-6 * size)
-                .count()
-        };
-        if 2 * count(1.0) < steps.len()
-            && 20 * count(usual) < 19 * steps.len()
-            && !gpnd_data::names_row_numbers(&column.name)
-        {
+        let even = steps.iter().filter(|&&step| (step - usual).abs() <= 1e-6 * usual).count();
+        if 10 * even < 9 * steps.len() && !gpnd_data::names_row_numbers(&column.name) {
             data = data.with_kind(&column.name, ColumnKind::Number)?;
         }
     }
@@ -269,9 +259,11 @@ impl Head {
         if columns.clone().any(|series| dependence::is_sorted(&series)) {
             return false;
         }
-        let votes: Vec<bool> = columns
-            .filter_map(|series| dependence::plainly_follows(&series))
-            .collect();
-        3 * votes.iter().filter(|&&follows| follows).count() >= votes.len().max(1)
+        let votes: Vec<_> = columns.filter_map(|series| Some((dependence::plainly_follows(&series)?, series))).collect();
+        match &votes[..] {
+            // One reading alone, with at most flags beside it, makes a poor table and is likelier a log.
+            [(_, series)] if self.numbers.iter().filter(|readings| !dependence::is_flag(readings)).count() == 1 => dependence::is_correlated(series),
+            _ => 3 * votes.iter().filter(|(follows, _)| *follows).count() >= votes.len().max(1),
+        }
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Channel {
     /// The mean size of its standardised change from row to row.
     pub usual_change: f64,
     /// A constant has no scale, so whatever else it reads is 1 away.
-    is_constant: bool,
+    pub is_constant: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,7 +95,8 @@ impl Source {
     pub fn measure(self, reading: f64, before: f64, step: Option<f64>) -> f64 {
         match (self, step) {
             (Self::Level, _) => reading,
-            (Self::Rate, Some(step)) if reading >= before => (reading - before) / step,
+            // A fall most of the way to zero is a reset, and any other is a fault.
+            (Self::Rate, Some(step)) if reading >= before.min(0.25 * before) => (reading - before) / step,
             (Self::Slot(slot), _) if !reading.is_nan() => f64::from(reading == slot as f64),
             _ => f64::NAN,
         }

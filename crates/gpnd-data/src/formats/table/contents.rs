@@ -18,15 +18,19 @@ const FEWEST_LOTS: usize = 12;
 #[derive(Default)]
 pub(super) struct Contents {
     may_hold_numbers: bool,
+    /// Whether its name says that its numbers may name things.
+    may_hold_ids: bool,
     pub filled: usize,
     numbers: usize,
     quantities: usize,
+    /// Cells such as `24107A`.
+    serials: usize,
     times: usize,
     /// Numbers that could be timestamps.
     epochs: usize,
     has_fractions: bool,
     greatest: f64,
-    trend: Trend,
+    pub trend: Trend,
     /// How often each value's hash occurs, until there are too many to matter.
     counts: HashMap<u64, u32>,
     /// The hash of each typed number's text, by its bits. A workbook may hold both 1 and "1".
@@ -74,8 +78,9 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 impl Contents {
-    pub fn new(may_hold_numbers: bool) -> Self {
+    pub fn new(may_hold_numbers: bool, name: Option<&str>) -> Self {
         Self {
+            may_hold_ids: name.is_some_and(headings::is_id_name),
             may_hold_numbers,
             ..Self::default()
         }
@@ -97,6 +102,7 @@ impl Contents {
         } else if self.filled < 2 * self.times + 100 && time::is_time(cell) {
             self.times += 1;
         } else {
+            self.serials += usize::from(cell::is_serial(&cell.text()));
             self.quantities +=
                 usize::from(self.may_hold_numbers && cell::is_quantity(&cell.text()));
         }
@@ -120,7 +126,7 @@ impl Contents {
         *self.counts.entry(value).or_default() += 1;
         self.runs += usize::from(value != self.last);
         self.last = value;
-        let most = if self.numbers == self.filled {
+        let most = if self.numbers == self.filled && !self.may_hold_ids {
             FEW_VALUES
         } else {
             MAX_CATEGORIES
@@ -146,9 +152,11 @@ impl Contents {
         let are_codes = self.has_at_most(FEW_VALUES.min(self.filled / 5))
             && 20 * (self.filled - self.numbers) > self.filled
             && !(self.marks.points || self.marks.commas);
+        // Readings with a unit, such as 1500W, come again.
+        let are_serials = 2 * self.serials > self.filled && !self.has_at_most(self.filled * 9 / 10);
         if 2 * self.times > self.filled {
             ColumnKind::Time
-        } else if 2 * self.quantities >= self.filled && !are_codes {
+        } else if 2 * self.quantities >= self.filled && !are_codes && !are_serials {
             ColumnKind::Number
         } else {
             ColumnKind::Category
@@ -160,14 +168,17 @@ impl Contents {
         use ColumnKind::{Category, Counter, Identifier, Number, Remarks, Time};
         let plain = self.plain_kind();
         let label = headings::label_heading(name).filter(|&heading| self.holds_labels(heading));
-        let is_steady = may_count && self.trend.is_steady();
         let are_epochs = 2 * self.epochs > self.filled;
+        // Numbers with decimals are measurements, whatever their name, and though the table is sorted by them.
+        let are_measured = plain == Number && self.has_fractions && !are_epochs;
+        let is_steady = may_count && self.trend.is_steady() && (!are_measured || self.trend.has_even_steps());
         match plain {
             _ if label.is_some() => ColumnKind::Label,
             Time => Time,
             _ if headings::is_time_name(name) => Time,
             // Times in a spelling that is not read.
             Category if headings::hints_at_time(name) && self.unnamed_kind() == Identifier => Time,
+            Number if are_measured && !is_steady && !headings::hints_at_time(name) => Number,
             Number if headings::names_row_numbers(name) => Counter,
             _ if headings::is_lot_name(name) => Identifier,
             // A machine_id comes again and again, and an order_id does not.
@@ -181,7 +192,7 @@ impl Contents {
             // Like a lot, a month that is over does not come again, and the next would be novel.
             _ if headings::is_period_name(name) && self.never_returns() => Identifier,
             Category if headings::is_remark_name(name) => Remarks,
-            Category if headings::group_rank(name).is_some() && !self.has_at_most(FEW_VALUES) => {
+            Category if headings::group_rank(name).is_some() && !self.has_at_most(FEW_VALUES) && !self.takes_turns() => {
                 Identifier
             }
             _ => self.unnamed_kind(),
@@ -205,13 +216,13 @@ impl Contents {
     }
 
     fn takes_turns(&self) -> bool {
-        self.has_at_most(FEW_VALUES) && self.runs >= 10 * self.counts.len().max(1)
+        !self.is_countless && self.runs >= 10 * self.counts.len().max(1)
     }
 
     /// A `target` of 62.5 is a set point, and a `y` of 7 is a place.
     fn holds_labels(&self, heading: LabelHeading) -> bool {
         let most = match heading {
-            LabelHeading::Class => return true,
+            LabelHeading::Class => return !self.has_fractions || self.has_at_most(FEW_VALUES),
             LabelHeading::Y | LabelHeading::Pass => 1,
             LabelHeading::Fault | LabelHeading::Target | LabelHeading::Change => FEW_VALUES - 1,
         };

@@ -13,6 +13,8 @@ mod numeric_header;
 #[cfg(feature = "parquet")]
 mod parquet_file;
 #[cfg(feature = "parquet")]
+mod parquet_metadata;
+#[cfg(feature = "parquet")]
 mod parquet_value;
 mod parts;
 mod quotes;
@@ -75,7 +77,7 @@ pub(crate) struct Cursor {
 /// `name` chooses among a workbook's sheets.
 #[cfg_attr(not(feature = "xlsx"), expect(unused_variables))]
 pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Sheet> {
-    let sheet = match super::extension(path).as_str() {
+    let sheet = match format_of(path).as_str() {
         "csv" | "tsv" | "txt" => text::open(path),
         #[cfg(feature = "parquet")]
         "parquet" | "pq" => parquet_file::open(path),
@@ -93,24 +95,36 @@ pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Sheet> {
 }
 
 pub(super) fn has_table_extension(path: &Path) -> bool {
-    ["csv", "tsv", "txt", "parquet", "pq", "xlsx", "xlsm"].contains(&&*super::extension(path))
+    ["csv", "tsv", "txt", "parquet", "pq", "xlsx", "xlsm"].contains(&&*format_of(path)) }
+
+/// The extension, which for packed text is the one before `.gz`.
+fn format_of(path: &Path) -> String {
+    match super::extension(path) {
+        outer if outer == "gz" => Some(super::extension(&path.with_extension(""))).filter(|inner| ["csv", "tsv", "txt"].contains(&&**inner)).unwrap_or(outer),
+        outer => outer,
+    }
 }
 
 pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
     let header = Header::of(path, &sheet)?;
     let mut candidates = label_columns(path, &header)?;
-    let mut survey = Survey::new(&sheet, header.width);
+    let (mut survey, mut empty_rows) = (Survey::new(&sheet, &header), 0);
     for row in sheet.rows()?.skip(header.rows) {
         let row = row?;
         for (_, column, cells) in &mut candidates {
             cells.push_field(&row.text(*column));
         }
+        limits::check(path.display(), "bytes in one cell", row.longest_cell(), limits::MAX_CELL_BYTES)?;
+        empty_rows += u64::from(row.empty_rows_before) * u64::from(survey.len > 0);
         survey.add(row);
         limits::check(path.display(), "rows", survey.len, limits::MAX_SAMPLES)?;
     }
     survey.refuse_totals(path)?;
 
-    let kind = |column| survey.kind(column, header.heading(column));
+    let kind = |column| match survey.kind(column, header.heading(column)) {
+        kind if kind.is_fitted() && sheet.row_names.contains(&header.name(column)) => ColumnKind::Identifier,
+        kind => kind,
+    };
     let kinds: Vec<_> = (0..header.width).map(kind).collect();
     let (decimal_mark, mark_is_assumed) = if sheet.has_points {
         (DecimalMark::Point, false)
@@ -118,6 +132,9 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
         survey.decimal_mark(&kinds)
     };
     let mut notes = sheet.notes.clone();
+    if empty_rows > 0 {
+        notes.push(format!("passed over {empty_rows} empty rows, so a row's id counts only the others"));
+    }
     if mark_is_assumed && sheet.separator == Some(b'\t') {
         notes.push("the points in numbers such as 1.005 are taken as decimal points".into());
     }
@@ -269,7 +286,7 @@ impl Table {
     pub fn seconds(&self, value: Value) -> [f64; 2] {
         let number = self.decimal_mark.read(value);
         match number.filter(|number| number.is_finite()) {
-            Some(number) => [number / time::epoch_unit(number).unwrap_or(1.0); 2],
+            Some(number) => [time::of_number(number); 2],
             None => time::seconds(value).map(|seconds| seconds.unwrap_or(f64::NAN)),
         }
     }

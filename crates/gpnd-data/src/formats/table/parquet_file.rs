@@ -10,9 +10,10 @@ use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
+use super::parquet_metadata::{durations, index_columns};
 use super::parquet_value::{Meaning, double, single};
-use super::sheet::{Sheet, trim};
-use super::{Row, Value};
+use super::sheet::{SNIFFED_ROWS, Sheet, trim};
+use super::{Row, Value, cell};
 use crate::error::listed;
 use crate::limits::{self, MAX_SAMPLES, MAX_VECTOR_LEN};
 use crate::{Error, Result};
@@ -27,21 +28,30 @@ pub(super) fn open(path: &Path) -> Result<Sheet> {
     let rows = metadata.num_rows().unsigned_abs();
     limits::check(&origin, "rows", rows, MAX_SAMPLES)?;
     limits::check(&origin, "columns", columns.len(), MAX_VECTOR_LEN)?;
-    let (mut flat, mut names, mut nested) = (Vec::new(), Vec::new(), Vec::new());
+    let durations = durations(metadata).unwrap_or_default();
+    let (mut read, mut names, mut nested) = (Vec::new(), Vec::new(), Vec::new());
     for (position, column) in columns.iter().enumerate() {
-        match column.path().parts() {
-            [name] if column.max_rep_level() == 0 => {
-                flat.push(position);
-                names.push(trim(name));
-            }
-            parts => nested.extend(parts.first().cloned()),
+        let parts = column.path().parts();
+        let name = parts.first().map_or("", |name| trim(name));
+        let meaning = durations.get(column.name()).map_or(Meaning::of(column), |&steps| Meaning::Duration(steps));
+        if parts.len() == 1 && column.max_rep_level() == 0 {
+            read.push(Column { position, meaning, list: None });
+            names.push(name.to_owned());
+        } else if let Some(len) = guarded(path, || vector_len(&file, position))? {
+            limits::check(&origin, "columns", names.len() + len, MAX_VECTOR_LEN)?;
+            read.push(Column { position, meaning, list: Some((name.to_owned(), len)) });
+            names.extend((0..len).map(|at| format!("{name}[{at}]")));
+        } else {
+            nested.push(name.to_owned());
         }
     }
+    let width = names.len();
     let path = path.to_owned();
     let mut sheet = Sheet::with_schema(&names, move || {
         let mut chunks = Chunks {
             file: open_reader(&path)?,
-            flat: flat.clone(),
+            columns: read.clone(),
+            width,
             next_group: 0,
             readers: Vec::new(),
             rows_left: 0,
@@ -54,11 +64,12 @@ pub(super) fn open(path: &Path) -> Result<Sheet> {
             Err(error) => vec![Err(error)],
         })))
     });
+    sheet.row_names = index_columns(metadata);
     nested.dedup();
     if !nested.is_empty() {
         let nested = listed(&nested);
         sheet.notes = vec![format!(
-            "columns of lists or records are not read: {nested}"
+            "columns of records, or of lists that are not vectors, are not read: {nested}"
         )];
     }
     Ok(sheet)
@@ -79,10 +90,37 @@ fn damage() -> ParquetError {
     ParquetError::General("it is damaged".into())
 }
 
+/// The length of the lists in a column, if it holds floats and its first lists are equally long.
+fn vector_len(file: &SerializedFileReader<File>, position: usize) -> ParquetResult<Option<usize>> {
+    let column = file.metadata().file_metadata().schema_descr().column(position);
+    if column.max_rep_level() != 1 || column.path().parts().len() > 3 || file.num_row_groups() == 0 {
+        return Ok(None);
+    }
+    let (mut levels, mut repeats) = (Vec::new(), Vec::new());
+    match file.get_row_group(0)?.get_column_reader(position)? {
+        ColumnReader::FloatColumnReader(mut reader) => reader.read_records(SNIFFED_ROWS, Some(&mut levels), Some(&mut repeats), &mut Vec::new())?,
+        ColumnReader::DoubleColumnReader(mut reader) => reader.read_records(SNIFFED_ROWS, Some(&mut levels), Some(&mut repeats), &mut Vec::new())?,
+        _ => return Ok(None),
+    };
+    // A missing list has one entry.
+    let mut lengths = repeats.chunk_by(|_, &repeat| repeat > 0).map(<[_]>::len).filter(|&len| len > 1);
+    Ok(lengths.next().filter(|&first| lengths.all(|len| len == first)))
+}
+
+/// A column that is read.
+#[derive(Clone)]
+struct Column {
+    position: usize,
+    meaning: Meaning,
+    /// Its name and the length of its vectors, if it has those.
+    list: Option<(String, usize)>,
+}
+
 struct Chunks {
     file: SerializedFileReader<File>,
-    /// The columns to read: those that hold no lists or records.
-    flat: Vec<usize>,
+    columns: Vec<Column>,
+    /// The cells in a row.
+    width: usize,
     next_group: usize,
     /// Of the row group that is being read.
     readers: Vec<ColumnReader>,
@@ -93,21 +131,21 @@ struct Chunks {
 impl Chunks {
     fn read(&mut self) -> ParquetResult<Option<Vec<Row>>> {
         while self.rows_left == 0 {
-            if self.next_group == self.file.num_row_groups() || self.flat.is_empty() {
+            if self.next_group == self.file.num_row_groups() || self.columns.is_empty() {
                 return Ok(None);
             }
             let group = self.file.get_row_group(self.next_group)?;
-            let readers = self.flat.iter().map(|&at| group.get_column_reader(at));
+            let readers = self.columns.iter().map(|column| group.get_column_reader(column.position));
             self.readers = readers.collect::<ParquetResult<_>>()?;
             self.rows_left = group.metadata().num_rows().try_into()?;
             self.next_group += 1;
         }
-        let len = self.rows_left.min(CHUNK_CELLS.div_ceil(self.flat.len()));
-        let new_row = |row| Row::with_capacity(self.line + row, self.flat.len(), 0);
+        let len = self.rows_left.min(CHUNK_CELLS.div_ceil(self.width));
+        let new_row = |row| Row::with_capacity(self.line + row, self.width, 0);
         let mut rows: Vec<_> = (1..=len as u64).map(new_row).collect();
         let schema = self.file.metadata().file_metadata().schema_descr();
-        for (reader, &at) in self.readers.iter_mut().zip(&self.flat) {
-            append_column(reader, Meaning::of(&schema.column(at)), &mut rows)?;
+        for (reader, column) in self.readers.iter_mut().zip(&self.columns) {
+            append_column(reader, column, schema.column(column.position).max_def_level(), &mut rows)?;
         }
         self.rows_left -= len;
         self.line += len as u64;
@@ -115,32 +153,34 @@ impl Chunks {
     }
 }
 
-/// Adds a column's next cell to each of the `rows`.
+/// Adds a column's next cell, or vector, to each of the `rows`. A value is there at the level `present`.
 fn append_column(
     reader: &mut ColumnReader,
-    meaning: Meaning,
+    column: &Column,
+    present: i16,
     rows: &mut [Row],
 ) -> ParquetResult<()> {
+    let meaning = column.meaning;
     use ColumnReader::*;
     match reader {
-        BoolColumnReader(reader) => append(reader, rows, |&value, row| {
+        BoolColumnReader(reader) => append(reader, column, present, rows, |&value, row| {
             row.push(Value::Text(if value { "true" } else { "false" }));
         }),
-        FloatColumnReader(reader) => append(reader, rows, |&value, row| row.push(single(value))),
-        DoubleColumnReader(reader) => append(reader, rows, |&value, row| row.push(double(value))),
-        Int32ColumnReader(reader) => append(reader, rows, |&value, row| {
+        FloatColumnReader(reader) => append(reader, column, present, rows, |&value, row| row.push(single(value))),
+        DoubleColumnReader(reader) => append(reader, column, present, rows, |&value, row| row.push(double(value))),
+        Int32ColumnReader(reader) => append(reader, column, present, rows, |&value, row| {
             meaning.push_integer(value.into(), 32, row);
         }),
-        Int64ColumnReader(reader) => append(reader, rows, |&value, row| {
+        Int64ColumnReader(reader) => append(reader, column, present, rows, |&value, row| {
             meaning.push_integer(value, 64, row);
         }),
-        Int96ColumnReader(reader) => append(reader, rows, |value, row| {
+        Int96ColumnReader(reader) => append(reader, column, present, rows, |value, row| {
             Meaning::Timestamp(1_000_000).push_integer(value.to_micros(), 64, row);
         }),
-        ByteArrayColumnReader(reader) => append(reader, rows, |value, row| {
+        ByteArrayColumnReader(reader) => append(reader, column, present, rows, |value, row| {
             meaning.push_bytes(value.data(), row);
         }),
-        FixedLenByteArrayColumnReader(reader) => append(reader, rows, |value, row| {
+        FixedLenByteArrayColumnReader(reader) => append(reader, column, present, rows, |value, row| {
             meaning.push_bytes(value.data(), row);
         }),
     }
@@ -148,21 +188,34 @@ fn append_column(
 
 fn append<T: DataType>(
     reader: &mut ColumnReaderImpl<T>,
+    column: &Column,
+    present: i16,
     rows: &mut [Row],
     push: impl Fn(&T::T, &mut Row),
 ) -> ParquetResult<()> {
-    let (mut levels, mut values) = (Vec::new(), Vec::new());
-    let (found, ..) = reader.read_records(rows.len(), Some(&mut levels), None, &mut values)?;
+    let (mut levels, mut repeats, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    let (found, ..) = reader.read_records(rows.len(), Some(&mut levels), Some(&mut repeats), &mut values)?;
     if found != rows.len() {
         return Err(damage());
     }
-    let mut values = values.iter();
-    for (at, row) in rows.iter_mut().enumerate() {
-        // A column that cannot be null has no levels.
-        match levels.get(at) {
-            Some(0) => row.push(Value::EMPTY),
-            _ => push(values.next().ok_or_else(damage)?, row),
+    let (mut values, mut entry) = (values.iter(), 0);
+    let wanted = column.list.as_ref().map_or(1, |&(_, len)| len);
+    for row in rows {
+        // A column without lists has no repeats, and one that cannot be null no levels.
+        let len = 1 + repeats.iter().skip(entry + 1).take_while(|&&repeat| repeat > 0).count();
+        let is_present = |entry: usize| levels.get(entry).is_none_or(|&level| level == present);
+        for at in 0..len.max(wanted) {
+            let value = (at < len && is_present(entry + at)).then(|| values.next().ok_or_else(damage));
+            match value.transpose()? {
+                _ if at >= wanted => {}
+                Some(value) => push(value, row),
+                None => row.push(Value::EMPTY),
+            }
         }
+        if let Some((name, _)) = column.list.as_ref().filter(|_| len != wanted && (len > 1 || is_present(entry))) {
+            row.fault = Some(cell::fault(name, &format!("{len} values"), "but its first rows have another number").into());
+        }
+        entry += len;
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use parquet::schema::types::ColumnDescriptor;
 use super::sheet::trim;
 use super::{Row, Value};
 use crate::cell::widen;
+use crate::limits::MAX_CELL_BYTES;
 
 /// The widest decimals that programs write take 32 bytes. Printing far wider ones would be slow.
 const MAX_DECIMAL_BYTES: usize = 128;
@@ -23,6 +24,7 @@ pub(super) enum Meaning {
     /// In this many steps a second.
     Clock(i64),
     Timestamp(i64),
+    Duration(i64),
     Half,
     Uuid,
 }
@@ -68,6 +70,7 @@ impl Meaning {
                 let time = time(steps).map(|time| time.naive_utc());
                 row.push(time.map_or(Value::EMPTY, Value::Timestamp));
             }
+            Self::Duration(steps) => row.push(Value::number(value as f64 / steps as f64)),
             _ => push_whole(value.into(), row),
         }
     }
@@ -79,6 +82,8 @@ impl Meaning {
             (Self::Decimal(scale), _) if (1..=MAX_DECIMAL_BYTES).contains(&bytes.len()) => {
                 row.push(decimal(&BigInt::from_signed_bytes_be(bytes), scale));
             }
+            // One byte more than a cell may have is enough to refuse it.
+            _ if bytes.len() > MAX_CELL_BYTES => row.push(Value::Text(&"?".repeat(MAX_CELL_BYTES + 1))),
             (Self::Uuid, _) => {
                 let digits = bytes.iter().enumerate().map(|(at, byte)| match at {
                     4 | 6 | 8 | 10 => format!("-{byte:02x}"),

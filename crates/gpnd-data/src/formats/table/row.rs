@@ -76,6 +76,8 @@ pub struct Row {
     pub(crate) line: u64,
     /// Why a computed row has no cells.
     pub(crate) fault: Option<Box<Fault>>,
+    /// The rows of only separators that were passed over just before it.
+    pub(crate) empty_rows_before: u32,
     cells: Vec<Stored>,
     /// The text cells one after the other, so that they share an allocation.
     text: String,
@@ -86,6 +88,7 @@ impl Row {
         Self {
             line,
             fault: None,
+            empty_rows_before: 0,
             cells: Vec::with_capacity(cells),
             text: String::with_capacity(text_bytes),
         }
@@ -143,6 +146,12 @@ impl Row {
     /// How many lines of a text file its cells fill.
     pub(crate) fn line_count(&self) -> usize {
         self.text.lines().count()
+    }
+
+    /// The bytes in its longest cell.
+    pub(crate) fn longest_cell(&self) -> usize {
+        let lengths = self.cells.iter().map(|cell| if let Stored::Text(span) = cell { span.len() } else { 0 });
+        lengths.max().unwrap_or(0)
     }
 
     /// The memory that its cells take.

@@ -24,6 +24,8 @@ pub(crate) struct Sheet {
     pub separator: Option<u8>,
     /// For each column, whether it is known to hold no numbers, though it may hold digits.
     pub holds_text: Vec<bool>,
+    /// The columns that only name the rows, as the index of pandas does.
+    pub row_names: Vec<String>,
     /// The files that it is read from.
     pub files: Vec<PathBuf>,
     /// Sentences for the user on what is not read.
@@ -39,6 +41,7 @@ impl Sheet {
             has_points: false,
             separator: None,
             holds_text: Vec::new(),
+            row_names: Vec::new(),
             files: Vec::new(),
             notes: Vec::new(),
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::Row;
 use super::cell::DecimalMark;
 use super::contents::{Contents, Marks};
+use super::header::Header;
 use super::sheet::Sheet;
 use crate::{ColumnKind, Error, Result};
 
@@ -17,10 +18,10 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub fn new(sheet: &Sheet, width: usize) -> Self {
-        let contents = |column| Contents::new(sheet.holds_text.get(column) != Some(&true));
+    pub fn new(sheet: &Sheet, header: &Header) -> Self {
+        let contents = |column| Contents::new(sheet.holds_text.get(column) != Some(&true), header.heading(column));
         Self {
-            columns: (0..width).map(contents).collect(),
+            columns: (0..header.width).map(contents).collect(),
             ..Self::default()
         }
     }
@@ -73,11 +74,17 @@ impl Survey {
         }
     }
 
-    /// As [`refuse_totals`], but "average" may be a category.
+    fn ends_with_means(&self) -> bool {
+        let votes: Vec<bool> = self.columns.iter().filter_map(|column| column.trend.ends_at_its_mean()).collect();
+        self.len > 2 && 2 * votes.iter().filter(|&&is_mean| is_mean).count() > votes.len()
+    }
+
+    /// As [`refuse_totals`], but "average" may be a category, unless its row holds the means.
     pub fn refuse_totals(&self, path: &Path) -> Result<()> {
         let mut cells = self.last.texts().zip(&self.columns);
         match cells.find(|(text, _)| !text.is_empty()) {
             Some((text, column)) if column.repeats(&text) => Ok(()),
+            Some((text, _)) if ["mean", "average"].contains(&&*text.to_lowercase()) && !self.ends_with_means() => Ok(()),
             _ => refuse_totals(path, &self.last),
         }
     }

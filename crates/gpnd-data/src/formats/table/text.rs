@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 
 use csv::{ByteRecord, ReaderBuilder};
 use encoding_rs_io::DecodeReaderBytes;
+use flate2::read::MultiGzDecoder;
 
 use super::sheet::{SNIFFED_ROWS, Sheet, commonest, trim};
 use super::{Row, Value, cell, quotes};
-use crate::limits::{self, MAX_VECTOR_LEN};
+use crate::limits::{self, MAX_ROW_BYTES, MAX_VECTOR_LEN};
 use crate::{Error, Result};
 
 /// The rows of a CSV file, or of one with another separator. Blank rows are passed over.
 struct Lines {
     path: PathBuf,
-    reader: csv::Reader<Box<dyn Read + Send>>,
+    reader: csv::Reader<io::Take<Box<dyn Read + Send>>>,
     separator: u8,
     /// The usual number of cells, once it is known.
     width: Option<usize>,
@@ -24,7 +25,10 @@ struct Lines {
 
 impl Lines {
     fn open(path: &Path, separator: u8, width: Option<usize>) -> Result<Self> {
-        let text = DecodeReaderBytes::new(File::open(path).map_err(Error::io(path))?);
+        let file = File::open(path).map_err(Error::io(path))?;
+        let is_packed = super::super::extension(path) == "gz";
+        let bytes: Box<dyn Read + Send> = if is_packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let text = DecodeReaderBytes::new(bytes);
         let text: Box<dyn Read + Send> = Box::new(LineFeeds {
             text: text.chain(&b"\n"[..]),
             after_return: false,
@@ -33,7 +37,7 @@ impl Lines {
             .delimiter(separator)
             .has_headers(false)
             .flexible(true)
-            .from_reader(text);
+            .from_reader(text.take(0));
         Ok(Self {
             path: path.into(),
             reader,
@@ -45,11 +49,17 @@ impl Lines {
 
     fn read(&mut self) -> Result<Option<Row>> {
         let failed = |error: csv::Error| Error::io(&self.path)(error.into());
-        while self
-            .reader
-            .read_byte_record(&mut self.record)
-            .map_err(failed)?
-        {
+        let mut empty_rows = 0;
+        loop {
+            self.reader.get_mut().set_limit(MAX_ROW_BYTES as u64);
+            let has_row = self.reader.read_byte_record(&mut self.record).map_err(failed)?;
+            if self.reader.get_ref().limit() == 0 {
+                let line = self.record.position().map_or(1, |start| start.line());
+                return Err(Error::at_line(&self.path, line, &format!("is longer than the limit of {MAX_ROW_BYTES} bytes for a row")));
+            }
+            if !has_row {
+                return Ok(None);
+            }
             let (line, width) = (self.reader.position().line() - 1, self.record.len());
             limits::check(self.path.display(), "columns", width, MAX_VECTOR_LEN)?;
             self.refuse_stray_quote()?;
@@ -60,10 +70,11 @@ impl Lines {
                 row.push(Value::Text(trim(&String::from_utf8_lossy(cell))));
             }
             if row.width() > 0 && !row.text(0).starts_with("```") {
+                row.empty_rows_before = empty_rows;
                 return Ok(Some(row));
             }
+            empty_rows += u32::from(row.len() > 1 && empty_rows < u32::MAX);
         }
-        Ok(None)
     }
 
     fn refuse_stray_quote(&self) -> Result<()> {

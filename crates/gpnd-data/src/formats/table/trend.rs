@@ -16,6 +16,8 @@ pub(super) struct Trend {
     /// The first row and value, which the sums are relative to.
     first: [f64; 2],
     last: f64,
+    /// The sum of the squares of the steps.
+    squared_steps: f64,
     /// Of the rows, the values, their squares and their products.
     sums: [f64; 5],
 }
@@ -28,6 +30,7 @@ impl Trend {
         self.count += 1;
         self.rises += usize::from(value > self.last);
         self.falls += usize::from(value < self.last);
+        self.squared_steps += (value - self.last).powi(2);
         self.last = value;
         let (x, y) = (row as f64 - self.first[0], value - self.first[1]);
         for (sum, term) in self.sums.iter_mut().zip([x, y, x * x, y * y, x * y]) {
@@ -38,6 +41,19 @@ impl Trend {
     /// Whether it goes up in a row of many steps, and never down.
     pub fn only_rises(&self) -> bool {
         self.falls == 0 && self.rises >= FEWEST_EVEN - 1
+    }
+
+    /// Whether its last value is about the mean of all, if they vary.
+    pub fn ends_at_its_mean(&self) -> Option<bool> {
+        let ([_, sum, _, squares, _], count) = (self.sums, self.count as f64);
+        let deviation = (squares / count - (sum / count).powi(2)).sqrt();
+        (deviation > 0.0).then(|| (self.last - self.first[1] - sum / count).abs() <= 0.1 * deviation)
+    }
+
+    /// Whether its steps are alike. Those between sorted measurements are exponential, with a mean square of twice
+    /// their mean's square.
+    pub fn has_even_steps(&self) -> bool {
+        self.squared_steps * (self.count as f64 - 1.0) < 1.5 * (self.last - self.first[1]).powi(2)
     }
 
     /// Whether it moves one way in most rows, along a line.

@@ -1,15 +1,16 @@
 //! One worksheet of an `.xlsx` workbook, held in memory.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use zip::ZipArchive;
 
-use super::sheet::{Sheet, trim};
+use super::sheet::{Sheet, commonest, trim};
 use super::{Row, Value};
 use crate::error::listed;
 use crate::limits::{self, MAX_WORKBOOK_BYTES};
@@ -26,11 +27,21 @@ struct Line {
     columns: Vec<usize>,
 }
 
+/// A worksheet's rows that are not blank.
+struct Grid {
+    lines: Vec<Line>,
+    /// Whether a fraction is stored as a number. If none is, numbers that are stored as text may have either decimal mark.
+    has_points: bool,
+    /// The line and column of each formula that has no result.
+    uncalculated: Vec<(u64, usize)>,
+}
+
 impl Line {
     /// With an empty cell in each of the other columns in the `span`.
     fn padded(&self, span: Range<usize>) -> Row {
         let mut row = Row::with_capacity(self.cells.line, span.len(), 0);
         let mut filled = self.columns.iter().enumerate().peekable();
+        while filled.next_if(|&(_, &filled)| filled < span.start).is_some() {}
         for column in span {
             let found = filled.next_if(|&(_, &filled)| filled == column);
             row.push(found.map_or(Value::EMPTY, |(at, _)| self.cells.value(at)));
@@ -46,7 +57,7 @@ fn is_table(lines: &[Line]) -> bool {
 
 /// The sheet with this `name`, or else the first visible one that holds a table, or any cells.
 pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Sheet> {
-    check_size(path)?;
+    let awaits_calculation = check_archive(path)?;
     let mut workbook: Workbook = calamine::open_workbook(path).map_err(damaged(path))?;
     let mut sheets = workbook.sheets_metadata().to_vec();
     sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
@@ -58,20 +69,25 @@ pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Sheet> {
     let wanted = sheets.iter().filter(is_wanted).map(|sheet| &sheet.name);
     let mut chosen = None;
     for name in wanted.clone() {
-        let (lines, has_points) = read(path, &mut workbook, name)?;
-        if is_table(&lines) {
-            chosen = Some((name, lines, has_points));
+        let grid = read(path, &mut workbook, name, awaits_calculation)?;
+        if is_table(&grid.lines) {
+            chosen = Some((name, grid));
             break;
         }
-        chosen = chosen.or((!lines.is_empty()).then_some((name, lines, has_points)));
+        chosen = chosen.or((!grid.lines.is_empty()).then_some((name, grid)));
     }
-    let (name, lines, has_points) = chosen.ok_or_else(|| {
+    let (name, mut grid) = chosen.ok_or_else(|| {
         let which = name.map_or("visible sheet".into(), |name| format!("sheet {name:?}"));
         let reason = format!("no {which} has cells; the sheets are {}", listed(&names));
         Error::format(path, reason)
     })?;
-    let columns = || lines.iter().flat_map(|line| &line.columns).copied();
-    let span = columns().min().unwrap_or(0)..columns().max().unwrap_or(0) + 1;
+    let span = table_span(&grid.lines);
+    if let Some(&(line, _)) = grid.uncalculated.iter().find(|(_, column)| span.contains(column)) {
+        let fault = "has a formula that was never calculated; open the workbook in a spreadsheet program and save it";
+        return Err(Error::at_line(path, line, fault));
+    }
+    grid.lines.retain(|line| line.columns.iter().any(|column| span.contains(column)));
+    let (lines, has_points): (Arc<[Line]>, _) = (grid.lines.into(), grid.has_points);
     let mut sheet = Sheet::new(move || {
         let (lines, span) = (lines.clone(), span.clone());
         Ok(Box::new(
@@ -87,6 +103,18 @@ pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Sheet> {
     Ok(sheet)
 }
 
+/// The table's columns, without the remarks beside it: those from the first to the last that the first of
+/// its widest rows fills, or that many rows fill.
+fn table_span(lines: &[Line]) -> Range<usize> {
+    let mut counts = BTreeMap::<usize, usize>::new();
+    lines.iter().flat_map(|line| &line.columns).for_each(|&column| *counts.entry(column).or_default() += 1);
+    let usual = commonest(lines.iter().map(|line| line.columns.len()));
+    let header = lines.iter().find(|line| line.columns.len() >= usual).map_or(&[][..], |line| &line.columns);
+    let busy = counts.iter().filter(|(_, count)| 2 * **count > lines.len()).map(|(column, _)| column);
+    let columns = || header.iter().chain(busy.clone()).copied();
+    columns().min().unwrap_or(0)..columns().max().unwrap_or(0) + 1
+}
+
 fn damaged<E: ToString>(path: &Path) -> impl Fn(E) -> Error {
     move |cause| {
         let cause = cause.to_string();
@@ -100,8 +128,9 @@ fn check_bytes(path: &Path, bytes: u128) -> Result<()> {
     limits::check(path.display(), quantity, bytes, MAX_WORKBOOK_BYTES)
 }
 
-/// By the archive's directory, which takes no time, and then that the directory is true.
-fn check_size(path: &Path) -> Result<()> {
+/// Checks its size by the directory, which takes no time, and then that the directory is true. Returns true if the
+/// workbook asks to be calculated when it is opened, as one does that a script wrote.
+fn check_archive(path: &Path) -> Result<bool> {
     let file = BufReader::new(File::open(path).map_err(Error::io(path))?);
     let mut archive = ZipArchive::new(file).map_err(damaged(path))?;
     let mut bytes = 0;
@@ -116,24 +145,25 @@ fn check_size(path: &Path) -> Result<()> {
             return Err(damaged(path)("a part is longer than it claims"));
         }
     }
-    Ok(())
+    let settings = archive.by_name("xl/workbook.xml").ok().and_then(|part| io::read_to_string(part).ok());
+    Ok(settings.is_some_and(|settings| settings.contains("fullCalcOnLoad=\"1\"")))
 }
 
-/// The rows that are not blank, and whether a fraction is stored as a number. If none is, numbers
-/// that are stored as text may have either decimal mark.
-fn read(path: &Path, workbook: &mut Workbook, name: &str) -> Result<(Arc<[Line]>, bool)> {
+fn read(path: &Path, workbook: &mut Workbook, name: &str, awaits_calculation: bool) -> Result<Grid> {
     let failed = damaged::<XlsxError>(path);
+    let merged = workbook.merge_cells_by_sheet_name(name).map_err(&failed)?;
+    let (mut uncalculated, mut has_results) = (Vec::new(), false);
     let mut cells = workbook.worksheet_cells_reader(name).map_err(&failed)?;
     let (mut lines, mut width, mut text_bytes) = (Vec::<Line>::new(), 0, 0);
     let (mut has_points, mut time) = (false, String::new());
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(&failed)? {
         let (line, column) = (u64::from(cell.pos.0) + 1, cell.pos.1 as usize);
-        if cell.formula.is_some() && cell.value == DataRef::Empty {
-            let fault = "has a formula that was never calculated; open the workbook in a spreadsheet program and save it";
-            return Err(Error::at_line(path, line, fault));
-        }
+        let is_empty = cell.value == DataRef::Empty;
+        let lacks_result = cell.formula.is_some() && (is_empty || (awaits_calculation && cell.value == DataRef::Float(0.0)));
+        has_results |= cell.formula.is_some() && !lacks_result;
+        uncalculated.extend(lacks_result.then_some((line, column, is_empty)));
         has_points |= matches!(cell.value, DataRef::Float(value) if value.fract() != 0.0);
-        let value = value(&cell.value, &mut time);
+        let value = if lacks_result { Value::number(0.0) } else { value(&cell.value, &mut time) };
         match value {
             Value::Text("") => continue,
             Value::Text(text) => text_bytes += text.len() as u128,
@@ -153,7 +183,37 @@ fn read(path: &Path, workbook: &mut Workbook, name: &str) -> Result<(Arc<[Line]>
         last.cells.push(value);
         last.columns.push(column);
     }
-    Ok((lines.into(), has_points))
+    // Some writers store 0 for each formula, but then none has another result.
+    uncalculated.retain(|&(.., is_empty)| is_empty || !has_results);
+    let mut filled = 0;
+    for range in merged.iter().filter(|range| range.start.1 == range.end.1) {
+        filled += fill_down(&mut lines, u64::from(range.start.0) + 1..=u64::from(range.end.0) + 1, range.start.1 as usize);
+        check_bytes(path, text_bytes + filled)?;
+    }
+    Ok(Grid { lines, has_points, uncalculated: uncalculated.into_iter().map(|(line, column, _)| (line, column)).collect() })
+}
+
+/// Gives the value of a cell that is merged down some lines to each of them. Returns about how many bytes that takes.
+fn fill_down(lines: &mut [Line], numbers: RangeInclusive<u64>, column: usize) -> u128 {
+    let first = lines.partition_point(|line| line.cells.line < *numbers.start());
+    let end = lines.partition_point(|line| line.cells.line <= *numbers.end());
+    let Some((top, below)) = lines[first..end.max(first)].split_first_mut() else {
+        return 0;
+    };
+    let Some(value) = top.columns.binary_search(&column).ok().map(|at| top.cells.value(at)) else {
+        return 0;
+    };
+    let bytes = below.len() as u128 * (value.text().len() as u128 + 8);
+    for line in below.iter_mut().filter(|_| bytes <= MAX_WORKBOOK_BYTES as u128) {
+        if let Err(place) = line.columns.binary_search(&column) {
+            let old = std::mem::take(&mut line.cells);
+            line.cells.line = old.line;
+            let values = (0..old.len()).map(|at| old.value(at));
+            values.clone().take(place).chain([value]).chain(values.skip(place)).for_each(|value| line.cells.push(value));
+            line.columns.insert(place, column);
+        }
+    }
+    bytes
 }
 
 /// A duration is a measurement, in seconds. The text of a date or a clock time is put in `buffer`.
