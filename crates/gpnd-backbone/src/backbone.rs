@@ -26,8 +26,8 @@ pub struct Features {
     /// One vector for each [cell](Family::cell) of the image: a channels-last map, whose shape is
     /// [`Backbone::patch_grid`].
     pub patches: Vec<f32>,
-    /// The same from an earlier block of a transformer, which sees finer detail. Otherwise empty.
-    pub earlier_patches: Vec<f32>,
+    /// The same from some earlier blocks of a transformer, in order, which see finer detail.
+    pub earlier_patches: Vec<Vec<f32>>,
 }
 
 /// A pretrained network, packed for the CPU.
@@ -122,15 +122,39 @@ impl Backbone {
             for image in group {
                 standardised.push(image::standardised(image.as_ref(), grid)?);
             }
-            all.extend(self.network.run(&standardised, rgb, wanted)?);
+            all.extend(self.network.run(&standardised, rgb, None, wanted)?);
         }
         Ok(all)
+    }
+
+    /// The features of an `image` of which a transformer sees only these `cells`, each in its own place.
+    /// They count row by row, and the patches are theirs, in that order.
+    ///
+    /// # Errors
+    /// As [`Self::features`], and if the network is no transformer, or a cell is beyond the image.
+    pub fn features_at(
+        &self,
+        image: &[f32],
+        grid: Grid,
+        cells: &[usize],
+        wanted: Wanted,
+    ) -> Result<Features> {
+        image::check_choice(self.family, grid, cells)?;
+        let rgb = Grid {
+            channels: 3,
+            ..grid
+        };
+        let standardised = [image::standardised(image, grid)?];
+        Ok(self
+            .network
+            .run(&standardised, rgb, Some(cells), wanted)?
+            .remove(0))
     }
 
     /// How many images of shape `grid` one thread should take together. On one small image, a
     /// convolutional network's last stages spend longer on reading their weights than on arithmetic.
     pub fn group_len(&self, grid: Grid) -> usize {
-        if self.network.is_transformer {
+        if self.family.is_transformer() {
             return 1;
         }
         let pixels = grid.height.saturating_mul(grid.width).max(1);

@@ -52,7 +52,7 @@ pub enum Error {
     },
 
     /// An image has a shape or values that the network cannot take.
-    #[error("the backbone cannot take an image of {height} x {width} x {channels}: {rule}")]
+    #[error("the backbone cannot take an image of {width} x {height} x {channels}: {rule}")]
     InvalidImage {
         height: usize,
         width: usize,

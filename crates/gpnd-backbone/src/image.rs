@@ -31,6 +31,21 @@ pub(crate) fn patch_counts(family: Family, grid: Grid) -> Result<[usize; 2]> {
     Err(invalid(grid, rule))
 }
 
+/// Checks that a network can see just these `cells` of an image.
+pub(crate) fn check_choice(family: Family, grid: Grid, cells: &[usize]) -> Result<()> {
+    let [rows, columns] = patch_counts(family, grid)?;
+    let rule = if !family.is_transformer() {
+        "only a transformer can leave cells out"
+    } else if !(1..=rows * columns).contains(&cells.len())
+        || cells.iter().any(|&cell| cell >= rows * columns)
+    {
+        "the chosen cells must be some of its own"
+    } else {
+        return Ok(());
+    };
+    Err(invalid(grid, rule.into()))
+}
+
 /// One image as standardised colours.
 pub(crate) fn standardised(image: &[f32], grid: Grid) -> Result<Vec<f32>> {
     if image.len() != grid.size() {

@@ -14,8 +14,8 @@ pub struct TensorFeatures {
     pub whole: Tensor,
     /// `[N, rows, columns, C]`.
     pub patches: Tensor,
-    /// The same shape, for a transformer.
-    pub earlier_patches: Option<Tensor>,
+    /// Each of the same shape, for a transformer.
+    pub earlier_patches: Vec<Tensor>,
 }
 
 /// A pretrained network on any candle device. On a CPU, [`Backbone`](crate::Backbone) is faster.
@@ -53,6 +53,19 @@ impl TensorBackbone {
     /// If the batch is empty, its images' shape is not one that
     /// [`Backbone::patch_grid`](crate::Backbone::patch_grid) allows, or the device fails.
     pub fn features(&self, images: &Tensor) -> Result<TensorFeatures> {
+        self.features_at(images, None)
+    }
+
+    /// As [`Backbone::features_at`](crate::Backbone::features_at), if each image has equally many chosen
+    /// `cells`. Its patches are then one row.
+    ///
+    /// # Errors
+    /// As that and [`Self::features`].
+    pub fn features_at(
+        &self,
+        images: &Tensor,
+        cells: Option<&[Vec<usize>]>,
+    ) -> Result<TensorFeatures> {
         let (count, height, width, channels) = images.dims4()?;
         let grid = Grid {
             height,
@@ -63,8 +76,17 @@ impl TensorBackbone {
         if count == 0 {
             return Err(image::invalid(grid, "the batch is empty".into()));
         }
+        if let Some(all) = cells {
+            if all.len() != count || all.iter().any(|cells| cells.len() != all[0].len()) {
+                let rule = "each image must have equally many chosen cells";
+                return Err(image::invalid(grid, rule.into()));
+            }
+            for cells in all {
+                image::check_choice(self.family, grid, cells)?;
+            }
+        }
         let planes = image::standardised_planes(&images.to_device(&self.device)?)?;
-        Ok(self.network.run(planes)?)
+        Ok(self.network.run(planes, cells)?)
     }
 }
 

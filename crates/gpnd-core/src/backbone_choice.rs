@@ -69,7 +69,9 @@ pub struct BackboneRecord {
     /// How many of its blocks those need. Format version 1 does not say.
     pub blocks: Option<usize>,
     tile_cells: Option<usize>,
-    blends_blocks: bool,
+    /// The cells of a photograph that the backbone sees, if it skips the background.
+    pub tokens: Option<usize>,
+    earlier_blocks: usize,
     precision: Precision,
 }
 
@@ -87,7 +89,8 @@ impl BackboneRecord {
             features,
             blocks: Some(for_patches + usize::from(features.has_whole_image()) * for_whole),
             tile_cells: extraction.tile_cells,
-            blends_blocks: extraction.blends_blocks,
+            tokens: extraction.tokens,
+            earlier_blocks: extraction.earlier_blocks,
             precision: extraction.precision,
         })
     }
@@ -97,7 +100,8 @@ impl BackboneRecord {
         Extraction {
             features: self.features,
             tile_cells: self.tile_cells,
-            blends_blocks: self.blends_blocks,
+            tokens: self.tokens,
+            earlier_blocks: self.earlier_blocks,
             precision: self.precision,
         }
     }

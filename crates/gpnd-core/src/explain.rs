@@ -2,7 +2,7 @@
 
 use gpnd_calibrate::Assessment;
 use gpnd_data::Shape;
-use gpnd_photo::{Region, ScoreMap};
+use gpnd_photo::{PhotoScore, Region, ScoreMap};
 use serde::Serialize;
 
 /// A sample beside what the model expected. Images are rows of pixels, channels last, in `[0, 1]`,
@@ -22,6 +22,9 @@ pub struct Explanation {
     /// The defects of a novel image, worst first, in its own pixels: where the heat is above 1, and
     /// above half of its nearest peak. One that is novel only as a whole may have none.
     pub regions: Vec<Region>,
+    /// Whether it is novel only for its layout: a piece is missing, extra or misplaced, or belongs to
+    /// another variant. The heat does not show that.
+    pub has_wrong_layout: bool,
     /// The rows and columns of those pixels, for an image.
     pub source_size: Option<[usize; 2]>,
     /// The named terms whose sum is the score.
@@ -32,15 +35,25 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// For a `sample` of the `shape`. A novel image gets its regions, in its `source_size`.
+    /// The box of the whole image, if it [has a wrong layout](Self::has_wrong_layout). Its score is the highest heat.
+    pub fn layout_region(&self) -> Option<Region> {
+        let size = self.source_size.filter(|_| self.has_wrong_layout)?;
+        Some(Region::whole(
+            size,
+            self.heat.iter().copied().fold(0.0, f32::max),
+        ))
+    }
+
+    /// For a `sample` of the `shape`. An image above the `threshold` gets its regions, in its `source_size`.
     pub(crate) fn new(
         sample: Vec<f32>,
         shape: Shape,
         source_size: Option<[usize; 2]>,
         assessment: Assessment,
-        is_novel: bool,
+        threshold: f64,
     ) -> crate::Result<Self> {
         let Assessment {
+            score,
             code,
             reconstruction,
             heat,
@@ -48,6 +61,10 @@ impl Explanation {
             angle,
             ..
         } = assessment;
+        let is_novel = score > threshold;
+        let decides =
+            |&(name, term): &(_, f64)| name == PhotoScore::LAYOUT && score - term <= threshold;
+        let has_wrong_layout = is_novel && terms.iter().any(decides);
         let mut regions = Vec::new();
         if let Shape::Image { height, width, .. } = shape
             && is_novel
@@ -62,6 +79,7 @@ impl Explanation {
             reconstruction,
             heat,
             regions,
+            has_wrong_layout,
             source_size,
             terms,
             angle,

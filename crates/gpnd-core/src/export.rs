@@ -2,6 +2,7 @@
 
 use crate::file::container;
 use crate::{Detector, Error, Result};
+use gpnd_onnx::Input;
 use gpnd_series::Series;
 use std::path::Path;
 
@@ -13,6 +14,18 @@ impl Detector {
     /// [`Error::NotExportable`] if the score has a Jacobian or a window in it, and if a backbone's
     /// weights cannot be had or the file cannot be written.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.export(Input::Floats, path.as_ref())
+    }
+
+    /// As [`Self::export_onnx`], but the graph takes a camera's [frames](Input::Frames), and resizes them.
+    ///
+    /// # Errors
+    /// Also unless the model was fitted on 8-bit images.
+    pub fn export_onnx_for_frames(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.export(Input::Frames, path.as_ref())
+    }
+
+    fn export(&self, input: Input, path: &Path) -> Result<()> {
         let is_plain = |series: &Series| {
             series
                 .log()
@@ -45,13 +58,14 @@ impl Detector {
             let metadata = metadata.iter().cloned();
             let metadata = metadata.filter_map(|(key, value)| Some((key.to_owned(), value?)));
             let bytes = gpnd_onnx::export(
+                input,
                 self.preprocessing(),
                 model,
                 self.record.envelope.as_ref(),
-                self.calibration(),
+                (self.calibration(), self.threshold()),
                 metadata,
             )?;
-            container::write_bytes(path.as_ref(), &bytes)
+            container::write_bytes(path, &bytes)
         })
     }
 }

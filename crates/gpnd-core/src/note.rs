@@ -68,6 +68,12 @@ pub enum Note {
         width: usize,
         height: usize,
     },
+    /// The part lies on a plain background, so the backbone sees {tokens} of the {cells} patches, and the rest are judged by their colour. With a size given, it sees all.
+    CloseUp { tokens: usize, cells: usize },
+    /// The part lies any way round, so turned copies of few photographs are learned too.
+    LoosePart,
+    /// The photographs differ in their aspect ratio, so {count} of them, such as {example}, are stretched to the commonest. Any that are scored will be too.
+    Stretched { count: usize, example: String },
     /// A defect much smaller than that needs a larger size, or the full one.
     CoarsePatches,
 }

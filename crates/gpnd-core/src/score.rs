@@ -357,7 +357,7 @@ impl Inspections {
                         detector.input_shape(),
                         size,
                         assessment,
-                        verdict.is_novel,
+                        detector.threshold(),
                     );
                     inspection.explanation = Some(explanation?.into());
                 }

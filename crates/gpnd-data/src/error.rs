@@ -153,6 +153,16 @@ pub enum Fault {
     )]
     PixelRange { min: f32, max: f32, fitted: String },
 
+    /// An image would have to be stretched to the one shape that the model knows.
+    #[error(
+        "it is {} x {} px, but the model was fitted on images with the shape of {} x {}; crop or turn it to that shape",
+        .found[0], .found[1], .fitted[0], .fitted[1]
+    )]
+    Aspect {
+        found: [usize; 2],
+        fitted: [usize; 2],
+    },
+
     /// The training images are not all on one scale.
     #[error(
         "mixed pixel ranges: its values span {min} to {max}, while other samples lie within 0 to 1"

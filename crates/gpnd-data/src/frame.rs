@@ -8,8 +8,7 @@ use crate::{Error, Result, dimensions};
 
 /// The layout of one pixel of a [`Frame`].
 ///
-/// Alpha is opacity, as in an image file: a pixel with an alpha of 0 is white. A fourth byte that is
-/// only padding must be 255.
+/// Alpha is opacity, as in an image file: a pixel with an alpha of 0 is white, unless all have that.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PixelFormat {
@@ -25,6 +24,10 @@ pub enum PixelFormat {
     Rgba8,
     /// A byte each of blue, green, red and alpha.
     Bgra8,
+    /// A byte each of red, green and blue, and one of padding.
+    Rgbx8,
+    /// A byte each of blue, green and red, and one of padding.
+    Bgrx8,
 }
 
 impl PixelFormat {
@@ -34,7 +37,7 @@ impl PixelFormat {
             Self::Grey8 => 1,
             Self::Grey16 => 2,
             Self::Rgb8 | Self::Bgr8 => 3,
-            Self::Rgba8 | Self::Bgra8 => 4,
+            Self::Rgba8 | Self::Bgra8 | Self::Rgbx8 | Self::Bgrx8 => 4,
         }
     }
 }
@@ -112,6 +115,8 @@ impl<'a> Frame<'a> {
             PixelFormat::Bgr8 => self.convert(|[b, g, r]| Rgb([r, g, b])).into(),
             PixelFormat::Rgba8 => self.convert(Rgba::<u8>).into(),
             PixelFormat::Bgra8 => self.convert(|[b, g, r, a]| Rgba([r, g, b, a])).into(),
+            PixelFormat::Rgbx8 => self.convert(|[r, g, b, _]| Rgb([r, g, b])).into(),
+            PixelFormat::Bgrx8 => self.convert(|[b, g, r, _]| Rgb([r, g, b])).into(),
         }
     }
 

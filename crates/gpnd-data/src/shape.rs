@@ -82,8 +82,8 @@ impl fmt::Display for Shape {
                 height,
                 width,
             } => match channels {
-                1 => write!(f, "{height} x {width} grey images"),
-                _ => write!(f, "{height} x {width} images with {channels} channels"),
+                1 => write!(f, "{width} x {height} grey images"),
+                _ => write!(f, "{width} x {height} images with {channels} channels"),
             },
             Self::Vector { len } => write!(f, "vectors of length {len}"),
             Self::Sequence { readings, sensors } => {

@@ -29,5 +29,5 @@ pub use error::{Error, Result};
 pub use evaluation::{Evaluation, MEASURES};
 pub use heat_maps::{HeatMaps, check_has_heat};
 pub use pixels::pixel_ranking;
-pub use report::{Chart, report};
+pub use report::{Chart, report, suspects_report};
 pub use share::Share;

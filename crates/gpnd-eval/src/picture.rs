@@ -1,8 +1,10 @@
 //! Samples, reconstructions and heat as images.
 
 use crate::{Error, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use gpnd_core::Explanation;
 use gpnd_core::data::Shape;
+use gpnd_core::data::image::codecs::jpeg::JpegEncoder;
 use gpnd_core::data::image::imageops::{self, FilterType};
 use gpnd_core::data::image::{DynamicImage, GrayImage, ImageFormat, Rgb, RgbImage};
 use gpnd_core::photo::Region;
@@ -10,9 +12,11 @@ use std::ops::Range;
 
 /// Heat at which the overlay starts to show, and at which it is brightest.
 const HEAT_RANGE: [f32; 2] = [0.8, 2.4];
+/// The defect must show through.
+const MOST_OPACITY: f32 = 0.35;
 const BOX_COLOUR: Rgb<u8> = Rgb([0, 220, 255]);
 /// The most pixels along a panel.
-const PANEL_SIDE: u32 = 320;
+const PANEL_SIDE: u32 = 800;
 
 /// An image of channels-last `values` in `[0, 1]`. Unless there are three channels, it is grey.
 ///
@@ -37,7 +41,8 @@ pub fn of_values(values: &[f32], shape: Shape) -> Result<RgbImage> {
 }
 
 /// Paints an explanation's heat over `image`, which may have any size: normal regions stay as they
-/// are, and others go from red to yellow. Each defect gets a box.
+/// are, and others go from red to yellow. Each defect gets a box, and a wrong layout one
+/// around the whole image.
 ///
 /// # Errors
 /// [`Error::NotImages`] unless `shape` is that of the explained image.
@@ -55,14 +60,18 @@ pub fn with_heat(mut image: RgbImage, explanation: &Explanation, shape: Shape) -
     for (pixel, level) in image.pixels_mut().zip(levels.pixels()) {
         let level = f32::from(level.0[0]) / 255.0;
         let colour = [1.0, (2.0 * level - 1.0).max(0.0), 0.0];
-        let opacity = (2.5 * level).min(0.8);
+        let opacity = (1.5 * level).min(MOST_OPACITY);
         for (channel, colour) in pixel.0.iter_mut().zip(colour) {
             *channel = to_byte(f32::from(*channel) / 255.0 * (1.0 - opacity) + colour * opacity);
         }
     }
     let size = [image.height(), image.width()].map(|len| len as usize);
     let source_size = explanation.source_size.unwrap_or(size);
-    for region in &explanation.regions {
+    for region in explanation
+        .regions
+        .iter()
+        .chain(&explanation.layout_region())
+    {
         draw_box(&mut image, region.resized(source_size, size));
     }
     Ok(image)
@@ -114,6 +123,22 @@ pub(crate) fn png(image: &RgbImage) -> Result<Vec<u8>> {
     let mut bytes = std::io::Cursor::new(Vec::new());
     image.write_to(&mut bytes, ImageFormat::Png)?;
     Ok(bytes.into_inner())
+}
+
+/// For an `img` element. A photograph is a JPEG, which is a tenth of the size.
+pub(crate) fn data_url(image: &RgbImage) -> Result<String> {
+    if image.width().max(image.height()) <= 128 {
+        return Ok(format!(
+            "data:image/png;base64,{}",
+            BASE64_STANDARD.encode(png(image)?)
+        ));
+    }
+    let mut bytes = Vec::new();
+    JpegEncoder::new_with_quality(&mut bytes, 88).encode_image(image)?;
+    Ok(format!(
+        "data:image/jpeg;base64,{}",
+        BASE64_STANDARD.encode(bytes)
+    ))
 }
 
 fn to_byte(value: f32) -> u8 {

@@ -15,7 +15,7 @@ type Placed<'a> = (Value<'a>, [usize; 2]);
 pub(super) struct Features<'a, 'n> {
     /// `(N, cells, C)`.
     pub patches: Value<'a>,
-    pub earlier_patches: Option<Value<'a>>,
+    pub earlier_patches: Vec<Value<'a>>,
     head: (&'n [Layer], Placed<'a>),
 }
 
@@ -26,20 +26,29 @@ impl<'a> Features<'a, '_> {
     }
 }
 
-/// For `images` in `[0, 1]`, with so many rows and columns of `cells` of `cell` pixels.
+/// For `images` in `[0, 1]`, with so many rows and columns of `cells` of `cell` pixels. A
+/// transformer sees only some cells if those are `seen`: their `(N, count)` positions, and that count.
 pub(super) fn features<'a, 'n>(
     network: &'n Network,
     images: Value<'a>,
     cells: [usize; 2],
     cell: usize,
+    seen: Option<(Value<'a>, usize)>,
 ) -> Features<'a, 'n> {
     let graph = images.graph;
     let [means, deviations] =
         [COLOUR_MEANS, COLOUR_DEVIATIONS].map(|values| graph.floats(values.into(), &[3, 1, 1]));
-    let input = ((images - means) / deviations, cells.map(|len| len * cell));
-    let mut output = run(&network.stem, input);
-    let patches_of = |tokens: Value<'a>| tokens.slice(1..1 + cells[0] * cells[1]);
-    let earlier_patches = (!network.stem.is_empty()).then(|| patches_of(output.0));
+    let mut output = ((images - means) / deviations, cells.map(|len| len * cell));
+    if let Some(embedding) = &network.embedding {
+        output = embed(embedding, output, seen);
+    }
+    let count = seen.map_or(cells[0] * cells[1], |(_, count)| count);
+    let patches_of = |tokens: Value<'a>| tokens.slice(1..1 + count);
+    let mut earlier_patches = Vec::new();
+    for layers in &network.stem {
+        output = run(layers, output);
+        earlier_patches.push(patches_of(output.0));
+    }
     let mut parts = Vec::new();
     for stage in &network.stages {
         output = run(&stage.layers, output);
@@ -77,7 +86,6 @@ fn run<'a>(layers: &[Layer], input: Placed<'a>) -> Placed<'a> {
                 (sum + shortcut.map_or(x, |it| conv(it, input).0), size)
             }
             Layer::GlobalAveragePool => (x.apply("GlobalAveragePool"), [1, 1]),
-            Layer::PatchEmbedding(embedding) => embed(embedding, input),
             Layer::Transformer(block) => (transformer(block, x, 1 + size[0] * size[1]), size),
             Layer::ClassToken => (x.slice(0..1), [1, 1]),
             Layer::Norm(norm) => (normalise(norm, x), size),
@@ -115,22 +123,26 @@ fn as_tokens(maps: Value<'_>, channels: usize, size: [usize; 2]) -> Value<'_> {
         .transposed(&[0, 2, 1])
 }
 
-fn embed<'a>(embedding: &PatchEmbedding, input: Placed<'a>) -> Placed<'a> {
-    let ((maps, size), width) = (
-        conv(&embedding.projection, input),
-        embedding.class_token.len(),
+fn embed<'a>(
+    embedding: &PatchEmbedding,
+    input: Placed<'a>,
+    seen: Option<(Value<'a>, usize)>,
+) -> Placed<'a> {
+    let (graph, width) = (input.0.graph, embedding.class_token.len());
+    let (maps, mut size) = conv(&embedding.projection, input);
+    let positions = graph.floats(
+        embedding.positions.resized(size),
+        &[size[0] * size[1], width],
     );
-    let room_for_class = maps.graph.ints(&[0, 1, 0, 0, 0, 0]);
-    let tokens = as_tokens(maps, width, size).op("Pad", &[room_for_class], &[]);
-    let added = [
-        &embedding.class_token[..],
-        &embedding.positions.resized(size),
-    ]
-    .concat();
-    (
-        tokens + maps.graph.floats(added, &[1 + size[0] * size[1], width]),
-        size,
-    )
+    let mut tokens = as_tokens(maps, width, size) + positions;
+    if let Some((cells, count)) = seen {
+        (tokens, size) = (tokens.rows_at(cells), [1, count]);
+    }
+    let mut class_token = embedding.class_token.clone();
+    class_token.resize((1 + size[0] * size[1]) * width, 0.0);
+    let class_token = graph.floats(class_token, &[1 + size[0] * size[1], width]);
+    let room_for_class = graph.ints(&[0, 1, 0, 0, 0, 0]);
+    (tokens.op("Pad", &[room_for_class], &[]) + class_token, size)
 }
 
 fn transformer<'a>(block: &TransformerBlock, x: Value<'a>, tokens: usize) -> Value<'a> {

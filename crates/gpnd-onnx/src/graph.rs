@@ -23,9 +23,9 @@ pub(super) enum Setting<'a> {
 pub(super) const INPUT: &str = "input";
 
 impl Builder {
-    /// The input, whose first axis, before `dims`, has any length.
-    pub(super) fn input(&self, dims: &[usize]) -> Value<'_> {
-        self.0.borrow_mut().input.push(batch_of(INPUT, FLOAT, dims));
+    /// The input of some `kind`, whose first axis, before `dims`, has any length.
+    pub(super) fn input(&self, kind: i32, dims: &[usize]) -> Value<'_> {
+        self.0.borrow_mut().input.push(batch_of(INPUT, kind, dims));
         Value { graph: self, id: 0 }
     }
 
@@ -149,6 +149,30 @@ impl<'a> Value<'a> {
             node.output.push(positions.name());
         }
         (values, positions)
+    }
+
+    /// The `count` largest along the second axis, in descending order, and their positions.
+    pub(super) fn largest(self, count: usize) -> (Self, Self) {
+        let (values, positions) = self.apply("Neg").smallest(count);
+        (values.apply("Neg"), positions)
+    }
+
+    /// The greater of each value and a number in `f32`.
+    pub(super) fn at_least(self, least: f32) -> Self {
+        self.op("Max", &[self.graph.float(least)], &[])
+    }
+
+    /// From `(N, M, D)` rows, each sample's at its `(N, K)` `positions`.
+    pub(super) fn rows_at(self, positions: Self) -> Self {
+        let positions = positions.op("Unsqueeze", &[self.graph.ints(&[2])], &[]);
+        self.op("GatherND", &[positions], &[Setting::Int("batch_dims", 1)])
+    }
+
+    /// Applies `matrices` that take a column and a row to their new lengths to `(N, H, W)` maps.
+    pub(super) fn resampled(self, matrices: [Self; 2]) -> Self {
+        let [down, across] = matrices;
+        let turned = |maps: Self| maps.transposed(&[0, 2, 1]);
+        turned(turned(self.times(across)).times(down))
     }
 
     /// A run of the second axis.

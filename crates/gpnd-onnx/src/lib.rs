@@ -1,15 +1,16 @@
 //! A fitted model, with its preprocessing and calibration, as one ONNX graph of operator set 18.
 //!
-//! The graph's `input` is `f32`, `(N, C, H, W)` or `(N, D)` at the preprocessing's shape, on the
-//! [scale](Preprocessing::scaling) of the data that was fitted on. Its outputs `score` and `p_value`
-//! are `f64`, `(N)`. A model of photographs with patches also gives `heat`, `f32` `(N, H, W)`. The
-//! graph checks no input, and names no class.
+//! The graph takes an [`Input`]. Its outputs `score` and `p_value` are `f64`, `(N)`, and the last, `novel`,
+//! is `bool`. A model of photographs with patches also gives `heat`, `f32` `(N, H, W)`. A sample that
+//! holds NaN or infinity has an infinite score, unless the model takes missing values. The graph names no class.
 
 mod backbone;
+mod cells;
 mod density;
 mod envelope;
 mod error;
 mod graph;
+mod input;
 mod manifold;
 mod neighbours;
 mod network;
@@ -17,6 +18,7 @@ mod photos;
 mod proto;
 
 pub use error::{Error, Result};
+pub use input::Input;
 
 use gpnd_backbone::Weights;
 use gpnd_calibrate::{Calibration, Envelope};
@@ -26,7 +28,7 @@ use gpnd_photo::{Extraction, PhotoModel};
 use gpnd_tabular::NeighbourModel;
 use graph::{Builder, Value};
 use prost::Message;
-use proto::{DOUBLE, FLOAT};
+use proto::{BOOL, DOUBLE, FLOAT};
 
 const OPSET: i64 = 18;
 const IR_VERSION: i64 = 8;
@@ -49,14 +51,19 @@ pub enum Model<'a> {
 /// # Errors
 /// [`Error::NotExportable`] if the model has no ONNX form.
 pub fn export(
+    input: Input,
     preprocessing: &Preprocessing,
     model: Model,
     envelope: Option<&Envelope>,
-    calibration: &Calibration,
+    (calibration, threshold): (&Calibration, f64),
     metadata: impl IntoIterator<Item = (String, String)>,
 ) -> Result<Vec<u8>> {
     let (builder, dims) = (Builder::default(), preprocessing.shape().dims());
-    let input = builder.input(&dims);
+    let (mut input, mut is_bad) = (input.add(&builder, preprocessing)?, None);
+    if !preprocessing.takes_missing_values() {
+        let found = input::finite(input);
+        (input, is_bad) = (found.0, Some(found.1));
+    }
     let samples = preprocessed(input, preprocessing);
     let (scores, heat) = match (model, &dims[..]) {
         (Model::Manifold(model), _) => (manifold::scores(model, samples)?, None),
@@ -76,12 +83,23 @@ pub fn export(
     let scores = envelope.map_or(scores, |envelope| {
         envelope::lifted(envelope, input, samples, scores)
     });
+    let scores = is_bad.map_or(scores, |is_bad| {
+        is_bad.op(
+            "Where",
+            &[builder.doubles([f64::INFINITY], &[]), scores],
+            &[],
+        )
+    });
     builder.output("score", scores, DOUBLE, &[]);
     let p_values = density::p_value(calibration, scores);
     builder.output("p_value", p_values, DOUBLE, &[]);
     if let Some(heat) = heat {
         builder.output("heat", heat, FLOAT, &dims[1..]);
     }
+
+    // Written so that NaN is novel too.
+    let is_novel = scores.with("LessOrEqual", threshold).apply("Not");
+    builder.output("novel", is_novel, BOOL, &[]);
 
     let entry = |(key, value)| proto::Entry { key, value };
     let model = proto::Model {

@@ -1,11 +1,12 @@
 //! The score and heat map of a [`PhotoModel`], with its backbone.
 
+use crate::cells::{self, Cells, blurred, filtered};
 use crate::graph::Setting::{Float, Int};
 use crate::graph::Value;
 use crate::{Result, backbone};
 use gpnd_backbone::Weights;
-use gpnd_photo::{Descriptor, Extraction, MemoryBank, PatchModel, PhotoModel, Projection, Tiling};
-use gpnd_photo::{LinearManifolds, ScoreMap};
+use gpnd_photo::{Descriptor, Equivalent, Extraction, LinearManifolds, MemoryBank, PatchModel};
+use gpnd_photo::{PhotoModel, Pooling, Projection, Tiling, legacy};
 
 /// For `(N, C, H, W)` `images` with so many rows and columns of `pixels`: the `(N, 1)` scores, and
 /// the `(N, H, W)` heat if the model has patches.
@@ -19,8 +20,16 @@ pub(super) fn scores<'a>(
     let tiling = Tiling::new(pixels.map(|len| len / cell), extraction.tile_cells);
     let (size @ [rows, columns], tiles) = (tiling.cells(), tiling.corners().count());
     let dim = network.stages.iter().map(|stage| stage.channels).sum();
-    let images = cut(images, channels, &tiling, cell);
-    let found = backbone::features(&network, images, tiling.tile(), cell);
+    let areas = Cells::of_areas(images, size, cell, extraction.tokens)?;
+    let seen = areas[0];
+    let chosen = seen.positions.map(|positions| (positions, seen.count));
+    let found = backbone::features(
+        &network,
+        cut(images, channels, &tiling, cell),
+        tiling.tile(),
+        cell,
+        chosen,
+    );
     let log = |distance: Value<'a>| {
         let distance = distance.rows().with("Max", PhotoModel::LEAST_DISTANCE);
         distance.apply("Log")
@@ -38,15 +47,19 @@ pub(super) fn scores<'a>(
         return Ok((score, None));
     };
     let mut patches = found.patches;
-    if let Some(earlier) = found.earlier_patches.filter(|_| extraction.blends_blocks) {
-        let scale = graph.floats(vec![0.5 / (dim as f32).sqrt(); dim], &[dim]);
+    let earlier = extraction.blended(&found.earlier_patches);
+    if !earlier.is_empty() {
+        let scale = 1.0 / (1 + earlier.len()) as f32 / (dim as f32).sqrt();
+        let scale = graph.floats(vec![scale; dim], &[dim]);
         let least = [Float("epsilon", Extraction::LEAST_VARIANCE)];
         let normalise = |tokens: Value<'a>| tokens.op("LayerNormalization", &[scale], &least);
-        patches = normalise(patches) + normalise(earlier);
+        patches = (earlier.iter()).fold(normalise(patches), |sum, &tokens| sum + normalise(tokens));
     }
-    let in_tile = tiling.tile()[0] * tiling.tile()[1];
-    let sources = tiling.sources().map(|(tile, cell)| tile * in_tile + cell);
-    let patches = patches.batches(&[tiles * in_tile, dim]).gather(1, sources);
+    if tiles > 1 {
+        let in_tile = tiling.tile()[0] * tiling.tile()[1];
+        let sources = tiling.sources().map(|(tile, cell)| tile * in_tile + cell);
+        patches = patches.batches(&[tiles * in_tile, dim]).gather(1, sources);
+    }
 
     let distances = match patch_model {
         PatchModel::MemoryBank(bank) => to_bank(bank, patches.batches(&[dim])),
@@ -57,28 +70,67 @@ pub(super) fn scores<'a>(
             to_manifolds(&planes.manifolds, whitened)
         }
     };
-    let sharp = distances.batches(&size);
-    let pooling = patch_model.pooling(rows * columns);
-    let smooth = filtered(sharp, size, size, |line, _| Ok(line.blurred(pooling.blur)))?;
+    let (mut worst, mut map) = pooled(distances, seen, patch_model.pooling(rows * columns))?;
+
+    let colours = cells::colours(images, size, cell);
+    for ((area, bank), equivalent) in areas
+        .iter()
+        .zip(model.colours())
+        .zip(model.colour_equivalents())
+    {
+        let points = area
+            .describe(colours)?
+            .batches(&[bank.whitening().origin().len()]);
+        let (own_worst, own_map) =
+            pooled(to_bank(bank, points), *area, Pooling::usual(rows * columns))?;
+        (worst, map) = (
+            raised(worst, own_worst, equivalent),
+            raised(map, own_map, equivalent),
+        );
+    }
+    if let Some(layout) = model.layout() {
+        let descriptions = describe(layout.descriptor(), patches, seen, colours);
+        let distances = to_bank(layout.density(), descriptions);
+        match model.layout_equivalent() {
+            Some(equivalent) => worst = raised(worst, distances, equivalent),
+            None => {
+                score = score
+                    + log(distances.at_least(layout.density().usual())) * legacy::LAYOUT_WEIGHT
+            }
+        }
+    }
+    let relative = map / graph.float(model.heat_unit() as f32);
+    let heat = filtered(relative * relative, size, pixels, |line, len| {
+        line.resized(1, len)
+    })?;
+    Ok((score + log(worst), Some(heat)))
+}
+
+/// From the `distances` of some `cells`, each image's one distance and its smoothed map.
+fn pooled<'a>(
+    distances: Value<'a>,
+    cells: Cells<'a>,
+    pooling: Pooling,
+) -> Result<(Value<'a>, Value<'a>)> {
+    let sharp = cells.map(distances.batches(&[cells.count]));
+    let smooth = blurred(sharp, cells.size, pooling.blur)?;
     let scored = if pooling.scores_blurred {
         smooth
     } else {
         sharp
     };
-    let (worst, _) = scored.apply("Flatten").apply("Neg").smallest(pooling.worst);
-    score = score + log(worst.apply("Neg").reduce("ReduceMean", 1));
-    let relative = smooth / graph.float(model.heat_unit() as f32);
-    let heat = filtered(relative * relative, size, pixels, |line, len| {
-        line.resized(1, len)
-    })?;
+    let (worst, _) = scored.apply("Flatten").largest(pooling.worst);
+    Ok((worst.reduce("ReduceMean", 1), smooth))
+}
 
-    if let Some(layout) = model.layout() {
-        let descriptions = describe(layout.descriptor(), patches, size);
-        let distances = to_bank(layout.density(), descriptions);
-        let distances = distances.op("Max", &[graph.float(layout.density().usual())], &[]);
-        score = score + log(distances) * PhotoModel::LAYOUT_WEIGHT;
-    }
-    Ok((score, Some(heat)))
+/// The higher of the distances of `patches` and the `equivalent` of some `others`.
+fn raised<'a>(patches: Value<'a>, others: Value<'a>, equivalent: Equivalent) -> Value<'a> {
+    let number = |value| patches.graph.float(value);
+    let ratio = others / number(equivalent.usual);
+    let square = ratio.at_least(1.0).apply("Log") * number(2.0 / equivalent.spread) + number(1.0);
+    let rise = ((square.apply("Sqrt") - number(1.0)) * number(equivalent.slope)).apply("Exp");
+    let own = ratio.op("Min", &[number(1.0)], &[]) * rise * number(equivalent.usual_patches);
+    patches.op("Max", &[own], &[])
 }
 
 /// Every image's tiles in turn, as a batch.
@@ -123,7 +175,7 @@ fn to_bank<'a>(bank: &MemoryBank, points: Value<'a>) -> Value<'a> {
     if bank.added().is_empty() {
         return distances;
     }
-    let to_added = to_mean(bank.added(), 1).op("Max", &[graph.float(bank.usual())], &[]);
+    let to_added = to_mean(bank.added(), 1).at_least(bank.usual());
     distances.op("Min", &[to_added], &[])
 }
 
@@ -143,34 +195,45 @@ fn to_manifolds<'a>(manifolds: &LinearManifolds, points: Value<'a>) -> Value<'a>
     least.apply("Relu").apply("Sqrt")
 }
 
-/// From `(N, cells, D)` patches to `(N, length)` descriptions.
-fn describe<'a>(descriptor: &Descriptor, patches: Value<'a>, size: [usize; 2]) -> Value<'a> {
+/// From the `(N, count, D)` `patches` that are `seen`, and all cells' `colours`, to `(N, length)` descriptions.
+fn describe<'a>(
+    descriptor: &Descriptor,
+    patches: Value<'a>,
+    seen: Cells<'a>,
+    colours: Value<'a>,
+) -> Value<'a> {
     let (graph, origin) = (patches.graph, descriptor.components().origin());
     let centred = (patches - graph.vector(origin)).batches(&[origin.len()]);
     let squares = ranking(centred, descriptor.kinds(), origin.len()) + centred.squared_length();
-    let squares = squares.batches(&[size[0] * size[1], descriptor.kinds().len() / origin.len()]);
+    let squares = squares.batches(&[seen.count, descriptor.kinds().len() / origin.len()]);
     let presence = squares.reduce("ReduceMin", 1).apply("Relu").apply("Sqrt");
 
-    let zones = Descriptor::zones(size);
-    let zones = graph.floats(zones.concat(), &[zones.len(), size[0] * size[1]]);
-    let means = zones.times(project(descriptor.components(), patches));
-    (presence.apply("Flatten")).op("Concat", &[means.apply("Flatten")], &[Int("axis", 1)])
-}
-
-/// Applies a linear `filter`, which takes a line and its new length, along both axes of `maps`.
-fn filtered<'a>(
-    maps: Value<'a>,
-    from: [usize; 2],
-    to: [usize; 2],
-    filter: impl Fn(&ScoreMap, usize) -> gpnd_density::Result<ScoreMap>,
-) -> Result<Value<'a>> {
-    [1, 0].into_iter().try_fold(maps, |maps, axis| {
-        let mut responses = Vec::new();
-        for at in 0..from[axis] {
-            let impulse = Vec::from_iter((0..from[axis]).map(|cell| f32::from(cell == at)));
-            responses.extend(filter(&ScoreMap::new(impulse, 1, from[axis])?, to[axis])?.values());
-        }
-        let matrix = maps.graph.floats(responses, &[from[axis], to[axis]]);
-        Ok(maps.times(matrix).transposed(&[0, 2, 1]))
-    })
+    let zones = |side| {
+        let zones = Descriptor::zones(seen.size, side);
+        graph.floats(zones.concat(), &[zones.len(), zones[0].len()])
+    };
+    let mut weights = zones(Descriptor::PATCH_ZONES);
+    if let Some(positions) = seen.positions {
+        weights = weights
+            .op("Gather", &[positions], &[Int("axis", 1)])
+            .transposed(&[1, 0, 2]);
+    }
+    let mut parts = vec![
+        weights
+            .times(project(descriptor.components(), patches))
+            .apply("Flatten"),
+    ];
+    if descriptor.has_colours() {
+        let brightness = colours
+            .apply("Flatten")
+            .reduce("ReduceMean", 1)
+            .apply("Abs");
+        let means = zones(Descriptor::COLOUR_ZONES)
+            .times(colours)
+            .apply("Flatten");
+        parts.push(means / (brightness + graph.float(Descriptor::LEAST_BRIGHTNESS)));
+    }
+    presence
+        .apply("Flatten")
+        .op("Concat", &parts, &[Int("axis", 1)])
 }

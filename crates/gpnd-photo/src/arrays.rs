@@ -2,7 +2,7 @@
 
 use crate::layout::Descriptor;
 use crate::legacy::Planes;
-use crate::{Error, Layout, MemoryBank, PatchModel, PhotoModel, Projection, Result};
+use crate::{Area, Error, Layout, MemoryBank, PatchModel, PhotoModel, Projection, Result};
 use crate::{LinearManifolds, ManifoldArrays};
 use std::collections::BTreeMap;
 
@@ -31,6 +31,9 @@ impl PhotoModel {
             }
             Some(PatchModel::MemoryBank(bank)) => put("cover", &of_bank(bank)),
             None => {}
+        }
+        for (area, bank) in Area::ALL.into_iter().zip(&self.colours) {
+            put(area.name(), &of_bank(bank));
         }
         if let Some(layout) = &self.layout {
             let descriptor = layout.descriptor();
@@ -62,6 +65,7 @@ impl PhotoModel {
             whole: whole.transpose()?,
             classes,
             patches: None,
+            colours: Vec::new(),
             layout: None,
             heat_unit,
         };
@@ -71,12 +75,31 @@ impl PhotoModel {
             model.patches = Some(PatchModel::Planes(planes));
         } else if has_bank {
             model.patches = Some(PatchModel::MemoryBank(memory_bank(&mut arrays, "cover")?));
+            for name in Area::ALL.map(Area::name) {
+                if !arrays.contains_key(&format!("{name}.origin")) {
+                    break;
+                }
+                model.colours.push(memory_bank(&mut arrays, name)?);
+            }
+            let has_colours = !model.colours.is_empty();
             let [origin, components, kinds] =
                 ["origin", "components", "kinds"].map(|name| take(&mut arrays, "descriptor", name));
             model.layout = Some(Layout {
-                descriptor: Descriptor::new(Projection::new(origin, components)?, kinds)?.into(),
+                descriptor: Descriptor::new(
+                    Projection::new(origin, components)?,
+                    kinds,
+                    has_colours,
+                )?
+                .into(),
                 density: memory_bank(&mut arrays, "layout")?,
             });
+        }
+        let scaled = model
+            .colour_equivalents()
+            .chain(model.layout_equivalent())
+            .count();
+        if !model.colours.is_empty() && scaled <= model.colours.len() {
+            return Err(Error::Misshapen("the scale of a memory bank"));
         }
         let manifolds = model.whole().map_or(0, LinearManifolds::count);
         let is_whole = arrays.is_empty() && (has_whole || model.patches.is_some());
@@ -87,23 +110,31 @@ impl PhotoModel {
     }
 }
 
-fn of_bank(bank: &MemoryBank) -> [(&str, &[f32]); 5] {
+fn of_bank(bank: &MemoryBank) -> [(&str, &[f32]); 6] {
+    let spread = std::slice::from_ref(&bank.spread);
     [
         ("origin", bank.whitening().origin()),
         ("whitening", bank.whitening().matrix()),
         ("members", bank.coreset()),
         ("added", bank.added()),
         ("usual", std::slice::from_ref(&bank.usual)),
+        ("spread", if bank.spread > 0.0 { spread } else { &[] }),
     ]
 }
 
 fn memory_bank(arrays: &mut Arrays, role: &str) -> Result<MemoryBank> {
-    let [origin, whitening, coreset, added, usual] =
-        ["origin", "whitening", "members", "added", "usual"].map(|name| take(arrays, role, name));
-    let [usual] = usual[..] else {
-        return Err(Error::Misshapen("a memory bank's usual distance"));
+    let names = ["origin", "whitening", "members", "added", "usual", "spread"];
+    let has_spread = arrays.contains_key(&format!("{role}.spread"));
+    let [origin, whitening, coreset, added, usual, spread] =
+        names.map(|name| take(arrays, role, name));
+    let (usual, spread) = match (&usual[..], &spread[..]) {
+        (&[usual], &[spread]) if spread > 0.0 => (usual, spread),
+        (&[usual], []) if !has_spread => (usual, 0.0),
+        _ => return Err(Error::Misshapen("a memory bank's usual distance")),
     };
-    MemoryBank::new(Projection::new(origin, whitening)?, coreset, added, usual)
+    let mut bank = MemoryBank::new(Projection::new(origin, whitening)?, coreset, added, usual)?;
+    bank.spread = spread;
+    Ok(bank)
 }
 
 fn manifolds(arrays: &mut Arrays, role: &str) -> ManifoldArrays {

@@ -1,10 +1,12 @@
 //! Takes images through a backbone on either device.
 
 use crate::search::take_turn;
-use crate::{Extraction, FeatureCache, ImageFeatures, Result, Tiling};
+use crate::{Error, Extraction, FeatureCache, ImageFeatures, Result, Saliency, Tiling, colours};
 use candle_core::{Device, Tensor};
 use gpnd_backbone::{Backbone, Grid, TensorBackbone, Wanted, Weights};
 use rayon::prelude::*;
+use std::borrow::Borrow;
+use std::mem;
 
 /// The most tiles that a GPU takes together.
 const GPU_GROUP: usize = 16;
@@ -12,6 +14,8 @@ const GPU_GROUP: usize = 16;
 const GPU_PIXELS: usize = 1 << 22;
 /// The pixel values in images that are worked on at once, unless one image has more.
 const VALUES_AT_ONCE: usize = 1 << 24;
+
+type WholeAndPatches = (Vec<f32>, Vec<f32>);
 
 /// Gives the features of images of one size. Many threads can share one.
 #[derive(Debug)]
@@ -50,6 +54,12 @@ impl FeatureExtractor {
             [grid.height / cell, grid.width / cell],
             extraction.tile_cells,
         );
+        let is_possible = |tokens| {
+            (1..grid.pixels() / cell.pow(2)).contains(&tokens) && tiling.tile() == tiling.cells()
+        };
+        if !extraction.tokens.is_none_or(is_possible) {
+            return Err(Error::Misshapen("the number of tokens"));
+        }
         // With any pixels beyond whole cells, which the backbone then refuses.
         let tile = Grid {
             height: tiling.tile()[0] * cell + grid.height % cell,
@@ -77,6 +87,10 @@ impl FeatureExtractor {
     pub fn batch_size(grid: Grid) -> usize {
         let most = 16 * rayon::current_num_threads();
         (VALUES_AT_ONCE / grid.size().max(1)).clamp(1, most)
+    }
+
+    pub(crate) fn grid(&self) -> Grid {
+        self.grid
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -120,12 +134,17 @@ impl FeatureExtractor {
     }
 
     pub(crate) fn cached(&self, cache: &FeatureCache, key: u64) -> Result<ImageFeatures> {
+        let [rows, columns] = self.tiling.cells();
+        let cells = usize::from(self.extraction.features.has_patches()) * rows * columns;
         let mut patches = cache.get(key)?;
-        let whole = patches.split_off(patches.len().saturating_sub(self.whole_len()));
+        let mut last = |len: usize| patches.split_off(patches.len().saturating_sub(len));
+        let seen = last(self.extraction.tokens.unwrap_or(cells));
         Ok(ImageFeatures {
-            whole,
+            seen: seen.into_iter().map(|cell| cell as usize).collect(),
+            colours: last(3 * cells),
+            whole: last(self.whole_len()),
             patches,
-            size: self.tiling.cells(),
+            size: [rows, columns],
         })
     }
 
@@ -168,19 +187,55 @@ impl FeatureExtractor {
         let (new_keys, new): (Vec<u64>, Vec<_>) =
             all.filter(|&(&key, _)| !cache.contains(key)).unzip();
         for (key, mut features) in new_keys.into_iter().zip(self.compute(&new)?) {
-            features.patches.extend(features.whole);
+            let seen = features.seen.into_iter().map(|cell| cell as f32);
+            features.patches.extend(
+                features
+                    .whole
+                    .into_iter()
+                    .chain(features.colours)
+                    .chain(seen),
+            );
             cache.insert(key, &features.patches)?;
         }
         Ok(keys)
     }
 
-    /// An image's whole features are the mean of its tiles'.
     fn compute(&self, images: &[&[f32]]) -> Result<Vec<ImageFeatures>> {
+        let (cell, size) = (self.backbone.family().cell(), self.tiling.cells());
+        let mut seen = vec![Vec::new(); images.len()];
+        let found = if let Some(tokens) = self.extraction.tokens {
+            for (seen, image) in seen.iter_mut().zip(images) {
+                *seen = Saliency::of(image, self.grid, cell)?.highest(tokens);
+            }
+            self.of_tiles(images, Some(&seen))?
+        } else {
+            if self.extraction.features.has_patches() {
+                seen.fill((0..size[0] * size[1]).collect());
+            }
+            self.in_tiles(images)?
+        };
+        let all = images.iter().zip(found).zip(seen);
+        let all = all.map(|((image, (whole, patches)), seen)| ImageFeatures {
+            whole,
+            patches,
+            colours: if seen.is_empty() {
+                Vec::new()
+            } else {
+                colours::of_cells(image, self.grid, cell)
+            },
+            seen,
+            size,
+        });
+        Ok(all.collect())
+    }
+
+    /// An image's whole features are the mean of its tiles'.
+    fn in_tiles(&self, images: &[&[f32]]) -> Result<Vec<WholeAndPatches>> {
         let corners = Vec::from_iter(self.tiling.corners());
         let groups = (0..images.len() * corners.len()).into_par_iter();
         let groups = groups.chunks(self.group_len()).map(|tiles| {
             let cut = |at: usize| self.cut(images[at / corners.len()], corners[at % corners.len()]);
-            self.of_tiles(&Vec::from_iter(tiles.into_iter().map(cut)))
+            self.of_tiles(&Vec::from_iter(tiles.into_iter().map(cut)), None)
         });
         let tiles = Vec::from_iter(groups.collect::<Result<Vec<_>>>()?.into_iter().flatten());
 
@@ -194,11 +249,7 @@ impl FeatureExtractor {
                     patches.extend_from_slice(&tiles[tile].1[cell * dim..][..dim]);
                 }
             }
-            ImageFeatures {
-                whole: whole.collect(),
-                patches,
-                size: self.tiling.cells(),
-            }
+            (whole.collect(), patches)
         });
         Ok(joined.collect())
     }
@@ -214,33 +265,57 @@ impl FeatureExtractor {
         tile
     }
 
-    /// The whole and the patch features of each one.
-    fn of_tiles(&self, tiles: &[Vec<f32>]) -> Result<Vec<(Vec<f32>, Vec<f32>)>> {
-        let patches = |later, earlier: &[f32]| {
+    /// The features of each one, or of its `seen` cells.
+    fn of_tiles<T: Borrow<[f32]> + AsRef<[f32]>>(
+        &self,
+        tiles: &[T],
+        seen: Option<&[Vec<usize>]>,
+    ) -> Result<Vec<WholeAndPatches>> {
+        let blend = |later, earlier: &[Vec<f32>]| {
             (self.extraction).patches(later, earlier, self.tile_patches.channels)
         };
-        let Some(backbone) = &self.on_gpu else {
-            let wanted = match self.extraction.features.has_whole_image() {
-                true => Wanted::Both,
-                false => Wanted::Patches,
+        let Some(backbone) = self.on_gpu.as_ref().filter(|_| !tiles.is_empty()) else {
+            let has_whole = self.extraction.features.has_whole_image();
+            let wanted = if has_whole {
+                Wanted::Both
+            } else {
+                Wanted::Patches
             };
-            let all = self.backbone.features_of(tiles, self.tile, wanted)?;
-            let pairs = all
-                .into_iter()
-                .map(|it| (it.whole, patches(it.patches, &it.earlier_patches)));
-            return Ok(pairs.collect());
+            let at = |(tile, cells): (&T, &Vec<usize>)| {
+                self.backbone
+                    .features_at(tile.as_ref(), self.tile, cells, wanted)
+            };
+            let all = match seen {
+                Some(seen) => tiles.iter().zip(seen).map(at).collect(),
+                None => self.backbone.features_of(tiles, self.tile, wanted),
+            };
+            let all = all?.into_iter();
+            return Ok(all
+                .map(|found| (found.whole, blend(found.patches, &found.earlier_patches)))
+                .collect());
         };
         let batch = Tensor::from_vec(tiles.concat(), &self.tile.batch(tiles.len()), &Device::Cpu)?;
         let turn = take_turn(backbone.device());
-        let found = backbone.features(&batch)?;
+        let found = backbone.features_at(&batch, seen)?;
         let rows = |tensor: &Tensor| tensor.flatten_from(1)?.to_vec2();
-        let earlier = found.earlier_patches.as_ref().map(rows).transpose()?;
+        let earlier = self
+            .extraction
+            .blended(&found.earlier_patches)
+            .iter()
+            .map(rows);
+        let mut earlier = earlier.collect::<Result<Vec<_>, _>>()?;
         let (whole, later) = (rows(&found.whole)?, rows(&found.patches)?);
         drop((found, turn));
-        let later = later.into_iter().enumerate();
-        let all =
-            later.map(|(at, later)| patches(later, earlier.as_ref().map_or(&[], |it| &it[at])));
-        Ok(whole.into_iter().zip(all).collect())
+        let all = whole.into_iter().zip(later).enumerate();
+        let all = all.map(|(at, (mut whole, later))| {
+            let earlier: Vec<_> = earlier
+                .iter_mut()
+                .map(|block| mem::take(&mut block[at]))
+                .collect();
+            whole.truncate(self.whole_len());
+            (whole, blend(later, &earlier))
+        });
+        Ok(all.collect())
     }
 
     fn group_len(&self) -> usize {
@@ -264,26 +339,28 @@ mod small;
 mod tests {
     use super::small::{Tensors, assert_near, grid, waves};
     use super::*;
-    use crate::{Error, Features};
+    use crate::Features;
 
-    /// With several tiles in an image, and several groups of them.
+    /// With several tiles in an image and several groups of them, and with a choice of cells.
     fn assert_features_match_the_cpu_kernels(device: &Device) -> Result<()> {
-        for weights in [Tensors::dinov2().weights(), Tensors::resnet().weights()] {
+        let (dinov2, resnet) = (Tensors::dinov2().weights(), Tensors::resnet().weights());
+        for (weights, tokens) in [(&dinov2, None), (&resnet, None), (&dinov2, Some(20))] {
             let cell = weights.family().cell();
             let grid = grid(6 * cell, 9 * cell, 3);
             let extraction = Extraction {
                 tile_cells: Some(16),
                 ..Extraction::new(Features::Both, 6 * 9)
-            };
+            }
+            .with_tokens(tokens);
             let load = |index: usize, image: &mut [f32]| {
                 image.copy_from_slice(&waves(grid));
                 image.rotate_left(100 * index);
                 Ok::<_, Error>(())
             };
-            let mut extractor = FeatureExtractor::new(&weights, grid, extraction, &Device::Cpu)?;
-            assert!(3 * extractor.tiling.corners().count() > GPU_GROUP);
+            let mut extractor = FeatureExtractor::new(weights, grid, extraction, &Device::Cpu)?;
+            assert!(tokens.is_some() || 3 * extractor.tiling.corners().count() > GPU_GROUP);
             let expected = extractor.extract(3, load, |_, it| Ok(it))?;
-            extractor.on_gpu = Some(TensorBackbone::new(&weights, device)?);
+            extractor.on_gpu = Some(TensorBackbone::new(weights, device)?);
             let found = extractor.extract(3, load, |_, it| Ok(it))?;
             for (found, expected) in found.into_iter().zip(expected) {
                 let (found, expected) = (found?, expected?);

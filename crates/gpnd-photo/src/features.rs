@@ -1,7 +1,7 @@
 //! What a backbone makes of an image.
 
 use crate::points::squared_length;
-use crate::{Error, Result};
+use crate::{Error, Result, ScoreMap};
 use gpnd_kernels::Precision;
 use serde::{Deserialize, Serialize};
 
@@ -38,9 +38,12 @@ pub struct Extraction {
     pub features: Features,
     /// The most patches in a [tile](crate::Tiling), if images are cut into tiles.
     pub tile_cells: Option<usize>,
-    /// Whether a transformer's patch is the mean of two blocks' tokens, each with mean 0 and length 1.
-    /// Otherwise it is the later block's, as it is.
-    pub blends_blocks: bool,
+    /// If a transformer sees only so many of an image's cells, the most [salient](crate::Saliency).
+    /// An image is then one tile.
+    pub tokens: Option<usize>,
+    /// A transformer's patch is the mean of its token and those of so many earlier blocks, each with
+    /// mean 0 and length 1. With none, it is the token as it is.
+    pub earlier_blocks: usize,
     /// That of the backbone's products on the CPU.
     pub precision: Precision,
 }
@@ -58,28 +61,47 @@ impl Extraction {
         Self {
             features,
             tile_cells: (features.has_patches() && cells > 3 * usual).then_some(usual),
-            blends_blocks: true,
+            tokens: None,
+            earlier_blocks: 3,
             precision: Precision::F32,
         }
     }
 
+    /// The same, but seeing only so many `tokens` of an image, if any.
+    #[must_use]
+    pub fn with_tokens(self, tokens: Option<usize>) -> Self {
+        Self {
+            tile_cells: self.tile_cells.filter(|_| tokens.is_none()),
+            tokens,
+            ..self
+        }
+    }
+
+    /// Those that it uses of a backbone's `earlier` features.
+    pub fn blended<T>(self, earlier: &[T]) -> &[T] {
+        &earlier[earlier.len().saturating_sub(self.earlier_blocks)..]
+    }
+
     /// The patches' features, from those that a backbone gives.
-    pub(crate) fn patches(self, mut later: Vec<f32>, earlier: &[f32], dim: usize) -> Vec<f32> {
-        if !self.blends_blocks || earlier.is_empty() {
+    pub(crate) fn patches(self, later: Vec<f32>, earlier: &[Vec<f32>], dim: usize) -> Vec<f32> {
+        let earlier = self.blended(earlier);
+        if earlier.is_empty() {
             return later;
         }
-        let halved_unit = |token: &[f32]| {
-            let mean = token.iter().sum::<f32>() / dim as f32;
-            let centred = Vec::from_iter(token.iter().map(|value| value - mean));
-            let squares = squared_length(&centred) + dim as f32 * Self::LEAST_VARIANCE;
-            let scale = 0.5 / squares.sqrt();
-            centred.into_iter().map(move |value| value * scale)
-        };
-        for (later, earlier) in later.chunks_mut(dim).zip(earlier.chunks(dim)) {
-            let pairs = halved_unit(later).zip(halved_unit(earlier));
-            (later.iter_mut().zip(pairs)).for_each(|(value, (a, b))| *value = a + b);
+        let (mut patches, share) = (vec![0.0; later.len()], 1.0 / (1 + earlier.len()) as f32);
+        for tokens in earlier.iter().chain([&later]) {
+            for (patch, token) in patches.chunks_mut(dim).zip(tokens.chunks(dim)) {
+                let mean = token.iter().sum::<f32>() / dim as f32;
+                let centred: Vec<_> = token.iter().map(|value| value - mean).collect();
+                let squares = squared_length(&centred) + dim as f32 * Self::LEAST_VARIANCE;
+                let scale = share / squares.sqrt();
+                patch
+                    .iter_mut()
+                    .zip(centred)
+                    .for_each(|(sum, value)| *sum += value * scale);
+            }
         }
-        later
+        patches
     }
 }
 
@@ -88,9 +110,13 @@ impl Extraction {
 pub struct ImageFeatures {
     /// Of the whole image.
     pub whole: Vec<f32>,
-    /// Of each patch, row by row.
+    /// Of the patch in each cell that is seen.
     pub patches: Vec<f32>,
-    /// The rows and columns of patches.
+    /// The cells that the backbone sees, counted row by row, in ascending order.
+    pub seen: Vec<usize>,
+    /// The mean red, green and blue of every cell.
+    pub colours: Vec<f32>,
+    /// The rows and columns of cells.
     pub size: [usize; 2],
 }
 
@@ -102,9 +128,27 @@ impl ImageFeatures {
         Vec::from_iter(self.whole.iter().map(|&it| (f64::from(it) / length) as f32))
     }
 
-    /// The length of a patch's features.
+    pub(crate) fn cells(&self) -> usize {
+        self.size[0].saturating_mul(self.size[1])
+    }
+
+    /// The length of a patch's features, if they and the colours suit the cells.
     pub(crate) fn patch_len(&self) -> Result<usize> {
-        let cells = self.size[0].saturating_mul(self.size[1]);
-        Error::check_rows("the patches' features", &self.patches, cells)
+        let is_inside = self.seen.last().is_some_and(|&last| last < self.cells());
+        let has_colours = self.colours.len() == self.cells().saturating_mul(3);
+        if !(is_inside && has_colours && self.seen.is_sorted_by(|a, b| a < b)) {
+            return Err(Error::Misshapen("the grid of patches"));
+        }
+        Error::check_rows("the patches' features", &self.patches, self.seen.len())
+    }
+
+    /// A map with these `values` in these `cells`, and the least of them elsewhere.
+    pub(crate) fn map(&self, cells: &[usize], values: &[f32]) -> Result<ScoreMap> {
+        let mut all = vec![values.iter().copied().fold(f32::INFINITY, f32::min); self.cells()];
+        cells
+            .iter()
+            .zip(values)
+            .for_each(|(&cell, &value)| all[cell] = value);
+        Ok(ScoreMap::new(all, self.size[0], self.size[1])?)
     }
 }

@@ -10,21 +10,24 @@ use std::sync::Arc;
 const KINDS: usize = 256;
 /// Principal components of the patches that are averaged over each zone.
 const COMPONENTS: usize = 64;
-/// Zones along the side of a square image, and at most along a strip.
-const ZONES: [f64; 2] = [2.0, 8.0];
+/// The most zones along a strip.
+const MOST_ZONES: f64 = 8.0;
 /// Added to each variance, as a share of their mean. Images are few beside a description's length.
 /// It must not depend on their number, or the folds' models would score on another scale.
 const RIDGE: f64 = 0.5;
 
 /// Describes a photograph by the distance from each of some kinds of patch to its nearest patch,
-/// followed by the mean of the patches' principal components in each of a few zones.
+/// followed by the mean of the patches' principal components in each of a few zones, and by the mean
+/// colour in each of some smaller ones, over the photograph's brightness.
 #[derive(Debug)]
 pub struct Descriptor {
     components: Projection,
     kinds: Vec<f32>,
+    has_colours: bool,
 }
 
-/// One Gaussian on photographs' descriptions.
+/// A memory bank of photographs' descriptions. So each photograph is judged against those of the variant
+/// that it is nearest to, and a mixture of two variants is far from both.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub(crate) descriptor: Arc<Descriptor>,
@@ -32,11 +35,22 @@ pub struct Layout {
 }
 
 impl Descriptor {
+    /// The zones along the side of a square image, for the patches.
+    pub const PATCH_ZONES: f64 = 2.0;
+    /// The same for the colours.
+    pub const COLOUR_ZONES: f64 = 4.0;
+    /// Added to a photograph's brightness, which may be 0.
+    pub const LEAST_BRIGHTNESS: f32 = 1e-3;
+
     /// `kinds` have the origin of the `components` subtracted.
-    pub(crate) fn new(components: Projection, kinds: Vec<f32>) -> Result<Self> {
+    pub(crate) fn new(components: Projection, kinds: Vec<f32>, has_colours: bool) -> Result<Self> {
         let dim = components.origin().len();
         Error::check_rows("the kinds of patch", &kinds, dim)?;
-        Ok(Self { components, kinds })
+        Ok(Self {
+            components,
+            kinds,
+            has_colours,
+        })
     }
 
     /// From a random `sample` of patches, and a `coreset` of them in the order of its choice. Its first
@@ -55,7 +69,7 @@ impl Descriptor {
         let kinds = clusters.iter().filter(|rows| !rows.is_empty());
         let kinds = kinds.flat_map(|rows| mean(rows, dim)).collect();
         let components = Projection::new(origin, axes.map(|value| value as f32).collect())?;
-        Self::new(components, kinds)
+        Self::new(components, kinds, true)
     }
 
     /// The map from a patch to its principal components.
@@ -68,12 +82,17 @@ impl Descriptor {
         &self.kinds
     }
 
-    /// For each zone, the weight of each of the `size` rows and columns of patches. Zones overlap,
-    /// so that a part which moves a little changes the description a little.
-    pub fn zones(size: [usize; 2]) -> Vec<Vec<f32>> {
+    /// Whether a description has colours, as it has since format version 3.
+    pub fn has_colours(&self) -> bool {
+        self.has_colours
+    }
+
+    /// For each of about `side` x `side` zones, the weight of each of the `size` rows and columns of cells.
+    /// Zones overlap, so that a part which moves a little changes the description a little.
+    pub fn zones(size: [usize; 2], side: f64) -> Vec<Vec<f32>> {
         let [rows, columns] = [0, 1].map(|axis| {
             let (len, aspect) = (size[axis], size[axis] as f64 / size[1 - axis] as f64);
-            let count = (ZONES[0] * aspect.sqrt()).round().clamp(1.0, ZONES[1]) as usize;
+            let count = (side * aspect.sqrt()).round().clamp(1.0, MOST_ZONES) as usize;
             let count = count.min(len);
             let tent = move |zone: usize, cell: usize| {
                 let place = (cell as f32 + 0.5) / len as f32 * count as f32;
@@ -104,43 +123,75 @@ impl Descriptor {
             }
         }
 
-        for weights in Self::zones(features.size) {
-            let mut sums = vec![0.0; self.components.outputs()];
-            for (code, weight) in codes.chunks(sums.len()).zip(weights) {
-                (sums.iter_mut().zip(code)).for_each(|(sum, value)| *sum += weight * value);
+        for weights in Self::zones(features.size, Self::PATCH_ZONES) {
+            let weights = features.seen.iter().map(|&cell| weights[cell]);
+            description.extend(weighted_sum(&codes, self.components.outputs(), weights));
+        }
+        if self.has_colours {
+            let colours = &features.colours;
+            let brightness = mean(colours, 1)[0].abs() + Self::LEAST_BRIGHTNESS;
+            for weights in Self::zones(features.size, Self::COLOUR_ZONES) {
+                let sums = weighted_sum(colours, 3, weights.into_iter());
+                description.extend(sums.into_iter().map(|sum| sum / brightness));
             }
-            description.extend(sums);
         }
         Ok(description)
     }
+
+    /// Where the three parts of a description end, for images with `size` rows and columns of cells.
+    fn ends(&self, size: [usize; 2]) -> [usize; 3] {
+        let zones = |side| Self::zones(size, side).len();
+        let kinds = self.kinds.len() / self.components.origin().len();
+        let patches = kinds + zones(Self::PATCH_ZONES) * self.components.outputs();
+        [kinds, patches, patches + 3 * zones(Self::COLOUR_ZONES)]
+    }
+}
+
+fn weighted_sum(rows: &[f32], dim: usize, weights: impl Iterator<Item = f32>) -> Vec<f32> {
+    let mut sums = vec![0.0; dim];
+    for (row, weight) in rows.chunks(dim).zip(weights) {
+        (sums.iter_mut().zip(row)).for_each(|(sum, value)| *sum += weight * value);
+    }
+    sums
 }
 
 impl Layout {
-    /// From what the `descriptor` makes of normal photographs.
-    pub(crate) fn fit(descriptor: Descriptor, descriptions: &[Vec<f32>]) -> Result<Self> {
-        let (count, dim) = (descriptions.len(), descriptions[0].len());
-        let origin = mean(&descriptions.concat(), dim);
-        let mut deviations = centred(&descriptions.concat(), &origin);
-        // The description's two parts are in different units, and get equal shares of the variance.
+    /// From what the `descriptor` makes of normal photographs with `size` rows and columns of cells. Each
+    /// of the `parts` holds some descriptions, and no near-duplicate of another part's.
+    pub(crate) fn fit(
+        descriptor: Descriptor,
+        parts: &[Vec<f32>],
+        size: [usize; 2],
+    ) -> Result<Self> {
+        let (descriptions, ends) = (parts.concat(), descriptor.ends(size));
+        let (dim, count) = (ends[2], descriptions.len() / ends[2]);
+        let origin = mean(&descriptions, dim);
+        let deviations = centred(&descriptions, &origin);
+        // The description's three parts are in different units, and get equal shares of the variance.
         let mut scales = Vec::new();
-        let kinds = descriptor.kinds.len() / descriptor.components.origin().len();
-        for part in [0..kinds, kinds..dim] {
+        for part in [0..ends[0], ends[0]..ends[1], ends[1]..dim] {
             let squares = deviations
                 .chunks(dim)
                 .map(|row| mean_square(&row[part.clone()]));
             let variance = squares.sum::<f64>() * part.len() as f64 / (count.max(2) - 1) as f64;
             scales.resize(part.end, variance.max(LEAST_VARIANCE).sqrt().recip() as f32);
         }
-        let scale = |rows: &mut [f32]| {
+        let scaled = |mut rows: Vec<f32>| {
             (rows.iter_mut().zip(scales.iter().cycle())).for_each(|(value, scale)| *value *= scale);
+            rows
         };
-        scale(&mut deviations);
-        let mut matrix = whitening(&deviations, dim, RIDGE * 2.0 / dim as f64)?;
-        scale(&mut matrix);
-        let whitening = Projection::new(origin, matrix)?;
+        let parts: Vec<_> = parts
+            .iter()
+            .map(|part| scaled(centred(part, &origin)))
+            .collect();
+        let residuals = residuals(&parts, dim)?;
+        // Variants may be exact copies, which leave no residual to measure by.
+        let ridge = RIDGE * mean_square(&residuals).max(1e-4 / dim as f64);
+        let whitening = Projection::new(origin, scaled(whitening(&residuals, dim, ridge)?))?;
+        let points = whitening.apply(&descriptions)?;
         Ok(Self {
             descriptor: descriptor.into(),
-            density: MemoryBank::new(whitening, vec![0.0; dim], Vec::new(), 0.0)?,
+            density: MemoryBank::new(whitening, points, Vec::new(), 0.0)?,
         })
     }
 
@@ -149,7 +200,7 @@ impl Layout {
         &self.descriptor
     }
 
-    /// The Gaussian, as a memory bank whose one point is the mean.
+    /// The descriptions. In a model of format version 2, the one point is their mean.
     pub fn density(&self) -> &MemoryBank {
         &self.density
     }
@@ -161,4 +212,23 @@ impl Layout {
         }
         Ok(self.density.distances(&description)?[0])
     }
+}
+
+/// Each point of the `parts`, less its place among those of the other parts. A lone part's are as they are.
+fn residuals(parts: &[Vec<f32>], dim: usize) -> Result<Vec<f32>> {
+    let mut residuals = Vec::new();
+    for (at, part) in parts.iter().enumerate() {
+        let others = [parts[..at].concat(), parts[at + 1..].concat()].concat();
+        if others.is_empty() {
+            return Ok(part.clone());
+        }
+        let others = Points::new(others, dim)?;
+        let residual = |point: &[f32], near: &[_]| MemoryBank::residual(&others, point, near);
+        residuals.extend(
+            others
+                .search(part, MemoryBank::NEIGHBOURS, residual)?
+                .concat(),
+        );
+    }
+    Ok(residuals)
 }

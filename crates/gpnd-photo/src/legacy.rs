@@ -1,7 +1,15 @@
-//! What only model files of format version 1 need. No fit gives it.
+//! What only model files of format versions 1 and 2 need. No fit gives it.
 
 use crate::manifolds::{POINT_BLOCK, centred, mean, products};
-use crate::{Error, LinearManifolds, ManifoldArrays, Pooling, Result};
+use crate::{Error, LinearManifolds, ManifoldArrays, PhotoModel, Pooling, Result};
+
+/// In format version 2, the score has this times the logarithm of the layout's distance added.
+pub const LAYOUT_WEIGHT: f64 = 0.2;
+
+/// That term, for a `distance` that is at least the usual one.
+pub fn layout_term(distance: f64) -> f64 {
+    LAYOUT_WEIGHT * distance.max(PhotoModel::LEAST_DISTANCE).ln()
+}
 
 /// Linear manifolds through normal patches, each less its image's mean, and then whitened.
 #[derive(Debug, Clone)]

@@ -1,6 +1,6 @@
 //! A memory bank of normal points, as in PatchCore: a coreset, which leaves none of the others far away.
 
-use crate::points::{Points, farthest, select, squared_length};
+use crate::points::{Neighbour, Points, farthest, select, squared_length};
 use crate::search::TensorPoints;
 use crate::whitening::Projection;
 use crate::{Error, Result};
@@ -18,6 +18,7 @@ pub struct MemoryBank {
     coreset: Arc<Points>,
     added: Option<Arc<Points>>,
     pub(crate) usual: f32,
+    pub(crate) spread: f32,
     /// Copies of the coreset and the added points, if a GPU searches them.
     on_gpu: Option<(TensorPoints, Option<TensorPoints>)>,
 }
@@ -48,6 +49,7 @@ impl MemoryBank {
             coreset: points(coreset)?,
             added: (!added.is_empty()).then(|| points(added)).transpose()?,
             usual,
+            spread: 0.0,
             on_gpu: None,
         })
     }
@@ -83,6 +85,12 @@ impl MemoryBank {
     /// The distance that decides the score of a typical normal photograph.
     pub fn usual(&self) -> f32 {
         self.usual
+    }
+
+    /// How far the logarithm of that distance rises from there to the 80% quantile of normal photographs.
+    /// It is 0 in a model of format version 2.
+    pub fn spread(&self) -> f32 {
+        self.spread
     }
 
     pub(crate) fn distances(&self, points: &[f32]) -> Result<Vec<f32>> {
@@ -130,17 +138,22 @@ impl MemoryBank {
 
     fn squared_residuals(&self, points: &[f32]) -> Result<Vec<f32>> {
         (self.coreset).search(points, Self::NEIGHBOURS, |point, near| {
-            let last = near[near.len() - 1].1;
-            let weight = |squared: f32| (last - squared) / 2.0 + Self::LEAST_WEIGHT;
-            let total: f32 = near.iter().map(|&(_, squared)| weight(squared)).sum();
-            let mut residual = point.to_vec();
-            for &(index, squared) in near {
-                let share = weight(squared) / total;
-                let pairs = residual.iter_mut().zip(self.coreset.row(index));
-                pairs.for_each(|(value, neighbour)| *value -= share * neighbour);
-            }
-            squared_length(&residual)
+            squared_length(&Self::residual(&self.coreset, point, near))
         })
+    }
+
+    /// A `point` less the weighted mean of those of the `coreset` that are `near`, nearest first.
+    pub(crate) fn residual(coreset: &Points, point: &[f32], near: &[Neighbour]) -> Vec<f32> {
+        let last = near[near.len() - 1].1;
+        let weight = |squared: f32| (last - squared) / 2.0 + Self::LEAST_WEIGHT;
+        let total: f32 = near.iter().map(|&(_, squared)| weight(squared)).sum();
+        let mut residual = point.to_vec();
+        for &(index, squared) in near {
+            let share = weight(squared) / total;
+            let pairs = residual.iter_mut().zip(coreset.row(index));
+            pairs.for_each(|(value, neighbour)| *value -= share * neighbour);
+        }
+        residual
     }
 }
 

@@ -1,8 +1,8 @@
 //! From a photograph's features to its score and heat map.
 
-use crate::legacy::Planes;
-use crate::{Error, ImageFeatures, Layout, MemoryBank, Result};
-use crate::{LinearManifolds, ScoreMap};
+use crate::legacy::{self, Planes};
+use crate::{Area, Error, ImageFeatures, Layout, MemoryBank, Result};
+use crate::{Equivalent, LinearManifolds, ScoreMap};
 use candle_core::Device;
 
 /// A whole image this near to normal ones adds under 0.02 to the score, so an update passes it over.
@@ -30,16 +30,30 @@ pub struct Pooling {
     pub worst: usize,
 }
 
+impl Pooling {
+    /// That of a [`MemoryBank`], for an image of so many `cells`.
+    pub fn usual(cells: usize) -> Self {
+        Self {
+            blur: 0.55,
+            scores_blurred: true,
+            // A count and not a share, so that a large picture does not drown a small defect.
+            worst: cells.min(5),
+        }
+    }
+
+    /// The one distance, and the smoothed map.
+    fn apply(self, sharp: &ScoreMap) -> (f64, ScoreMap) {
+        let smooth = sharp.blurred(self.blur);
+        let scored = if self.scores_blurred { &smooth } else { sharp };
+        (scored.mean_of_highest(self.worst), smooth)
+    }
+}
+
 impl PatchModel {
     /// For an image of so many `cells`.
     pub fn pooling(&self, cells: usize) -> Pooling {
         match self {
-            // A count and not a share, so that a large picture does not drown a small defect.
-            Self::MemoryBank(_) => Pooling {
-                blur: 0.55,
-                scores_blurred: true,
-                worst: cells.min(5),
-            },
+            Self::MemoryBank(_) => Pooling::usual(cells),
             Self::Planes(_) => Planes::pooling(cells),
         }
     }
@@ -50,65 +64,62 @@ impl PatchModel {
             Self::MemoryBank(bank) => bank.distances(patches)?,
             Self::Planes(planes) => planes.distances(patches, dim)?,
         };
-        Ok(ScoreMap::new(values, features.size[0], features.size[1])?)
+        features.map(&features.seen, &values)
     }
 }
 
-/// What a [`PhotoModel`] makes of a photograph. A distance is `None` if the model lacks its term.
-#[derive(Debug, Clone, Default, PartialEq)]
+/// What a [`PhotoModel`] makes of a photograph.
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct PhotoScore {
-    /// The whole image's distance from normal ones.
-    pub whole: Option<f64>,
-    /// The distance of its worst patches.
-    pub patches: Option<f64>,
-    /// The distance of its layout, or the usual one if that is more: a very typical layout must not
-    /// hide a defect.
-    pub layout: Option<f64>,
+    /// The named terms of the score. Those of colours and of the layout are what they add to the ones before.
+    pub terms: Vec<(&'static str, f64)>,
     /// The nearest class, for a model of whole images that was fitted with classes.
     pub class: Option<usize>,
-    /// Each patch's distance, smoothed.
-    pub distances: Option<ScoreMap>,
+    /// How unusual each cell is: its smoothed distance over the [unit](PhotoModel::heat_unit), squared.
+    /// There is none without patches.
+    pub heat: Option<ScoreMap>,
 }
 
 impl PhotoScore {
-    /// The named terms of the score.
-    pub fn terms(&self) -> Vec<(&'static str, f64)> {
-        let log = |distance: f64| distance.max(PhotoModel::LEAST_DISTANCE).ln();
-        let layout = |distance| PhotoModel::LAYOUT_WEIGHT * log(distance);
-        let terms = [
-            ("whole image", self.whole.map(|distance| distance.powi(4))),
-            ("patches", self.patches.map(log)),
-            ("layout", self.layout.map(layout)),
-        ];
-        let present = |(name, term): (_, Option<f64>)| Some((name, term?));
-        terms.into_iter().filter_map(present).collect()
-    }
+    /// The name of the layout's term.
+    pub const LAYOUT: &str = "layout";
 
-    /// Their sum. Higher is more novel.
+    /// The sum of the terms. Higher is more novel.
     pub fn score(&self) -> f64 {
-        self.terms().iter().map(|(_, term)| term).sum()
+        self.terms.iter().map(|(_, term)| term).sum()
     }
 }
 
-/// Finds a local defect, a part that is missing or misplaced, and another kind of scene.
+/// A photograph's distances from normal ones, for each part that the model has.
+#[derive(Debug, Default)]
+pub(crate) struct Distances {
+    whole: Option<f64>,
+    class: Option<usize>,
+    pub patches: Option<f64>,
+    pub colours: Vec<f64>,
+    pub layout: Option<f64>,
+    /// Those of each cell's patch, and then of its colour in each area.
+    pub maps: Vec<ScoreMap>,
+}
+
+/// Finds a local defect, a wrong colour, a part that is missing or misplaced, and another kind of scene.
 ///
-/// The score is `ln(patch distance) + w ln(layout distance) + (whole distance)^4`. No term needs a
-/// scale fitted on held-out images, of which there may be only a handful. The whole distance is
-/// between unit vectors: among shots of one product it stays near 0.3, where its fourth power adds
-/// almost no noise, and for another kind of object it nears 1, and decides.
+/// The score is the logarithm of the worst patches' distance, or the [`Equivalent`] of the colours' or the
+/// layout's if that is higher, plus `(whole distance)^4`. The whole distance is between unit vectors: among
+/// shots of one product it stays near 0.3, where its fourth power adds almost no noise, and for another
+/// kind of object it nears 1, and decides.
 #[derive(Debug, Clone)]
 pub struct PhotoModel {
     pub(crate) whole: Option<LinearManifolds>,
     pub(crate) classes: Vec<usize>,
     pub(crate) patches: Option<PatchModel>,
+    pub(crate) colours: Vec<MemoryBank>,
     pub(crate) layout: Option<Layout>,
     pub(crate) heat_unit: f64,
 }
 
 impl PhotoModel {
-    /// The `w` of the score. A faulty layout is far beyond normal ones, but those shift between lots.
-    pub const LAYOUT_WEIGHT: f64 = 0.2;
     /// Keeps a logarithm and a quotient finite where all patches are alike.
     pub const LEAST_DISTANCE: f64 = 1e-6;
 
@@ -125,6 +136,30 @@ impl PhotoModel {
     /// The model of patches.
     pub fn patches(&self) -> Option<&PatchModel> {
         self.patches.as_ref()
+    }
+
+    /// The colours of normal cells, for each [`Area`] that photographs have.
+    pub fn colours(&self) -> &[MemoryBank] {
+        &self.colours
+    }
+
+    /// What brings the distances of each of those [colours](Self::colours) to the scale of the patches'.
+    pub fn colour_equivalents(&self) -> impl Iterator<Item = Equivalent> {
+        self.colours
+            .iter()
+            .filter_map(|bank| self.equivalent(bank, Equivalent::COLOUR_WEIGHT))
+    }
+
+    /// The same for the layout. In a model of format version 2, that has a [term](legacy::layout_term) of its own.
+    pub fn layout_equivalent(&self) -> Option<Equivalent> {
+        self.equivalent(self.layout()?.density(), Equivalent::LAYOUT_WEIGHT)
+    }
+
+    fn equivalent(&self, bank: &MemoryBank, weight: f32) -> Option<Equivalent> {
+        match self.patches()? {
+            PatchModel::MemoryBank(patches) => Equivalent::new(bank, patches, weight),
+            PatchModel::Planes(_) => None,
+        }
     }
 
     /// The model of layouts.
@@ -153,37 +188,102 @@ impl PhotoModel {
     /// # Errors
     /// If the features have other lengths than at fitting, or hold NaN or a huge value.
     pub fn score(&self, features: &ImageFeatures) -> Result<PhotoScore> {
-        let mut score = PhotoScore::default();
+        let distances = self.measure(features)?;
+        if std::env::var_os("DUMP").is_some() {
+            let d = &distances;
+            eprintln!(
+                "DUMP test {} {} {:?}",
+                d.patches.unwrap(),
+                d.layout.unwrap(),
+                d.colours
+            );
+        } // TEMP
+        Ok(PhotoScore {
+            heat: self.heat(&distances.maps),
+            ..self.judge(&distances)
+        })
+    }
+
+    pub(crate) fn measure(&self, features: &ImageFeatures) -> Result<Distances> {
+        let mut found = Distances::default();
         if let Some(whole) = &self.whole {
             let [(nearest, distance)] = whole.nearest(&features.direction())?[..] else {
                 return Err(Error::Misshapen("the image's features"));
             };
-            score.whole = Some(distance.into());
-            score.class = self.classes.get(nearest).copied();
+            found.whole = Some(distance.into());
+            found.class = self.classes.get(nearest).copied();
         }
         if let Some(patches) = &self.patches {
             let sharp = patches.distances(features)?;
-            let pooling = patches.pooling(sharp.values().len());
-            let smooth = sharp.blurred(pooling.blur);
-            let scored = if pooling.scores_blurred {
-                &smooth
-            } else {
-                &sharp
-            };
-            score.patches = Some(scored.mean_of_highest(pooling.worst));
-            score.distances = Some(smooth);
+            let (distance, map) = patches.pooling(features.cells()).apply(&sharp);
+            found.patches = Some(distance);
+            found.maps.push(map);
+        }
+        for (area, bank) in Area::ALL.into_iter().zip(&self.colours) {
+            let distances = bank.distances(&area.describe(features)?)?;
+            let sharp = features.map(&area.cells(features), &distances)?;
+            let (distance, map) = Pooling::usual(features.cells()).apply(&sharp);
+            found.colours.push(distance);
+            found.maps.push(map);
         }
         if let Some(layout) = &self.layout {
-            score.layout = Some(layout.distance(features)?.max(layout.density.usual).into());
+            found.layout = Some(layout.distance(features)?.into());
         }
-        Ok(score)
+        Ok(found)
     }
 
-    /// Each cell's smoothed distance over the [unit](Self::heat_unit), squared. `None` without the
-    /// patch term.
-    pub fn heat(&self, score: &PhotoScore) -> Option<ScoreMap> {
-        let (unit, distances) = (self.heat_unit as f32, score.distances.clone()?);
-        Some(distances.mapped(|distance| (distance / unit).powi(2).min(1e30)))
+    /// All but the heat.
+    pub(crate) fn judge(&self, distances: &Distances) -> PhotoScore {
+        let log = |distance: f64| distance.max(Self::LEAST_DISTANCE).ln();
+        let mut terms = Vec::new();
+        terms.extend(
+            distances
+                .whole
+                .map(|distance| ("whole image", distance.powi(4))),
+        );
+        if let Some(mut highest) = distances.patches.map(log) {
+            terms.push(("patches", highest));
+            let mut rise = |equivalent: Equivalent, distance: f64| {
+                let rise = (log(equivalent.of(distance as f32).into()) - highest).max(0.0);
+                highest += rise;
+                rise
+            };
+            let colours = self.colour_equivalents().zip(&distances.colours);
+            for (area, (equivalent, &distance)) in Area::ALL.into_iter().zip(colours) {
+                terms.push((area.name(), rise(equivalent, distance)));
+            }
+            if let Some((layout, distance)) = self.layout().zip(distances.layout) {
+                let term = match self.layout_equivalent() {
+                    Some(equivalent) => rise(equivalent, distance),
+                    None => {
+                        // The term of a usual layout goes to the patches, so that this one says what is unusual.
+                        let usual = layout.density.usual.into();
+                        let [usual, own] = [usual, distance.max(usual)].map(legacy::layout_term);
+                        terms
+                            .last_mut()
+                            .into_iter()
+                            .for_each(|(_, term)| *term += usual);
+                        own - usual
+                    }
+                };
+                terms.push((PhotoScore::LAYOUT, term));
+            }
+        }
+        PhotoScore {
+            terms,
+            class: distances.class,
+            heat: None,
+        }
+    }
+
+    fn heat(&self, maps: &[ScoreMap]) -> Option<ScoreMap> {
+        let (patches, colours) = maps.split_first()?;
+        let colours = self.colour_equivalents().zip(colours);
+        let highest = colours.fold(patches.clone(), |highest, (equivalent, map)| {
+            highest.max(&map.clone().mapped(|distance| equivalent.of(distance)))
+        });
+        let unit = self.heat_unit as f32;
+        Some(highest.mapped(|distance| (distance / unit).powi(2).min(1e30)))
     }
 
     /// Learns one more normal photograph, which then scores at most as a typical normal one does.
@@ -199,8 +299,11 @@ impl PhotoModel {
         else {
             return Err(Error::NotUpdatable);
         };
-        let whole_distance = self.score(features)?.whole;
+        let whole_distance = self.measure(features)?.whole;
         bank.add(&features.patches)?;
+        for (area, bank) in Area::ALL.into_iter().zip(&mut updated.colours) {
+            bank.add(&area.describe(features)?)?;
+        }
         layout.density.add(&layout.descriptor.describe(features)?)?;
         if let Some(whole) = self.whole().filter(|_| whole_distance > Some(NEAR)) {
             if whole.count() >= MOST_MANIFOLDS {

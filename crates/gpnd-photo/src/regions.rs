@@ -1,11 +1,17 @@
 //! The connected parts of a map that stand out.
 
+use std::mem;
+
 use serde::Serialize;
 
 use crate::ScoreMap;
 
 /// A region reaches as far as its scores stay above this share of its peak.
 const OUTLINE: f32 = 0.5;
+/// A region of fewer pixels than this, a quarter of a patch, is only where the heat grazes the level.
+const LEAST_AREA: usize = 49;
+/// In a small picture, the least region is one of this many parts of it.
+const LEAST_PARTS: usize = 1024;
 
 /// A defect, in pixels from the image's top left corner.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -26,6 +32,18 @@ pub struct Region {
 }
 
 impl Region {
+    /// All of an image with so many rows and columns.
+    pub fn whole([height, width]: [usize; 2], score: f32) -> Self {
+        Self {
+            x: 0,
+            y: 0,
+            width,
+            height,
+            area: height * width,
+            score,
+        }
+    }
+
     /// The same place when an image of `from` rows and columns is resized `to` those.
     pub fn resized(self, from: [usize; 2], to: [usize; 2]) -> Self {
         let span = |axis: usize, start: usize, len: usize| {
@@ -47,7 +65,7 @@ impl Region {
 }
 
 impl ScoreMap {
-    /// The [segments](Self::segments) above `level`, in an image of `size` rows and columns.
+    /// The [segments](Self::segments) above `level` but for specks, in an image of `size` rows and columns.
     pub fn regions(&self, level: f32, size: [usize; 2]) -> Vec<Region> {
         let columns = self.size()[1];
         let region = |cells: Vec<usize>| {
@@ -67,40 +85,52 @@ impl ScoreMap {
             };
             region.resized(self.size(), size)
         };
-        self.segments(level).into_iter().map(region).collect()
+        let least = LEAST_AREA.min(self.values().len() / LEAST_PARTS);
+        let segments = self.segments(level).into_iter();
+        segments
+            .filter(|cells| cells.len() >= least)
+            .map(region)
+            .collect()
     }
 
-    /// The cells around each peak, highest first, that are above both `level` and half of that peak.
-    /// Cells that touch at a corner are connected. A lesser peak that joins a higher one is part of
-    /// its slope, and has no segment.
+    /// The connected cells that are above both `level` and half of the peak that they lie under, highest
+    /// first. So a defect's lesser lobe is part of it, and its halo is not.
     pub fn segments(&self, level: f32) -> Vec<Vec<usize>> {
-        let (values, [rows, columns]) = (self.values(), self.size());
-        let mut peaks = Vec::from_iter((0..values.len()).filter(|&at| values[at] > level));
-        peaks.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
-        // The peak from which each cell was reached.
-        let (mut owners, mut segments) = (vec![usize::MAX; values.len()], Vec::new());
-        for peak in peaks {
-            if owners[peak] != usize::MAX {
+        let values = self.values();
+        let mut cells: Vec<_> = (0..values.len()).filter(|&at| values[at] > level).collect();
+        cells.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+        // The height of the peak that the steepest ascent from each cell leads to.
+        let (mut peaks, mut is_open) = (values.to_vec(), vec![false; values.len()]);
+        for &cell in &cells {
+            let uphill = self
+                .around(cell)
+                .max_by(|&a, &b| values[a].total_cmp(&values[b]));
+            peaks[cell] = peaks[uphill.unwrap_or(cell)];
+            is_open[cell] = values[cell] > OUTLINE * peaks[cell];
+        }
+        let mut segments = Vec::new();
+        for first in cells {
+            if !mem::take(&mut is_open[first]) {
                 continue;
             }
-            owners[peak] = peak;
-            let floor = level.max(OUTLINE * values[peak]);
-            let (mut cells, mut next, mut is_slope) = (vec![peak], 0, false);
-            while let Some(&cell) = cells.get(next) {
-                let around = |at: usize, len: usize| at.saturating_sub(1)..len.min(at + 2);
-                for row in around(cell / columns, rows) {
-                    for near in around(cell % columns, columns).map(|x| row * columns + x) {
-                        if owners[near] == usize::MAX && values[near] > floor {
-                            owners[near] = peak;
-                            cells.push(near);
-                        }
-                        is_slope |= owners[near] != usize::MAX && owners[near] != peak;
-                    }
-                }
+            let (mut segment, mut next) = (vec![first], 0);
+            while let Some(&cell) = segment.get(next) {
+                segment.extend(
+                    self.around(cell)
+                        .filter(|&near| mem::take(&mut is_open[near])),
+                );
                 next += 1;
             }
-            segments.extend((!is_slope).then_some(cells));
+            segments.push(segment);
         }
         segments
+    }
+
+    /// A cell, and those that touch it at a side or a corner.
+    fn around(&self, cell: usize) -> impl Iterator<Item = usize> {
+        let [rows, columns] = self.size();
+        let near = |at: usize, len: usize| at.saturating_sub(1)..len.min(at + 2);
+        near(cell / columns, rows)
+            .flat_map(move |row| near(cell % columns, columns).map(move |x| row * columns + x))
     }
 }

@@ -79,6 +79,14 @@ impl ScoreMap {
         self
     }
 
+    /// The higher score of each cell, here and in an `other` map of the same size.
+    pub(crate) fn max(mut self, other: &Self) -> Self {
+        for (value, other) in self.values.iter_mut().zip(&other.values) {
+            *value = value.max(*other);
+        }
+        self
+    }
+
     /// Along each axis, `taps(old length, new length, index)` gives the positions to sum, weighted.
     fn filtered(
         &self,

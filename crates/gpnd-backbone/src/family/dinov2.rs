@@ -28,6 +28,10 @@ impl Architecture for Dinov2 {
         224
     }
 
+    fn is_transformer(&self) -> bool {
+        true
+    }
+
     fn recognises(&self, has_tensor: &dyn Fn(&str) -> bool) -> bool {
         has_tensor("embeddings.cls_token") && !has_tensor("embeddings.register_tokens")
     }
@@ -42,18 +46,23 @@ impl Architecture for Dinov2 {
         let has_block = |index: &usize| weights.has(&format!("encoder.layer.{index}.norm1.weight"));
         let depth = 1 + (1..).take_while(has_block).count();
 
-        let mut layers = vec![embedding(weights, (tokens - 1).isqrt(), width)?];
-        for index in 0..depth {
-            layers.push(block(weights, index, width)?);
-        }
-        // Patch features are taken half and two thirds of the way up. Earlier tokens describe little but
-        // colour and edges, and later ones the whole scene, so both find defects less well.
-        let mut head = layers.split_off(1 + (2 * depth).div_ceil(3));
+        let embedding = embedding(weights, (tokens - 1).isqrt(), width)?;
+        let blocks = |first, end| -> Result<Vec<Layer>> {
+            (first..end)
+                .map(|index| block(weights, index, width))
+                .collect()
+        };
+        // Patch features are taken after each of the first four sixths of the blocks. Early tokens
+        // describe colour and edges, and later ones shapes. The last describe the whole scene.
+        let ends = [0, depth / 6, depth / 3, depth / 2, (2 * depth).div_ceil(3)];
+        let stem = ends[..4].windows(2).map(|run| blocks(run[0], run[1]));
+        let (stem, later) = (stem.collect::<Result<_>>()?, blocks(ends[3], ends[4])?);
+        let mut head = blocks(ends[4], depth)?;
         head.push(Layer::ClassToken);
         head.push(Layer::Norm(layer_norm(weights, "layernorm", width)?));
-        let later = layers.split_off(1 + depth / 2);
         Ok(Network {
-            stem: layers,
+            embedding: Some(embedding),
+            stem,
             stages: vec![Stage {
                 layers: later,
                 channels: width,
@@ -65,7 +74,7 @@ impl Architecture for Dinov2 {
     }
 }
 
-fn embedding(weights: &Weights, side: usize, width: usize) -> Result<Layer> {
+fn embedding(weights: &Weights, side: usize, width: usize) -> Result<PatchEmbedding> {
     let read = |name: &str, dims: &[usize]| weights.values(&format!("embeddings.{name}"), dims);
     let mut class_token = read("cls_token", &[1, 1, width])?;
     let mut class_position = read("position_embeddings", &[1, 1 + side * side, width])?;
@@ -85,14 +94,14 @@ fn embedding(weights: &Weights, side: usize, width: usize) -> Result<Layer> {
             padding: 0,
         },
     };
-    Ok(Layer::PatchEmbedding(PatchEmbedding {
+    Ok(PatchEmbedding {
         projection,
         class_token,
         positions: Positions {
             values: positions,
             side,
         },
-    }))
+    })
 }
 
 fn block(weights: &Weights, index: usize, width: usize) -> Result<Layer> {

@@ -19,6 +19,9 @@ trait Architecture: Sync {
     /// See [`Family::image_side`].
     fn image_side(&self) -> usize;
 
+    /// See [`Family::is_transformer`].
+    fn is_transformer(&self) -> bool;
+
     /// Whether a file belongs to this family, given a test of whether it has a tensor of some name.
     fn recognises(&self, has_tensor: &dyn Fn(&str) -> bool) -> bool;
 
@@ -48,6 +51,11 @@ impl Family {
     /// The side, in pixels, that images are usually resized to for this family.
     pub fn image_side(self) -> usize {
         self.0.image_side()
+    }
+
+    /// Whether it takes an image as a token for each cell, so that it can leave some out.
+    pub fn is_transformer(self) -> bool {
+        self.0.is_transformer()
     }
 
     pub(crate) fn recognise(has_tensor: &dyn Fn(&str) -> bool) -> Option<Self> {

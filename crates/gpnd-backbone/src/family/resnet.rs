@@ -24,6 +24,10 @@ impl Architecture for Resnet {
         128
     }
 
+    fn is_transformer(&self) -> bool {
+        false
+    }
+
     fn recognises(&self, has_tensor: &dyn Fn(&str) -> bool) -> bool {
         has_tensor("layer1.0.conv2.weight") && !has_tensor("layer1.0.conv3.weight")
     }
@@ -54,6 +58,7 @@ impl Architecture for Resnet {
         }
         layers.push(Layer::GlobalAveragePool);
         Ok(Network {
+            embedding: None,
             stem: Vec::new(),
             stages,
             head: layers,

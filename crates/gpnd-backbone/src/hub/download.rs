@@ -12,7 +12,7 @@ use ureq::Body;
 use ureq::http::{Response, StatusCode, header};
 
 /// Above the size of every [`Pretrained`] network.
-const MAX_BYTES: u64 = 128 << 20;
+const MAX_BYTES: u64 = 512 << 20;
 const BYTES_PER_REPORT: u64 = 256 << 10;
 const PAUSE_PER_REPORT: Duration = Duration::from_millis(100);
 

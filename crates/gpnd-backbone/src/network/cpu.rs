@@ -1,7 +1,7 @@
 //! Runs a [`Network`] on the packed CPU kernels.
 
 use super::{
-    Affine, Conv, Layer, LayerNorm, Network, PatchEmbedding, Patches, ResidualBlock,
+    Affine, Conv, Layer, LayerNorm, Network, PatchEmbedding, Patches, Positions, ResidualBlock,
     TransformerBlock,
 };
 use crate::resample::{Axis, resample};
@@ -15,14 +15,20 @@ use std::borrow::Cow;
 const TOKEN_BLOCK: usize = 96;
 
 pub(crate) struct CpuNetwork {
-    stem: Vec<Step>,
+    embedding: Option<Embedding>,
+    stem: Vec<Vec<Step>>,
     stages: Vec<Stage>,
     head: Vec<Step>,
     cell: usize,
     workspace: Workspace,
     pub whole_len: usize,
     pub patch_len: usize,
-    pub is_transformer: bool,
+}
+
+struct Embedding {
+    projection: frozen::Conv,
+    class_token: Vec<f32>,
+    positions: Positions,
 }
 
 struct Stage {
@@ -38,8 +44,6 @@ type Batch = (Values, Grid);
 
 impl CpuNetwork {
     pub fn new(network: Network, cell: usize, precision: Precision) -> Result<Self> {
-        let mut layers = network.stages.iter().flat_map(|stage| &stage.layers);
-        let is_transformer = layers.any(|layer| matches!(layer, Layer::Transformer(_)));
         let patch_len = network.stages.iter().map(|stage| stage.channels).sum();
         let stages = network.stages.into_iter().map(|stage| {
             Ok(Stage {
@@ -47,38 +51,57 @@ impl CpuNetwork {
                 patches: stage.patches,
             })
         });
+        let embedding = network
+            .embedding
+            .map(|layer| Embedding::new(layer, precision));
+        let stem = network.stem.into_iter().map(|run| steps(run, precision));
         Ok(Self {
-            stem: steps(network.stem, precision)?,
+            embedding: embedding.transpose()?,
+            stem: stem.collect::<Result<_>>()?,
             stages: stages.collect::<Result<_>>()?,
             head: steps(network.head, precision)?,
             cell,
             workspace: Workspace::default(),
             whole_len: network.whole_len,
             patch_len,
-            is_transformer,
         })
     }
 
-    /// The features of standardised `images`, each of shape `grid`.
-    pub fn run(&self, images: &[Vec<f32>], grid: Grid, wanted: Wanted) -> Result<Vec<Features>> {
+    /// The features of standardised `images`, each of shape `grid`. A transformer takes one image, and
+    /// sees only its `chosen` cells, if there is a choice.
+    pub fn run(
+        &self,
+        images: &[Vec<f32>],
+        grid: Grid,
+        chosen: Option<&[usize]>,
+        wanted: Wanted,
+    ) -> Result<Vec<Features>> {
         let cells = [grid.height / self.cell, grid.width / self.cell];
-        let mut values = self.workspace.take(images.len() * grid.size());
-        for (values, image) in values.chunks_exact_mut(grid.size()).zip(images) {
-            values.copy_from_slice(image);
-        }
+        let every: Vec<_> = (0..cells[0] * cells[1]).collect();
+        let chosen = chosen.unwrap_or(&every);
+        let mut batch = if let Some(embedding) = &self.embedding {
+            embedding.tokens(&images[0], grid, self.cell, chosen, &self.workspace)?
+        } else {
+            let mut values = self.workspace.take(images.len() * grid.size());
+            for (values, image) in values.chunks_exact_mut(grid.size()).zip(images) {
+                values.copy_from_slice(image);
+            }
+            (values, grid)
+        };
         let blank = Features {
             whole: Vec::new(),
             earlier_patches: Vec::new(),
-            patches: vec![0.0; cells[0] * cells[1] * self.patch_len],
+            patches: vec![0.0; chosen.len() * self.patch_len],
         };
         let mut all = vec![blank; images.len()];
 
-        let (mut batch, mut filled) = (run(&self.stem, (values, grid), &self.workspace)?, 0);
-        if !self.stem.is_empty() {
-            for (features, tokens) in all.iter_mut().zip(batch.0.chunks_exact(batch.1.size())) {
-                features.earlier_patches = tokens[batch.1.channels..].to_vec();
-            }
+        for steps in &self.stem {
+            batch = run(steps, batch, &self.workspace)?;
+            all[0]
+                .earlier_patches
+                .push(batch.0[batch.1.channels..].to_vec());
         }
+        let mut filled = 0;
         for stage in &self.stages {
             batch = run(&stage.steps, batch, &self.workspace)?;
             let (values, grid) = (&batch.0, batch.1);
@@ -135,7 +158,6 @@ fn steps(layers: Vec<Layer>, precision: Precision) -> Result<Vec<Step>> {
             Layer::GlobalAveragePool => reduction(|map, grid, channel| {
                 map[channel..].iter().step_by(grid.channels).sum::<f32>() / grid.pixels() as f32
             }),
-            Layer::PatchEmbedding(embedding) => patch_embedding(embedding, precision)?,
             Layer::Transformer(block) => {
                 let only_class_token = matches!(layers.peek(), Some(Layer::ClassToken));
                 transformer(*block, only_class_token, precision)?
@@ -183,29 +205,54 @@ fn reduction(value: fn(&[f32], Grid, usize) -> f32) -> Step {
     })
 }
 
-fn patch_embedding(embedding: PatchEmbedding, precision: Precision) -> Result<Step> {
-    let (width, stride) = (
-        embedding.class_token.len(),
-        embedding.projection.window.stride,
-    );
-    let projection = conv(embedding.projection, precision)?;
-    Ok(Box::new(move |(maps, grid), workspace| {
-        let positions = (embedding.positions).resized([grid.height / stride, grid.width / stride]);
+impl Embedding {
+    fn new(layer: PatchEmbedding, precision: Precision) -> Result<Self> {
+        Ok(Self {
+            projection: conv(layer.projection, precision)?,
+            class_token: layer.class_token,
+            positions: layer.positions,
+        })
+    }
+
+    /// The class token, and one for each of the `chosen` cells, which are `side` pixels wide.
+    fn tokens(
+        &self,
+        image: &[f32],
+        grid: Grid,
+        side: usize,
+        chosen: &[usize],
+        workspace: &Workspace,
+    ) -> Result<Batch> {
+        let (width, columns) = (self.class_token.len(), grid.width / side);
+        let positions = self.positions.resized([grid.height / side, columns]);
         let sequence = Grid {
             height: 1,
-            width: 1 + positions.len() / width,
+            width: 1 + chosen.len(),
             channels: width,
         };
-        let maps = maps.chunks_exact(grid.size());
-        let mut sequences = workspace.take(maps.len() * sequence.size());
-        for (tokens, map) in sequences.chunks_exact_mut(sequence.size()).zip(maps) {
-            let (class_token, patches) = tokens.split_at_mut(width);
-            class_token.copy_from_slice(&embedding.class_token);
-            patches.copy_from_slice(&positions);
-            projection.add_to(map, grid, patches, workspace)?;
+        // The chosen cells, side by side.
+        let strip = Grid {
+            height: side,
+            width: chosen.len() * side,
+            ..grid
+        };
+        let (mut pixels, mut tokens) = (
+            workspace.take(strip.size()),
+            workspace.take(sequence.size()),
+        );
+        for (at, line) in pixels.chunks_exact_mut(side * grid.channels).enumerate() {
+            let (row, cell) = (at / chosen.len(), chosen[at % chosen.len()]);
+            let start = (cell / columns * side + row) * grid.width + cell % columns * side;
+            line.copy_from_slice(&image[start * grid.channels..][..side * grid.channels]);
         }
-        Ok((sequences, sequence))
-    }))
+        let (class_token, patches) = tokens.split_at_mut(width);
+        class_token.copy_from_slice(&self.class_token);
+        for (patch, cell) in patches.chunks_exact_mut(width).zip(chosen) {
+            patch.copy_from_slice(&positions[cell * width..][..width]);
+        }
+        self.projection.add_to(&pixels, strip, patches, workspace)?;
+        Ok((tokens, sequence))
+    }
 }
 
 /// With `only_class_token`, the patch tokens are not updated, since no later layer reads them.

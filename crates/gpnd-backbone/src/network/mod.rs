@@ -16,10 +16,12 @@ use crate::resample::resample;
 use gpnd_kernels::Grid;
 use gpnd_kernels::frozen::Window;
 
-/// A standardised RGB image goes through the stem, each stage in turn, and then the head.
+/// A standardised RGB image goes through each of these parts in turn.
 pub struct Network {
-    /// Its output is the earlier patch features, after the class token. Only a transformer has one.
-    pub stem: Vec<Layer>,
+    /// Only a transformer has one.
+    pub embedding: Option<PatchEmbedding>,
+    /// Runs of a transformer's blocks. Each one's output is earlier patch features, after the class token.
+    pub stem: Vec<Vec<Layer>>,
     /// Their outputs, side by side, are the patch features.
     pub stages: Vec<Stage>,
     /// Its output is the whole image's features.
@@ -36,7 +38,8 @@ impl Network {
             layers.iter().filter(is_block).count()
         };
         let stages = self.stages.iter().map(|stage| count(&stage.layers));
-        [count(&self.stem) + stages.sum::<usize>(), count(&self.head)]
+        let stem = self.stem.iter().map(|layers| count(layers));
+        [stem.chain(stages).sum(), count(&self.head)]
     }
 }
 
@@ -74,8 +77,6 @@ pub enum Layer {
     Residual(Box<ResidualBlock>),
     /// Reduces a map to the mean of each channel.
     GlobalAveragePool,
-    /// Turns a map into tokens.
-    PatchEmbedding(PatchEmbedding),
     /// A block of a transformer.
     Transformer(Box<TransformerBlock>),
     /// Reduces the tokens to the first one.
@@ -109,7 +110,7 @@ pub struct ResidualBlock {
     pub shortcut: Option<Conv>,
 }
 
-/// Turns a map into a class token, followed by a token for each patch.
+/// Turns an image into a class token, followed by a token for each patch, or for each chosen one.
 pub struct PatchEmbedding {
     /// Its windows are the patches, so its stride is their side, and it has no padding.
     pub projection: Conv,

@@ -16,7 +16,9 @@ use gpnd_kernels::frozen::Window;
 const MOST_LOGITS: usize = 1 << 26;
 
 pub(crate) struct TensorNetwork {
-    stem: Vec<Step>,
+    /// Gives a token for every cell, after the class token.
+    embedding: Option<Step>,
+    stem: Vec<Vec<Step>>,
     stages: Vec<Stage>,
     head: Vec<Step>,
     cell: usize,
@@ -38,21 +40,41 @@ impl TensorNetwork {
                 patches: stage.patches,
             })
         });
+        let embedding = network
+            .embedding
+            .map(|layer| patch_embedding(layer, device));
+        let stem = network.stem.into_iter().map(|run| steps(run, device));
         Ok(Self {
-            stem: steps(network.stem, device)?,
+            embedding: embedding.transpose()?,
+            stem: stem.collect::<Result<_>>()?,
             stages: stages.collect::<Result<_>>()?,
             head: steps(network.head, device)?,
             cell,
         })
     }
 
-    /// The features of standardised `[N, 3, H, W]` images.
-    pub fn run(&self, images: Tensor) -> Result<TensorFeatures> {
+    /// The features of standardised `[N, 3, H, W]` images, or of equally many `chosen` cells of each.
+    pub fn run(&self, images: Tensor, chosen: Option<&[Vec<usize>]>) -> Result<TensorFeatures> {
         let (count, _, height, width) = images.dims4()?;
-        let (rows, columns) = (height / self.cell, width / self.cell);
-        let (mut output, mut parts) = (run(&self.stem, images)?, Vec::new());
+        let (mut rows, mut columns) = (height / self.cell, width / self.cell);
+        let mut output = run(self.embedding.as_slice(), images)?;
+        if let Some(chosen) = chosen {
+            let len = 1 + rows * columns;
+            let kept = chosen.iter().enumerate().flat_map(|(image, cells)| {
+                let tokens = std::iter::once(0).chain(cells.iter().map(|cell| 1 + cell));
+                tokens.map(move |token| (image * len + token) as u32)
+            });
+            let kept = Tensor::from_iter(kept, output.device())?;
+            (rows, columns) = (1, chosen[0].len());
+            let tokens = output.flatten_to(1)?.index_select(&kept, 0)?;
+            output = tokens.reshape((count, 1 + columns, ()))?;
+        }
         let patches_of = |tokens: &Tensor| tokens.i((.., 1..))?.reshape((count, rows, columns, ()));
-        let earlier_patches = (!self.stem.is_empty()).then(|| patches_of(&output));
+        let (mut earlier_patches, mut parts) = (Vec::new(), Vec::new());
+        for steps in &self.stem {
+            output = run(steps, output)?;
+            earlier_patches.push(patches_of(&output)?);
+        }
         for stage in &self.stages {
             output = run(&stage.steps, output)?;
             parts.push(match stage.patches {
@@ -65,7 +87,7 @@ impl TensorNetwork {
             });
         }
         Ok(TensorFeatures {
-            earlier_patches: earlier_patches.transpose()?,
+            earlier_patches,
             whole: run(&self.head, output)?,
             patches: Tensor::cat(&parts, 3)?.contiguous()?,
         })
@@ -91,7 +113,6 @@ fn step(layer: Layer, device: &Device) -> Result<Step> {
         Layer::MaxPool(window) => Box::new(move |maps| max_pool(maps, window)),
         Layer::Residual(block) => residual(*block, device)?,
         Layer::GlobalAveragePool => Box::new(|maps| maps.flatten_from(2)?.mean(2)),
-        Layer::PatchEmbedding(embedding) => patch_embedding(embedding, device)?,
         Layer::Transformer(block) => transformer(*block, device)?,
         Layer::ClassToken => Box::new(|tokens| tokens.i((.., 0))?.contiguous()),
         Layer::Norm(layer) => {

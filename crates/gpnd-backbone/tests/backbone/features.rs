@@ -24,14 +24,50 @@ fn the_cpu_kernels_match_candles_operations() -> Result<()> {
                 let found = fast.features(image, grid)?;
                 assert_near(&found.whole, &flat(&expected.whole.get(index)?), 2e-4);
                 assert_near(&found.patches, &flat(&expected.patches.get(index)?), 2e-4);
-                let earlier = expected.earlier_patches.as_ref().map(|it| it.get(index));
-                let earlier = earlier.transpose()?.as_ref().map_or(Vec::new(), flat);
-                assert_near(&found.earlier_patches, &earlier, 2e-4);
+                assert_eq!(found.earlier_patches.len(), expected.earlier_patches.len());
+                for (found, expected) in found.earlier_patches.iter().zip(&expected.earlier_patches)
+                {
+                    assert_near(found, &flat(&expected.get(index)?), 2e-4);
+                }
                 let early = fast.features_of(&[image], grid, Wanted::Patches)?;
                 assert_eq!(early[0].patches, found.patches);
             }
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_transformer_sees_the_chosen_cells_in_their_places_and_no_others() -> Result<()> {
+    let (weights, grid) = (Tensors::dinov2().weights(), grid(42, 56, 3));
+    let backbone = Backbone::new(&weights)?;
+    let at =
+        |image: &[f32], cells: &[usize]| backbone.features_at(image, grid, cells, Wanted::Both);
+    let (mut image, every) = (waves(grid), Vec::from_iter(0..12));
+    assert_eq!(at(&image, &every)?, backbone.features(&image, grid)?);
+
+    let chosen = [vec![1, 6, 11], vec![0, 2, 7]];
+    let batch = Tensor::from_vec(image.repeat(2), &grid.batch(2), &Device::Cpu)?;
+    let stock = TensorBackbone::new(&weights, &Device::Cpu)?.features_at(&batch, Some(&chosen))?;
+    for (index, cells) in chosen.iter().enumerate() {
+        assert_near(
+            &at(&image, cells)?.patches,
+            &flat(&stock.patches.get(index)?),
+            2e-4,
+        );
+    }
+    let before = at(&image, &chosen[0])?;
+    image[..3 * 14].fill(0.0);
+    assert_eq!(at(&image, &chosen[0])?, before);
+
+    let resnet = Backbone::new(&Tensors::resnet().weights())?;
+    assert!(at(&image, &[]).is_err() && at(&image, &[12]).is_err());
+    let grey = crate::small::grid(8, 8, 1);
+    assert!(
+        resnet
+            .features_at(&[0.0; 64], grey, &[0], Wanted::Both)
+            .is_err()
+    );
     Ok(())
 }
 

@@ -44,9 +44,12 @@ impl<'a> Modes<'a> {
         // A frozen camera or sensor makes one long run, amid samples that vary.
         let others = clusters.iter().filter(|cluster| !self.is_large(cluster));
         let others_vary = others.count() >= FEWEST_PHOTOGRAPHED_PARTS.max(self.sketches.len() / 10);
-        let is_mode = |cluster: &Cluster| {
-            self.is_large(cluster) && !(others_vary && self.is_long_run(cluster))
+        let is_frozen = |cluster: &Cluster| {
+            // So do the photographs of one product among those of another, but each shows a new part.
+            self.is_long_run(cluster) && (!self.sketches.are_thumbnails || self.is_noise(cluster))
         };
+        let is_mode =
+            |cluster: &Cluster| self.is_large(cluster) && !(others_vary && is_frozen(cluster));
         let rest = dendrogram.divide(dendrogram.whole(), |cluster| {
             isolated(cluster) && !is_mode(cluster)
         });
@@ -85,10 +88,14 @@ impl<'a> Modes<'a> {
         if !self.sketches.are_thumbnails {
             return !self.sketches.are_whole && self.spread(cluster) < NOISE_SPREAD;
         }
-        let members = self.dendrogram.members(cluster);
         // A few drawings that keep coming back are modes, however alike.
-        !self.is_scattered(cluster)
-            && (cluster.is_exact() || intrinsic_dimension(self.sketches, members) > NOISE_DIMENSION)
+        !self.is_scattered(cluster) && self.is_noise(cluster)
+    }
+
+    /// Whether its images are one, or that with noise.
+    fn is_noise(&self, cluster: &Cluster) -> bool {
+        let members = self.dendrogram.members(cluster);
+        cluster.is_exact() || intrinsic_dimension(self.sketches, members) > NOISE_DIMENSION
     }
 
     fn recurs(&self, cluster: &Cluster) -> bool {

@@ -46,6 +46,7 @@ impl Info {
             }
             object["precision"] = json!(summary.precision());
             object["input_shape"] = json!(detector.input_shape().dims());
+            object["masked_share"] = json!(detector.preprocessing().masked_share());
             object["columns"] = json!(detector.table_columns().columns());
             object["column_kinds"] = json!(detector.table_columns().account());
             object["log"] = json!(log.map(|log| {
@@ -80,6 +81,13 @@ impl Info {
             (None, _) => {}
         }
         writeln!(out, "Input        {}", detector.input_shape())?;
+        if let Some(share) = detector.preprocessing().masked_share() {
+            writeln!(
+                out,
+                "Mask         {:.1}% of each image is not judged",
+                100.0 * share
+            )?;
+        }
         writeln!(out, "Precision    {}", summary.precision())?;
         if let Some(log) = log {
             let non_stationary = log.non_stationary().join(", ");
@@ -116,6 +124,9 @@ impl Info {
                 printable(&backbone.checksum)
             )?;
             writeln!(out, "Features     {}", backbone.features)?;
+            if let Some(tokens) = backbone.tokens {
+                writeln!(out, "Close-up     the {tokens} patches that stand out most")?;
+            }
             writeln!(out, "Training     {} samples", samples.training)?;
         }
         if let Some(kept) = kept {

@@ -133,8 +133,12 @@ impl Score {
             scored += 1;
             flagged += usize::from(verdict.is_novel);
             if let Some((file, explanation)) = regions.as_mut().zip(explanation.as_ref()) {
-                for region in &explanation.regions {
-                    let line = serde_json::to_string(&Defect { id, region })?;
+                let layout = explanation
+                    .layout_region()
+                    .map(|region| (region, Some("layout")));
+                let spots = explanation.regions.iter().map(|&region| (region, None));
+                for (region, cause) in layout.into_iter().chain(spots) {
+                    let line = serde_json::to_string(&Defect { id, region, cause })?;
                     writeln!(file.writer(), "{line}").context("cannot write the regions")?;
                 }
             }
@@ -204,7 +208,9 @@ fn tally(flagged: usize, scored: usize, rate: Option<f64>) -> String {
 struct Defect<'a> {
     id: &'a str,
     #[serde(flatten)]
-    region: &'a Region,
+    region: Region,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<&'a str>,
 }
 
 /// Writes heat maps as their explanations come, and goes on past one that cannot be written.

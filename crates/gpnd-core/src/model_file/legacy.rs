@@ -11,6 +11,13 @@ pub(super) fn migrate(version: u64, content: Value, scores: usize) -> Result<Val
         return Err("its description is no object");
     };
     fill_in_version_1(&mut fit);
+    // A patch was one block's token, or the mean of two.
+    if let Some(Value::Object(backbone)) =
+        fit.get_mut("summary").and_then(|it| it.get_mut("backbone"))
+    {
+        let is_blended = backbone.remove("blends_blocks") == Some(json!(true));
+        backbone.insert("earlier_blocks".into(), json!(u8::from(is_blended)));
+    }
     let mut take = |name: &str| fit.remove(name).unwrap_or_default();
 
     // The model had no name, and showed only by which fields were null.
@@ -65,9 +72,6 @@ fn fill_in_version_1(fit: &mut Map<String, Value>) {
     );
     if let Some(summary) = fit.get_mut("summary") {
         fill(summary.get_mut("recipe"), [("classes", json!(1))]);
-        fill(
-            summary.get_mut("backbone"),
-            [("blends_blocks", json!(false)), ("precision", json!("f32"))],
-        );
+        fill(summary.get_mut("backbone"), [("precision", json!("f32"))]);
     }
 }

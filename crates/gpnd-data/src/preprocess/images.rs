@@ -80,6 +80,9 @@ pub(super) struct ImageSteps {
     /// The runs of pixels outside the region of interest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignored: Vec<Range<usize>>,
+    /// Whether an image with another aspect ratio than the original is refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_aspect: bool,
 }
 
 impl ImageSteps {
@@ -100,6 +103,20 @@ impl ImageSteps {
         }
     }
 
+    pub fn white_byte(&self) -> Option<f32> {
+        match self.range {
+            PixelRange::Bits8 | PixelRange::Unit => Some(1.0),
+            PixelRange::Byte => Some(255.0),
+            PixelRange::Bits16 | PixelRange::Other { .. } => None,
+        }
+    }
+
+    pub fn resizing(&self) -> Option<[Vec<f32>; 2]> {
+        let (from, to) = (self.original, self.size);
+        let sides = [(from.height, to.height), (from.width, to.width)];
+        (from != to).then(|| sides.map(|(from, to)| planes::line_matrix(from, to, self.filter)))
+    }
+
     pub fn fit(dataset: &Dataset, size: ImageSize) -> Result<Self> {
         let (smallest, filter) = match size {
             ImageSize::AtMost(side) | ImageSize::Square(side) => (side, Filter::Bilinear),
@@ -118,6 +135,7 @@ impl ImageSteps {
             filter,
             gaps,
             ignored: Vec::new(),
+            keeps_aspect: false,
         };
         let indices = (0..dataset.len()).into_par_iter();
         let rows = indices.clone().map(|index| dataset.row(index));
@@ -243,9 +261,19 @@ impl ImageSteps {
     }
 
     pub fn apply_to_image(&self, image: Cow<DynamicImage>, out: &mut [f32]) -> Result<(), Fault> {
+        let found = Size::of(&image);
+        if self.keeps_aspect && self.stretches(found) {
+            let [found, fitted] = [found, self.original].map(|size| [size.width, size.height]);
+            return Err(Fault::Aspect { found, fitted });
+        }
         self.convert_image(image, self.size, out)?;
         region_of_interest::blank(out, self.channels, &self.ignored);
         Ok(())
+    }
+
+    /// Whether an image of this size has another aspect ratio than a camera's crops would.
+    pub fn stretches(&self, size: Size) -> bool {
+        size != self.size && size.stretch_to(self.original) > 0.1
     }
 
     fn stretch(&self, values: &mut [f32]) {

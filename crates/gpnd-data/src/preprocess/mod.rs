@@ -22,6 +22,7 @@ pub use self::categories::Categories;
 pub use self::encoding::{EncodedColumn, Encoding, fill_missing_values};
 pub use self::images::ImageSize;
 use self::images::ImageSteps;
+use self::planes::Size;
 pub(crate) use self::raw_rows::MAX_RAW;
 pub use self::raw_rows::RawRows;
 pub use self::reader::Reader;
@@ -96,6 +97,40 @@ impl Preprocessing {
             steps.window = Window::fit(dataset, steps);
         }
         Ok(self)
+    }
+
+    /// What a byte of 255 is to the [scaling](Self::scaling). `None` unless 8-bit images suit the model.
+    pub fn white_byte(&self) -> Option<f32> {
+        self.images()?.white_byte()
+    }
+
+    /// The `[from, to]` matrices that take a column and a row of an image from the
+    /// [source's shape](Self::source_shape) to the model's. Each channel is then limited to its old range.
+    /// `None` if nothing is resized.
+    pub fn resizing(&self) -> Option<[Vec<f32>; 2]> {
+        self.images()?.resizing()
+    }
+
+    fn images(&self) -> Option<&ImageSteps> {
+        match &self.0 {
+            Steps::Images(steps) => Some(steps),
+            Steps::Vectors(_) => None,
+        }
+    }
+
+    /// If the images of `dataset` all have one aspect ratio, refuses any other from now on. Otherwise
+    /// returns the indices of those that are stretched.
+    pub fn keep_aspect_of(&mut self, dataset: &Dataset) -> Vec<usize> {
+        let Steps::Images(steps) = &mut self.0 else {
+            return Vec::new();
+        };
+        let is_stretched = |&index: &usize| {
+            let size = dataset.image_size(index).ok().flatten();
+            size.is_some_and(|[height, width]| steps.stretches(Size { height, width }))
+        };
+        let stretched: Vec<_> = (0..dataset.len()).filter(is_stretched).collect();
+        steps.keeps_aspect = stretched.is_empty();
+        stretched
     }
 
     /// The shape of a preprocessed sample.

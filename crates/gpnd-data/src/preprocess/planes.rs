@@ -35,6 +35,12 @@ impl Size {
     pub fn pixels(self) -> usize {
         self.height * self.width
     }
+
+    /// How far the logarithms of the two aspect ratios are apart.
+    pub fn stretch_to(self, other: Self) -> f64 {
+        let aspect = |size: Self| size.width as f64 / size.height as f64;
+        (aspect(self) / aspect(other)).ln().abs()
+    }
 }
 
 /// How planes are resized. Either is antialiased when shrinking.
@@ -110,7 +116,8 @@ fn plane<T: Copy>(
             .collect(),
         _ => pixels().map(|pixel| unit(pixel[channel])).collect(),
     };
-    if pixel_len.is_multiple_of(2) {
+    // An alpha that is 0 everywhere is a camera's padding.
+    if pixel_len.is_multiple_of(2) && pixels().any(|pixel| unit(pixel[pixel_len - 1]) != 0.0) {
         for (value, pixel) in plane.iter_mut().zip(pixels()) {
             let alpha = unit(pixel[pixel_len - 1]);
             *value = *value * alpha + (1.0 - alpha);
@@ -124,8 +131,20 @@ fn brightness(red: f32, green: f32, blue: f32) -> f32 {
     green + 0.299 * (red - green) + 0.114 * (blue - green)
 }
 
-/// Resizes without overshooting.
-fn resize(plane: &[f32], from: Size, to: Size, filter: Filter) -> Vec<f32> {
+/// The `[from, to]` matrix that resizes a line, but for its limits and rounding.
+pub(super) fn line_matrix(from: usize, to: usize, filter: Filter) -> Vec<f32> {
+    let impulses: Vec<_> = (0..from * from)
+        .map(|at| f32::from(at % (from + 1) == 0))
+        .collect();
+    convolve(
+        &impulses,
+        Size::new(from, from),
+        Size::new(from, to),
+        filter,
+    )
+}
+
+fn convolve(plane: &[f32], from: Size, to: Size, filter: Filter) -> Vec<f32> {
     thread_local!(static RESIZER: RefCell<Resizer> = RefCell::default());
     const SIZED: &str = "planes have their stated, non-zero sizes";
     let mut resized = vec![0.0f32; to.pixels()];
@@ -145,6 +164,12 @@ fn resize(plane: &[f32], from: Size, to: Size, filter: Filter) -> Vec<f32> {
     RESIZER
         .with_borrow_mut(|resizer| resizer.resize_typed(&source, &mut target, &options))
         .expect(SIZED);
+    resized
+}
+
+/// Resizes without overshooting.
+fn resize(plane: &[f32], from: Size, to: Size, filter: Filter) -> Vec<f32> {
+    let mut resized = convolve(plane, from, to, filter);
     if filter == Filter::Bicubic {
         let widen = |(low, high): (f32, f32), &value: &f32| (low.min(value), high.max(value));
         let (low, high) = plane.iter().fold((f32::MAX, f32::MIN), widen);

@@ -40,7 +40,7 @@ impl RegionOfInterest {
         let name = "the region of interest".to_owned();
         dimensions::check_image(&name, height, width)?;
         if is_judged.len() != height * width {
-            let rule = format!("it has {} pixels, not {height} x {width}", is_judged.len());
+            let rule = format!("it has {} pixels, not {width} x {height}", is_judged.len());
             return Err(Error::invalid("mask", rule));
         }
         Ok(Self {
@@ -76,8 +76,7 @@ impl Preprocessing {
             return Err(Error::invalid("mask", "the samples are not images"));
         };
         // A camera's crops may differ by a few pixels, so the shapes need only be alike.
-        let aspect = |size: Size| size.width as f64 / size.height as f64;
-        if (aspect(region.size) / aspect(steps.original)).ln().abs() > 0.05 {
+        if region.size.stretch_to(steps.original) > 0.05 {
             let [mask, images] =
                 [region.size, steps.original].map(|it| format!("{} x {}", it.width, it.height));
             let rule = format!(
@@ -95,6 +94,13 @@ impl Preprocessing {
             return Err(Error::invalid("mask", rule));
         }
         Ok(self)
+    }
+
+    /// The share of an image that is outside the region of interest, if there is one.
+    pub fn masked_share(&self) -> Option<f64> {
+        let steps = self.images().filter(|steps| !steps.ignored.is_empty())?;
+        let ignored: usize = steps.ignored.iter().map(Range::len).sum();
+        Some(ignored as f64 / steps.size.pixels() as f64)
     }
 
     /// For each pixel of a preprocessed image, the value that stands in for it if it is outside the

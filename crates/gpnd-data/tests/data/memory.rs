@@ -113,7 +113,7 @@ fn unusable_data_is_refused_with_its_cause() {
     let other = Dataset::from_slice(&values, [3, 2, 1]).unwrap();
     assert_fails(
         preprocessing.reader(&other),
-        "holds 2 x 1 grey images, but the model takes 1 x 2 grey images",
+        "holds 1 x 2 grey images, but the model takes 2 x 1 grey images",
     );
     let reader = preprocessing.reader(&images).unwrap();
     let batch = |dataset: &Dataset| dataset.batches(1).next().unwrap().unwrap();

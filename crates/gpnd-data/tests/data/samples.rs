@@ -84,7 +84,7 @@ fn a_frame_of_each_format_is_the_image_that_it_shows() {
     }
     // One pixel a row. The odd stride leaves the second row unaligned, and it has no padding.
     let bytes = [1, 2, 3, 4, 99, 5, 6, 7, 8];
-    let cases: [(_, DynamicImage); 6] = [
+    let cases: [(_, DynamicImage); 8] = [
         (PixelFormat::Grey8, column([[1u8], [5]].map(Luma)).into()),
         (
             PixelFormat::Grey16,
@@ -106,6 +106,14 @@ fn a_frame_of_each_format_is_the_image_that_it_shows() {
             PixelFormat::Bgra8,
             column([[3u8, 2, 1, 4], [7, 6, 5, 8]].map(Rgba)).into(),
         ),
+        (
+            PixelFormat::Rgbx8,
+            column([[1u8, 2, 3], [5, 6, 7]].map(Rgb)).into(),
+        ),
+        (
+            PixelFormat::Bgrx8,
+            column([[3u8, 2, 1], [7, 6, 5]].map(Rgb)).into(),
+        ),
     ];
     let model = fit(&images_of(RgbImage::new(1, 2)));
     for (format, image) in cases {
@@ -115,6 +123,40 @@ fn a_frame_of_each_format_is_the_image_that_it_shows() {
         let expected = read_ok(&images_of(image), &model).concat();
         assert_eq!(apply(&model, frame).unwrap(), expected, "{format:?}");
     }
+}
+
+#[test]
+fn an_alpha_that_is_zero_everywhere_is_padding() {
+    let model = fit(&images_of(RgbImage::new(2, 1)));
+    let seen = |bytes: &[u8]| {
+        let frame = Frame::new(bytes, 2, 1, 8, PixelFormat::Bgra8).unwrap();
+        apply(&model, frame).unwrap()
+    };
+    assert_eq!(seen(&[0; 8]), [0.0; 6]);
+    assert_eq!(
+        seen(&[0, 0, 0, 0, 0, 0, 0, 255]),
+        [1.0, 1.0, 1.0, 0.0, 0.0, 0.0]
+    );
+}
+
+#[test]
+fn a_model_of_one_aspect_refuses_another_and_one_of_several_stretches() {
+    let blank = |width, height| DynamicImage::from(RgbImage::new(width, height));
+    let fitted = |sizes: &[(u32, u32)]| {
+        let images = sizes.iter().map(|&(width, height)| blank(width, height));
+        let images = Dataset::from_images(images.collect::<Vec<_>>()).unwrap();
+        let mut model = fit(&images);
+        let stretched = model.keep_aspect_of(&images);
+        (model, stretched)
+    };
+    let (model, stretched) = fitted(&[(40, 30), (40, 30), (80, 61)]);
+    assert!(stretched.is_empty() && apply(&model, &blank(400, 300)).is_ok());
+    assert_fails(
+        apply(&model, &blank(30, 40)),
+        "it is 30 x 40 px, but the model",
+    );
+    let (model, stretched) = fitted(&[(40, 30), (40, 40), (40, 30)]);
+    assert!(stretched == [1] && apply(&model, &blank(30, 40)).is_ok());
 }
 
 #[test]

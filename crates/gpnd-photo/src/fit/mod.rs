@@ -1,28 +1,53 @@
 //! Fits a model, and one without each fold to score that fold.
 
-mod patches;
+mod bank;
+mod scales;
 mod whole;
 
-use crate::{Error, ImageFeatures, Layout, PatchModel, PhotoModel, PhotoScore, Result};
+use crate::model::Distances;
+use crate::{Area, Descriptor, Error, ImageFeatures, Layout, PatchModel, PhotoModel, Result};
+use bank::{BankParts, Recipe};
 use candle_core::Device;
 use gpnd_calibrate::{FoldLearner, Run, Scores, Split};
-use gpnd_density::{Rank, quantile_by};
-use patches::PatchParts;
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 /// The most images that the whole-image term learns from.
 const MOST_WHOLE_IMAGES: usize = 16_384;
-/// The most images that the layout term learns from.
+/// The most images and copies that the layout term learns from.
 const MOST_LAYOUTS: usize = 2048;
 /// Without folds, the training images are divided into this many parts.
 const PARTS: usize = 5;
 /// The patches of the images that are worked on at once, unless one image has more.
 const PATCHES_AT_ONCE: usize = 8192;
 
-/// Gives the features of the image with an index.
-type Source<'a> = &'a (dyn Fn(usize) -> Result<ImageFeatures> + Sync);
+/// The patches in a coreset.
+const CORESET_LEN: usize = 8192;
+/// Whitening any further would magnify the directions in which patches differ only by their place.
+const PATCH_RIDGE: f64 = 2.0;
+const COLOURS: Recipe = Recipe {
+    dim: Area::DIM,
+    len: 1024,
+    ridge: 0.1,
+};
+
+/// The index of an image, and 0 for the image itself or else the number of a copy.
+pub(crate) type View = (usize, usize);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub features: &'a (dyn Fn(View) -> Result<ImageFeatures> + Sync),
+    /// How many each image has. The first is as another shot of it might be.
+    pub copies: usize,
+}
+
+impl Source<'_> {
+    fn views(self, images: impl IntoIterator<Item = usize>) -> Vec<View> {
+        let views = |index| (0..=self.copies).map(move |copy| (index, copy));
+        images.into_iter().flat_map(views).collect()
+    }
+}
 
 impl PhotoModel {
     /// Learns from the images that `split` indexes, in bounded memory. `features` is asked for each
@@ -39,19 +64,23 @@ impl PhotoModel {
         rng: &mut impl Rng,
         observer: impl FnMut() -> Result<(), E>,
     ) -> Result<(Self, Scores), E> {
-        Self::fit_on(&Device::Cpu, features, split, classes, rng, observer)
+        let source = Source {
+            features: &|(index, _)| features(index),
+            copies: 0,
+        };
+        Self::fit_on(&Device::Cpu, source, split, classes, rng, observer)
     }
 
     /// The folds are scored on `device`, and the model stays there.
     pub(crate) fn fit_on<E: From<Error>>(
         device: &Device,
-        features: impl Fn(usize) -> Result<ImageFeatures> + Sync,
+        source: Source,
         split: &Split,
         classes: &[usize],
         rng: &mut impl Rng,
         observer: impl FnMut() -> Result<(), E>,
     ) -> Result<(Self, Scores), E> {
-        let training = Training::read(&features, split, classes, rng)?;
+        let training = Training::read(source, split, classes, rng)?;
         let last = Some(training.fit(None, rng)?);
         split.cross_fit(&mut PatchLearner {
             training,
@@ -59,23 +88,8 @@ impl PhotoModel {
             device,
             rng,
             observer,
-            distances: Vec::new(),
+            peaks: Vec::new(),
         })
-    }
-
-    /// From the [`deciding_distances`] of held-out images.
-    fn set_scales(&mut self, distances: &[[f64; 3]]) {
-        let (Some(PatchModel::MemoryBank(bank)), Some(layout)) =
-            (&mut self.patches, &mut self.layout)
-        else {
-            return;
-        };
-        let quantile = |which: usize, share| {
-            let values = distances.iter().map(|distances| distances[which]);
-            quantile_by(Rank::Covering, values, share).max(Self::LEAST_DISTANCE)
-        };
-        self.heat_unit = quantile(0, 0.9);
-        (bank.usual, layout.density.usual) = (quantile(1, 0.5) as f32, quantile(2, 0.5) as f32);
     }
 }
 
@@ -86,13 +100,14 @@ struct PatchLearner<'a, R, O> {
     device: &'a Device,
     rng: &'a mut R,
     observer: O,
-    /// The [`deciding_distances`] of the held-out images so far.
-    distances: Vec<[f64; 3]>,
+    /// The distance of the highest patch of each held-out image so far.
+    peaks: Vec<f64>,
 }
 
 impl<R: Rng, O: FnMut() -> Result<(), E>, E: From<Error>> FoldLearner for PatchLearner<'_, R, O> {
     type Draft = PhotoModel;
-    type Measurement = PhotoScore;
+    /// Of an image, and then of any other shot of it.
+    type Measurement = Vec<Distances>;
     type Model = PhotoModel;
     type Error = E;
 
@@ -104,42 +119,58 @@ impl<R: Rng, O: FnMut() -> Result<(), E>, E: From<Error>> FoldLearner for PatchL
         Ok(model.to_device(self.device)?)
     }
 
-    fn measure(&mut self, model: &PhotoModel, held_out: &[usize]) -> Result<Vec<PhotoScore>, E> {
-        let features = self.training.source;
-        let mut scores = Vec::new();
+    fn measure(
+        &mut self,
+        model: &PhotoModel,
+        held_out: &[usize],
+    ) -> Result<Vec<Vec<Distances>>, E> {
+        let Source { features, copies } = self.training.source;
+        let mut all = Vec::new();
         for batch in held_out.chunks(self.training.batch_size) {
-            let scored = batch
-                .par_iter()
-                .map(|&index| model.score(&features(index)?));
-            for mut score in scored.collect::<Result<Vec<_>>>()? {
-                self.distances.extend(deciding_distances(&score));
-                score.distances = None;
-                scores.push(score);
+            let measured = batch.par_iter().map(|&index| {
+                let shots =
+                    (0..=copies.min(1)).map(|copy| model.measure(&features((index, copy))?));
+                shots.collect::<Result<Vec<_>>>()
+            });
+            for mut shots in measured.collect::<Result<Vec<_>>>()? {
+                self.peaks
+                    .extend(shots[0].maps.first().map(|map| map.mean_of_highest(1)));
+                shots.iter_mut().for_each(|shot| shot.maps.clear());
+                all.push(shots);
                 (self.observer)()?;
             }
         }
-        Ok(scores)
+        Ok(all)
     }
 
+    /// Photographs of one batch share their pose, focus and light, and the next batch will not. So a
+    /// held-out image scores as the higher of its shots.
     fn finish(
         &mut self,
         mut model: PhotoModel,
-        held_out: Vec<PhotoScore>,
+        held_out: Vec<Vec<Distances>>,
     ) -> Result<(PhotoModel, Vec<f64>), E> {
-        model.set_scales(&self.distances);
-        let usual = model.layout().map(|layout| layout.density.usual.into());
-        let scores = held_out.into_iter().map(|mut score| {
-            score.layout = score.layout.zip(usual).map(|(own, usual)| own.max(usual));
-            score.score()
+        let originals: Vec<_> = held_out.iter().map(|shots| &shots[0]).collect();
+        scales::set(&mut model, &originals, &self.peaks);
+        if std::env::var_os("DUMP").is_some() {
+            for shots in &held_out {
+                for (at, d) in shots.iter().enumerate() {
+                    eprintln!(
+                        "DUMP cv{at} {} {} {:?}",
+                        d.patches.unwrap(),
+                        d.layout.unwrap(),
+                        d.colours
+                    );
+                }
+            }
+        } // TEMP
+        let scores = held_out.iter().map(|shots| {
+            let scores = shots.iter().map(|shot| model.judge(shot).score());
+            scores.fold(f64::NEG_INFINITY, f64::max)
         });
-        Ok((model, scores.collect()))
+        let scores = scores.collect();
+        Ok((model, scores))
     }
-}
-
-/// The highest patch's, the worst patches' and the layout's.
-fn deciding_distances(score: &PhotoScore) -> Option<[f64; 3]> {
-    let peak = score.distances.as_ref()?.mean_of_highest(1);
-    Some([peak, score.patches?, score.layout?])
 }
 
 /// What the models of all folds are made from.
@@ -151,7 +182,11 @@ struct Training<'a> {
     shuffled: Vec<(usize, Option<usize>)>,
     /// The whole-image features of the first of those.
     directions: Vec<Vec<f32>>,
-    patches: Option<PatchParts>,
+    patches: Option<BankParts>,
+    /// For each area that the images have.
+    colours: Vec<BankParts>,
+    /// The rows and columns of cells.
+    size: [usize; 2],
     batch_size: usize,
 }
 
@@ -169,11 +204,23 @@ impl<'a> Training<'a> {
         let mut shuffled = Vec::from_iter(labelled.map(|(at, &it)| (it, classes.get(at).copied())));
         shuffled.shuffle(rng);
 
-        let (first, mut differ, mut directions) = (source(shuffled[0].0)?, false, Vec::new());
-        let shape = |it: &ImageFeatures| (it.whole.len(), it.patches.len(), it.size);
+        let read = source.features;
+        let (first, mut differ, mut directions) = (read((shuffled[0].0, 0))?, false, Vec::new());
+        let shape = |features: &ImageFeatures| {
+            let lens = (
+                features.whole.len(),
+                features.patches.len(),
+                features.seen.len(),
+            );
+            (lens, features.size, features.patch_len().is_ok())
+        };
         for &(index, _) in &shuffled {
-            let features = source(index)?;
-            let mut values = features.whole.iter().chain(&features.patches);
+            let features = read((index, 0))?;
+            let mut values = features
+                .whole
+                .iter()
+                .chain(&features.patches)
+                .chain(&features.colours);
             if shape(&features) != shape(&first) || !values.all(|value| value.is_finite()) {
                 return Err(Error::Misshapen("an image's features"));
             }
@@ -185,17 +232,45 @@ impl<'a> Training<'a> {
         if !differ {
             return Err(Error::Identical);
         }
-        let (parts, has_patches) = (parts(split), !first.patches.is_empty());
-        let patches =
-            has_patches.then(|| PatchParts::read(source, &parts, first.patch_len()?, rng));
+        let parts = parts(split);
+        let views: Vec<_> = parts
+            .iter()
+            .map(|part| source.views(part.iter().copied()))
+            .collect();
+        let (mut patches, mut colours) = (None, Vec::new());
+        if !first.patches.is_empty() {
+            let recipe = Recipe {
+                dim: first.patch_len()?,
+                len: CORESET_LEN,
+                ridge: PATCH_RIDGE,
+            };
+            patches = Some(BankParts::read(
+                &|view| Ok(read(view)?.patches),
+                &views,
+                recipe,
+                rng,
+            )?);
+            for area in Area::ALL
+                .into_iter()
+                .filter(|area| !area.cells(&first).is_empty())
+            {
+                colours.push(BankParts::read(
+                    &|view| area.describe(&read(view)?),
+                    &views,
+                    COLOURS,
+                    rng,
+                )?);
+            }
+        }
         Ok(Self {
-            patches: patches.transpose()?,
             source,
             parts,
             shuffled,
             directions,
-            batch_size: PATCHES_AT_ONCE
-                .div_ceil(first.size[0].saturating_mul(first.size[1]).max(1)),
+            patches,
+            colours,
+            size: first.size,
+            batch_size: PATCHES_AT_ONCE.div_ceil(first.cells().max(1)),
         })
     }
 
@@ -206,6 +281,7 @@ impl<'a> Training<'a> {
             whole: None,
             classes: Vec::new(),
             patches: None,
+            colours: Vec::new(),
             layout: None,
             heat_unit: 1.0,
         };
@@ -218,19 +294,39 @@ impl<'a> Training<'a> {
             (model.whole, model.classes) = (Some(manifolds), classes);
         }
         if let Some(patches) = &self.patches {
-            let (bank, descriptor) = patches.fit(left_out)?;
+            let (bank, coreset) = patches.fit(left_out)?;
+            let dim = bank.whitening().origin().len();
+            let descriptor = Descriptor::fit(&patches.sample(left_out), &coreset, dim)?;
             let kept = self.shuffled.iter().filter(|image| is_kept(image));
-            let images: Vec<_> = kept.take(MOST_LAYOUTS).collect();
-            let describe = |image: &&(usize, _)| descriptor.describe(&(self.source)(image.0)?);
-            let mut descriptions = Vec::new();
-            for batch in images.chunks(self.batch_size) {
-                let all = batch.par_iter().map(describe);
-                descriptions.extend(all.collect::<Result<Vec<_>>>()?);
-            }
-            model.layout = Some(Layout::fit(descriptor, &descriptions)?);
+            model.layout = Some(self.layout(descriptor, kept.map(|image| image.0))?);
             model.patches = Some(PatchModel::MemoryBank(bank));
         }
+        for colours in &self.colours {
+            model.colours.push(colours.fit(left_out)?.0);
+        }
         Ok(model)
+    }
+
+    /// From the first of the `images`.
+    fn layout(
+        &self,
+        descriptor: Descriptor,
+        images: impl Iterator<Item = usize>,
+    ) -> Result<Layout> {
+        let views = self
+            .source
+            .views(images.take(MOST_LAYOUTS / (1 + self.source.copies)));
+        let mut parts = vec![Vec::new(); self.parts.len()];
+        for batch in views.chunks(self.batch_size) {
+            let describe = |&view: &View| descriptor.describe(&(self.source.features)(view)?);
+            let descriptions = batch.par_iter().map(describe).collect::<Result<Vec<_>>>()?;
+            for ((index, _), description) in batch.iter().zip(descriptions) {
+                let part = self.parts.iter().position(|part| part.contains(index));
+                parts[part.unwrap_or(0)].extend(description);
+            }
+        }
+        parts.retain(|part| !part.is_empty());
+        Layout::fit(descriptor, &parts, self.size)
     }
 }
 

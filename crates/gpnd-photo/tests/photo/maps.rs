@@ -38,3 +38,23 @@ fn each_peak_has_a_box_down_to_half_its_height_and_a_slope_has_none() -> Result<
     );
     Ok(())
 }
+
+#[test]
+fn a_lesser_lobe_is_in_its_defects_box_and_a_speck_has_none() -> Result<()> {
+    let hill = |at: usize, [x, y]: [f32; 2], width: f32, height: f32| {
+        let distance = ((at % 300) as f32 - x).hypot((at / 300) as f32 - y);
+        height * (-0.5 * (distance / width).powi(2)).exp()
+    };
+    let heat = (0..200 * 300).map(|at| {
+        let lobes = hill(at, [60.0, 60.0], 20.0, 9.0) + hill(at, [125.0, 60.0], 20.0, 3.5);
+        lobes + hill(at, [250.0, 150.0], 9.0, 1.02)
+    });
+    let regions = ScoreMap::new(heat.collect(), 200, 300)?.regions(1.0, [200, 300]);
+    let is_boxed = |x| {
+        regions
+            .iter()
+            .any(|it| (it.x..it.x + it.width).contains(&x))
+    };
+    assert!(is_boxed(40) && is_boxed(145) && !is_boxed(25) && !is_boxed(250));
+    Ok(())
+}

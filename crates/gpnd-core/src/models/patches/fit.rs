@@ -8,8 +8,8 @@ use crate::{
     BackboneChoice, BackboneRecord, FeatureCache, Features, Note, Precision, Result, classes,
 };
 use gpnd_calibrate::Fitted;
-use gpnd_data::{ImageSize, Preprocessing};
-use gpnd_photo::{Extraction, FeatureExtractor, Photographs};
+use gpnd_data::{Dataset, ImageSize, Preprocessing};
+use gpnd_photo::{Augmentation, Extraction, FeatureExtractor, Photographs, Survey};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,16 +29,33 @@ pub(super) fn learn(
         None if features.has_patches() => (usual, Extraction::USUAL_SIDE * cell),
         None => (usual, usual),
     };
-    let preprocessing = job
-        .preprocessor
-        .fit(&training, ImageSize::Cells { least, most, cell })?;
+    let preprocess = |most| {
+        job.preprocessor
+            .fit(&training, ImageSize::Cells { least, most, cell })
+    };
+    let (mut preprocessing, mut tokens) = (preprocess(most)?, None);
+    let mut augmentation = Augmentation::default();
+    // Scenes have no part, and no shot is like another.
+    if features == Features::Patches {
+        // All the samples, so that a second fit without the outliers decides the same and finds its features.
+        let survey = Survey::new(&job.samples, &preprocessing)?;
+        augmentation = survey.augmentation(job.samples.len(), config.seed);
+        job.notes
+            .extend(augmentation.is_loose.then_some(Note::LoosePart));
+        let may_skip =
+            weights.family().is_transformer() && config.size.is_none() && !config.full_size;
+        if may_skip && let Some(close_up) = survey.close_up(&job.samples, cell, preprocess)? {
+            (preprocessing, tokens) = (close_up.0, Some(close_up.1));
+        }
+        note_stretched(&mut preprocessing, &job.samples, &mut job.notes);
+    }
     if features.has_patches() {
-        note_patch_size(&preprocessing, cell, &mut job.notes);
+        note_patch_size(&preprocessing, cell, tokens, &mut job.notes);
     }
     let grid = layout(preprocessing.shape()).0;
     let extraction = Extraction {
         precision: config.precision.or(Precision::Int16),
-        ..Extraction::new(features, grid.pixels() / cell.pow(2))
+        ..Extraction::new(features, grid.pixels() / cell.pow(2)).with_tokens(tokens)
     };
     let extractor = FeatureExtractor::new(&weights, grid, extraction, &options.device)?
         .with_cache(options.cache.clone());
@@ -59,12 +76,20 @@ pub(super) fn learn(
         preprocessing: &preprocessing,
         extractor: &extractor,
     };
-    let steps = job.split.learned_groups.concat().len() + job.summary.samples.held_out;
+    let views = job.split.learned_groups.concat().len() * (1 + augmentation.copies);
+    let steps = views + job.summary.samples.held_out;
     let mut done = 0;
-    let (model, held_out) = photographs.fit(&job.split, &classes, &cache, &mut job.rng, || {
-        done += 1;
-        options.report_step(done, steps)
-    })?;
+    let (model, held_out) = photographs.fit(
+        &job.split,
+        &classes,
+        augmentation,
+        &cache,
+        &mut job.rng,
+        || {
+            done += 1;
+            options.report_step(done, steps)
+        },
+    )?;
     let model = Patches {
         model,
         backbone,
@@ -88,8 +113,22 @@ fn open_checkpoint(path: &Path, resume: bool) -> Result<FeatureCache> {
     Ok(FeatureCache::open(path)?)
 }
 
+/// A line's frames have one aspect ratio, and any other is then refused. Crops may have many.
+fn note_stretched(preprocessing: &mut Preprocessing, samples: &Dataset, notes: &mut Vec<Note>) {
+    let stretched = preprocessing.keep_aspect_of(samples);
+    notes.extend(stretched.first().map(|&first| Note::Stretched {
+        count: stretched.len(),
+        example: samples.id(first),
+    }));
+}
+
 /// Tells the user how small a defect can be.
-fn note_patch_size(preprocessing: &Preprocessing, cell: usize, notes: &mut Vec<Note>) {
+fn note_patch_size(
+    preprocessing: &Preprocessing,
+    cell: usize,
+    tokens: Option<usize>,
+    notes: &mut Vec<Note>,
+) {
     let source = layout(preprocessing.source_shape()).0;
     let shrinkage = source.pixels() as f64 / layout(preprocessing.shape()).0.pixels() as f64;
     let side = (cell as f64 * shrinkage.sqrt()).round() as usize;
@@ -98,5 +137,7 @@ fn note_patch_size(preprocessing: &Preprocessing, cell: usize, notes: &mut Vec<N
         width: source.width,
         height: source.height,
     });
+    let cells = layout(preprocessing.shape()).0.pixels() / cell.pow(2);
+    notes.extend(tokens.map(|tokens| Note::CloseUp { tokens, cells }));
     notes.extend((2 * side >= 3 * cell).then_some(Note::CoarsePatches));
 }

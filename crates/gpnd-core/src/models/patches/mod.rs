@@ -74,13 +74,13 @@ impl Patches {
         let mut assessment = Assessment::new(score.score());
         assessment.class = score.class;
         if outputs.explanation {
-            if let Some(heat) = self.model.heat(&score) {
+            if let Some(heat) = score.heat {
                 assessment.heat = heat
                     .resized(self.grid.height, self.grid.width)?
                     .values()
                     .to_vec();
             }
-            assessment.terms = score.terms();
+            assessment.terms = score.terms;
             assessment.code = features.whole;
         }
         Ok(assessment)

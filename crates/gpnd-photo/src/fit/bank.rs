@@ -1,8 +1,7 @@
-//! Fits memory banks of patches. The images come in parts, each of which is read once into a summary
-//! of bounded size, and a model is made from any choice of those.
+//! Fits memory banks. The images come in parts, each of which is read once into a summary of bounded
+//! size, and a bank is made from any choice of those.
 
-use super::Source;
-use crate::layout::Descriptor;
+use super::View;
 use crate::manifolds::{centred, mean, mean_square};
 use crate::points::{Points, farthest, select};
 use crate::whitening::whitening;
@@ -10,21 +9,31 @@ use crate::{MemoryBank, Projection, Result};
 use rand::seq::index;
 use rand::{Rng, RngExt};
 
-/// The most patches in a coreset.
-const CORESET_LEN: usize = 8192;
 /// A part's candidates are thinned to a coreset whenever there are this many.
-const MOST_CANDIDATES: usize = 4 * CORESET_LEN;
+const MOST_CANDIDATES: usize = 32_768;
 /// Random patches from each part, for the covariance of the residuals.
 const SAMPLED: usize = 4096;
 /// Coresets are chosen along this many random directions, which keep distances well enough.
 const SKETCH_LEN: usize = 128;
-/// Added to each variance before whitening, as a share of their mean.
-const RIDGE: f64 = 0.01;
 /// Residuals count as at least this share of the patches' variance. Smaller ones, as of a drawing's
 /// flat colours, would be lost in the rounding of `f32`.
 const LEAST_RESIDUAL: f64 = 0.01;
 
-pub(super) struct PatchParts {
+/// What a bank is made of. Its points are called patches here, though they may be cells' colours.
+#[derive(Clone, Copy)]
+pub(super) struct Recipe {
+    /// The length of a patch.
+    pub dim: usize,
+    /// The most patches in a coreset.
+    pub len: usize,
+    /// Added to each variance before whitening, as a share of their mean.
+    pub ridge: f64,
+}
+
+/// Gives the patches of an image.
+type Source<'a> = &'a dyn Fn(View) -> Result<Vec<f32>>;
+
+pub(super) struct BankParts {
     samples: Samples,
     /// Each part's own coreset.
     candidates: Vec<Vec<f32>>,
@@ -34,36 +43,37 @@ pub(super) struct PatchParts {
 
 /// Random patches from each part.
 struct Samples {
-    dim: usize,
+    recipe: Recipe,
     by_part: Vec<Points>,
     /// For each part and each other one, the nearest patch there to each of its own.
     nearest: Vec<Vec<Vec<(usize, f32)>>>,
 }
 
-impl PatchParts {
-    /// From at least two `parts`, and patches of length `dim`.
+impl BankParts {
+    /// From at least two `parts`.
     pub fn read(
         source: Source,
-        parts: &[Vec<usize>],
-        dim: usize,
+        parts: &[Vec<View>],
+        recipe: Recipe,
         rng: &mut impl Rng,
     ) -> Result<Self> {
-        let samples = Samples::read(source, parts, dim, rng)?;
+        let Recipe { dim, len, .. } = recipe;
+        let samples = Samples::read(source, parts, recipe, rng)?;
         let sketch = shortened(&samples.whitening(None)?, rng)?;
         let candidates = parts.iter().map(|part| {
             let mut candidates = Vec::new();
             for &image in part {
-                for patches in source(image)?.patches.chunks(CORESET_LEN * dim) {
+                for patches in source(image)?.chunks(len * dim) {
                     candidates.extend_from_slice(patches);
                     if candidates.len() >= MOST_CANDIDATES * dim {
-                        candidates = thinned(&candidates, &sketch)?;
+                        candidates = thinned(&candidates, &sketch, len)?;
                     }
                 }
             }
-            if candidates.len() <= CORESET_LEN * dim {
+            if candidates.len() <= len * dim {
                 return Ok(candidates);
             }
-            thinned(&candidates, &sketch)
+            thinned(&candidates, &sketch, len)
         });
         Ok(Self {
             candidates: candidates.collect::<Result<_>>()?,
@@ -72,25 +82,33 @@ impl PatchParts {
         })
     }
 
-    /// The memory bank and the descriptor of layouts, from all parts but one that is `left_out`.
-    pub fn fit(&self, left_out: Option<usize>) -> Result<(MemoryBank, Descriptor)> {
-        let samples = &self.samples;
-        let candidates = samples
-            .parts(left_out)
-            .map(|part| &self.candidates[part][..]);
-        let coreset = thinned(&Vec::from_iter(candidates).concat(), &self.sketch)?;
-        let descriptor = Descriptor::fit(&samples.joined(left_out), &coreset, samples.dim)?;
-        let whitening = samples.whitening(left_out)?;
-        let coreset = whitening.apply(&coreset)?;
+    /// From all parts but one that is `left_out`: the bank, and its coreset before whitening, in the order of its choice.
+    pub fn fit(&self, left_out: Option<usize>) -> Result<(MemoryBank, Vec<f32>)> {
+        let parts = self.samples.parts(left_out);
+        let candidates: Vec<_> = parts.map(|part| &self.candidates[part][..]).collect();
+        let coreset = thinned(&candidates.concat(), &self.sketch, self.samples.recipe.len)?;
+        let whitening = self.samples.whitening(left_out)?;
+        let whitened = whitening.apply(&coreset)?;
         Ok((
-            MemoryBank::new(whitening, coreset, Vec::new(), 0.0)?,
-            descriptor,
+            MemoryBank::new(whitening, whitened, Vec::new(), 0.0)?,
+            coreset,
         ))
+    }
+
+    /// Random patches of the same parts.
+    pub fn sample(&self, left_out: Option<usize>) -> Vec<f32> {
+        self.samples.joined(left_out)
     }
 }
 
 impl Samples {
-    fn read(source: Source, parts: &[Vec<usize>], dim: usize, rng: &mut impl Rng) -> Result<Self> {
+    fn read(
+        source: Source,
+        parts: &[Vec<View>],
+        recipe: Recipe,
+        rng: &mut impl Rng,
+    ) -> Result<Self> {
+        let dim = recipe.dim;
         let by_part = parts
             .iter()
             .map(|part| Points::new(sample(source, part, dim, rng)?, dim));
@@ -101,7 +119,7 @@ impl Samples {
         };
         let of_part = |part| (0..parts.len()).map(|other| nearest(part, other)).collect();
         Ok(Self {
-            dim,
+            recipe,
             nearest: (0..parts.len()).map(of_part).collect::<Result<_>>()?,
             by_part,
         })
@@ -119,9 +137,10 @@ impl Samples {
     /// A residual leads to the nearest patch of another part, since a new photograph has no
     /// near-duplicate in the model. So it takes two parts, and the only other one is not left out.
     fn whitening(&self, left_out: Option<usize>) -> Result<Projection> {
+        let Recipe { dim, ridge, .. } = self.recipe;
         let (left_out, mut residuals) = (left_out.filter(|_| self.by_part.len() > 2), Vec::new());
         for part in self.parts(left_out) {
-            for (at, patch) in self.by_part[part].rows.chunks(self.dim).enumerate() {
+            for (at, patch) in self.by_part[part].rows.chunks(dim).enumerate() {
                 let others = self.parts(left_out).filter(|&other| other != part);
                 let found = others.map(|other| (other, self.nearest[part][other][at]));
                 if let Some((other, (index, _))) = found.min_by(|a, b| a.1.1.total_cmp(&b.1.1)) {
@@ -130,29 +149,29 @@ impl Samples {
             }
         }
         let sample = self.joined(left_out);
-        let origin = mean(&sample, self.dim);
+        let origin = mean(&sample, dim);
         let least = LEAST_RESIDUAL * mean_square(&centred(&sample, &origin));
-        let ridge = RIDGE * mean_square(&residuals).max(least);
-        Projection::new(origin, whitening(&residuals, self.dim, ridge)?)
+        let ridge = ridge * mean_square(&residuals).max(least);
+        Projection::new(origin, whitening(&residuals, dim, ridge)?)
     }
 }
 
-/// A coreset of `patches`, in the order of its choice.
-fn thinned(patches: &[f32], sketch: &Projection) -> Result<Vec<f32>> {
+/// A coreset of at most `len` `patches`, in the order of its choice.
+fn thinned(patches: &[f32], sketch: &Projection, len: usize) -> Result<Vec<f32>> {
     let dim = sketch.origin().len();
     let gaps = vec![f32::INFINITY; patches.len() / dim];
-    let chosen = farthest(&sketch.apply(patches)?, gaps, CORESET_LEN, 0.0)?;
+    let chosen = farthest(&sketch.apply(patches)?, gaps, len, 0.0)?;
     Ok(select(patches, dim, &chosen))
 }
 
 /// About equally many random patches from each of the `images`.
-fn sample(source: Source, images: &[usize], dim: usize, rng: &mut impl Rng) -> Result<Vec<f32>> {
+fn sample(source: Source, images: &[View], dim: usize, rng: &mut impl Rng) -> Result<Vec<f32>> {
     let mut rows = Vec::new();
     for (at, &image) in images.iter().enumerate() {
         let count =
             ((at + 1) * SAMPLED).div_ceil(images.len()) - (at * SAMPLED).div_ceil(images.len());
         if count > 0 {
-            let patches = source(image)?.patches;
+            let patches = source(image)?;
             let cells = patches.len() / dim;
             let chosen = index::sample(rng, cells, count.min(cells)).into_vec();
             rows.extend(select(&patches, dim, &chosen));
