@@ -421,7 +421,7 @@ impl Batched {
                         detector.input_shape(),
                         size,
                         assessment,
-                        verdict.is_novel,
+                        detector.threshold(),
                     );
                     inspection.explanation = Some(explanation?.into());
                 }

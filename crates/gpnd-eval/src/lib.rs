@@ -31,5 +31,5 @@ pub use evaluation::{Evaluation, MEASURES};
 pub use heat_maps::{HeatMaps, check_has_heat};
 pub use in_time::TimeInFalseAlarm;
 pub use pixels::pixel_ranking;
-pub use report::{Chart, report};
+pub use report::{Chart, report, suspects_report};
 pub use share::Share;

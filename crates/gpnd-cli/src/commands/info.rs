@@ -46,6 +46,7 @@ impl Info {
             }
             object["precision"] = json!(summary.precision());
             object["input_shape"] = json!(detector.input_shape().dims());
+            object["masked_share"] = json!(detector.preprocessing().masked_share());
             object["columns"] = json!(detector.table_columns().columns());
             object["column_kinds"] = json!(detector.table_columns().account());
             object["log"] = match (log, detector.series().and_then(Series::log)) {
@@ -88,6 +89,13 @@ impl Info {
             (None, _) => {}
         }
         writeln!(out, "Input        {}", detector.input_shape())?;
+        if let Some(share) = detector.preprocessing().masked_share() {
+            writeln!(
+                out,
+                "Mask         {:.1}% of each image is not judged",
+                100.0 * share
+            )?;
+        }
         writeln!(out, "Precision    {}", summary.precision())?;
         if let Some(log) = log {
             let season = match log.season_days() {
@@ -134,6 +142,9 @@ impl Info {
                 printable(&backbone.checksum)
             )?;
             writeln!(out, "Features     {}", backbone.features)?;
+            if let Some(tokens) = backbone.tokens {
+                writeln!(out, "Close-up     the {tokens} patches that stand out most")?;
+            }
             writeln!(out, "Training     {} samples", samples.training)?;
         }
         if let Some(kept) = kept {
