@@ -196,3 +196,12 @@ def test_a_row_without_any_value_is_novel_in_the_graph_too(tmp_path, runtime):
     assert [row["novel"] for row in expected] == ["true", "false", "true"]
     scores = runtime(tmp_path / "model.onnx")(new.astype(np.float32))[0]
     np.testing.assert_allclose(scores, [float(row["score"]) for row in expected], rtol=1e-4, atol=1e-3)
+
+
+def test_the_graph_of_an_autoencoder_fills_a_missing_cell_as_gpnd_does(tmp_path):
+    table, model = tmp_path / "table.csv", tmp_path / "model"
+    numbers, _ = write_table(table, 300, 0)
+    gpnd("fit", table, "-o", model, "--ignore", "kind", "--width", 8, "--epochs", 3)
+    gpnd("export", model, "-o", tmp_path / "model.onnx")
+    expected = [float(row["score"]) for row in csv.DictReader(io.StringIO(gpnd("score", model, table)))]
+    np.testing.assert_allclose(in_onnx_runtime(tmp_path / "model.onnx")(numbers)[0], expected, rtol=1e-4, atol=1e-3)

@@ -119,7 +119,9 @@ impl Envelope {
 
         let given = normal.positions(given)?;
         let is_given = |name: &String| given.iter().any(|&at| normal.columns()[at].name == *name);
-        let is_number = |at: usize| matches!(columns[at].encoding, Encoding::Number { .. }) && !is_given(&columns[at].name);
+        let is_number = |at: usize| {
+            matches!(columns[at].encoding, Encoding::Number { .. }) && !is_given(&columns[at].name)
+        };
         let mut excesses: Vec<f32> = (0..columns.len())
             .filter(|&at| is_number(at))
             .flat_map(|at| extremes[at].excesses())

@@ -89,7 +89,14 @@ pub(crate) fn of_row<T: AsRef<str>>(
         .into_iter()
         .chain(others)
         // Grossly wrong cells share the blame equally, and are all named.
-        .take(MOST_REASONS.max(blames.iter().take_while(|blame| blame.weight == first.weight && blame.weight > 0.0).count()))
+        .take(
+            MOST_REASONS.max(
+                blames
+                    .iter()
+                    .take_while(|blame| blame.weight == first.weight && blame.weight > 0.0)
+                    .count(),
+            ),
+        )
         .collect()
 }
 

@@ -127,8 +127,15 @@ impl Dataset {
     /// As [`Self::positions`], for columns that must be among those that are fitted on.
     pub fn fitted_positions(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
         let positions = self.positions(names)?;
-        match positions.iter().map(|&at| &self.columns[at]).find(|column| !column.kind.is_fitted()) {
-            Some(ColumnUse { name, kind }) => Err(Error::invalid("column", format!("{name:?} is left out, as it holds {}", kind.contents()))),
+        match positions
+            .iter()
+            .map(|&at| &self.columns[at])
+            .find(|column| !column.kind.is_fitted())
+        {
+            Some(ColumnUse { name, kind }) => Err(Error::invalid(
+                "column",
+                format!("{name:?} is left out, as it holds {}", kind.contents()),
+            )),
             None => Ok(positions),
         }
     }

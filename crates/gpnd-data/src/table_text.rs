@@ -55,7 +55,11 @@ impl Dataset {
     ///
     /// # Errors
     /// As [`Self::times`].
-    pub fn times_as(&self, name: &str, known: Option<DateOrder>) -> Result<(Vec<f64>, Option<DateOrder>)> {
+    pub fn times_as(
+        &self,
+        name: &str,
+        known: Option<DateOrder>,
+    ) -> Result<(Vec<f64>, Option<DateOrder>)> {
         let (table, mut day_first, mut month_first) = (self.table()?, Vec::new(), Vec::new());
         let column = self.positions(&[name])?[0];
         let seconds = |batch: &Batch, index| table.seconds(batch.table_row(index).value(column));
@@ -75,7 +79,14 @@ impl Dataset {
             _ if by_month < by_day => Some(DateOrder::MonthFirst),
             _ => Some(DateOrder::DayFirst),
         };
-        Ok((if order == Some(DateOrder::MonthFirst) { month_first } else { day_first }, order))
+        Ok((
+            if order == Some(DateOrder::MonthFirst) {
+                month_first
+            } else {
+                day_first
+            },
+            order,
+        ))
     }
 
     /// The error for the sample at `index`, which has a `fault`.

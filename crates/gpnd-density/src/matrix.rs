@@ -50,7 +50,10 @@ pub fn complete(precision: &[f64], values: &mut [f64]) {
     let mut system = Vec::with_capacity(missing.len().pow(2));
     rows.for_each(|row| system.extend(missing.iter().map(|&axis| row[axis])));
     solve(&mut system, 1e-12, &mut means);
-    missing.into_iter().zip(means).for_each(|(axis, mean)| values[axis] = mean);
+    missing
+        .into_iter()
+        .zip(means)
+        .for_each(|(axis, mean)| values[axis] = mean);
 }
 
 /// Replaces `values` by `(matrix + ridge * I)⁻¹ values`, and the lower triangle of the symmetric `matrix` by its Cholesky factor.

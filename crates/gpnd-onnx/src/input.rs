@@ -1,16 +1,17 @@
 //! From the graph's input to samples of the preprocessing's shape.
 
 use crate::graph::{Builder, Value};
-use crate::proto::{FLOAT, UINT8};
+use crate::proto::{DOUBLE, FLOAT, UINT8};
 use crate::{Error, Result};
-use gpnd_data::{Preprocessing, Shape};
+use gpnd_data::{EncodedColumn, Preprocessing, Shape};
 
 /// What a graph's `input` is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Input {
     /// `f32`, `(N, C, H, W)` or `(N, D)` at the preprocessing's shape, on the
-    /// [scale](Preprocessing::scaling) of the data that was fitted on.
+    /// [scale](Preprocessing::scaling) of the data that was fitted on. It is `f64` if a column varies
+    /// too little beside its size for `f32`.
     #[default]
     Floats,
     /// `u8`, `(N, H, W, C)`: grey or RGB frames with the size of the images that were fitted on.
@@ -26,7 +27,7 @@ impl Input {
     ) -> Result<Value<'a>> {
         let dims = preprocessing.shape().dims();
         if self == Self::Floats {
-            return Ok(graph.input(FLOAT, &dims));
+            return Ok(graph.input(float_type(preprocessing), &dims));
         }
         let (
             Shape::Image {
@@ -61,12 +62,26 @@ impl Input {
     }
 }
 
+fn float_type(preprocessing: &Preprocessing) -> i32 {
+    if preprocessing
+        .encoding()
+        .iter()
+        .any(EncodedColumn::needs_f64)
+    {
+        DOUBLE
+    } else {
+        FLOAT
+    }
+}
+
 /// The `input` with 0 for each value that is NaN or infinite, and whether each sample has any.
-pub(super) fn finite(input: Value<'_>) -> (Value<'_>, Value<'_>) {
+pub(super) fn finite<'a>(
+    input: Value<'a>,
+    preprocessing: &Preprocessing,
+) -> (Value<'a>, Value<'a>) {
     let graph = input.graph;
-    let is_infinite = input
-        .apply("Abs")
-        .op("Greater", &[graph.float(f32::MAX)], &[]);
+    let number = |value| graph.float(value).cast(float_type(preprocessing));
+    let is_infinite = input.apply("Abs").op("Greater", &[number(f32::MAX)], &[]);
     let is_bad = input.apply("IsNaN").op("Or", &[is_infinite], &[]);
     let count = is_bad
         .cast(FLOAT)
@@ -74,5 +89,5 @@ pub(super) fn finite(input: Value<'_>) -> (Value<'_>, Value<'_>) {
         .reduce("ReduceSum", 1)
         .shaped(&[]);
     let has_any = count.op("Greater", &[graph.float(0.0)], &[]);
-    (is_bad.op("Where", &[graph.float(0.0), input], &[]), has_any)
+    (is_bad.op("Where", &[number(0.0), input], &[]), has_any)
 }

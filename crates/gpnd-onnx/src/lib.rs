@@ -61,12 +61,21 @@ pub fn export(
     let (builder, dims) = (Builder::default(), preprocessing.shape().dims());
     let (mut input, mut is_bad) = (input.add(&builder, preprocessing)?, None);
     if !preprocessing.takes_missing_values() {
-        let found = input::finite(input);
+        let found = input::finite(input, preprocessing);
         (input, is_bad) = (found.0, Some(found.1));
     }
     let samples = preprocessed(input, preprocessing);
     let (scores, heat) = match (model, &dims[..]) {
-        (Model::Manifold(model), _) => (manifold::scores(model, samples)?, None),
+        (Model::Manifold(model), _) => {
+            // A missing value is its column's mean, as in `fill_missing_values`.
+            let is_missing = preprocessing
+                .takes_missing_values()
+                .then(|| input.apply("IsNaN").shaped(&[dims[0], 1, 1]));
+            let filled = is_missing.map_or(samples, |is_missing| {
+                is_missing.op("Where", &[builder.float(0.0), samples], &[])
+            });
+            (manifold::scores(model, filled)?, None)
+        }
         (Model::Neighbours(model), _) => {
             let is_missing = input.apply("IsNaN");
             let may_be_missing = preprocessing.takes_missing_values();

@@ -2,8 +2,9 @@
 
 use crate::graph::Setting::Int;
 use crate::graph::Value;
-use crate::proto::{DOUBLE, FLOAT};
-use gpnd_tabular::NeighbourModel;
+use crate::proto::{BOOL, DOUBLE, FLOAT};
+use gpnd_tabular::{Logarithm, NeighbourModel};
+use std::ops::Range;
 
 /// Steps of conjugate gradients, which impute a row's missing values. In `f32` each takes a few.
 const MOST_STEPS: usize = 48;
@@ -24,46 +25,117 @@ pub(super) fn scores<'a>(
 
     let rows = graph.floats(parts.rows.clone(), &[model.rows(), dim]);
     let ranks = model.rank_weights();
-    let (sums, found) = search(model, values, present, rows, ranks.len() + 1);
+    let searched = parts
+        .logarithms
+        .iter()
+        .filter(|logarithm| logarithm.is_searched);
+    let [positions, references] = [values, rows].map(|values| {
+        logged(values, searched.clone(), dim)
+            .apply("Asinh")
+            .cast(DOUBLE)
+    });
+    let (sums, found) = search(
+        model,
+        positions * present,
+        present,
+        references,
+        ranks.len() + 1,
+    );
     let distances = (sums / count).apply("Sqrt");
     let last = distances.reduce("ReduceMax", 1);
     let (distances, found) = (distances.slice(0..ranks.len()), found.slice(0..ranks.len()));
     let weights = last + NeighbourModel::LEAST_WEIGHT - distances;
     let weights = weights / weights.reduce("ReduceSum", 1);
 
-    let distance =
-        (distances * graph.doubles(ranks.clone(), &[ranks.len()])).reduce("ReduceSum", 1);
+    let mut judged = distances;
+    if !parts.given.is_empty() {
+        let is_judged = graph.doubles(
+            (0..dim).map(|input| f64::from(!parts.given.contains(&input))),
+            &[dim],
+        );
+        let gaps = (references.at(found) - positions.shaped(&[1, dim]))
+            * (present * is_judged).shaped(&[1, dim]);
+        judged = ((gaps * gaps).reduce("ReduceSum", 2).apply("Flatten") / count).apply("Sqrt");
+    }
+    let distance = (judged * graph.doubles(ranks.clone(), &[ranks.len()])).reduce("ReduceSum", 1);
     let radii = graph.floats(parts.radii.clone(), &[model.rows()]);
     let radius = (weights * radii.at(found).cast(DOUBLE)).reduce("ReduceSum", 1);
 
-    let gaps = values.cast(DOUBLE).shaped(&[1, dim]) - rows.at(found).cast(DOUBLE);
-    let residuals = (weights.shaped(&[1, ranks.len()]).times(gaps)).shaped(&[dim]) * present;
-    let mut squares = graph.doubles([0.0], &[]);
-    for (span, whitening) in model.blocks() {
-        let (own, missing) = (residuals.slice(span.clone()), missing.slice(span.clone()));
-        let steps = usize::from(may_be_missing) * MOST_STEPS.min(4 * span.len());
-        squares = squares + least_length(own, missing, whitening, steps);
-    }
-    let residual = (squares / count).apply("Sqrt");
+    let length = |[values, rows]: [Value<'a>; 2], blocks: Vec<(Range<usize>, &[f64])>| {
+        let gaps = values.cast(DOUBLE).shaped(&[1, dim]) - rows.at(found).cast(DOUBLE);
+        let residuals = (weights.shaped(&[1, ranks.len()]).times(gaps)).shaped(&[dim]) * present;
+        let mut squares = graph.doubles([0.0], &[]);
+        for (span, whitening) in blocks {
+            let (own, missing) = (residuals.slice(span.clone()), missing.slice(span.clone()));
+            let steps = usize::from(may_be_missing) * MOST_STEPS.min(4 * span.len());
+            squares = squares + least_length(own, missing, whitening, steps);
+        }
+        (squares / count).apply("Sqrt")
+    };
     let [first, second, third] = parts.weights;
-    let sum = distance * first + distance / radius * second + residual * third;
+    let mut residual = length([values, rows], model.blocks().collect()) * third;
+    if !parts.logged_whitening.is_empty() {
+        let on_logs = [values, rows].map(|values| logged(values, &parts.logarithms, dim));
+        residual = residual.op(
+            "Max",
+            &[length(on_logs, model.logged_blocks().collect()) * parts.logged_weight],
+            &[],
+        );
+    }
+    let allowed = |value: Value<'a>, allowances: &[f64]| {
+        if allowances.is_empty() {
+            return value;
+        }
+        let allowance = values
+            .cast(DOUBLE)
+            .times(graph.doubles(allowances.to_vec(), &[dim, 1]));
+        value / allowance.with("Max", -10.0).with("Min", 10.0).apply("Exp")
+    };
+    let sum = allowed(
+        distance * first + distance / radius * second + residual,
+        &parts.allowances,
+    );
 
     let beyond = values.cast(DOUBLE).apply("Abs") - graph.doubles(parts.tails.clone(), &[dim]);
-    let excess = beyond.with("Max", 0.0).squared_length() / parts.usual_excess;
+    let excess = allowed(
+        beyond.with("Max", 0.0).squared_length(),
+        &parts.tail_allowances,
+    ) / parts.usual_excess;
     let odds = excess * excess;
     let costs = missing * graph.doubles(parts.missing_costs.clone(), &[dim]);
     sum.op("Max", &[odds / (odds + 1.0)], &[]) + costs.reduce("ReduceMax", 1)
 }
 
-/// The squared distances to the `count` nearest `rows`, in ascending order, and those rows' indices.
+/// Rows of `dim` `values`, with each input that has one of the `logarithms` on that scale.
+fn logged<'a, 'b>(
+    values: Value<'a>,
+    logarithms: impl IntoIterator<Item = &'b Logarithm>,
+    dim: usize,
+) -> Value<'a> {
+    let mut table = vec![[0.0, 0.0, 1.0, 0.0, 1.0]; dim];
+    for own in logarithms {
+        table[own.input] = [1.0, own.zero, own.knee, own.centre, own.scale];
+    }
+    if table.iter().all(|line| line[0] == 0.0) {
+        return values;
+    }
+    let [is_logged, zero, knee, centre, scale] = [0, 1, 2, 3, 4].map(|at| {
+        values
+            .graph
+            .floats(table.iter().map(|line| line[at]).collect(), &[dim])
+    });
+    let on_logs = (((values - zero) / knee).apply("Asinh") - centre) / scale;
+    is_logged.cast(BOOL).op("Where", &[on_logs, values], &[])
+}
+
+/// The squared distances to the `count` nearest `references`, in ascending order, and those rows' indices.
 fn search<'a>(
     model: &NeighbourModel,
-    values: Value<'a>,
+    positions: Value<'a>,
     present: Value<'a>,
-    rows: Value<'a>,
+    references: Value<'a>,
     count: usize,
 ) -> (Value<'a>, Value<'a>) {
-    let [positions, references] = [values, rows].map(|values| values.apply("Asinh").cast(DOUBLE));
     let across = references.transposed(&[1, 0]);
     // Products rank all rows in little memory, but round too much to be the distances.
     let ranking = present.times(across * across) - positions.times(across) * 2.0;

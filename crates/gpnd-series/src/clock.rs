@@ -29,16 +29,39 @@ impl Clock {
         let times = data.times(column)?;
         let dated = times.iter().filter(|&&time| is_dated(time)).count();
         let is_dated = 2 * dated > times.iter().filter(|time| !time.is_nan()).count();
-        Ok((Self { column: column.to_owned(), is_dated, dates: None, order: None }, times))
+        Ok((
+            Self {
+                column: column.to_owned(),
+                is_dated,
+                dates: None,
+                order: None,
+            },
+            times,
+        ))
     }
 
     /// That of a column of dates and one of times of day among the `clocks`, if there are both.
     pub fn joined(clocks: &[(Self, Vec<f64>)]) -> Option<(Self, Vec<f64>)> {
-        let find = |suits: fn(f64) -> bool| clocks.iter().find(|(_, times)| times.iter().any(|&time| suits(time)) && times.iter().all(|&time| time.is_nan() || suits(time)));
+        let find = |suits: fn(f64) -> bool| {
+            clocks.iter().find(|(_, times)| {
+                times.iter().any(|&time| suits(time))
+                    && times.iter().all(|&time| time.is_nan() || suits(time))
+            })
+        };
         let (dates, days) = find(|time| is_dated(time) && time % DAY == 0.0)?;
         let (clock, times) = find(|time| (0.0..DAY).contains(&time))?;
-        let joined = Self { is_dated: true, dates: Some(dates.column.clone()), ..clock.clone() };
-        Some((joined, days.iter().zip(times).map(|(day, time)| day + time).collect()))
+        let joined = Self {
+            is_dated: true,
+            dates: Some(dates.column.clone()),
+            ..clock.clone()
+        };
+        Some((
+            joined,
+            days.iter()
+                .zip(times)
+                .map(|(day, time)| day + time)
+                .collect(),
+        ))
     }
 
     /// Its one or two columns.
@@ -56,9 +79,13 @@ impl Clock {
     /// If no cell suits, and one is filled.
     pub fn settle(&mut self, data: &Dataset) -> Result<Vec<f64>> {
         let mut times;
-        (times, self.order) = data.times_as(self.dates.as_ref().unwrap_or(&self.column), self.order)?;
+        (times, self.order) =
+            data.times_as(self.dates.as_ref().unwrap_or(&self.column), self.order)?;
         if self.dates.is_some() {
-            times.iter_mut().zip(data.times(&self.column)?).for_each(|(day, time)| *day += time);
+            times
+                .iter_mut()
+                .zip(data.times(&self.column)?)
+                .for_each(|(day, time)| *day += time);
         }
         times
             .iter_mut()

@@ -47,7 +47,10 @@ impl Columns {
         let is_named = |names: Vec<usize>, name: &String| {
             names.iter().any(|&at| data.columns()[at].name == *name)
         };
-        let (by, given) = (data.positions(by.as_slice())?, data.fitted_positions(given)?);
+        let (by, given) = (
+            data.positions(by.as_slice())?,
+            data.fitted_positions(given)?,
+        );
         let role = |column: &gpnd_data::EncodedColumn| match &column.encoding {
             _ if is_named(by.clone(), &column.name) => Role::Machine,
             Encoding::Category(categories) => Role::Category {

@@ -39,7 +39,7 @@ impl Log {
     /// The log that `normal` is, if any.
     ///
     /// A table of 30 rows or more is one if its times are in order, either way round, and some column depends
-    /// on its last value. Without times, a third of its columns must plainly do so. The `settings` can make
+    /// on its last value. Without times, a quarter of its columns must plainly do so. The `settings` can make
     /// any table or array of vectors a log.
     ///
     /// # Errors
@@ -205,10 +205,13 @@ impl Log {
 
     /// Whether many rows of one machine share their times, as they would if it were several.
     pub fn shares_times(&self) -> bool {
-        self.machines
-            .iter()
-            .any(|readings| {
-            let mut times: Vec<f64> = readings.times.iter().copied().filter(|&time| is_dated(time)).collect();
+        self.machines.iter().any(|readings| {
+            let mut times: Vec<f64> = readings
+                .times
+                .iter()
+                .copied()
+                .filter(|&time| is_dated(time))
+                .collect();
             times.sort_unstable_by(f64::total_cmp);
             4 * times.windows(2).filter(|pair| pair[0] == pair[1]).count() > readings.len()
         })

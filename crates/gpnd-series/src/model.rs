@@ -110,10 +110,25 @@ impl SeriesModel {
                 ),
             ));
         }
-        for (regimes, readings) in self.learned.machines.iter().zip(&log.machines).filter(|(_, readings)| readings.len() > 0) {
-            let mut judged = regimes.iter().flat_map(Regime::judged_columns).filter(|(_, scale, _)| scale.is_finite());
-            if let Some((column, ..)) = judged.find(|&(column, ..)| readings.column(column).all(f64::is_nan)) {
-                let rule = format!("column {:?} has no reading in {}, so any would then pass; fit again without it", self.columns.name(column), log.data.origin());
+        for (regimes, readings) in self
+            .learned
+            .machines
+            .iter()
+            .zip(&log.machines)
+            .filter(|(_, readings)| readings.len() > 0)
+        {
+            let mut judged = regimes
+                .iter()
+                .flat_map(Regime::judged_columns)
+                .filter(|(_, scale, _)| scale.is_finite());
+            if let Some((column, ..)) =
+                judged.find(|&(column, ..)| readings.column(column).all(f64::is_nan))
+            {
+                let rule = format!(
+                    "column {:?} has no reading in {}, so any would then pass; fit again without it",
+                    self.columns.name(column),
+                    log.data.origin()
+                );
                 return Err(Error::invalid("update", rule));
             }
         }

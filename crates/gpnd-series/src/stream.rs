@@ -198,7 +198,8 @@ impl SeriesModel {
             if !suspect.is_rate || reading.is_nan() {
                 suspect.value = reading;
             }
-            if self.is_empty(&row.values) { suspect.symptom = Symptom::Missing;
+            if self.is_empty(&row.values) {
+                suspect.symptom = Symptom::Missing;
             }
         }
         if row.unknown.is_some() || (!self.learned.may_be_empty && self.is_empty(&row.values)) {
@@ -321,7 +322,8 @@ impl Stream {
             ready: VecDeque::new(),
             given: 0,
             events: Vec::new(),
-            rows_after_gaps: 0, high_rows: 0,
+            rows_after_gaps: 0,
+            high_rows: 0,
         })
     }
 
@@ -332,11 +334,14 @@ impl Stream {
 
     /// Whether most rows so far came after a gap, as they do if they are in no order, or far sparser than the fitted ones.
     pub fn is_mostly_gaps(&self) -> bool {
-        self.memory.rows > 10 && 2 * self.rows_after_gaps > self.memory.rows }
+        self.memory.rows > 10 && 2 * self.rows_after_gaps > self.memory.rows
+    }
 
     /// Whether most rows so far scored high under a model without times, as they do if they are in no order.
     pub fn may_be_shuffled(&self) -> bool {
-        self.model.time_column().is_none() && self.memory.rows > 10 && 2 * self.high_rows > self.memory.rows
+        self.model.time_column().is_none()
+            && self.memory.rows > 10
+            && 2 * self.high_rows > self.memory.rows
     }
 
     fn score_batch(&mut self, batch: &Batch) {
@@ -396,7 +401,7 @@ impl Stream {
             if let Ok(scored) = &result {
                 self.memory.rows += 1;
                 self.rows_after_gaps += u64::from(scored.finding.is_after_gap);
- self.high_rows += u64::from(scored.finding.score > 1.0);
+                self.high_rows += u64::from(scored.finding.score > 1.0);
                 let observe = |threshold| {
                     self.memory
                         .events

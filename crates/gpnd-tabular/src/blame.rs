@@ -57,14 +57,24 @@ impl NeighbourModel {
             let [low, high] = self.ranges[at];
             (row[at] - row[at].clamp(low, high)).abs() > GROSS * (high - low).max(1.0)
         };
-        let gross: Vec<usize> = (0..columns.len()).filter(is_judged).filter(|&column| columns[column].clone().any(is_gross)).collect();
+        let gross: Vec<usize> = (0..columns.len())
+            .filter(is_judged)
+            .filter(|&column| columns[column].clone().any(is_gross))
+            .collect();
         // Without any one of several such columns, the others would still decide the score and what is expected.
         if gross.len() > 1 {
             let mut rest = row.to_vec();
-            gross.iter().for_each(|&column| rest[columns[column].clone()].fill(f32::NAN));
+            gross
+                .iter()
+                .for_each(|&column| rest[columns[column].clone()].fill(f32::NAN));
             let without = self.score(&rest)?.remove(0);
-            let weight = ((whole.total() - whole.missing) - (without.total() - without.missing)) / gross.len() as f64;
-            let blame = |column| Blame { column, weight, expected: without.expected.clone() };
+            let weight = ((whole.total() - whole.missing) - (without.total() - without.missing))
+                / gross.len() as f64;
+            let blame = |column| Blame {
+                column,
+                weight,
+                expected: without.expected.clone(),
+            };
             return Ok(gross.into_iter().take(MOST_GROSS).map(blame).collect());
         }
         let mut suspects = self.suspects(row, &whole.expected, columns);

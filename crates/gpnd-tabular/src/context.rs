@@ -6,6 +6,19 @@ use gpnd_density::matrix::{add_scaled, dot, solve};
 
 /// A group with so many rows gets half of the allowance that its scores ask for.
 const HALF_TRUSTED: f64 = 10.0;
+/// False alarms come from the high scores, so groups are matched at this expectile and not at their means.
+const EXPECTILE: f64 = 0.95;
+const ROUNDS: usize = 5;
+
+/// The logarithms of some `scores`.
+pub(crate) fn logarithms_of(scores: &[f64]) -> Vec<f64> {
+    // Copies score zero.
+    let floor = 0.1 * scores.iter().sum::<f64>() / scores.len() as f64 + 1e-9;
+    scores
+        .iter()
+        .map(|score| libm::log(score + floor))
+        .collect()
+}
 
 /// What the inputs of a row stand for.
 #[derive(Clone, Debug, Default)]
@@ -19,38 +32,72 @@ pub struct Context {
 }
 
 impl Context {
-    /// How much each input of a category adds to the logarithm of a normal row's score, by ridge regression.
-    /// A group that varies more than others would otherwise take all the false alarms.
-    pub(crate) fn allowances(&self, rows: &[f32], scores: &[f64]) -> Vec<f64> {
-        let dim = rows.len() / scores.len();
+    /// How much each input of a category adds to a row's `target`, by expectile regression with a ridge. A group that
+    /// varies more than others, or lies far from them, would otherwise take all the false alarms.
+    pub(crate) fn allowances(&self, rows: &[f32], targets: &[f64]) -> Vec<f64> {
+        let dim = rows.len() / targets.len();
         let inputs: Vec<usize> = self.categories.iter().flat_map(Range::clone).collect();
-        if inputs.is_empty() || inputs.len() > scores.len() {
+        if inputs.is_empty() || inputs.len() > targets.len() {
             return Vec::new();
         }
-        let floor = 0.1 * scores.iter().sum::<f64>() / scores.len() as f64 + 1e-9;
-        let logs: Vec<f64> = scores.iter().map(|score| libm::log(score + floor)).collect();
-        let mean = logs.iter().sum::<f64>() / logs.len() as f64;
-        let (mut gram, mut slopes) = (vec![0.0; inputs.len().pow(2)], vec![0.0; inputs.len()]);
-        for (row, log) in rows.chunks_exact(dim).zip(logs) {
-            let values: Vec<f64> = inputs.iter().map(|&input| known(row[input])).collect();
-            for (line, &value) in gram.chunks_exact_mut(inputs.len()).zip(&values).filter(|(_, value)| **value != 0.0) {
-                add_scaled(line, value, &values);
+        let rows: Vec<Vec<f64>> = rows
+            .chunks_exact(dim)
+            .map(|row| inputs.iter().map(|&input| known(row[input])).collect())
+            .collect();
+        let (mut weights, mut slopes) = (vec![1.0; rows.len()], vec![0.0; inputs.len()]);
+        for _ in 0..ROUNDS {
+            let total: f64 = weights.iter().sum();
+            let rest = rows
+                .iter()
+                .zip(targets)
+                .map(|(row, target)| target - dot(row, &slopes));
+            let level = dot(&rest.collect::<Vec<_>>(), &weights) / total;
+            let mut gram = vec![0.0; inputs.len().pow(2)];
+            slopes.fill(0.0);
+            for ((row, target), weight) in rows.iter().zip(targets).zip(&weights) {
+                for (line, value) in gram
+                    .chunks_exact_mut(inputs.len())
+                    .zip(row)
+                    .filter(|(_, value)| **value != 0.0)
+                {
+                    add_scaled(line, weight * value, row);
+                }
+                add_scaled(&mut slopes, weight * (target - level), row);
             }
-            add_scaled(&mut slopes, log - mean, &values);
+            solve(
+                &mut gram,
+                HALF_TRUSTED * total / rows.len() as f64,
+                &mut slopes,
+            );
+            for ((weight, row), target) in weights.iter_mut().zip(&rows).zip(targets) {
+                *weight = if *target > level + dot(row, &slopes) {
+                    EXPECTILE
+                } else {
+                    1.0 - EXPECTILE
+                };
+            }
         }
-        solve(&mut gram, HALF_TRUSTED, &mut slopes);
         let mut allowances = vec![0.0; dim];
-        inputs.into_iter().zip(slopes).for_each(|(input, slope)| allowances[input] = slope);
+        inputs
+            .into_iter()
+            .zip(slopes)
+            .for_each(|(input, slope)| allowances[input] = slope);
         allowances
     }
 }
 
-/// What a `row`'s score is divided by.
+/// The exponential of what the `allowances` give a `row`.
 pub(crate) fn allowance(allowances: &[f64], row: &[f32]) -> f64 {
     if allowances.is_empty() {
         return 1.0;
     }
-    libm::exp(dot(allowances, &row.iter().map(|&value| known(value)).collect::<Vec<_>>()).clamp(-3.0, 3.0))
+    libm::exp(
+        dot(
+            allowances,
+            &row.iter().map(|&value| known(value)).collect::<Vec<_>>(),
+        )
+        .clamp(-10.0, 10.0),
+    )
 }
 
 fn known(value: f32) -> f64 {

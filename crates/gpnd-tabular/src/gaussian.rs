@@ -26,7 +26,11 @@ pub(crate) fn widest_block() -> usize {
 /// The width of blocks for so many `rows` of `dim` inputs. In long rows it is what the rows can show, which also
 /// keeps the model about as large as they are.
 pub(crate) fn block_width(rows: usize, dim: usize) -> usize {
-    if dim > WIDEST_BLOCK { (rows / 4).clamp(1, WIDEST_BLOCK) } else { WIDEST_BLOCK }
+    if dim > WIDEST_BLOCK {
+        (rows / 4).clamp(1, WIDEST_BLOCK)
+    } else {
+        WIDEST_BLOCK
+    }
 }
 
 /// Runs of about equally many inputs.
@@ -76,7 +80,12 @@ impl Gaussian {
     }
 
     /// `unknown` is the variance of each input that the `residuals` lack, since they were imputed.
-    pub fn fit(residuals: &[Vec<f64>], unknown: &[f64], context: &Context, widest: usize) -> Vec<Self> {
+    pub fn fit(
+        residuals: &[Vec<f64>],
+        unknown: &[f64],
+        context: &Context,
+        widest: usize,
+    ) -> Vec<Self> {
         let (count, dim) = (residuals.len() as f64, unknown.len());
         let block = |span: Range<usize>| {
             let width = span.len();
@@ -91,7 +100,8 @@ impl Gaussian {
                 covariance[axis * width + axis] += unknown;
                 mean += covariance[axis * width + axis] / width as f64;
             }
-            let share = RIDGE + SHRINKAGE * (dim.div_ceil(dim.div_ceil(WIDEST_BLOCK)) as f64 / count).powi(2);
+            let share = RIDGE
+                + SHRINKAGE * (dim.div_ceil(dim.div_ceil(WIDEST_BLOCK)) as f64 / count).powi(2);
             let ridge = share * mean.max(LEAST_VARIANCE);
             one_hot::widen(&mut covariance, span.clone(), ridge, context);
             Self::new(span, whitening(&covariance, width, ridge))
@@ -114,27 +124,48 @@ impl Gaussian {
     pub fn refine(&self, residual: &mut [f64], row: &[f32]) {
         let (residual, row) = (&mut residual[self.span.clone()], &row[self.span.clone()]);
         let missing: Vec<usize> = (0..row.len()).filter(|&axis| row[axis].is_nan()).collect();
-        let mut gradient: Vec<f64> = missing.iter().map(|&axis| -dot(self.precision_row(axis), residual)).collect();
-        let system: Vec<f64> = missing.iter().flat_map(|&axis| missing.iter().map(move |&other| self.precision_row(axis)[other])).collect();
+        let mut gradient: Vec<f64> = missing
+            .iter()
+            .map(|&axis| -dot(self.precision_row(axis), residual))
+            .collect();
+        let system: Vec<f64> = missing
+            .iter()
+            .flat_map(|&axis| {
+                missing
+                    .iter()
+                    .map(move |&other| self.precision_row(axis)[other])
+            })
+            .collect();
         let mut direction = gradient.clone();
         for _ in 0..STEPS.min(missing.len()) {
-            let bent: Vec<f64> = system.chunks_exact(missing.len()).map(|line| dot(line, &direction)).collect();
+            let bent: Vec<f64> = system
+                .chunks_exact(missing.len())
+                .map(|line| dot(line, &direction))
+                .collect();
             let size = dot(&gradient, &gradient);
             let step = size / dot(&direction, &bent);
             if !step.is_normal() {
                 break;
             }
-            missing.iter().zip(&direction).for_each(|(&axis, along)| residual[axis] += step * along);
+            missing
+                .iter()
+                .zip(&direction)
+                .for_each(|(&axis, along)| residual[axis] += step * along);
             add_scaled(&mut gradient, -step, &bent);
             let kept = dot(&gradient, &gradient) / size;
-            direction.iter_mut().zip(&gradient).for_each(|(along, slope)| *along = slope + kept * *along);
+            direction
+                .iter_mut()
+                .zip(&gradient)
+                .for_each(|(along, slope)| *along = slope + kept * *along);
         }
     }
 
     /// The standard deviation of an `input` under a `density`, given all the others.
     pub fn deviation(density: &[Self], input: usize) -> f64 {
         let block = density.iter().find(|block| block.span.contains(&input));
-        block.and_then(|block| block.conditional_variances().nth(input - block.span.start)).map_or(f64::NAN, f64::sqrt)
+        block
+            .and_then(|block| block.conditional_variances().nth(input - block.span.start))
+            .map_or(f64::NAN, f64::sqrt)
     }
 
     /// The squared Mahalanobis length of this block of a complete residual.

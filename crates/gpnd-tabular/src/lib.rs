@@ -15,11 +15,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use self::blame::blame_by_residual;
-use self::gaussian::Gaussian;
-pub use self::model::NeighbourLearner;
 pub use self::context::Context;
+use self::gaussian::Gaussian;
 pub use self::logarithm::Logarithm;
 use self::logarithm::logged;
+pub use self::model::NeighbourLearner;
 use self::neighbourhood::{Neighbourhood, Neighbours, present};
 use gpnd_density::{Result, check};
 
@@ -98,9 +98,12 @@ pub struct NeighbourParts {
     /// The inputs that help to predict the others, and are never blamed.
     #[serde(default)]
     pub given: Vec<usize>,
-    /// The score's first three terms are divided by the exponential of these times the row, within ±3. It may be empty.
+    /// The score's first three terms are divided by the exponential of these times the row, within ±10. It may be empty.
     #[serde(default)]
     pub allowances: Vec<f64>,
+    /// The same for the sum of squares beyond the `tails`.
+    #[serde(default)]
+    pub tail_allowances: Vec<f64>,
 }
 
 /// The terms of a score. On the rows of the fit, the first three add up to about 1 or less in 19 of 20.
@@ -150,7 +153,9 @@ impl NeighbourModel {
     /// The most rows of `dim` values to fit on: 5,000, or as many as fit in 32 MiB, but at least 1,024 up to 256 MiB.
     /// The time to score grows with their number, and the time to fit with its square.
     pub fn capacity(dim: usize) -> usize {
-        ((1 << 23) / dim.max(1)).clamp(1024, 5000).min((1 << 26) / dim.max(1))
+        ((1 << 23) / dim.max(1))
+            .clamp(1024, 5000)
+            .min((1 << 26) / dim.max(1))
     }
 
     /// A model from its [parts](Self::parts).
@@ -172,23 +177,48 @@ impl NeighbourModel {
         check::all_within("the tails", &parts.tails, 0.0..=1e12)?;
         check::all_within("the costs of missing values", costs, 0.0..=1e12)?;
         check::within("the usual excess", parts.usual_excess, 1.0..=1e30)?;
-        check::within("the block width", parts.block_width as f64, 1.0..=gaussian::widest_block() as f64)?;
+        check::within(
+            "the block width",
+            parts.block_width as f64,
+            1.0..=gaussian::widest_block() as f64,
+        )?;
         check::within("the logged weight", parts.logged_weight, 0.0..=1e12)?;
-        check::all_within("the allowances", &parts.allowances, -1e12..=1e12)?;
-        if !parts.allowances.is_empty() {
-            check::length("the allowances", parts.allowances.len(), dim)?;
+        for allowances in [&parts.allowances, &parts.tail_allowances]
+            .into_iter()
+            .filter(|all| !all.is_empty())
+        {
+            check::all_within("the allowances", allowances, -1e12..=1e12)?;
+            check::length("the allowances", allowances.len(), dim)?;
         }
-        let sound = parts.logarithms.iter().filter(|logarithm| logarithm.is_sound(dim));
-        check::length("the sound logarithms", sound.count(), parts.logarithms.len())?;
-        parts.given.iter().try_for_each(|&input| check::at_least("inputs", dim, input.saturating_add(1)))?;
+        let sound = parts
+            .logarithms
+            .iter()
+            .filter(|logarithm| logarithm.is_sound(dim));
+        check::length(
+            "the sound logarithms",
+            sound.count(),
+            parts.logarithms.len(),
+        )?;
+        parts
+            .given
+            .iter()
+            .try_for_each(|&input| check::at_least("inputs", dim, input.saturating_add(1)))?;
         let density = |whitening| Gaussian::from_whitening(whitening, dim, parts.block_width);
         let (logged_rows, logged_residuals) = match &parts.logged_whitening[..] {
             [] => Default::default(),
-            whitening => (logged(&parts.rows, dim, &parts.logarithms), density(whitening)?),
+            whitening => (
+                logged(&parts.rows, dim, &parts.logarithms),
+                density(whitening)?,
+            ),
         };
         let mut ranges = vec![[f32::MAX, f32::MIN]; dim];
         for row in parts.rows.chunks_exact(dim) {
-            ranges.iter_mut().zip(row).for_each(|([low, high], &value)| (*low, *high) = (low.min(value), high.max(value)));
+            ranges
+                .iter_mut()
+                .zip(row)
+                .for_each(|([low, high], &value)| {
+                    (*low, *high) = (low.min(value), high.max(value))
+                });
         }
         Ok(Self {
             residuals: density(&parts.whitening)?,
@@ -237,35 +267,57 @@ impl NeighbourModel {
     pub fn score(&self, rows: &[f32]) -> Result<Vec<NeighbourScore>> {
         check::rows(rows.len(), self.dim())?;
         let rows = bounded(rows);
-        let pairs = rows.chunks_exact(self.dim()).zip(self.neighbours.around(&rows, |_, _| true));
-        Ok(pairs.map(|(row, around)| self.judge(row, &around)).collect())
+        let pairs = rows
+            .chunks_exact(self.dim())
+            .zip(self.neighbours.around(&rows, |_, _| true));
+        Ok(pairs
+            .map(|(row, around)| self.judge(row, &around))
+            .collect())
     }
 
     fn judge(&self, row: &[f32], around: &Neighbourhood) -> NeighbourScore {
         let parts = &self.parts;
         let length = |density: &[Gaussian], residual: &[f64]| {
-            (density.iter().map(|block| block.squared_length(residual)).sum::<f64>() / present(row)).sqrt()
+            (density
+                .iter()
+                .map(|block| block.squared_length(residual))
+                .sum::<f64>()
+                / present(row))
+            .sqrt()
         };
         let (residual, mut expected) = around.residual(row, &parts.rows, &self.residuals);
         let mut residual = parts.weights[2] * length(&self.residuals, &residual);
         if !self.logged_residuals.is_empty() {
             let logged_row = logged(row, row.len(), &parts.logarithms);
-            let (gaps, estimates) = around.residual(&logged_row, &self.logged_rows, &self.logged_residuals);
+            let (gaps, estimates) =
+                around.residual(&logged_row, &self.logged_rows, &self.logged_residuals);
             residual = residual.max(parts.logged_weight * length(&self.logged_residuals, &gaps));
             // A missing value is imputed on the scale that is surer of it.
-            for logarithm in parts.logarithms.iter().filter(|logarithm| row[logarithm.input].is_nan()) {
+            for logarithm in parts
+                .logarithms
+                .iter()
+                .filter(|logarithm| row[logarithm.input].is_nan())
+            {
                 let [value, slope] = logarithm.invert(estimates[logarithm.input]);
-                let [plain, logged] = [&self.residuals, &self.logged_residuals].map(|density| Gaussian::deviation(density, logarithm.input));
+                let [plain, logged] = [&self.residuals, &self.logged_residuals]
+                    .map(|density| Gaussian::deviation(density, logarithm.input));
                 if f64::from(slope) * logged < plain {
                     expected[logarithm.input] = value;
                 }
             }
         }
         let allowance = context::allowance(&parts.allowances, row);
-        let terms = [parts.weights[0] * around.distance, parts.weights[1] * around.isolation(&parts.radii), residual];
+        let terms = [
+            parts.weights[0] * around.distance,
+            parts.weights[1] * around.isolation(&parts.radii),
+            residual,
+        ];
         let [distance, isolation, residual] = terms.map(|term| term / allowance);
 
-        let odds = (excess(row, &parts.tails) / parts.usual_excess).powi(2);
+        let odds = (excess(row, &parts.tails)
+            / context::allowance(&parts.tail_allowances, row)
+            / parts.usual_excess)
+            .powi(2);
         let costs = row.iter().zip(&parts.missing_costs);
         let costs = costs.filter_map(|(value, &cost)| value.is_nan().then_some(cost));
         NeighbourScore {

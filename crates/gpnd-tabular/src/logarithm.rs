@@ -47,7 +47,14 @@ impl Logarithm {
         } else {
             0.1 * quantile(positive(), 0.01)
         };
-        let mut logarithm = Self { input, zero, knee: (knee as f32).max(100.0 * rounding), centre: 0.0, scale: 1.0, is_searched: false };
+        let mut logarithm = Self {
+            input,
+            zero,
+            knee: (knee as f32).max(100.0 * rounding),
+            centre: 0.0,
+            scale: 1.0,
+            is_searched: false,
+        };
         let [centre, scale, skewness] = moments(values.iter().map(|&value| logarithm.of(value)));
         let [.., plain_skewness] = moments(values.iter().copied());
         (logarithm.centre, logarithm.scale) = (centre as f32, scale as f32);
@@ -56,7 +63,12 @@ impl Logarithm {
     }
 
     pub(crate) fn is_sound(&self, dim: usize) -> bool {
-        self.input < dim && self.zero.is_finite() && self.centre.is_finite() && [self.knee, self.scale].iter().all(|size| (1e-12..1e12).contains(size))
+        self.input < dim
+            && self.zero.is_finite()
+            && self.centre.is_finite()
+            && [self.knee, self.scale]
+                .iter()
+                .all(|size| (1e-12..1e12).contains(size))
     }
 
     pub(crate) fn of(&self, value: f32) -> f32 {
@@ -71,10 +83,17 @@ impl Logarithm {
 }
 
 /// The `rows` of `dim` values, with each input that has one of the `logarithms` on that scale.
-pub(crate) fn logged<'a>(rows: &[f32], dim: usize, logarithms: impl IntoIterator<Item = &'a Logarithm>) -> Vec<f32> {
+pub(crate) fn logged<'a>(
+    rows: &[f32],
+    dim: usize,
+    logarithms: impl IntoIterator<Item = &'a Logarithm>,
+) -> Vec<f32> {
     let mut rows = rows.to_vec();
     for logarithm in logarithms {
-        rows.iter_mut().skip(logarithm.input).step_by(dim).for_each(|value| *value = logarithm.of(*value));
+        rows.iter_mut()
+            .skip(logarithm.input)
+            .step_by(dim)
+            .for_each(|value| *value = logarithm.of(*value));
     }
     rows
 }
@@ -83,6 +102,12 @@ pub(crate) fn logged<'a>(rows: &[f32], dim: usize, logarithms: impl IntoIterator
 fn moments(values: impl ExactSizeIterator<Item = f32> + Clone) -> [f64; 3] {
     let count = values.len() as f64;
     let mean = values.clone().map(f64::from).sum::<f64>() / count;
-    let moment = |power| values.clone().map(|value| (f64::from(value) - mean).powi(power)).sum::<f64>() / count;
+    let moment = |power| {
+        values
+            .clone()
+            .map(|value| (f64::from(value) - mean).powi(power))
+            .sum::<f64>()
+            / count
+    };
     [mean, moment(2).sqrt(), moment(3) / moment(2).powf(1.5)]
 }

@@ -26,17 +26,27 @@ impl Learner for NeighbourLearner {
         training.samples = training.samples.select(&rows)?;
         let groups: Vec<usize> = rows.iter().map(|&row| training.groups[row]).collect();
 
-        let mut context = Context { zeros: vec![None; dim], ..Context::default() };
+        let mut context = Context {
+            zeros: vec![None; dim],
+            ..Context::default()
+        };
         for column in training.preprocessing.encoding() {
             match column.encoding {
-                Encoding::Number { centre, scale } => context.zeros[column.span.start] = Some((-centre / scale) as f32),
+                Encoding::Number { centre, scale } => {
+                    context.zeros[column.span.start] = Some((-centre / scale) as f32)
+                }
                 Encoding::Category(_) => context.categories.push(column.span.clone()),
             }
             if self.given.contains(&column.name) {
                 context.given.extend(column.span.clone());
             }
         }
-        Ok(NeighbourModel::fit_mixed(&training.values()?, dim, Some(&groups), &context)?)
+        Ok(NeighbourModel::fit_mixed(
+            &training.values()?,
+            dim,
+            Some(&groups),
+            &context,
+        )?)
     }
 }
 

@@ -1,9 +1,9 @@
 //! A row's neighbours, and what they lead one to expect of it.
 
+use crate::NeighbourModel;
 use crate::gaussian::Gaussian;
 use crate::logarithm::{Logarithm, logged};
 use crate::search::{Index, position};
-use crate::NeighbourModel;
 
 /// The most neighbours that a row is compared with.
 const NEIGHBOURS: usize = 16;
@@ -27,7 +27,11 @@ pub(crate) struct Neighbourhood {
 
 impl Neighbours {
     pub fn new(rows: &[f32], dim: usize, logarithms: &[Logarithm], given: &[usize]) -> Self {
-        let searched: Vec<_> = logarithms.iter().copied().filter(|logarithm| logarithm.is_searched).collect();
+        let searched: Vec<_> = logarithms
+            .iter()
+            .copied()
+            .filter(|logarithm| logarithm.is_searched)
+            .collect();
         // One more is searched for, and a row of the fit cannot be its own.
         let count = NEIGHBOURS.min((rows.len() / dim - 1) / 2).max(1);
         let ranks = (1..=count).map(|rank| 1.0 / (rank as f64 * (rank as f64).sqrt()));
@@ -43,20 +47,35 @@ impl Neighbours {
 
     /// Those of each of the `rows`, among the normal rows that `admits(row, normal)`. A neighbour weighs as much as
     /// it is nearer than the first that is left out, so the mean does not jump when one takes another's place.
-    pub fn around(&self, rows: &[f32], admits: impl Fn(usize, usize) -> bool) -> Vec<Neighbourhood> {
+    pub fn around(
+        &self,
+        rows: &[f32],
+        admits: impl Fn(usize, usize) -> bool,
+    ) -> Vec<Neighbourhood> {
         let rows = logged(rows, self.dim, &self.searched);
         let found = self.index.nearest(&rows, self.ranks.len() + 1, admits);
         let neighbourhood = |(row, found): (&[f32], Vec<(usize, f64)>)| {
             let edge = found.last().map_or(0.0, |last| last.1) + NeighbourModel::LEAST_WEIGHT;
             let found = &found[..self.ranks.len()];
             let total: f64 = found.iter().map(|(_, distance)| edge - distance).sum();
-            let judged = found.iter().map(|&(index, distance)| self.without_given(row, index, distance));
+            let judged = found
+                .iter()
+                .map(|&(index, distance)| self.without_given(row, index, distance));
             Neighbourhood {
-                neighbours: found.iter().map(|&(index, distance)| (index, (edge - distance) / total)).collect(),
-                distance: judged.zip(&self.ranks).map(|(distance, rank)| distance * rank).sum(),
+                neighbours: found
+                    .iter()
+                    .map(|&(index, distance)| (index, (edge - distance) / total))
+                    .collect(),
+                distance: judged
+                    .zip(&self.ranks)
+                    .map(|(distance, rank)| distance * rank)
+                    .sum(),
             }
         };
-        rows.chunks_exact(self.dim).zip(found).map(neighbourhood).collect()
+        rows.chunks_exact(self.dim)
+            .zip(found)
+            .map(neighbourhood)
+            .collect()
     }
 
     /// The given inputs choose the neighbours, but add nothing to the distance from them.
@@ -64,7 +83,11 @@ impl Neighbours {
         if self.given.is_empty() {
             return distance;
         }
-        let gaps = row.iter().zip(self.index.reference(index)).enumerate().filter(|(input, _)| !self.given.contains(input));
+        let gaps = row
+            .iter()
+            .zip(self.index.reference(index))
+            .enumerate()
+            .filter(|(input, _)| !self.given.contains(input));
         let squares = gaps.map(|(_, (&value, other))| f64::from(position(value) - other).powi(2));
         (squares.filter(|square| !square.is_nan()).sum::<f64>() / present(row)).sqrt()
     }
@@ -79,10 +102,15 @@ impl Neighbourhood {
     /// The `row` less the mean of its neighbours among the `rows`, where a missing value counts as zero.
     pub fn gaps(&self, row: &[f32], rows: &[f32]) -> Vec<f64> {
         // Differences come first, so that a row among its copies has no residual at all.
-        let known: Vec<f64> = row.iter().map(|&value| if value.is_nan() { 0.0 } else { value.into() }).collect();
+        let known: Vec<f64> = row
+            .iter()
+            .map(|&value| if value.is_nan() { 0.0 } else { value.into() })
+            .collect();
         let mut gaps = vec![0.0f64; row.len()];
         for &(index, weight) in &self.neighbours {
-            for ((gap, value), &other) in gaps.iter_mut().zip(&known).zip(&rows[index * row.len()..]) {
+            for ((gap, value), &other) in
+                gaps.iter_mut().zip(&known).zip(&rows[index * row.len()..])
+            {
                 *gap += weight * (value - f64::from(other));
             }
         }
@@ -91,17 +119,41 @@ impl Neighbourhood {
 
     /// Those gaps, with each missing value's imputed by the `density`. Also gives the neighbours' mean, or for a
     /// missing value the likeliest one.
-    pub fn residual(&self, row: &[f32], rows: &[f32], density: &[Gaussian]) -> (Vec<f64>, Vec<f32>) {
+    pub fn residual(
+        &self,
+        row: &[f32],
+        rows: &[f32],
+        density: &[Gaussian],
+    ) -> (Vec<f64>, Vec<f32>) {
         let gaps = self.gaps(row, rows);
-        let mut residual: Vec<f64> = gaps.iter().zip(row).map(|(&gap, value)| if value.is_nan() { f64::NAN } else { gap }).collect();
-        density.iter().for_each(|block| block.complete(&mut residual));
-        let own = |at: usize| if row[at].is_nan() { residual[at] } else { row[at].into() };
-        let expected = (0..row.len()).map(|at| (own(at) - gaps[at]) as f32).collect();
+        let mut residual: Vec<f64> = gaps
+            .iter()
+            .zip(row)
+            .map(|(&gap, value)| if value.is_nan() { f64::NAN } else { gap })
+            .collect();
+        density
+            .iter()
+            .for_each(|block| block.complete(&mut residual));
+        let own = |at: usize| {
+            if row[at].is_nan() {
+                residual[at]
+            } else {
+                row[at].into()
+            }
+        };
+        let expected = (0..row.len())
+            .map(|at| (own(at) - gaps[at]) as f32)
+            .collect();
         (residual, expected)
     }
 
     /// The distance, relative to the neighbours' distances from their own neighbours.
     pub fn isolation(&self, radii: &[f32]) -> f64 {
-        self.distance / self.neighbours.iter().map(|&(index, weight)| weight * f64::from(radii[index])).sum::<f64>()
+        self.distance
+            / self
+                .neighbours
+                .iter()
+                .map(|&(index, weight)| weight * f64::from(radii[index]))
+                .sum::<f64>()
     }
 }

@@ -14,12 +14,7 @@ const GIVEN_VARIANCE: f64 = 1e4;
 /// A rare value's slot hardly varies, so whitening alone would make every such row look novel. The
 /// other inputs move along with the slots, so what a category says about them stays as exact as it was.
 /// `covariance` is the lower triangle for the inputs in `block`, and `ridge` is yet to be added to it.
-pub(crate) fn widen(
-    covariance: &mut [f64],
-    block: Range<usize>,
-    ridge: f64,
-    context: &Context,
-) {
+pub(crate) fn widen(covariance: &mut [f64], block: Range<usize>, ridge: f64, context: &Context) {
     let (width, old) = (block.len(), covariance.to_vec());
     let entry = |a: usize, b: usize| old[a.max(b) * width + a.min(b)];
     let (mut slots, mut additions) = (Vec::new(), Vec::new());
@@ -30,7 +25,12 @@ pub(crate) fn widen(
         slots.extend(axes);
         additions.resize(slots.len(), total);
     }
-    for axis in context.given.iter().filter(|input| block.contains(input)).map(|input| input - block.start) {
+    for axis in context
+        .given
+        .iter()
+        .filter(|input| block.contains(input))
+        .map(|input| input - block.start)
+    {
         match slots.iter().position(|&slot| slot == axis) {
             Some(own) => additions[own] = GIVEN_VARIANCE,
             None => {
@@ -71,7 +71,15 @@ mod tests {
     #[test]
     fn a_relation_to_the_slots_stays_as_exact() {
         let mut covariance = [0.92, 0.0, 0.0, 0.3, 0.1, 0.0, -0.01, 0.0, 0.01];
-        widen(&mut covariance, 5..8, 0.0, &Context { categories: vec![0..2, 6..9], ..Context::default() });
+        widen(
+            &mut covariance,
+            5..8,
+            0.0,
+            &Context {
+                categories: vec![0..2, 6..9],
+                ..Context::default()
+            },
+        );
         // The slots' variances become 0.21 and 0.12.
         let expected = [
             9.0 * 0.21 + 0.12 + 0.01,

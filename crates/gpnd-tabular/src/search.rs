@@ -35,7 +35,9 @@ impl Index {
 
     /// A reference's position.
     pub fn reference(&self, index: usize) -> impl Iterator<Item = f32> {
-        self.blocks[index / BLOCK * self.dim..][..self.dim].iter().map(move |lanes| lanes[index % BLOCK])
+        self.blocks[index / BLOCK * self.dim..][..self.dim]
+            .iter()
+            .map(move |lanes| lanes[index % BLOCK])
     }
 
     /// The `count` nearest references to each of the `rows`, nearest first, among those that

@@ -180,7 +180,9 @@ impl Config {
     }
 
     pub(crate) fn named_by(&self) -> Option<&str> {
-        self.by.as_deref().filter(|by| !by.eq_ignore_ascii_case("none"))
+        self.by
+            .as_deref()
+            .filter(|by| !by.eq_ignore_ascii_case("none"))
     }
 
     pub(crate) fn rate(&self) -> f64 {

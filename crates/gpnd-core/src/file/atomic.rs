@@ -61,7 +61,11 @@ impl AtomicFile {
         let failed = Error::io("write", &self.path);
         match self.draft.as_file().sync_all() {
             // Some network shares cannot sync.
-            Err(error) if matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput) => {}
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput
+                ) => {}
             synced => synced.map_err(&failed)?,
         }
         self.draft

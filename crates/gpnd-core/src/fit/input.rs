@@ -32,7 +32,11 @@ pub(super) fn find(
             time.is_some_and(|time| !time.eq_ignore_ascii_case(NO_TIME)) && windows.is_none(),
         ),
         ("false_alarms", config.false_alarms.is_some()),
-        ("by", config.named_by().is_some() && (windows.is_some() || normal.array_shape().is_some() || normal.holds_images())),
+        (
+            "by",
+            config.named_by().is_some()
+                && (windows.is_some() || normal.array_shape().is_some() || normal.holds_images()),
+        ),
     ];
     if let Some((name, _)) = for_logs.into_iter().find(|&(_, is_given)| is_given) {
         return Err(Error::unused(name, subject));

@@ -59,7 +59,10 @@ impl<'a> Fit<'a> {
             None => models::choose(&config, normal.samples(), &mut notes)?,
         };
         if !config.given.is_empty() && offer.name.value != ModelChoice::Neighbours.to_string() {
-            return Err(Error::unused("given", format!("the model {}", offer.name.value)));
+            return Err(Error::unused(
+                "given",
+                format!("the model {}", offer.name.value),
+            ));
         }
         normal.samples().fitted_positions(&config.given)?;
         if config.full_size

@@ -163,7 +163,9 @@ impl Planned<'_> {
             envelope: Envelope::fit(
                 &normal.samples().select(&learned)?,
                 &preprocessing,
-                (&calibration, threshold), &job.config.given)?,
+                (&calibration, threshold),
+                &job.config.given,
+            )?,
             brightness: brightness::calibrate(&preprocessing, calibrating)?,
             preprocessing,
             classes: job.classes,

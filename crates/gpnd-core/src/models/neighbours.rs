@@ -43,7 +43,10 @@ pub(super) fn choose(
 
 fn learn(job: &mut Job) -> Result<Fitted<NeighbourModel>> {
     let given = job.samples.fitted_positions(&job.config.given)?;
-    let given = given.into_iter().map(|at| job.samples.columns()[at].name.clone()).collect();
+    let given = given
+        .into_iter()
+        .map(|at| job.samples.columns()[at].name.clone())
+        .collect();
     job.cross_fit(&mut NeighbourLearner { given })
 }
 
@@ -52,7 +55,11 @@ pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, A
         rows: stored.take(ROWS)?,
         radii: stored.take(RADII)?,
         whitening: stored.take(WHITENING)?,
-        logged_whitening: if stored.tensors.contains_key(LOGGED_WHITENING) { stored.take(LOGGED_WHITENING)? } else { Vec::new() },
+        logged_whitening: if stored.tensors.contains_key(LOGGED_WHITENING) {
+            stored.take(LOGGED_WHITENING)?
+        } else {
+            Vec::new()
+        },
         ..serde_json::from_value(stored.parameters)?
     })?;
     if record.preprocessing.shape() != (Shape::Vector { len: model.dim() }) {

@@ -365,9 +365,18 @@ fn an_update_without_a_column_is_refused_and_a_meter_must_not_run_backwards() {
     let table = |flow: &[f64], rows| log(60.0, &[("flow", flow), ("kwh", &meter)], rows);
     let detector = fit(&table(&flow, 0..1000));
     assert!(flagged(&detector, &table(&flow, 1210..1500)) > 0.99);
-    assert_refused(detector.update(&table(&dead, 1000..1200)), "\"flow\" has no reading");
-    let given = Config { given: vec!["time".into()], ..Config::default() };
-    assert_refused(Detector::fit(&table(&flow, 0..1000), &given), "\"time\" is left out");
+    assert_refused(
+        detector.update(&table(&dead, 1000..1200)),
+        "\"flow\" has no reading",
+    );
+    let given = Config {
+        given: vec!["time".into()],
+        ..Config::default()
+    };
+    assert_refused(
+        Detector::fit(&table(&flow, 0..1000), &given),
+        "\"time\" is left out",
+    );
 }
 
 #[test]
@@ -375,9 +384,22 @@ fn one_day_is_read_in_the_order_of_day_and_month_that_the_fit_found() {
     let values = sway(24 * 28, 0);
     let table = |hours: std::ops::Range<usize>| {
         let text = |spell: fn(usize) -> String| Cells::Untyped(hours.clone().map(spell).collect());
-        let (dates, times) = (text(|hour| format!("01/{:02}/2024", 1 + hour / 24)), text(|hour| format!("{:02}:00", hour % 24)));
-        Dataset::from_columns([("date", dates), ("clock", times), ("a", Cells::Numbers(values[hours.clone()].to_vec()))]).unwrap()
+        let (dates, times) = (
+            text(|hour| format!("01/{:02}/2024", 1 + hour / 24)),
+            text(|hour| format!("{:02}:00", hour % 24)),
+        );
+        Dataset::from_columns([
+            ("date", dates),
+            ("clock", times),
+            ("a", Cells::Numbers(values[hours.clone()].to_vec())),
+        ])
+        .unwrap()
     };
-    let mut rows = fit(&table(0..24 * 28)).inspect(&table(24 * 7..24 * 8), Default::default()).unwrap();
-    assert_eq!(rows.nth(5).unwrap().unwrap().time, Some(START + 5.0 * 3600.0));
+    let mut rows = fit(&table(0..24 * 28))
+        .inspect(&table(24 * 7..24 * 8), Default::default())
+        .unwrap();
+    assert_eq!(
+        rows.nth(5).unwrap().unwrap().time,
+        Some(START + 5.0 * 3600.0)
+    );
 }

@@ -3,6 +3,7 @@
 mod backbones;
 mod blindness;
 mod checkpoints;
+mod context;
 mod dependence;
 mod devices;
 mod drift;

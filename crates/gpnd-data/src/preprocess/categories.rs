@@ -47,7 +47,10 @@ struct Stored {
 impl Categories {
     /// From the number of rows that have each spelling.
     /// `describe` gives the profiles of many values.
-    pub(super) fn fit(spellings: HashMap<String, usize>, describe: impl FnOnce(&Self) -> crate::Result<Vec<Vec<f32>>>) -> crate::Result<Self> {
+    pub(super) fn fit(
+        spellings: HashMap<String, usize>,
+        describe: impl FnOnce(&Self) -> crate::Result<Vec<Vec<f32>>>,
+    ) -> crate::Result<Self> {
         let commonest_first = |mut counts: Vec<(String, usize)>| {
             counts.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
             counts
@@ -65,20 +68,40 @@ impl Categories {
         if unseen_chance >= USUAL_CHANCE {
             common.truncate((common.len() - singles).max(MOST_COMMON));
         }
-        let plain = Self::new(Stored { rare: common.split_off(common.len().min(MOST_COMMON)), common, unseen_chance, profiles: Vec::new() });
-        let profiles = if plain.rare().is_empty() { Vec::new() } else { describe(&plain)? };
+        let plain = Self::new(Stored {
+            rare: common.split_off(common.len().min(MOST_COMMON)),
+            common,
+            unseen_chance,
+            profiles: Vec::new(),
+        });
+        let profiles = if plain.rare().is_empty() {
+            Vec::new()
+        } else {
+            describe(&plain)?
+        };
         if profiles.iter().all(Vec::is_empty) {
             return Ok(plain);
         }
-        let frequent = counts.iter().take(MOST_COMMON).filter(|&&count| count as f64 >= LEAST_COMMON_SHARE * rows as f64).count();
+        let frequent = counts
+            .iter()
+            .take(MOST_COMMON)
+            .filter(|&&count| count as f64 >= LEAST_COMMON_SHARE * rows as f64)
+            .count();
         let mut common = [plain.stored.common, plain.stored.rare].concat();
-        Ok(Self::new(Stored { rare: common.split_off(frequent), common, unseen_chance, profiles }))
+        Ok(Self::new(Stored {
+            rare: common.split_off(frequent),
+            common,
+            unseen_chance,
+            profiles,
+        }))
     }
 
     fn new(stored: Stored) -> Self {
         let values = stored.common.iter().chain(&stored.rare).zip(0..);
         Self {
-            positions: values.flat_map(|(value, at)| [(category_key(value), at), (value.clone(), at)]).collect(),
+            positions: values
+                .flat_map(|(value, at)| [(category_key(value), at), (value.clone(), at)])
+                .collect(),
             profile_len: stored.profiles.iter().map(Vec::len).max().unwrap_or(0),
             stored,
         }
@@ -102,7 +125,8 @@ impl Categories {
 
     /// Whether new values are so usual that the rare ones which were seen once count as new too.
     pub fn expects_new(&self) -> bool {
-        self.common().len() + self.rare().len() >= MOST_COMMON && self.unseen_chance() >= USUAL_CHANCE
+        self.common().len() + self.rare().len() >= MOST_COMMON
+            && self.unseen_chance() >= USUAL_CHANCE
     }
 
     /// The number of slots.
@@ -112,12 +136,17 @@ impl Categories {
 
     /// The slot that stands for `value`.
     pub fn slot(&self, value: &str) -> usize {
-        self.position(value).map_or(self.slots() - 1, |position| position.min(self.common().len()))
+        self.position(value).map_or(self.slots() - 1, |position| {
+            position.min(self.common().len())
+        })
     }
 
     /// The place of a `value` among the common and then the rare ones.
     pub(super) fn position(&self, value: &str) -> Option<usize> {
-        self.positions.get(value).or_else(|| self.positions.get(&category_key(value))).copied()
+        self.positions
+            .get(value)
+            .or_else(|| self.positions.get(&category_key(value)))
+            .copied()
     }
 
     /// Whether `None` is one of its values. Otherwise such a cell is missing.
@@ -133,16 +162,33 @@ impl Categories {
     /// The standardised means of up to eight columns in the rows with this `value`, and the logarithm of their
     /// spread. It is empty for a value that is new or had under three rows, and its place is then missing values.
     pub fn profile(&self, value: &str) -> &[f32] {
-        let profile = self.position(value).and_then(|position| self.stored.profiles.get(position));
+        let profile = self
+            .position(value)
+            .and_then(|position| self.stored.profiles.get(position));
         profile.map_or(&[], Vec::as_slice)
     }
 
     /// The value whose profile is nearest to these `values`, if any.
     pub(super) fn nearest(&self, values: &[f32]) -> Option<&str> {
-        let described = self.common().iter().chain(self.rare()).zip(&self.stored.profiles).filter(|(_, profile)| !profile.is_empty());
-        let distance = |profile: &[f32]| profile.iter().zip(values).map(|(a, b)| (a - b).powi(2)).sum::<f32>();
-        let distances = described.map(|(name, profile)| (name, distance(profile))).filter(|(_, distance)| !distance.is_nan());
-        distances.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name.as_str())
+        let described = self
+            .common()
+            .iter()
+            .chain(self.rare())
+            .zip(&self.stored.profiles)
+            .filter(|(_, profile)| !profile.is_empty());
+        let distance = |profile: &[f32]| {
+            profile
+                .iter()
+                .zip(values)
+                .map(|(a, b)| (a - b).powi(2))
+                .sum::<f32>()
+        };
+        let distances = described
+            .map(|(name, profile)| (name, distance(profile)))
+            .filter(|(_, distance)| !distance.is_nan());
+        distances
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|(name, _)| name.as_str())
     }
 
     /// What a slot's 1 is divided by.
@@ -161,7 +207,9 @@ impl TryFrom<Stored> for Categories {
         let is_valid = (LEAST_CHANCE..=1.0).contains(&stored.unseen_chance)
             && stored.common.len() <= MOST_COMMON
             && [0, stored.common.len() + stored.rare.len()].contains(&stored.profiles.len())
-            && stored.profiles.iter().all(|profile| profile.len() <= MOST_COMMON && profile.iter().all(|value| value.abs() <= 1e6));
+            && stored.profiles.iter().all(|profile| {
+                profile.len() <= MOST_COMMON && profile.iter().all(|value| value.abs() <= 1e6)
+            });
         (is_valid.then(|| Self::new(stored))).ok_or("a column's categories are out of range")
     }
 }

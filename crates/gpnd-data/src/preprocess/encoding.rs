@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::Categories;
+use super::moments::constant_scale;
 use crate::Cell;
 
 /// Standardised values stop here, so that their squares stay finite in `f32`.
@@ -61,11 +62,18 @@ impl EncodedColumn {
                 let slot = greatest.unwrap_or(0);
                 Cell::Text(match categories.common().get(slot) {
                     Some(name) => name,
-                    None if slot + 1 < slots.len() => categories.nearest(profile).unwrap_or("a rare value"),
+                    None if slot + 1 < slots.len() => {
+                        categories.nearest(profile).unwrap_or("a rare value")
+                    }
                     None => "a new value",
                 })
             }
         }
+    }
+
+    /// Whether rounding to `f32` would move it by over a thousandth of its standard deviation. A constant's scale allows for that.
+    pub fn needs_f64(&self) -> bool {
+        matches!(self.encoding, Encoding::Number { centre, scale } if centre.abs() > 3e4 * scale && scale != constant_scale(centre.abs()))
     }
 
     /// Writes its span of the `vector`. A number is `value` and a category is `text`. If `value` is
@@ -87,7 +95,10 @@ impl EncodedColumn {
                 let (text, (slots, profile)) = (text(), slots.split_at_mut(categories.slots()));
                 if !profile.is_empty() {
                     profile.fill(f32::NAN);
-                    profile.iter_mut().zip(categories.profile(text.as_ref())).for_each(|(out, value)| *out = *value);
+                    profile
+                        .iter_mut()
+                        .zip(categories.profile(text.as_ref()))
+                        .for_each(|(out, value)| *out = *value);
                 }
                 let slot = categories.slot(text.as_ref());
                 slots.fill(0.0);

@@ -26,10 +26,16 @@ impl Moments {
         let rounding = if self.is_inexact { 1e-12 * size } else { 0.0 };
         if deviation > rounding {
             deviation
-        } else if size.is_normal() {
-            (1e-3 * size.min(1.0)).max(1e-6 * size)
         } else {
-            1e-3
+            constant_scale(size)
         }
+    }
+}
+
+pub(super) fn constant_scale(size: f64) -> f64 {
+    if size.is_normal() {
+        (1e-3 * size.min(1.0)).max(1e-6 * size)
+    } else {
+        1e-3
     }
 }

@@ -17,23 +17,49 @@ const HALF_TRUSTED: f64 = 10.0;
 /// For each value of the category in a `column`: its standardised means of the numbers that depend on it most, and
 /// then the logarithm of its spread, relative to the usual one. There are none if no number depends on it. `moments` has
 /// those of each column.
-pub(super) fn fit(dataset: &Dataset, rows: &RawRows, column: usize, categories: &Categories, moments: &[Moments]) -> Result<Vec<Vec<f32>>> {
-    let numbers: Vec<usize> = (0..rows.len).filter(|&at| !rows.is_category[at] && moments[at].squares > 0.0).take(MOST_TRIED).collect();
-    let mut groups = vec![vec![Moments::default(); numbers.len()]; categories.common().len() + categories.rare().len()];
+pub(super) fn fit(
+    dataset: &Dataset,
+    rows: &RawRows,
+    column: usize,
+    categories: &Categories,
+    moments: &[Moments],
+) -> Result<Vec<Vec<f32>>> {
+    let numbers: Vec<usize> = (0..rows.len)
+        .filter(|&at| !rows.is_category[at] && moments[at].squares > 0.0)
+        .take(MOST_TRIED)
+        .collect();
+    let mut groups = vec![
+        vec![Moments::default(); numbers.len()];
+        categories.common().len() + categories.rare().len()
+    ];
     rows.for_each(dataset, |batch, index, values| {
         let values = values.map_err(|fault| batch.sample_error(index, fault))?;
-        if let Some(group) = rows.text(batch, index, column).and_then(|text| categories.position(&text)) {
-            let present = groups[group].iter_mut().zip(&numbers).filter(|(_, at)| !values[**at].is_nan());
-            present.for_each(|(own, &at)| own.add((values[at] - moments[at].mean) / moments[at].scale()));
+        if let Some(group) = rows
+            .text(batch, index, column)
+            .and_then(|text| categories.position(&text))
+        {
+            let present = groups[group]
+                .iter_mut()
+                .zip(&numbers)
+                .filter(|(_, at)| !values[**at].is_nan());
+            present.for_each(|(own, &at)| {
+                own.add((values[at] - moments[at].mean) / moments[at].scale())
+            });
         }
         Ok(())
     })?;
 
     // Each number's variance within the groups, where that of all rows is 1, and the number of groups.
     let within = |number: usize| {
-        let filled = groups.iter().map(|group| group[number]).filter(|own| own.count > 0.0);
+        let filled = groups
+            .iter()
+            .map(|group| group[number])
+            .filter(|own| own.count > 0.0);
         let freedom: f64 = filled.clone().map(|own| own.count - 1.0).sum();
-        (filled.map(|own| own.squares).sum::<f64>() / freedom, freedom)
+        (
+            filled.map(|own| own.squares).sum::<f64>() / freedom,
+            freedom,
+        )
     };
     let variances: Vec<(f64, f64)> = (0..numbers.len()).map(within).collect();
     let depends = |&number: &usize| {
@@ -50,10 +76,19 @@ pub(super) fn fit(dataset: &Dataset, rows: &RawRows, column: usize, categories: 
         if kept.iter().any(|&number| group[number].count < FEWEST_ROWS) {
             return Vec::new();
         }
-        let varied = group.iter().zip(&variances).filter(|(own, (variance, _))| own.count > 1.0 && *variance > 0.0);
-        let ratios = varied.clone().map(|(own, (variance, _))| (own.squares / variance + HALF_TRUSTED) / (own.count - 1.0 + HALF_TRUSTED));
+        let varied = group
+            .iter()
+            .zip(&variances)
+            .filter(|(own, (variance, _))| own.count > 1.0 && *variance > 0.0);
+        let ratios = varied.clone().map(|(own, (variance, _))| {
+            (own.squares / variance + HALF_TRUSTED) / (own.count - 1.0 + HALF_TRUSTED)
+        });
         let spread = 0.5 * ratios.map(f64::ln).sum::<f64>() / varied.count().max(1) as f64;
-        kept.iter().map(|&number| group[number].mean).chain([spread]).map(|value| value as f32).collect()
+        kept.iter()
+            .map(|&number| group[number].mean)
+            .chain([spread])
+            .map(|value| value as f32)
+            .collect()
     };
     Ok(groups.iter().map(profile).collect())
 }

@@ -124,7 +124,8 @@ impl RawRows {
         table.check_length(row)?;
         for (column, (out, &at)) in out.iter_mut().zip(&self.positions).enumerate() {
             *out = if self.is_category[column] {
-                category(row.value(at), self.takes_none[column]).map_err(|rule| table.bad_cell(row, at, rule))?
+                category(row.value(at), self.takes_none[column])
+                    .map_err(|rule| table.bad_cell(row, at, rule))?
             } else {
                 match table.number(row, at, self.usual.as_ref().map(|usual| usual[column])) {
                     Err(_)

@@ -83,7 +83,9 @@ impl VectorSteps {
             pixels: pixels.filter(|scale| scale.is_spanned_by(&extremes)),
             categories: (spellings.into_iter())
                 .map(|(column, counts)| {
-                    let describe = |categories: &Categories| profiles::fit(dataset, &rows, column, categories, &moments);
+                    let describe = |categories: &Categories| {
+                        profiles::fit(dataset, &rows, column, categories, &moments)
+                    };
                     Ok((column, Categories::fit(counts, describe)?))
                 })
                 .collect::<Result<_>>()?,
@@ -201,7 +203,9 @@ impl VectorSteps {
         for (&cell, column) in cells.iter().zip(self.columns.iter()) {
             let fault = |rule| cell::fault(&column.name, &cell.to_string(), rule);
             values.push(match cell {
-                _ if is_category(column) => raw_rows::category(trimmed(cell), takes_none(column)).map_err(fault)?,
+                _ if is_category(column) => {
+                    raw_rows::category(trimmed(cell), takes_none(column)).map_err(fault)?
+                }
                 Cell::Number(value) if value.is_finite() => value.clamp(-MAX_RAW, MAX_RAW),
                 Cell::Number(value) => value,
                 Cell::Text(text) if !cell::is_missing(text) => {
@@ -286,7 +290,10 @@ impl TryFrom<Stored> for VectorSteps {
         let columns = (0..stored.centre.len()).map(|at| {
             let (centre, scale) = (stored.centre[at], stored.scale[at]);
             let (slots, encoding) = match stored.categories.get(&at).cloned() {
-                Some(categories) => (categories.slots() + categories.profile_len(), Encoding::Category(categories)),
+                Some(categories) => (
+                    categories.slots() + categories.profile_len(),
+                    Encoding::Category(categories),
+                ),
                 None => (1, Encoding::Number { centre, scale }),
             };
             end += slots;

@@ -7,7 +7,9 @@ use gross_outliers::{GrossOutliers, sampling_step};
 
 use crate::preprocess::{MAX_RAW, RawRows};
 use crate::sketch::Sketches;
-use crate::{Dataset, EncodedColumn, Encoding, Error, Fault, ImageSize, Preprocessing, Result, limits};
+use crate::{
+    Dataset, EncodedColumn, Encoding, Error, Fault, ImageSize, Preprocessing, Result, limits,
+};
 
 /// Unreadable samples that an error names.
 const NAMED: usize = 20;
@@ -95,7 +97,12 @@ impl Dataset {
             None => RawRows::of_fitted_columns(self)?,
         };
         let bytes = limits::product(&[self.len(), 4 * rows.len.min(128) + 128]);
-        limits::check(self.origin(), "bytes to screen, so fit on fewer of its rows", bytes, limits::MAX_SCREENING_BYTES)?;
+        limits::check(
+            self.origin(),
+            "bytes to screen, so fit on fewer of its rows",
+            bytes,
+            limits::MAX_SCREENING_BYTES,
+        )?;
         let step = sampling_step(self.len(), rows.len);
         let (some, mut held) = (Vec::from_iter((0..self.len()).step_by(step)), Vec::new());
         rows.for_each(&self.select(&some)?, |_, _, values| {

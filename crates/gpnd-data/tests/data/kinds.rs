@@ -170,7 +170,7 @@ fn a_category_may_be_called_average() {
     );
     folder.refuses(
         "a.csv",
-        "grade,x\npoor,1\ngood,2\naverage,3",
+        "grade,x\npoor,1\ngood,2\naverage,1.5",
         "not a sample",
     );
 }

@@ -123,3 +123,102 @@ fn a_workbook_past_the_limit_is_refused_unread() {
         + &"<row><c><v>1</v></c></row>".repeat(3000);
     assert_fails(with_rows(&far_apart), "the limit is 268435456");
 }
+
+fn row(number: u32, cells: &[(char, &str)]) -> String {
+    let cell = |&(column, value): &(char, &str)| match value.parse::<f64>() {
+        Ok(_) => format!(r#"<c r="{column}{number}"><v>{value}</v></c>"#),
+        Err(_) => format!(r#"<c r="{column}{number}" t="str"><v>{value}</v></c>"#),
+    };
+    format!(
+        r#"<row r="{number}">{}</row>"#,
+        cells.iter().map(cell).collect::<String>()
+    )
+}
+
+#[test]
+fn a_merged_cell_fills_its_rows_and_a_remark_beside_the_table_is_passed_over() {
+    let rows = [
+        row(1, &[('B', "machine"), ('C', "heat"), ('D', "flow")]),
+        row(
+            2,
+            &[('B', "mill"), ('C', "1"), ('D', "5"), ('E', "checked")],
+        ),
+        row(3, &[('C', "2"), ('D', "6")]),
+        row(4, &[('A', "new"), ('B', "lathe"), ('C', "3"), ('D', "7")]),
+        row(5, &[('B', "lathe"), ('C', "4"), ('D', "8")]),
+        r#"<row r="9"><c r="H9"><f>SUM(C:C)</f></c></row>"#.into(),
+    ];
+    let xml = format!(
+        r#"<worksheet><sheetData>{}</sheetData><mergeCells><mergeCell ref="B2:B3"/></mergeCells></worksheet>"#,
+        rows.concat()
+    );
+    let table = Folder::new().dataset("a.xlsx", workbook("sheet1.xml", |_| xml.clone().into()));
+    assert_eq!(
+        lines(&table),
+        ["mill,1,5", "mill,2,6", "lathe,3,7", "lathe,4,8"]
+    );
+}
+
+#[test]
+fn formulas_that_a_script_stored_as_zero_are_refused() {
+    let sheet = |result| {
+        with_rows(&format!(
+            "<row><c><v>1</v></c><c><f>A1-1</f><v>0</v></c></row><row><c><v>2</v></c><c><f>A2-1</f><v>{result}</v></c></row>"
+        ))
+    };
+    assert_fails(sheet(0), "line 1 has a formula that was never calculated");
+    assert_eq!(lines(&sheet(1).unwrap()), ["1,0", "2,1"]);
+}
+
+#[test]
+fn packed_text_is_read_and_a_huge_row_or_cell_is_refused() {
+    let folder = Folder::new();
+    let table = folder.dataset("a.CSV.gz", gzip(b"a,b\n1,2\n,\n3,4\n"));
+    assert_eq!(lines(&table), ["1,2", "3,4"]);
+    assert!(table.notes()[0].contains("1 empty rows"));
+    folder.refuses(
+        "b.csv.gz",
+        gzip(&vec![b'1'; 40 << 20]),
+        "line 1 is longer than the limit",
+    );
+    folder.refuses(
+        "c.csv",
+        format!("a,b\n1,2\n3,{}\n", "x".repeat(2 << 20)),
+        "bytes in one cell; the limit is 1048576",
+    );
+}
+
+#[test]
+fn a_name_does_not_overrule_the_contents() {
+    use gpnd_data::ColumnKind::{Counter, Identifier};
+    let uniform = |row: u64, column: u64| gpnd_data::hash::uniform(10 * row + column);
+    let mut loads: Vec<f64> = (0..300).map(|row| 10.0 + 10.0 * uniform(row, 0)).collect();
+    loads.sort_by(f64::total_cmp);
+    let line = |(row, load): (u64, f64)| {
+        let (number, hours) = (row * 7 % 300, 0.25 * row as f64);
+        format!(
+            "{:.3},{load:.4},{hours},{}A,{number} Oak Road,{}\n",
+            25.0 + uniform(row, 1),
+            24_000 + number,
+            ["good", "poor", "average"][(row % 2 + row / 299) as usize]
+        )
+    };
+    let text = "ID,load,hours,code,address,grade\n".to_owned()
+        + &(0..).zip(loads).map(line).collect::<String>();
+    let kinds: Vec<_> = Folder::new()
+        .dataset("a.csv", text)
+        .columns()
+        .iter()
+        .map(|column| column.kind)
+        .collect();
+    assert_eq!(
+        kinds,
+        [Number, Number, Counter, Identifier, Identifier, Category]
+    );
+    assert_eq!(
+        Folder::new()
+            .dataset("a.csv", "grade,a\naverage,3.5\n")
+            .len(),
+        1
+    );
+}

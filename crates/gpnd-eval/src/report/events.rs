@@ -62,7 +62,8 @@ pub(super) fn section(evaluation: &Evaluation) -> Result<Markup> {
             .map(|cause| {
                 let suspects = rows.iter().map(|row| {
                     row.finding.suspects.iter().find(|suspect| {
-                        suspect.title(&model.columns().encoding()[suspect.column].name) == cause.column
+                        suspect.title(&model.columns().encoding()[suspect.column].name)
+                            == cause.column
                     })
                 });
                 let points = suspects.map(|suspect| {

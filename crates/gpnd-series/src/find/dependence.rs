@@ -31,9 +31,18 @@ pub(super) fn is_sorted(series: &[Vec<f64>]) -> bool {
     rises.min(falls) == 0 && rises.max(falls) >= FEWEST_CHANGES
 }
 
+pub(super) fn changes_often(series: &[Vec<f64>]) -> bool {
+    let [rises, falls] = rises_and_falls(series);
+    2 * rises.min(falls) >= FEWEST_CHANGES
+}
+
 /// Whether the `readings` have at most two values.
 pub(super) fn is_flag(readings: &[f64]) -> bool {
-    let mut values: Vec<f64> = readings.iter().copied().filter(|value| !value.is_nan()).collect();
+    let mut values: Vec<f64> = readings
+        .iter()
+        .copied()
+        .filter(|value| !value.is_nan())
+        .collect();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
     values.len() <= 2
@@ -51,8 +60,7 @@ fn rises_and_falls(series: &[Vec<f64>]) -> [usize; 2] {
 /// Whether a reading is plainly nearer to the one before than to those a little further back. In a table
 /// that is only sorted by class, it is not. `None` if the column cannot tell.
 pub(super) fn plainly_follows(series: &[Vec<f64>]) -> Option<bool> {
-    let [rises, falls] = rises_and_falls(series);
-    if 2 * rises.min(falls) < FEWEST_CHANGES || is_flag(&series.concat()) {
+    if !changes_often(series) || is_flag(&series.concat()) {
         return None;
     }
     let (mut nearer, mut further) = (0.0, 0.0);

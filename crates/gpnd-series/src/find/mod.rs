@@ -137,7 +137,9 @@ impl Layout {
             return Ok(None);
         }
         let mut clock = clock;
-        let times = clock.as_mut().map_or(Ok(vec![f64::NAN; data.len()]), |clock| clock.settle(&data))?;
+        let times = clock
+            .as_mut()
+            .map_or(Ok(vec![f64::NAN; data.len()]), |clock| clock.settle(&data))?;
         let by = find_machines(&data, &times)?;
         let data = by.as_ref().map_or(Ok(data.clone()), |name| {
             data.with_kind(name, ColumnKind::Category)
@@ -174,7 +176,10 @@ fn with_meters(mut data: Dataset) -> Result<Dataset> {
             .map(|pair| (pair[1] - pair[0]).abs())
             .collect();
         let usual = gpnd_density::quantile(steps.iter().copied(), 0.5);
-        let even = steps.iter().filter(|&&step| (step - usual).abs() <= 1e-6 * usual).count();
+        let even = steps
+            .iter()
+            .filter(|&&step| (step - usual).abs() <= 1e-6 * usual)
+            .count();
         if 10 * even < 9 * steps.len() && !gpnd_data::names_row_numbers(&column.name) {
             data = data.with_kind(&column.name, ColumnKind::Number)?;
         }
@@ -259,11 +264,22 @@ impl Head {
         if columns.clone().any(|series| dependence::is_sorted(&series)) {
             return false;
         }
-        let votes: Vec<_> = columns.filter_map(|series| Some((dependence::plainly_follows(&series)?, series))).collect();
-        match &votes[..] {
-            // One reading alone, with at most flags beside it, makes a poor table and is likelier a log.
-            [(_, series)] if self.numbers.iter().filter(|readings| !dependence::is_flag(readings)).count() == 1 => dependence::is_correlated(series),
-            _ => 3 * votes.iter().filter(|(follows, _)| *follows).count() >= votes.len().max(1),
+        let votes: Vec<bool> = columns
+            .clone()
+            .filter_map(|series| dependence::plainly_follows(&series))
+            .collect();
+        // One reading alone, or with only flags beside it, makes a poor table and is likelier a log.
+        if self
+            .numbers
+            .iter()
+            .filter(|readings| !dependence::is_flag(readings))
+            .count()
+            <= 1
+        {
+            return columns
+                .filter(|series| dependence::changes_often(series))
+                .any(|series| dependence::is_correlated(&series));
         }
+        4 * votes.iter().filter(|&&follows| follows).count() >= votes.len().max(1)
     }
 }

@@ -96,7 +96,9 @@ impl Source {
         match (self, step) {
             (Self::Level, _) => reading,
             // A fall most of the way to zero is a reset, and any other is a fault.
-            (Self::Rate, Some(step)) if reading >= before.min(0.25 * before) => (reading - before) / step,
+            (Self::Rate, Some(step)) if reading >= before.min(0.25 * before) => {
+                (reading - before) / step
+            }
             (Self::Slot(slot), _) if !reading.is_nan() => f64::from(reading == slot as f64),
             _ => f64::NAN,
         }

@@ -168,7 +168,12 @@ impl Regime {
                     is_rate: channel.source == Source::Rate,
                     value: rounded(channel.centre + in_units(value), in_units(tolerance)),
                     name: None,
-                    expected: channel.centre + if channel.is_constant { 0.0 } else { in_units(value - departure) },
+                    expected: channel.centre
+                        + if channel.is_constant {
+                            0.0
+                        } else {
+                            in_units(value - departure)
+                        },
                     tolerance: in_units(tolerance),
                 }
             };

@@ -93,14 +93,20 @@ pub(super) fn is_quantity(cell: &str) -> bool {
     let in_number = |c: char| c.is_numeric() || c.is_whitespace() || ".,'’．".contains(c);
     let unit = cell[start..].trim_start_matches(in_number);
     // An address has several words after its number.
-    let is_address = unit.split_whitespace().filter(|word| word.starts_with(char::is_uppercase) && word.len() > 1).count() > 1;
+    let is_address = unit
+        .split_whitespace()
+        .filter(|word| word.starts_with(char::is_uppercase) && word.len() > 1)
+        .count()
+        > 1;
     !cell[..start].contains(char::is_alphabetic) && !unit.contains(char::is_numeric) && !is_address
 }
 
 /// Whether a cell is four digits or more, and then capitals, as `24107A` is.
 pub(super) fn is_serial(cell: &str) -> bool {
     let letters = cell.trim_start_matches(|c: char| c.is_ascii_digit());
-    cell.len() >= letters.len() + 4 && !letters.is_empty() && letters.bytes().all(|byte| byte.is_ascii_uppercase())
+    cell.len() >= letters.len() + 4
+        && !letters.is_empty()
+        && letters.bytes().all(|byte| byte.is_ascii_uppercase())
 }
 
 /// Whether a cell is `None`, which among categories is one of them, such as no coating.

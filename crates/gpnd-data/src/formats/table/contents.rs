@@ -171,7 +171,8 @@ impl Contents {
         let are_epochs = 2 * self.epochs > self.filled;
         // Numbers with decimals are measurements, whatever their name, and though the table is sorted by them.
         let are_measured = plain == Number && self.has_fractions && !are_epochs;
-        let is_steady = may_count && self.trend.is_steady() && (!are_measured || self.trend.has_even_steps());
+        let is_steady =
+            may_count && self.trend.is_steady() && (!are_measured || self.trend.has_even_steps());
         match plain {
             _ if label.is_some() => ColumnKind::Label,
             Time => Time,
@@ -192,7 +193,11 @@ impl Contents {
             // Like a lot, a month that is over does not come again, and the next would be novel.
             _ if headings::is_period_name(name) && self.never_returns() => Identifier,
             Category if headings::is_remark_name(name) => Remarks,
-            Category if headings::group_rank(name).is_some() && !self.has_at_most(FEW_VALUES) && !self.takes_turns() => {
+            Category
+                if headings::group_rank(name).is_some()
+                    && !self.has_at_most(FEW_VALUES)
+                    && !self.takes_turns() =>
+            {
                 Identifier
             }
             _ => self.unnamed_kind(),

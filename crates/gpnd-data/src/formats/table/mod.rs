@@ -95,12 +95,15 @@ pub(super) fn open_sheet(path: &Path, name: Option<&str>) -> Result<Sheet> {
 }
 
 pub(super) fn has_table_extension(path: &Path) -> bool {
-    ["csv", "tsv", "txt", "parquet", "pq", "xlsx", "xlsm"].contains(&&*format_of(path)) }
+    ["csv", "tsv", "txt", "parquet", "pq", "xlsx", "xlsm"].contains(&&*format_of(path))
+}
 
 /// The extension, which for packed text is the one before `.gz`.
 fn format_of(path: &Path) -> String {
     match super::extension(path) {
-        outer if outer == "gz" => Some(super::extension(&path.with_extension(""))).filter(|inner| ["csv", "tsv", "txt"].contains(&&**inner)).unwrap_or(outer),
+        outer if outer == "gz" => Some(super::extension(&path.with_extension("")))
+            .filter(|inner| ["csv", "tsv", "txt"].contains(&&**inner))
+            .unwrap_or(outer),
         outer => outer,
     }
 }
@@ -114,7 +117,12 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
         for (_, column, cells) in &mut candidates {
             cells.push_field(&row.text(*column));
         }
-        limits::check(path.display(), "bytes in one cell", row.longest_cell(), limits::MAX_CELL_BYTES)?;
+        limits::check(
+            path.display(),
+            "bytes in one cell",
+            row.longest_cell(),
+            limits::MAX_CELL_BYTES,
+        )?;
         empty_rows += u64::from(row.empty_rows_before) * u64::from(survey.len > 0);
         survey.add(row);
         limits::check(path.display(), "rows", survey.len, limits::MAX_SAMPLES)?;
@@ -122,7 +130,9 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
     survey.refuse_totals(path)?;
 
     let kind = |column| match survey.kind(column, header.heading(column)) {
-        kind if kind.is_fitted() && sheet.row_names.contains(&header.name(column)) => ColumnKind::Identifier,
+        kind if kind.is_fitted() && sheet.row_names.contains(&header.name(column)) => {
+            ColumnKind::Identifier
+        }
         kind => kind,
     };
     let kinds: Vec<_> = (0..header.width).map(kind).collect();
@@ -133,7 +143,9 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
     };
     let mut notes = sheet.notes.clone();
     if empty_rows > 0 {
-        notes.push(format!("passed over {empty_rows} empty rows, so a row's id counts only the others"));
+        notes.push(format!(
+            "passed over {empty_rows} empty rows, so a row's id counts only the others"
+        ));
     }
     if mark_is_assumed && sheet.separator == Some(b'\t') {
         notes.push("the points in numbers such as 1.005 are taken as decimal points".into());

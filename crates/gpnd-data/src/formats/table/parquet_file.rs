@@ -33,13 +33,23 @@ pub(super) fn open(path: &Path) -> Result<Sheet> {
     for (position, column) in columns.iter().enumerate() {
         let parts = column.path().parts();
         let name = parts.first().map_or("", |name| trim(name));
-        let meaning = durations.get(column.name()).map_or(Meaning::of(column), |&steps| Meaning::Duration(steps));
+        let meaning = durations
+            .get(column.name())
+            .map_or(Meaning::of(column), |&steps| Meaning::Duration(steps));
         if parts.len() == 1 && column.max_rep_level() == 0 {
-            read.push(Column { position, meaning, list: None });
+            read.push(Column {
+                position,
+                meaning,
+                list: None,
+            });
             names.push(name.to_owned());
         } else if let Some(len) = guarded(path, || vector_len(&file, position))? {
             limits::check(&origin, "columns", names.len() + len, MAX_VECTOR_LEN)?;
-            read.push(Column { position, meaning, list: Some((name.to_owned(), len)) });
+            read.push(Column {
+                position,
+                meaning,
+                list: Some((name.to_owned(), len)),
+            });
             names.extend((0..len).map(|at| format!("{name}[{at}]")));
         } else {
             nested.push(name.to_owned());
@@ -92,19 +102,39 @@ fn damage() -> ParquetError {
 
 /// The length of the lists in a column, if it holds floats and its first lists are equally long.
 fn vector_len(file: &SerializedFileReader<File>, position: usize) -> ParquetResult<Option<usize>> {
-    let column = file.metadata().file_metadata().schema_descr().column(position);
-    if column.max_rep_level() != 1 || column.path().parts().len() > 3 || file.num_row_groups() == 0 {
+    let column = file
+        .metadata()
+        .file_metadata()
+        .schema_descr()
+        .column(position);
+    if column.max_rep_level() != 1 || column.path().parts().len() > 3 || file.num_row_groups() == 0
+    {
         return Ok(None);
     }
     let (mut levels, mut repeats) = (Vec::new(), Vec::new());
     match file.get_row_group(0)?.get_column_reader(position)? {
-        ColumnReader::FloatColumnReader(mut reader) => reader.read_records(SNIFFED_ROWS, Some(&mut levels), Some(&mut repeats), &mut Vec::new())?,
-        ColumnReader::DoubleColumnReader(mut reader) => reader.read_records(SNIFFED_ROWS, Some(&mut levels), Some(&mut repeats), &mut Vec::new())?,
+        ColumnReader::FloatColumnReader(mut reader) => reader.read_records(
+            SNIFFED_ROWS,
+            Some(&mut levels),
+            Some(&mut repeats),
+            &mut Vec::new(),
+        )?,
+        ColumnReader::DoubleColumnReader(mut reader) => reader.read_records(
+            SNIFFED_ROWS,
+            Some(&mut levels),
+            Some(&mut repeats),
+            &mut Vec::new(),
+        )?,
         _ => return Ok(None),
     };
     // A missing list has one entry.
-    let mut lengths = repeats.chunk_by(|_, &repeat| repeat > 0).map(<[_]>::len).filter(|&len| len > 1);
-    Ok(lengths.next().filter(|&first| lengths.all(|len| len == first)))
+    let mut lengths = repeats
+        .chunk_by(|_, &repeat| repeat > 0)
+        .map(<[_]>::len)
+        .filter(|&len| len > 1);
+    Ok(lengths
+        .next()
+        .filter(|&first| lengths.all(|len| len == first)))
 }
 
 /// A column that is read.
@@ -135,7 +165,10 @@ impl Chunks {
                 return Ok(None);
             }
             let group = self.file.get_row_group(self.next_group)?;
-            let readers = self.columns.iter().map(|column| group.get_column_reader(column.position));
+            let readers = self
+                .columns
+                .iter()
+                .map(|column| group.get_column_reader(column.position));
             self.readers = readers.collect::<ParquetResult<_>>()?;
             self.rows_left = group.metadata().num_rows().try_into()?;
             self.next_group += 1;
@@ -145,7 +178,12 @@ impl Chunks {
         let mut rows: Vec<_> = (1..=len as u64).map(new_row).collect();
         let schema = self.file.metadata().file_metadata().schema_descr();
         for (reader, column) in self.readers.iter_mut().zip(&self.columns) {
-            append_column(reader, column, schema.column(column.position).max_def_level(), &mut rows)?;
+            append_column(
+                reader,
+                column,
+                schema.column(column.position).max_def_level(),
+                &mut rows,
+            )?;
         }
         self.rows_left -= len;
         self.line += len as u64;
@@ -166,8 +204,12 @@ fn append_column(
         BoolColumnReader(reader) => append(reader, column, present, rows, |&value, row| {
             row.push(Value::Text(if value { "true" } else { "false" }));
         }),
-        FloatColumnReader(reader) => append(reader, column, present, rows, |&value, row| row.push(single(value))),
-        DoubleColumnReader(reader) => append(reader, column, present, rows, |&value, row| row.push(double(value))),
+        FloatColumnReader(reader) => append(reader, column, present, rows, |&value, row| {
+            row.push(single(value))
+        }),
+        DoubleColumnReader(reader) => append(reader, column, present, rows, |&value, row| {
+            row.push(double(value))
+        }),
         Int32ColumnReader(reader) => append(reader, column, present, rows, |&value, row| {
             meaning.push_integer(value.into(), 32, row);
         }),
@@ -180,9 +222,11 @@ fn append_column(
         ByteArrayColumnReader(reader) => append(reader, column, present, rows, |value, row| {
             meaning.push_bytes(value.data(), row);
         }),
-        FixedLenByteArrayColumnReader(reader) => append(reader, column, present, rows, |value, row| {
-            meaning.push_bytes(value.data(), row);
-        }),
+        FixedLenByteArrayColumnReader(reader) => {
+            append(reader, column, present, rows, |value, row| {
+                meaning.push_bytes(value.data(), row);
+            })
+        }
     }
 }
 
@@ -194,7 +238,12 @@ fn append<T: DataType>(
     push: impl Fn(&T::T, &mut Row),
 ) -> ParquetResult<()> {
     let (mut levels, mut repeats, mut values) = (Vec::new(), Vec::new(), Vec::new());
-    let (found, ..) = reader.read_records(rows.len(), Some(&mut levels), Some(&mut repeats), &mut values)?;
+    let (found, ..) = reader.read_records(
+        rows.len(),
+        Some(&mut levels),
+        Some(&mut repeats),
+        &mut values,
+    )?;
     if found != rows.len() {
         return Err(damage());
     }
@@ -202,18 +251,34 @@ fn append<T: DataType>(
     let wanted = column.list.as_ref().map_or(1, |&(_, len)| len);
     for row in rows {
         // A column without lists has no repeats, and one that cannot be null no levels.
-        let len = 1 + repeats.iter().skip(entry + 1).take_while(|&&repeat| repeat > 0).count();
+        let len = 1 + repeats
+            .iter()
+            .skip(entry + 1)
+            .take_while(|&&repeat| repeat > 0)
+            .count();
         let is_present = |entry: usize| levels.get(entry).is_none_or(|&level| level == present);
         for at in 0..len.max(wanted) {
-            let value = (at < len && is_present(entry + at)).then(|| values.next().ok_or_else(damage));
+            let value =
+                (at < len && is_present(entry + at)).then(|| values.next().ok_or_else(damage));
             match value.transpose()? {
                 _ if at >= wanted => {}
                 Some(value) => push(value, row),
                 None => row.push(Value::EMPTY),
             }
         }
-        if let Some((name, _)) = column.list.as_ref().filter(|_| len != wanted && (len > 1 || is_present(entry))) {
-            row.fault = Some(cell::fault(name, &format!("{len} values"), "but its first rows have another number").into());
+        if let Some((name, _)) = column
+            .list
+            .as_ref()
+            .filter(|_| len != wanted && (len > 1 || is_present(entry)))
+        {
+            row.fault = Some(
+                cell::fault(
+                    name,
+                    &format!("{len} values"),
+                    "but its first rows have another number",
+                )
+                .into(),
+            );
         }
         entry += len;
     }

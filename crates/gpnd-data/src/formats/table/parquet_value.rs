@@ -83,7 +83,9 @@ impl Meaning {
                 row.push(decimal(&BigInt::from_signed_bytes_be(bytes), scale));
             }
             // One byte more than a cell may have is enough to refuse it.
-            _ if bytes.len() > MAX_CELL_BYTES => row.push(Value::Text(&"?".repeat(MAX_CELL_BYTES + 1))),
+            _ if bytes.len() > MAX_CELL_BYTES => {
+                row.push(Value::Text(&"?".repeat(MAX_CELL_BYTES + 1)))
+            }
             (Self::Uuid, _) => {
                 let digits = bytes.iter().enumerate().map(|(at, byte)| match at {
                     4 | 6 | 8 | 10 => format!("-{byte:02x}"),

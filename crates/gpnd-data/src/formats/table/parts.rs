@@ -62,8 +62,12 @@ pub(crate) fn open_parts(root: &Path, files: &[PathBuf]) -> Result<Sheet> {
     let (names, key_names) = first.unwrap_or_default();
     let has_points = parts.iter().all(|part| part.sheet.has_points);
     let separator = parts.iter().find_map(|part| part.sheet.separator);
-    let row_names = parts.iter().flat_map(|part| part.sheet.row_names.clone()).collect();
-    let rows = move || -> Result<Rows> { Ok(Box::new(parts.clone().into_iter().flat_map(rows_of))) };
+    let row_names = parts
+        .iter()
+        .flat_map(|part| part.sheet.row_names.clone())
+        .collect();
+    let rows =
+        move || -> Result<Rows> { Ok(Box::new(parts.clone().into_iter().flat_map(rows_of))) };
     let mut sheet = Sheet::with_schema(&[names, key_names].concat(), rows);
     (sheet.has_points, sheet.separator, sheet.files) = (has_points, separator, files.to_vec());
     sheet.row_names = row_names;
@@ -78,8 +82,11 @@ fn rows_of(part: Arc<Part>) -> Rows {
     Box::new(rows.map(move |row| {
         let row = row?;
         let mut arranged = Row::with_capacity(row.line, part.positions.len() + part.keys.len(), 0);
-        arranged.fault = row.fault.clone().or(part.header.check_length(&row).err().map(Box::new));
- arranged.empty_rows_before = row.empty_rows_before;
+        arranged.fault = row
+            .fault
+            .clone()
+            .or(part.header.check_length(&row).err().map(Box::new));
+        arranged.empty_rows_before = row.empty_rows_before;
         part.positions
             .iter()
             .for_each(|&at| arranged.push(row.value(at)));

@@ -150,7 +150,13 @@ impl Row {
 
     /// The bytes in its longest cell.
     pub(crate) fn longest_cell(&self) -> usize {
-        let lengths = self.cells.iter().map(|cell| if let Stored::Text(span) = cell { span.len() } else { 0 });
+        let lengths = self.cells.iter().map(|cell| {
+            if let Stored::Text(span) = cell {
+                span.len()
+            } else {
+                0
+            }
+        });
         lengths.max().unwrap_or(0)
     }
 

@@ -19,7 +19,12 @@ pub(super) struct Survey {
 
 impl Survey {
     pub fn new(sheet: &Sheet, header: &Header) -> Self {
-        let contents = |column| Contents::new(sheet.holds_text.get(column) != Some(&true), header.heading(column));
+        let contents = |column| {
+            Contents::new(
+                sheet.holds_text.get(column) != Some(&true),
+                header.heading(column),
+            )
+        };
         Self {
             columns: (0..header.width).map(contents).collect(),
             ..Self::default()
@@ -75,7 +80,11 @@ impl Survey {
     }
 
     fn ends_with_means(&self) -> bool {
-        let votes: Vec<bool> = self.columns.iter().filter_map(|column| column.trend.ends_at_its_mean()).collect();
+        let votes: Vec<bool> = self
+            .columns
+            .iter()
+            .filter_map(|column| column.trend.ends_at_its_mean())
+            .collect();
         self.len > 2 && 2 * votes.iter().filter(|&&is_mean| is_mean).count() > votes.len()
     }
 
@@ -84,7 +93,12 @@ impl Survey {
         let mut cells = self.last.texts().zip(&self.columns);
         match cells.find(|(text, _)| !text.is_empty()) {
             Some((text, column)) if column.repeats(&text) => Ok(()),
-            Some((text, _)) if ["mean", "average"].contains(&&*text.to_lowercase()) && !self.ends_with_means() => Ok(()),
+            Some((text, _))
+                if ["mean", "average"].contains(&&*text.to_lowercase())
+                    && !self.ends_with_means() =>
+            {
+                Ok(())
+            }
             _ => refuse_totals(path, &self.last),
         }
     }

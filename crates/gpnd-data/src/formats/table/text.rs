@@ -27,7 +27,11 @@ impl Lines {
     fn open(path: &Path, separator: u8, width: Option<usize>) -> Result<Self> {
         let file = File::open(path).map_err(Error::io(path))?;
         let is_packed = super::super::extension(path) == "gz";
-        let bytes: Box<dyn Read + Send> = if is_packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let bytes: Box<dyn Read + Send> = if is_packed {
+            Box::new(MultiGzDecoder::new(file))
+        } else {
+            Box::new(file)
+        };
         let text = DecodeReaderBytes::new(bytes);
         let text: Box<dyn Read + Send> = Box::new(LineFeeds {
             text: text.chain(&b"\n"[..]),
@@ -52,10 +56,17 @@ impl Lines {
         let mut empty_rows = 0;
         loop {
             self.reader.get_mut().set_limit(MAX_ROW_BYTES as u64);
-            let has_row = self.reader.read_byte_record(&mut self.record).map_err(failed)?;
+            let has_row = self
+                .reader
+                .read_byte_record(&mut self.record)
+                .map_err(failed)?;
             if self.reader.get_ref().limit() == 0 {
                 let line = self.record.position().map_or(1, |start| start.line());
-                return Err(Error::at_line(&self.path, line, &format!("is longer than the limit of {MAX_ROW_BYTES} bytes for a row")));
+                return Err(Error::at_line(
+                    &self.path,
+                    line,
+                    &format!("is longer than the limit of {MAX_ROW_BYTES} bytes for a row"),
+                ));
             }
             if !has_row {
                 return Ok(None);

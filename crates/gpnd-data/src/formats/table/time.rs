@@ -155,8 +155,13 @@ fn offset(zone: &str) -> Option<f64> {
 
 /// A Unix time in any unit, or digits such as 20240301100000, in seconds. Any other number stays as it is.
 pub(super) fn of_number(value: f64) -> f64 {
-    let digits = (1.9e13..2.2e13).contains(&value).then(|| NaiveDateTime::parse_from_str(&value.to_string(), "%Y%m%d%H%M%S").ok());
-    digits.flatten().and_then(since_1970).unwrap_or(value / epoch_unit(value).unwrap_or(1.0))
+    let digits = (1.9e13..2.2e13)
+        .contains(&value)
+        .then(|| NaiveDateTime::parse_from_str(&value.to_string(), "%Y%m%d%H%M%S").ok());
+    digits
+        .flatten()
+        .and_then(since_1970)
+        .unwrap_or(value / epoch_unit(value).unwrap_or(1.0))
 }
 
 /// How many units of a timestamp make a second, if it is one from 2001 to 2065.

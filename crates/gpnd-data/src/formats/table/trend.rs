@@ -47,7 +47,8 @@ impl Trend {
     pub fn ends_at_its_mean(&self) -> Option<bool> {
         let ([_, sum, _, squares, _], count) = (self.sums, self.count as f64);
         let deviation = (squares / count - (sum / count).powi(2)).sqrt();
-        (deviation > 0.0).then(|| (self.last - self.first[1] - sum / count).abs() <= 0.1 * deviation)
+        (deviation > 0.0)
+            .then(|| (self.last - self.first[1] - sum / count).abs() <= 0.1 * deviation)
     }
 
     /// Whether its steps are alike. Those between sorted measurements are exponential, with a mean square of twice

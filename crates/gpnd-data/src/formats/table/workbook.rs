@@ -41,7 +41,10 @@ impl Line {
     fn padded(&self, span: Range<usize>) -> Row {
         let mut row = Row::with_capacity(self.cells.line, span.len(), 0);
         let mut filled = self.columns.iter().enumerate().peekable();
-        while filled.next_if(|&(_, &filled)| filled < span.start).is_some() {}
+        while filled
+            .next_if(|&(_, &filled)| filled < span.start)
+            .is_some()
+        {}
         for column in span {
             let found = filled.next_if(|&(_, &filled)| filled == column);
             row.push(found.map_or(Value::EMPTY, |(at, _)| self.cells.value(at)));
@@ -82,11 +85,16 @@ pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Sheet> {
         Error::format(path, reason)
     })?;
     let span = table_span(&grid.lines);
-    if let Some(&(line, _)) = grid.uncalculated.iter().find(|(_, column)| span.contains(column)) {
+    if let Some(&(line, _)) = grid
+        .uncalculated
+        .iter()
+        .find(|(_, column)| span.contains(column))
+    {
         let fault = "has a formula that was never calculated; open the workbook in a spreadsheet program and save it";
         return Err(Error::at_line(path, line, fault));
     }
-    grid.lines.retain(|line| line.columns.iter().any(|column| span.contains(column)));
+    grid.lines
+        .retain(|line| line.columns.iter().any(|column| span.contains(column)));
     let (lines, has_points): (Arc<[Line]>, _) = (grid.lines.into(), grid.has_points);
     let mut sheet = Sheet::new(move || {
         let (lines, span) = (lines.clone(), span.clone());
@@ -107,10 +115,19 @@ pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Sheet> {
 /// its widest rows fills, or that many rows fill.
 fn table_span(lines: &[Line]) -> Range<usize> {
     let mut counts = BTreeMap::<usize, usize>::new();
-    lines.iter().flat_map(|line| &line.columns).for_each(|&column| *counts.entry(column).or_default() += 1);
+    lines
+        .iter()
+        .flat_map(|line| &line.columns)
+        .for_each(|&column| *counts.entry(column).or_default() += 1);
     let usual = commonest(lines.iter().map(|line| line.columns.len()));
-    let header = lines.iter().find(|line| line.columns.len() >= usual).map_or(&[][..], |line| &line.columns);
-    let busy = counts.iter().filter(|(_, count)| 2 * **count > lines.len()).map(|(column, _)| column);
+    let header = lines
+        .iter()
+        .find(|line| line.columns.len() >= usual)
+        .map_or(&[][..], |line| &line.columns);
+    let busy = counts
+        .iter()
+        .filter(|(_, count)| 2 * **count > lines.len())
+        .map(|(column, _)| column);
     let columns = || header.iter().chain(busy.clone()).copied();
     columns().min().unwrap_or(0)..columns().max().unwrap_or(0) + 1
 }
@@ -145,11 +162,19 @@ fn check_archive(path: &Path) -> Result<bool> {
             return Err(damaged(path)("a part is longer than it claims"));
         }
     }
-    let settings = archive.by_name("xl/workbook.xml").ok().and_then(|part| io::read_to_string(part).ok());
+    let settings = archive
+        .by_name("xl/workbook.xml")
+        .ok()
+        .and_then(|part| io::read_to_string(part).ok());
     Ok(settings.is_some_and(|settings| settings.contains("fullCalcOnLoad=\"1\"")))
 }
 
-fn read(path: &Path, workbook: &mut Workbook, name: &str, awaits_calculation: bool) -> Result<Grid> {
+fn read(
+    path: &Path,
+    workbook: &mut Workbook,
+    name: &str,
+    awaits_calculation: bool,
+) -> Result<Grid> {
     let failed = damaged::<XlsxError>(path);
     let merged = workbook.merge_cells_by_sheet_name(name).map_err(&failed)?;
     let (mut uncalculated, mut has_results) = (Vec::new(), false);
@@ -159,11 +184,16 @@ fn read(path: &Path, workbook: &mut Workbook, name: &str, awaits_calculation: bo
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(&failed)? {
         let (line, column) = (u64::from(cell.pos.0) + 1, cell.pos.1 as usize);
         let is_empty = cell.value == DataRef::Empty;
-        let lacks_result = cell.formula.is_some() && (is_empty || (awaits_calculation && cell.value == DataRef::Float(0.0)));
+        let lacks_result = cell.formula.is_some()
+            && (is_empty || (awaits_calculation && cell.value == DataRef::Float(0.0)));
         has_results |= cell.formula.is_some() && !lacks_result;
         uncalculated.extend(lacks_result.then_some((line, column, is_empty)));
         has_points |= matches!(cell.value, DataRef::Float(value) if value.fract() != 0.0);
-        let value = if lacks_result { Value::number(0.0) } else { value(&cell.value, &mut time) };
+        let value = if lacks_result {
+            Value::number(0.0)
+        } else {
+            value(&cell.value, &mut time)
+        };
         match value {
             Value::Text("") => continue,
             Value::Text(text) => text_bytes += text.len() as u128,
@@ -187,10 +217,21 @@ fn read(path: &Path, workbook: &mut Workbook, name: &str, awaits_calculation: bo
     uncalculated.retain(|&(.., is_empty)| is_empty || !has_results);
     let mut filled = 0;
     for range in merged.iter().filter(|range| range.start.1 == range.end.1) {
-        filled += fill_down(&mut lines, u64::from(range.start.0) + 1..=u64::from(range.end.0) + 1, range.start.1 as usize);
+        filled += fill_down(
+            &mut lines,
+            u64::from(range.start.0) + 1..=u64::from(range.end.0) + 1,
+            range.start.1 as usize,
+        );
         check_bytes(path, text_bytes + filled)?;
     }
-    Ok(Grid { lines, has_points, uncalculated: uncalculated.into_iter().map(|(line, column, _)| (line, column)).collect() })
+    Ok(Grid {
+        lines,
+        has_points,
+        uncalculated: uncalculated
+            .into_iter()
+            .map(|(line, column, _)| (line, column))
+            .collect(),
+    })
 }
 
 /// Gives the value of a cell that is merged down some lines to each of them. Returns about how many bytes that takes.
@@ -200,16 +241,29 @@ fn fill_down(lines: &mut [Line], numbers: RangeInclusive<u64>, column: usize) ->
     let Some((top, below)) = lines[first..end.max(first)].split_first_mut() else {
         return 0;
     };
-    let Some(value) = top.columns.binary_search(&column).ok().map(|at| top.cells.value(at)) else {
+    let Some(value) = top
+        .columns
+        .binary_search(&column)
+        .ok()
+        .map(|at| top.cells.value(at))
+    else {
         return 0;
     };
     let bytes = below.len() as u128 * (value.text().len() as u128 + 8);
-    for line in below.iter_mut().filter(|_| bytes <= MAX_WORKBOOK_BYTES as u128) {
+    for line in below
+        .iter_mut()
+        .filter(|_| bytes <= MAX_WORKBOOK_BYTES as u128)
+    {
         if let Err(place) = line.columns.binary_search(&column) {
             let old = std::mem::take(&mut line.cells);
             line.cells.line = old.line;
             let values = (0..old.len()).map(|at| old.value(at));
-            values.clone().take(place).chain([value]).chain(values.skip(place)).for_each(|value| line.cells.push(value));
+            values
+                .clone()
+                .take(place)
+                .chain([value])
+                .chain(values.skip(place))
+                .for_each(|value| line.cells.push(value));
             line.columns.insert(place, column);
         }
     }
