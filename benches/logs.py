@@ -13,7 +13,6 @@ column `time`, and `anomaly` marks the faults in the second.
 import io
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import Ridge
 from sklearn.metrics import average_precision_score, pairwise_distances_argmin_min, roc_auc_score
-from tables import GPND, MODEL, SCRATCH, print_table
+from tables import GPND, MODEL, SCRATCH, print_table, timed
 
 # Normal rows this soon after a fault are no false alarms, since the machine is still settling.
 SETTLING = 256
@@ -88,7 +87,9 @@ def accuracy(folder: str, *options: str) -> None:
         is_calm = np.convolve(is_fault, np.ones(SETTLING + 1))[: len(test)] == 0
         return [results.novel[is_calm].mean(), *ranking(is_fault, results.score.to_numpy())]
 
-    rows = ((name, [np.nanmedian(each[:, 0]), *np.nanmean(each[:, 1:], 0)]) for name, each in by_family(folder, measure))
+    rows = (
+        (name, [np.nanmedian(each[:, 0]), *np.nanmean(each[:, 1:], 0)]) for name, each in by_family(folder, measure)
+    )
     print_table("Family | False alarms | Faults found | AUROC | AUPRC | VUS-PR", rows, shares=2)
 
 
@@ -122,22 +123,19 @@ def peers(folder: str) -> None:
 
 
 def cost() -> None:
-    """Linux only. GNU time measures the memory, since a child of this script starts with its size."""
-    rng, count, peak = np.random.default_rng(0), 1_000_000, Path(SCRATCH.name, "peak")
+    rng, count = np.random.default_rng(0), 1_000_000
     causes = pd.DataFrame(rng.normal(size=(count, 8))).ewm(alpha=0.05).mean().to_numpy()
-    log = pd.DataFrame((causes @ rng.normal(size=(8, 40)) + 0.1 * rng.normal(size=(count, 40))).round(3)).add_prefix("x")
+    log = pd.DataFrame((causes @ rng.normal(size=(8, 40)) + 0.1 * rng.normal(size=(count, 40))).round(3)).add_prefix(
+        "x"
+    )
     log["time"] = pd.date_range("2024-01-01", periods=count, freq="min")
     log.to_parquet(parquet := Path(SCRATCH.name, "log.parquet"))
     log.to_csv(csv := Path(SCRATCH.name, "log.csv"), index=False)
     print("| File | Command | Time | Processor time | Peak memory | Model |\n|---|---|---|---|---|---|")
     for file, options in [(csv, []), (parquet, []), (parquet, ["--window", "1000"])]:
-        for command in [["fit", file, "-o", MODEL, *options], ["score", MODEL, file]]:
-            start, timed = time.perf_counter(), ["time", "-f", "%U %S %M", "-o", peak, GPND, *command, "--quiet"]
-            subprocess.run(list(map(str, timed)), stdout=subprocess.DEVNULL, check=True)
-            seconds, (user, system, kibibytes) = time.perf_counter() - start, map(float, peak.read_text().split())
-            sizes = f"{kibibytes * 1024 / 1e6:.0f} MB | {MODEL.stat().st_size / 1e6:.1f} MB"
-            name = " ".join([file.suffix[1:], *options])
-            print(f"| {name} | `{command[0]}` | {seconds:.1f} s | {user + system:.1f} s | {sizes} |", flush=True)
+        name = " ".join([file.suffix[1:], *options])
+        print(f"| {name} | `fit` | {timed('fit', file, '-o', MODEL, *options)} |")
+        print(f"| {name} | `score` | {timed('score', MODEL, file)} |", flush=True)
 
 
 if __name__ == "__main__":

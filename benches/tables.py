@@ -3,6 +3,7 @@
 Run `cargo build --release`, then one of these. The environment variable GPND names another program.
 
     python3 benches/tables.py accuracy FOLDER     .npz files with rows X and labels y, 1 for a fault
+    python3 benches/tables.py given-splits FOLDER .npz files with `train`, `test` and `test_labels`
     python3 benches/tables.py few-rows FOLDER
     python3 benches/tables.py reasons FOLDER [TABLE.csv ...]
     python3 benches/tables.py objects FILE.npz    COIL-100's `images` and `labels`
@@ -55,9 +56,20 @@ def neighbours(training: Rows, test: Rows) -> Rows:
     return index.kneighbors((test - centre) / scale)[0][:, -1]
 
 
-def compare(training: Rows, normal: Rows, faults: Rows, forest: bool = True) -> list[float]:
+def timed(*command: object) -> str:
+    """Cells for a command's time, processor time, peak memory and model. Linux only: GNU time measures the
+    memory, since a child of this script starts with its size."""
+    start, peak = time.perf_counter(), Path(SCRATCH.name, "peak")
+    line = ["time", "-f", "%U %S %M", "-o", peak, GPND, *command, "--quiet"]
+    subprocess.run(list(map(str, line)), stdout=subprocess.DEVNULL, check=True)
+    seconds, (user, system, kibibytes) = (time.perf_counter() - start, map(float, peak.read_text().split()))
+    sizes = f"{kibibytes * 1024 / 1e6:.0f} MB | {MODEL.stat().st_size / 1e6:.1f} MB"
+    return f"{seconds:.1f} s | {user + system:.1f} s | {sizes}"
+
+
+def compare(training: Rows, normal: Rows, faults: Rows, *, forest: bool = True) -> list[float]:
     """The default's false alarms, and then the AUROC of it, of neighbours and of an isolation forest."""
-    test, is_fault = np.concatenate([normal, faults]), np.arange(len(normal) + len(faults)) >= len(normal)
+    test, is_fault = (np.concatenate([normal, faults]), np.arange(len(normal) + len(faults)) >= len(normal))
     fit(training)
     verdicts = score(test)
     scores = [verdicts.score, neighbours(training, test)]
@@ -106,6 +118,15 @@ def accuracy(folder: str) -> None:
     print_table(header, map(row, files(folder)))
 
 
+def given_splits(folder: str) -> None:
+    def row(file: Path) -> tuple[str, list[float]]:
+        data = np.load(file)
+        test = [data["test"][data["test_labels"] == label].astype(float) for label in (0, 1)]
+        return file.stem, compare(data["train"].astype(float), *test)
+
+    print_table("Set | False alarms | Default | Neighbours | Forest", map(row, files(folder)))
+
+
 def few_rows(folder: str) -> None:
     def row(count: int) -> tuple[int, Any]:
         chosen = (split for file in files(folder) for split in splits(file, 2) if len(split[0]) >= count)
@@ -117,7 +138,7 @@ def few_rows(folder: str) -> None:
 
 def objects(file: str) -> None:
     data = np.load(file)
-    vectors, labels = data["images"].reshape(len(data["labels"]), -1).astype(float), data["labels"]
+    vectors, labels = (data["images"].reshape(len(data["labels"]), -1).astype(float), data["labels"])
 
     def row(label: int) -> tuple[int, list[float]]:
         rng = np.random.default_rng(label)
@@ -133,7 +154,7 @@ def reasons(folder: str, *sheets: str) -> None:
         rng, numbers = np.random.default_rng(0), training.select_dtypes("number")
         varied = numbers.columns[numbers.nunique() > 2]
         normal = normal.dropna(subset=varied)[:200].reset_index(drop=True).astype(dict.fromkeys(varied, float))
-        columns, signs = rng.choice(varied, len(normal)), rng.choice([-1, 1], len(normal))
+        columns, signs = (rng.choice(varied, len(normal)), rng.choice([-1, 1], len(normal)))
         figures = []
         for deviations in [3, 6]:
             spoiled = normal.copy()
@@ -156,24 +177,21 @@ def reasons(folder: str, *sheets: str) -> None:
 
 
 def cost() -> None:
-    """Linux only. GNU time measures the memory, since a child of this script starts with its size."""
-    rng, table, peak = np.random.default_rng(0), Path(SCRATCH.name, "table.csv"), Path(SCRATCH.name, "peak")
-    mixing = rng.normal(size=(5, 20))
-    print("| Rows | Command | Time | Processor time | Peak memory | Model |\n|---|---|---|---|---|---|")
-    for count in [100_000, 1_000_000]:
-        rows = rng.normal(size=(count, 5)) @ mixing + 0.3 * rng.normal(size=(count, 20))
-        np.savetxt(table, rows, "%.4f", ",", header=",".join(f"x{at}" for at in range(20)), comments="")
-        for command in [["fit", table, "-o", MODEL], ["score", MODEL, table]]:
-            start, timed = time.perf_counter(), ["time", "-f", "%U %S %M", "-o", peak, GPND, *command, "--quiet"]
-            subprocess.run(list(map(str, timed)), stdout=subprocess.DEVNULL, check=True)
-            seconds, (user, system, kibibytes) = time.perf_counter() - start, map(float, peak.read_text().split())
-            sizes = f"{kibibytes * 1024 / 1e6:.0f} MB | {MODEL.stat().st_size / 1e6:.1f} MB"
-            print(f"| {count:,} | `{command[0]}` | {seconds:.1f} s | {user + system:.1f} s | {sizes} |", flush=True)
+    rng, table = np.random.default_rng(0), Path(SCRATCH.name, "table.csv")
+    print("| Table | Command | Time | Processor time | Peak memory | Model |\n|---|---|---|---|---|---|")
+    shapes = [(100_000, 20, 0), (1_000_000, 20, 0), (2000, 200, 0), (2000, 200, 0.5), (20, 10_000, 0), (20, 100_000, 0)]
+    for count, width, empty in shapes:
+        rows = rng.normal(size=(count, 5)) @ rng.normal(size=(5, width)) + 0.3 * rng.normal(size=(count, width))
+        rows[rng.random(rows.shape) < empty] = np.nan
+        np.savetxt(table, rows, "%.4f", ",", header=",".join(f"x{at}" for at in range(width)), comments="")
+        name = f"{count:,} x {width:,}" + ", half empty" * (empty > 0)
+        print(f"| {name} | `fit` | {timed('fit', table, '-o', MODEL)} |")
+        print(f"| {name} | `score` | {timed('score', MODEL, table)} |", flush=True)
 
 
 if __name__ == "__main__":
     commands: dict[str, Any] = {
-        each.__name__.replace("_", "-"): each for each in [accuracy, few_rows, reasons, objects, cost]
+        each.__name__.replace("_", "-"): each for each in [accuracy, given_splits, few_rows, reasons, objects, cost]
     }
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
