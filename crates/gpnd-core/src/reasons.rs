@@ -82,12 +82,19 @@ pub(crate) fn of_row<T: AsRef<str>>(
         })
     };
     // A cell that is as expected is no reason, though the score may fall without it.
-    let others = others
-        .filter_map(reason)
-        .filter(|other| other.value.as_ref() != Some(&other.expected));
-    reason(first)
+    let mut reasons: Vec<Reason> = [first]
         .into_iter()
         .chain(others)
+        .filter_map(reason)
+        .collect();
+    let is_unexpected = |reason: &Reason| reason.value.as_ref() != Some(&reason.expected);
+    if reasons.iter().any(is_unexpected) {
+        reasons.retain(is_unexpected);
+    } else {
+        reasons.truncate(1);
+    }
+    reasons
+        .into_iter()
         // Grossly wrong cells share the blame equally, and are all named.
         .take(
             MOST_REASONS.max(

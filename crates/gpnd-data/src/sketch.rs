@@ -23,6 +23,8 @@ pub struct Sketches {
     pub are_thumbnails: bool,
     /// Whether they are of vectors that hold only whole numbers.
     pub are_whole: bool,
+    /// For each row, a hash of its categories' values. It is empty if there is no category.
+    pub categories: Vec<u64>,
     values: Vec<f32>,
 }
 
@@ -42,12 +44,25 @@ impl Sketches {
     /// If a vector cannot be read.
     pub fn of_vectors(vectors: &Dataset, scaling: &Preprocessing) -> Result<Self> {
         let columns = scaling.encoding();
+        let categories = Vec::from_iter(
+            columns
+                .iter()
+                .filter(|column| matches!(column.encoding, Encoding::Category(_))),
+        );
         let sketch = |vector: &[f32], out: &mut [f32]| {
-            project(columns.iter().map(|column| one_value(column, vector)), out)
+            project(columns.iter().map(|column| one_value(column, vector)), out);
+            let slots = categories
+                .iter()
+                .flat_map(|column| &vector[column.span.clone()]);
+            slots.fold(0, |hash, slot| mix(hash ^ u64::from(slot.to_bits())))
         };
         let dim = columns.len().min(LONGEST_VECTOR);
-        let (sketches, outcomes) = Self::read(vectors, scaling, dim, sketch)?;
-        outcomes.into_iter().collect::<Result<()>>()?;
+        let (mut sketches, outcomes) = Self::read(vectors, scaling, dim, sketch)?;
+        for hash in outcomes {
+            sketches
+                .categories
+                .extend(Some(hash?).filter(|_| !categories.is_empty()));
+        }
         Ok(sketches)
     }
 
@@ -81,6 +96,7 @@ impl Sketches {
             dim,
             are_thumbnails: samples.holds_images(),
             are_whole: false,
+            categories: Vec::new(),
             values,
         };
         Ok((sketches, outcomes))
@@ -102,6 +118,10 @@ impl Sketches {
         let values = indices.iter().flat_map(|&index| self.get(index));
         Self {
             values: values.copied().collect(),
+            categories: indices
+                .iter()
+                .filter_map(|&index| self.categories.get(index).copied())
+                .collect(),
             ..*self
         }
     }

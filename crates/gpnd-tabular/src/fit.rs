@@ -187,9 +187,14 @@ impl NeighbourModel {
             weights,
             usual_excess: quantile_by(Rank::Lower, excesses, 0.85).max(1.0),
             tails,
-            missing_costs: columns
-                .iter()
-                .map(|column| column.missing_cost(count))
+            missing_costs: (0..dim)
+                .map(|input| {
+                    if context.given.contains(&input) {
+                        0.0
+                    } else {
+                        columns[input].missing_cost(count)
+                    }
+                })
                 .collect(),
             block_width: width,
             logarithms,

@@ -28,17 +28,27 @@ pub struct Logarithm {
 }
 
 impl Logarithm {
-    /// That of an `input` with these `values`, if none is below its `zero` and they are more than a flag.
+    /// That of an `input` with these `values`, if next to none is below its `zero` and they are more than a flag.
     pub(crate) fn fit(input: usize, values: &[f32], zero: f32) -> Option<Self> {
+        // A sensor's offset may give a few, which do not set the scale.
+        let is_negative = |value: &f32| value - zero < -1e-6 * zero.abs();
+        if values.iter().copied().filter(is_negative).count() > values.len() / 100 {
+            return None;
+        }
+        let values: Vec<f32> = values
+            .iter()
+            .copied()
+            .filter(|value| !is_negative(value))
+            .collect();
         // A zero that is rounded to `f32` is off by this much.
         let rounding = 1e-6 * zero.abs();
         let heights = || values.iter().map(|value| value - zero);
         let positive = || heights().filter(|&height| height > rounding).map(f64::from);
-        let mut distinct = values.to_vec();
+        let mut distinct = values.clone();
         distinct.sort_unstable_by(f32::total_cmp);
         distinct.dedup();
         // Far from zero, a logarithm is a straight line.
-        if distinct.len() <= 2 || heights().any(|height| height < -rounding) || zero < -200.0 {
+        if distinct.len() <= 2 || zero < -200.0 {
             return None;
         }
         // Zeros must not lie far from all the other values.

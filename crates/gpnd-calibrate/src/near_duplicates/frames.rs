@@ -5,6 +5,7 @@ use super::dendrogram::ROUNDING;
 use super::disjoint_sets::DisjointSets;
 use super::spanning_tree::Edge;
 use gpnd_data::Sketches;
+use std::collections::HashSet;
 
 /// A video without cuts is divided into this many stretches, as far as their length allows.
 const STRETCHES: usize = 40;
@@ -17,7 +18,7 @@ const MOST_SORTED_COLUMNS: usize = 32;
 pub(super) fn join_runs(sketches: &Sketches, tree: &[Edge], groups: &mut DisjointSets) {
     let count = tree.len() + 1;
     // In random order, neighbours are this close with probability 2 reach / count, about 1 in 25.
-    let reach = (count / 50).clamp(1, 50);
+    let reach = (count / sorted_categories(sketches).max(1) / 50).clamp(1, 50);
     let mut steps: Vec<_> = tree.iter().filter(|edge| edge.length > ROUNDING).collect();
     let all = steps.len();
     steps.retain(|edge| edge.ends[0].abs_diff(edge.ends[1]) <= reach);
@@ -37,6 +38,16 @@ pub(super) fn join_runs(sketches: &Sketches, tree: &[Edge], groups: &mut Disjoin
         }
         groups.join([first, index]);
         last = last.max(farthest);
+    }
+}
+
+/// The number of values of the categories, if the rows are sorted by them, which also brings neighbours together.
+fn sorted_categories(sketches: &Sketches) -> usize {
+    let runs = sketches.categories.chunk_by(|a, b| a == b).count();
+    if sketches.categories.iter().collect::<HashSet<_>>().len() == runs {
+        runs
+    } else {
+        0
     }
 }
 

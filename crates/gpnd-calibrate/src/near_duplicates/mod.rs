@@ -116,10 +116,7 @@ fn isolated_clusters<'a>(
     dendrogram: &'a Dendrogram,
 ) -> (Vec<&'a Cluster>, usize) {
     let marginals = Marginals::new(sketches);
-    let modes = Modes {
-        sketches,
-        dendrogram,
-    };
+    let modes = Modes::new(sketches, dendrogram);
     let repeats_are_ordinary = repeats_are_ordinary(&modes, &marginals);
     let in_dimension = |dimension: f64| {
         modes.divide(|cluster| {
@@ -148,6 +145,7 @@ fn repeats_are_ordinary(modes: &Modes, marginals: &Marginals) -> bool {
     let Modes {
         sketches,
         dendrogram,
+        ..
     } = modes;
     let distinct = dendrogram.divide(dendrogram.whole(), Cluster::is_exact);
     // In a table that was pasted k times over, every row's count is a multiple of k.

@@ -4,6 +4,7 @@
 use super::chance::intrinsic_dimension;
 use super::dendrogram::{Cluster, Dendrogram};
 use gpnd_data::Sketches;
+use std::collections::HashMap;
 
 /// Fewer clusters of images than this are modes.
 const FEWEST_PHOTOGRAPHED_PARTS: usize = 12;
@@ -23,13 +24,30 @@ const MODE_SPREAD: f32 = 0.06;
 pub(super) struct Modes<'a> {
     pub sketches: &'a Sketches,
     pub dendrogram: &'a Dendrogram,
+    /// The rows that have each combination of categories.
+    category_sizes: HashMap<u64, usize>,
 }
 
 impl<'a> Modes<'a> {
+    pub fn new(sketches: &'a Sketches, dendrogram: &'a Dendrogram) -> Self {
+        let mut category_sizes = HashMap::new();
+        sketches
+            .categories
+            .iter()
+            .for_each(|&hash| *category_sizes.entry(hash).or_default() += 1);
+        Self {
+            sketches,
+            dendrogram,
+            category_sizes,
+        }
+    }
+
     /// Divides the samples into the largest clusters that are `isolated` and are not modes. Also
     /// returns how many were taken for modes because they are few.
     pub fn divide(&self, isolated: impl Fn(&Cluster) -> bool) -> (Vec<&'a Cluster>, usize) {
-        let isolated = |cluster: &Cluster| isolated(cluster) && !self.recurs(cluster);
+        let isolated = |cluster: &Cluster| {
+            isolated(cluster) && !self.recurs(cluster) && !self.is_product(cluster)
+        };
         let dendrogram = self.dendrogram;
         let is_made_of_groups = |cluster: &Cluster| {
             let inside = dendrogram.divide(cluster, isolated);
@@ -96,6 +114,22 @@ impl<'a> Modes<'a> {
     fn is_noise(&self, cluster: &Cluster) -> bool {
         let members = self.dendrogram.members(cluster);
         cluster.is_exact() || intrinsic_dimension(self.sketches, members) > NOISE_DIMENSION
+    }
+
+    /// Whether it holds most rows of some categories' values. New rows either join it, or are novel by their category.
+    fn is_product(&self, cluster: &Cluster) -> bool {
+        let (categories, members) = (&self.sketches.categories, self.dendrogram.members(cluster));
+        let Some(first) = categories
+            .get(members[0])
+            .filter(|_| cluster.len > 2 && !cluster.is_exact())
+        else {
+            return false;
+        };
+        2 * members
+            .iter()
+            .filter(|&&member| categories[member] == *first)
+            .count()
+            > self.category_sizes[first].max(4)
     }
 
     fn recurs(&self, cluster: &Cluster) -> bool {

@@ -94,7 +94,12 @@ fn a_product_of_columns_is_learned_and_a_skewed_column_has_its_own_scale() {
                     b,
                     c,
                     excess * a * b * c * (1.0 + 0.01 * noise(rng)),
-                    fall * (10.0 + 1.2 * noise(rng)).exp(),
+                    // As a sensor's offset gives now and then.
+                    if rng.random_bool(0.001) {
+                        -0.01
+                    } else {
+                        fall * (10.0 + 1.2 * noise(rng)).exp()
+                    },
                 ],
             )
         })
@@ -194,4 +199,37 @@ fn a_few_long_rows_give_a_model_that_grows_as_they_do() {
     };
     // The rows themselves take 80 bytes a column.
     assert!(size(3000) < 3000 * 400);
+}
+
+#[test]
+fn products_far_apart_are_no_near_duplicates_sorted_or_not_and_may_lack_a_reading() {
+    let rows = |count: usize, is_sorted: bool, swap: usize| {
+        let next = std::cell::Cell::new(0);
+        table(count, count as u64, |rng| {
+            let product = if is_sorted {
+                next.replace(next.get() + 1) * 100 / count
+            } else {
+                rng.random_range(0..100)
+            };
+            let mut levels = ChaCha8Rng::seed_from_u64(((product + swap) % 100) as u64);
+            let mut readings = [(); 4].map(|()| levels.random_range(10.0..100.0) + noise(rng));
+            if product % 2 == 0 {
+                readings[3] = f64::NAN;
+            }
+            (format!("P{product}"), readings)
+        })
+    };
+    for is_sorted in [false, true] {
+        let config = Config {
+            by: is_sorted.then(|| "kind".into()),
+            ..Config::default()
+        };
+        let detector = Detector::fit(&rows(3000, is_sorted, 0), &config).unwrap();
+        let [alarms, caught] = [0, 2].map(|swap| flagged(&detector, &rows(1000, false, swap)));
+        assert!(
+            alarms < 0.09 && caught > 0.9,
+            "{is_sorted}: {alarms} {caught}"
+        );
+    }
+    assert_eq!(fit(&rows(3000, true, 0)).model_name(), "neighbours");
 }

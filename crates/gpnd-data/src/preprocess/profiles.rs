@@ -73,7 +73,7 @@ pub(super) fn fit(
         return Ok(Vec::new());
     }
     let profile = |group: &Vec<Moments>| {
-        if kept.iter().any(|&number| group[number].count < FEWEST_ROWS) {
+        if kept.iter().all(|&number| group[number].count < FEWEST_ROWS) {
             return Vec::new();
         }
         let varied = group
@@ -85,7 +85,14 @@ pub(super) fn fit(
         });
         let spread = 0.5 * ratios.map(f64::ln).sum::<f64>() / varied.count().max(1) as f64;
         kept.iter()
-            .map(|&number| group[number].mean)
+            // A product may never have some reading.
+            .map(|&number| {
+                if group[number].count < FEWEST_ROWS {
+                    0.0
+                } else {
+                    group[number].mean
+                }
+            })
             .chain([spread])
             .map(|value| value as f32)
             .collect()

@@ -5,9 +5,13 @@ const FURTHER: [usize; 4] = [7, 13, 23, 37];
 /// A column that changes less often may be a setting of each lot.
 const FEWEST_CHANGES: usize = 20;
 
-/// Whether each reading's rank is correlated with the one before, by more than chance. `series` has
-/// each machine's readings.
 pub(super) fn is_correlated(series: &[Vec<f64>]) -> bool {
+    correlation(series) != 0.0
+}
+
+/// The correlation of each reading's rank with the one before, or 0 if chance would give as much. `series` has
+/// each machine's readings.
+pub(super) fn correlation(series: &[Vec<f64>]) -> f64 {
     let (mut products, mut squares, mut pairs) = (0.0, 0.0, 0);
     for readings in series {
         let mut sorted = readings.clone();
@@ -22,7 +26,11 @@ pub(super) fn is_correlated(series: &[Vec<f64>]) -> bool {
         squares += ranks.iter().map(|rank| rank * rank).sum::<f64>();
         pairs += ranks.len().saturating_sub(1);
     }
-    products.abs() > (4.0 / (pairs as f64).sqrt()).max(0.1) * squares
+    if products.abs() > (4.0 / (pairs as f64).sqrt()).max(0.1) * squares {
+        products / squares
+    } else {
+        0.0
+    }
 }
 
 /// Whether the readings only rise or only fall, and do so often.

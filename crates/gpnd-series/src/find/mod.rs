@@ -6,7 +6,7 @@ mod machines;
 use self::machines::Codes;
 use crate::clock::{Clock, is_in_order, reading_order, rises_and_falls, time_columns};
 use crate::{NO_TIME, check_window};
-use gpnd_data::{ColumnKind, Dataset, Error, RawRows, Result, limits};
+use gpnd_data::{ColumnKind, ColumnUse, Dataset, Error, RawRows, Result, limits};
 
 /// Fewer rows cannot show that they depend on each other.
 pub(crate) const FEWEST_ROWS: usize = 30;
@@ -133,7 +133,9 @@ impl Layout {
         };
         // Records that share their dates may be sorted by anything within a day.
         let has_times = 2 * most_rises >= head.rows.len() || (most_rises == 0 && clock.is_some());
-        if !is_asked && !head.depends(&machines, has_times) {
+        if !is_asked
+            && (!head.depends(&machines, has_times) || (!has_times && head.is_sorted_by_name()?))
+        {
             return Ok(None);
         }
         let mut clock = clock;
@@ -156,6 +158,17 @@ impl Layout {
 /// Whether [`Log::find`](crate::Log::find) would take `normal` for a log by default.
 pub fn is_log(normal: &Dataset) -> bool {
     matches!(Layout::find(normal, &Settings::default()), Ok(Some(_)))
+}
+
+/// The `readings` that are present in each machine's rows.
+fn series_of(readings: &[f64], machines: &[Vec<usize>]) -> Vec<Vec<f64>> {
+    let present = |rows: &Vec<usize>| {
+        rows.iter()
+            .map(|&row| readings[row])
+            .filter(|value| !value.is_nan())
+            .collect()
+    };
+    machines.iter().map(present).collect()
 }
 
 fn first_rows(data: &Dataset, count: usize) -> Result<Dataset> {
@@ -229,17 +242,41 @@ impl Head {
         })
     }
 
+    /// Whether each value of some text fills one run of rows, as products do in a sorted table, and the rows within
+    /// a run are independent.
+    fn is_sorted_by_name(&self) -> Result<bool> {
+        let is_text = |column: &&ColumnUse| {
+            matches!(column.kind, ColumnKind::Category | ColumnKind::Identifier)
+        };
+        let names: Vec<String> = self
+            .rows
+            .columns()
+            .iter()
+            .filter(is_text)
+            .map(|column| column.name.clone())
+            .collect();
+        let order = Vec::from_iter(0..self.rows.len());
+        let is_sorted_by = |codes: &Codes| {
+            (2..=order.len() / 4).contains(&codes.count) && codes.of_rows.is_sorted()
+        };
+        let is_independent = |codes: Codes| {
+            let runs = codes.rows(&order);
+            self.numbers
+                .iter()
+                .all(|readings| dependence::correlation(&series_of(readings, &runs)) <= 0.0)
+        };
+        Ok(Codes::read(&self.rows, &names)?
+            .into_iter()
+            .filter(is_sorted_by)
+            .any(is_independent))
+    }
+
     /// Whether the rows of the `machines` depend on those before. Without times, that must be plain in many columns.
     fn depends(&self, machines: &[Vec<usize>], has_times: bool) -> bool {
-        let columns = self.numbers.iter().map(|readings| {
-            let series = machines.iter().map(|rows| {
-                rows.iter()
-                    .map(|&row| readings[row])
-                    .filter(|value| !value.is_nan())
-                    .collect()
-            });
-            series.collect::<Vec<Vec<f64>>>()
-        });
+        let columns = self
+            .numbers
+            .iter()
+            .map(|readings| series_of(readings, machines));
         if has_times {
             let is_constant = |series: Vec<Vec<f64>>| {
                 series

@@ -53,9 +53,14 @@ impl Line {
     }
 }
 
-/// A cover page has no numbers below its first row, or only one column.
-fn is_table(lines: &[Line]) -> bool {
-    (lines.iter().skip(1)).any(|line| line.cells.len() > 1 && line.cells.has_number())
+/// A cover page has no numbers below its first row, or only one column. Formulas without a result do not count.
+fn is_table(grid: &Grid) -> bool {
+    let uncalculated = |line: &Line| {
+        let upto = |number| grid.uncalculated.partition_point(|&(at, _)| at < number);
+        upto(line.cells.line + 1) - upto(line.cells.line)
+    };
+    (grid.lines.iter().skip(1))
+        .any(|line| line.cells.len() > 1 + uncalculated(line) && line.cells.has_number())
 }
 
 /// The sheet with this `name`, or else the first visible one that holds a table, or any cells.
@@ -73,7 +78,7 @@ pub(super) fn open(path: &Path, name: Option<&str>) -> Result<Sheet> {
     let mut chosen = None;
     for name in wanted.clone() {
         let grid = read(path, &mut workbook, name, awaits_calculation)?;
-        if is_table(&grid.lines) {
+        if is_table(&grid) {
             chosen = Some((name, grid));
             break;
         }
