@@ -10,12 +10,13 @@ use rayon::prelude::*;
 use safetensors::tensor::{SafeTensors, TensorView};
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 /// A network's weights as they were published. Drop them once a backbone is built from them.
 pub struct Weights {
     origin: String,
+    file: Option<PathBuf>,
     checksum: String,
     family: Family,
     tensors: HashMap<String, Array>,
@@ -37,7 +38,10 @@ impl Weights {
             file => file.to_owned(),
         };
         match fs::read(&path) {
-            Ok(bytes) => Self::parse(&bytes, path.display().to_string()),
+            Ok(bytes) => Self::parse(&bytes, path.display().to_string()).map(|weights| Self {
+                file: Some(path),
+                ..weights
+            }),
             Err(cause) => Err(Error::Io { path, cause }),
         }
     }
@@ -92,6 +96,7 @@ impl Weights {
         })?;
         Ok(Self {
             origin,
+            file: None,
             checksum,
             family,
             tensors,
@@ -101,6 +106,11 @@ impl Weights {
     /// The SHA-256 of the file, in hexadecimal, as `sha256sum` and the hub show it.
     pub fn checksum(&self) -> &str {
         &self.checksum
+    }
+
+    /// The file that they were read from, if any.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
     }
 
     /// The network's architecture.

@@ -15,6 +15,7 @@ use std::sync::{Mutex, PoisonError};
 use std::{io, panic};
 
 const BAD_ARGUMENTS: u8 = 2;
+const FOUND_NOVEL: u8 = 3;
 const PANICKED: u8 = 101;
 
 /// A panic is told only if it ends the command. The readers turn a decoder's into a plain error.
@@ -42,6 +43,7 @@ fn parse_and_run() -> ExitCode {
     };
     match run(arguments) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<commands::FoundNovel>() => ExitCode::from(FOUND_NOVEL),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             console::error(format_args!("{error:#}"));

@@ -166,6 +166,15 @@ impl Output {
         })
     }
 
+    /// A file that grows as a stream goes on, and after a restart.
+    pub fn append(path: &Path) -> Result<Self> {
+        protect_contents(path)?;
+        let file = fs::File::options().append(true).create(true).open(path);
+        Ok(Self::Stream(Box::new(file.with_context(|| {
+            format!("cannot write {}", path.display())
+        })?)))
+    }
+
     pub fn writer(&mut self) -> &mut dyn Write {
         match self {
             Self::Stream(stream) => stream,

@@ -4,6 +4,7 @@ use crate::models::SharedModel;
 use crate::models::autoencoder::Autoencoder;
 use crate::models::own::Own;
 use crate::models::patches::Patches;
+use crate::provenance::Provenance;
 use crate::record::Record;
 use crate::samples::LoadedSamples;
 use crate::{Decision, Error, Note, Plan, Result, Summary};
@@ -64,6 +65,7 @@ pub struct Detector {
     pub(crate) rule: ThresholdRule,
     threshold: f64,
     findings: Arc<Findings>,
+    pub(crate) provenance: Provenance,
 }
 
 /// What fitting or calibrating found out about its data. A file does not keep it.
@@ -139,6 +141,7 @@ impl Detector {
             rule,
             threshold,
             findings: findings.into(),
+            provenance: Provenance::new(None),
         })
     }
 
@@ -169,10 +172,32 @@ impl Detector {
         let mut backbone = patches.backbone.clone();
         backbone.folder = Some(folder.canonicalize().map_err(Error::io("read", folder))?);
         let mut detector = self.clone();
+        detector.provenance.unsaved_id.take();
         detector.model = Arc::new(patches.with_backbone(backbone.clone()));
         Arc::make_mut(&mut detector.record).summary.backbone = Some(backbone);
         detector.prepare(|_| ControlFlow::Continue(()))?;
         Ok(detector)
+    }
+
+    /// The same detector, whose file also holds its backbone's weights, for a machine without a network.
+    ///
+    /// # Errors
+    /// If the model has no backbone, or its weights cannot be had.
+    pub fn with_backbone_embedded(&self) -> Result<Self> {
+        let patches = self.model::<Patches>().ok_or(Error::UnsuitableBackbone(
+            "this model was fitted without one",
+        ))?;
+        let parent = self
+            .provenance
+            .file
+            .as_ref()
+            .map(|(id, _)| id)
+            .or(self.provenance.parent.as_ref());
+        Ok(Self {
+            model: Arc::new(patches.with_weights_embedded()?),
+            provenance: Provenance::new(parent.map(String::as_str)),
+            ..self.clone()
+        })
     }
 
     /// Finds the backbone's weights now, if the model has one, and not at first use. They are looked
@@ -213,13 +238,13 @@ impl Detector {
     }
 
     pub(crate) fn with_rule(&self, rule: ThresholdRule) -> Result<Self> {
-        Self::new(
-            self.model.clone(),
-            self.record.clone(),
-            self.calibration.clone(),
+        let mut detector = Self {
             rule,
-            self.findings.clone(),
-        )
+            threshold: rule.threshold(&self.calibration)?,
+            ..self.clone()
+        };
+        detector.provenance.unsaved_id.take();
+        Ok(detector)
     }
 
     /// What the user should know of the fit or calibration that gave this detector: the samples that
@@ -317,6 +342,11 @@ impl Detector {
             .map_or(&[][..], |envelope| &envelope.missing_shares);
         let monitor = monitor.with_missing_shares(missing_shares, self.calibration.len());
         Ok(monitor.with_stride(stride.unwrap_or(NonZeroU64::MIN)))
+    }
+
+    /// Whether it judges a row by those before it, so that rows which come one at a time need [`Self::live`].
+    pub fn takes_log(&self) -> bool {
+        self.model::<SeriesModel>().is_some() || self.series().and_then(Series::log).is_some()
     }
 
     /// How it makes its samples, if it was fitted on windows of readings, or is a log of format version 2.

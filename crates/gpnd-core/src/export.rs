@@ -39,6 +39,7 @@ impl Detector {
         let columns = self.preprocessing().columns();
         let encoding = self.preprocessing().encoding();
         let metadata = [
+            ("model_id", self.id().map(String::from)),
             ("threshold", Some(self.threshold().to_string())),
             (
                 "false_alarm_rate",

@@ -1,19 +1,23 @@
 //! Scores readings as they arrive.
 
-use crate::{Detector, Error, Inspection, Outputs, Result, Verdict};
-use gpnd_data::{Cell, Sample};
+use crate::log::detail;
+use crate::{Detector, Error, Inspection, Monitor, Outputs, Result, Verdict};
+use gpnd_calibrate::{Alert, Observation};
+use gpnd_data::{Dataset, Sample};
 use gpnd_series::legacy::History;
-use gpnd_series::{Event, Memory, Series, SeriesModel};
+use gpnd_series::{Event, Memory, Series, SeriesModel, Stream};
 
-/// Scores a stream one row at a time, in constant memory. [`Detector::live`] gives it.
+/// Scores a stream as it comes, in constant memory, and watches it for drift. [`Detector::live`] gives it.
 #[derive(Clone, Debug)]
 pub struct Live {
     detector: Detector,
     memory: Memory,
-    /// The event that the last row ended.
-    ended: Option<Event>,
+    /// The events that the last call ended.
+    ended: Vec<Event>,
     /// In place of the memory, for a log of format version 2.
     history: Option<History>,
+    /// There is none if the calibration is too small to show drift.
+    monitor: Option<Monitor>,
 }
 
 impl Detector {
@@ -33,7 +37,8 @@ impl Detector {
         Live {
             detector: self.clone(),
             memory: Memory::default(),
-            ended: None,
+            ended: Vec::new(),
+            monitor: self.monitor().ok(),
             history: self.series().and_then(Series::log).map(History::new),
         }
     }
@@ -59,31 +64,106 @@ impl Live {
     /// # Errors
     /// If the row does not suit the model. The stream can go on without it.
     pub fn score<'a>(&mut self, time: Option<f64>, row: impl Into<Sample<'a>>) -> Result<Verdict> {
+        Ok(self.inspect_one(time, row, Outputs::default())?.verdict)
+    }
+
+    /// As [`Self::score`], with the `outputs` beside the verdict.
+    ///
+    /// # Errors
+    /// As [`Self::score`].
+    pub fn inspect_one<'a>(
+        &mut self,
+        time: Option<f64>,
+        row: impl Into<Sample<'a>>,
+        outputs: Outputs,
+    ) -> Result<Inspection> {
         let (detector, row) = (&self.detector, row.into());
-        self.ended = None;
-        if let Some(model) = detector.model::<SeriesModel>() {
-            let cells = match row {
-                Sample::Values(values) => {
-                    values.iter().map(|&value| Cell::from_f32(value)).collect()
-                }
-                Sample::Cells(cells) => cells.to_vec(),
-                _ => return Err(Error::unused("an image", "a model of a log")),
-            };
-            let scored;
-            (scored, self.ended) =
-                model.score_next(&mut self.memory, time, &cells, detector.threshold())?;
-            let Inspection { verdict, .. } = detector.log_inspection(scored, Outputs::default())?;
-            return Ok(verdict);
+        self.ended.clear();
+        let inspection = match (detector.model::<SeriesModel>(), &mut self.history) {
+            (Some(model), _) => {
+                let (inspection, ended) =
+                    detector.next_of_log(model, &mut self.memory, time, row, outputs)?;
+                self.ended.extend(ended);
+                inspection
+            }
+            (_, Some(history)) => {
+                detector.inspect_formed(Sample::Cells(&history.push(time, row)?), outputs)?
+            }
+            _ => detector.inspect_one(row, outputs)?,
+        };
+        self.watch(inspection.verdict.into());
+        Ok(inspection)
+    }
+
+    /// A result for each of the next `samples`, such as those of a [`Feed`](gpnd_data::Feed). Rows are taken in their
+    /// own order, with their own times.
+    ///
+    /// # Errors
+    /// If the samples do not suit the model, or that is of a log in format version 2. The stream can go on without them.
+    pub fn inspect(
+        &mut self,
+        samples: &Dataset,
+        outputs: Outputs,
+    ) -> Result<Vec<Result<Inspection>>> {
+        self.ended.clear();
+        let results = self.results(
+            samples,
+            Outputs {
+                events: false,
+                ..outputs
+            },
+        );
+        for index in 0..samples.len() {
+            let inspection = results
+                .as_ref()
+                .ok()
+                .and_then(|results| results.get(index)?.as_ref().ok());
+            self.watch(inspection.map_or(f64::NAN.into(), |inspection| inspection.verdict.into()));
         }
-        match &mut self.history {
-            Some(history) => detector.score_formed(Sample::Cells(&history.push(time, row)?)),
-            None => detector.score_one(row),
+        results
+    }
+
+    fn results(&mut self, samples: &Dataset, outputs: Outputs) -> Result<Vec<Result<Inspection>>> {
+        let detector = &self.detector;
+        if self.history.is_some() {
+            return Err(Error::unused(
+                "a stream of tables",
+                "a log's model of format version 2; fit it again",
+            ));
+        }
+        let Some(model) = detector.shared_series_model() else {
+            return Ok(detector.inspect(samples, outputs)?.collect());
+        };
+        let mut stream = Stream::resume(
+            model,
+            samples,
+            detail(outputs),
+            detector.threshold(),
+            &mut self.memory,
+        )?;
+        let results = stream
+            .by_ref()
+            .map(|row| detector.log_inspection(row?, outputs))
+            .collect();
+        self.ended = stream.events();
+        self.memory = stream.into_memory();
+        Ok(results)
+    }
+
+    fn watch(&mut self, observation: Observation) {
+        if let Some(monitor) = &mut self.monitor {
+            monitor.observe(observation);
         }
     }
 
-    /// The event that the last row ended, by being the last of a lull.
-    pub fn ended_event(&self) -> Option<&Event> {
-        self.ended.as_ref()
+    /// The alert of its [monitor](Detector::monitor), once the source has changed. It stands until a new stream is started or resumed.
+    pub fn drift(&self) -> Option<Alert> {
+        self.monitor.as_ref()?.alert()
+    }
+
+    /// The events that the last call ended, with the last row of a lull.
+    pub fn ended_events(&self) -> &[Event] {
+        &self.ended
     }
 
     /// The events that are under way, as far as they have come. There is at most one for each machine.
@@ -93,7 +173,7 @@ impl Live {
             .map_or(Vec::new(), |model| self.memory.open_events(model))
     }
 
-    /// All that it remembers, for [`Detector::resume_live`] after a restart.
+    /// What it remembers of a log's rows, for [`Detector::resume_live`] after a restart.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.memory.to_bytes()
     }

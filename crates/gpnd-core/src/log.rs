@@ -8,8 +8,8 @@ use crate::{
     Detector, Error, Explanation, Inspection, Note, Outputs, Reason, Result, Verdict, reasons,
 };
 use gpnd_calibrate::Assessment;
-use gpnd_data::{Dataset, Encoding, listed};
-use gpnd_series::{Detail, Event, EventRate, Log, Scored, SeriesModel, Stream};
+use gpnd_data::{Cell, Dataset, Encoding, Sample, listed};
+use gpnd_series::{Detail, Event, EventRate, Log, Memory, Scored, SeriesModel, Stream};
 use std::any::Any;
 use std::sync::Arc;
 
@@ -73,28 +73,46 @@ impl Detector {
         }
     }
 
+    pub(crate) fn shared_series_model(&self) -> Option<Arc<SeriesModel>> {
+        (self.model.clone() as Arc<dyn Any + Send + Sync>)
+            .downcast()
+            .ok()
+    }
+
     /// The stream of its rows, if it is a model of a log.
     pub(crate) fn log_stream(&self, samples: &Dataset, outputs: Outputs) -> Result<Option<Stream>> {
-        let Ok(model) = (self.model.clone() as Arc<dyn Any + Send + Sync>).downcast() else {
+        let Some(model) = self.shared_series_model() else {
             return if outputs.events {
                 Err(Error::NoEvents)
             } else {
                 Ok(None)
             };
         };
-        let detail = match outputs {
-            Outputs {
-                explanation: true, ..
-            } => Detail::Everything,
-            Outputs { reasons: true, .. } => Detail::Suspects,
-            _ => Detail::Score,
-        };
         Ok(Some(Stream::new(
             model,
             samples,
-            detail,
+            detail(outputs),
             outputs.events.then(|| self.threshold()),
         )?))
+    }
+
+    /// Also gives the event that the `row` ends.
+    pub(crate) fn next_of_log(
+        &self,
+        model: &SeriesModel,
+        memory: &mut Memory,
+        time: Option<f64>,
+        row: Sample,
+        outputs: Outputs,
+    ) -> Result<(Inspection, Option<Event>)> {
+        let cells = match row {
+            Sample::Values(values) => values.iter().map(|&value| Cell::from_f32(value)).collect(),
+            Sample::Cells(cells) => cells.to_vec(),
+            _ => return Err(Error::unused("an image", "a model of a log")),
+        };
+        let (scored, ended) =
+            model.score_next(memory, time, &cells, detail(outputs), self.threshold())?;
+        Ok((self.log_inspection(scored, outputs)?, ended))
     }
 
     pub(crate) fn log_inspection(&self, row: Scored, outputs: Outputs) -> Result<Inspection> {
@@ -261,6 +279,17 @@ impl Detector {
             findings,
         )?
         .with_limits_of(&log))
+    }
+}
+
+/// What a model of a log must find out to give these `outputs`.
+pub(crate) fn detail(outputs: Outputs) -> Detail {
+    match outputs {
+        Outputs {
+            explanation: true, ..
+        } => Detail::Everything,
+        Outputs { reasons: true, .. } => Detail::Suspects,
+        _ => Detail::Score,
     }
 }
 

@@ -58,6 +58,8 @@ pub enum Note {
     MostlyGaps,
     /// Most rows score high, and this model judges each by those before it. If their order means nothing, fit again with the time as none.
     MayBeShuffled,
+    /// This model judges a row by the {window} before it, and these are fewer, so it may miss faults. For rows that come a few at a time, use live, or gpnd score MODEL -.
+    ShorterThanWindow { window: usize },
     /// {origin} holds windows of {readings} readings from {sensors} sensors. If they are pictures, give the time as none.
     Windows {
         origin: String,

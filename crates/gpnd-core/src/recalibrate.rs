@@ -82,7 +82,7 @@ impl Detector {
                 new: new.threshold(),
             });
         }
-        Ok(new)
+        Ok(new.with_parent(self))
     }
 
     fn calibrated_on_samples(

@@ -4,8 +4,8 @@ use crate::{
     Detector, Error, Explanation, Note, Outputs, Reason, Result, Verdict, brightness, reasons,
 };
 use gpnd_calibrate::{AnyError, Assessment, Inputs, Load, TradeOff};
-use gpnd_data::{Batch, Batches, Dataset, Reader, Sample};
-use gpnd_series::{Event, SeriesModel, Stream};
+use gpnd_data::{Batch, Batches, Dataset, Reader, Sample, Shape};
+use gpnd_series::{Event, Memory, SeriesModel, Stream};
 use rayon::prelude::*;
 use std::sync::OnceLock;
 
@@ -169,21 +169,80 @@ impl Detector {
     /// # Errors
     /// If the sample does not suit the model.
     pub fn score_one<'a>(&self, sample: impl Into<Sample<'a>>) -> Result<Verdict> {
-        if self.model::<SeriesModel>().is_some() {
-            return self.live().score(None, sample);
-        }
-        match self.series() {
-            Some(series) => self.score_formed(Sample::Cells(&series.cells(sample.into())?)),
-            None => self.score_formed(sample.into()),
+        Ok(self.inspect_one(sample, Outputs::default())?.verdict)
+    }
+
+    /// As [`Self::score_one`], with the `outputs` beside the verdict.
+    ///
+    /// # Errors
+    /// If the sample does not suit the model.
+    pub fn inspect_one<'a>(
+        &self,
+        sample: impl Into<Sample<'a>>,
+        outputs: Outputs,
+    ) -> Result<Inspection> {
+        match (self.model::<SeriesModel>(), self.series()) {
+            (Some(model), _) => Ok(self
+                .next_of_log(model, &mut Memory::default(), None, sample.into(), outputs)?
+                .0),
+            (_, Some(series)) => {
+                self.inspect_formed(Sample::Cells(&series.cells(sample.into())?), outputs)
+            }
+            _ => self.inspect_formed(sample.into(), outputs),
         }
     }
 
-    pub(crate) fn score_formed(&self, sample: Sample) -> Result<Verdict> {
+    pub(crate) fn inspect_formed(&self, sample: Sample, outputs: Outputs) -> Result<Inspection> {
+        if outputs.reasons && self.preprocessing().encoding().is_empty() {
+            return Err(Error::NoColumns);
+        }
         let load = |_, values: &mut [f32]| Ok(self.preprocessing().apply(sample, values)?);
-        Ok(self
-            .judge(1, &load, Outputs::default(), |index| index.to_string())?
-            .remove(0)?
-            .verdict)
+        let judged = self
+            .judge(1, &load, outputs, |index| index.to_string())?
+            .remove(0)?;
+        let text = |column: usize| match sample {
+            Sample::Cells(cells) => Some(cells[column].to_string()),
+            _ => None,
+        };
+        let size = || match self.input_shape() {
+            Shape::Image { height, width, .. } => Ok(sample.image_size().or(Some([height, width]))),
+            _ => Ok(None),
+        };
+        self.complete(judged, outputs, text, size)
+    }
+
+    /// `text` gives a row's cell in a column, and `size` an image's own.
+    fn complete<T: AsRef<str>>(
+        &self,
+        judged: Judged,
+        outputs: Outputs,
+        text: impl Fn(usize) -> Option<T>,
+        size: impl FnOnce() -> Result<Option<[usize; 2]>>,
+    ) -> Result<Inspection> {
+        let mut inspection = Inspection {
+            verdict: judged.verdict,
+            explanation: None,
+            reasons: Vec::new(),
+            time: None,
+            machine: None,
+        };
+        if let Some(details) = judged.details {
+            let (sample, assessment) = *details;
+            inspection.reasons = reasons::of_row(&self.record, &sample, &assessment.blames, text);
+            if outputs.explanation {
+                inspection.explanation = Some(
+                    Explanation::new(
+                        sample,
+                        self.input_shape(),
+                        size()?,
+                        assessment,
+                        self.threshold(),
+                    )?
+                    .into(),
+                );
+            }
+        }
+        Ok(inspection)
     }
 
     /// Has `load` write each sample below `count`, and judges it. `id` names one in an error.
@@ -354,7 +413,10 @@ impl Inspections {
         match &self.0 {
             Source::Log(.., stream) if stream.is_mostly_gaps() => Some(Note::MostlyGaps),
             Source::Log(.., stream) if stream.may_be_shuffled() => Some(Note::MayBeShuffled),
-            _ => None,
+            Source::Log(.., stream) => stream
+                .unfilled_window()
+                .map(|window| Note::ShorterThanWindow { window }),
+            Source::Samples(_) => None,
         }
     }
 }
@@ -401,32 +463,13 @@ impl Batched {
             samples.id(batch.start() + index)
         })?;
         let complete = |(index, judged): (usize, Result<Judged>)| {
-            let Judged { verdict, details } = judged?;
-            let mut inspection = Inspection {
-                verdict,
-                explanation: None,
-                reasons: Vec::new(),
-                time: None,
-                machine: None,
-            };
-            if let Some(details) = details {
-                let (sample, assessment) = *details;
-                let text = |column| reader.text(batch, index, column);
-                inspection.reasons =
-                    reasons::of_row(&detector.record, &sample, &assessment.blames, text);
-                if outputs.explanation {
-                    let size = samples.image_size(batch.start() + index)?;
-                    let explanation = Explanation::new(
-                        sample,
-                        detector.input_shape(),
-                        size,
-                        assessment,
-                        detector.threshold(),
-                    );
-                    inspection.explanation = Some(explanation?.into());
-                }
-            }
-            Ok(inspection)
+            let size = || Ok(samples.image_size(batch.start() + index)?);
+            detector.complete(
+                judged?,
+                *outputs,
+                |column| reader.text(batch, index, column),
+                size,
+            )
         };
         if *outputs == Outputs::default() {
             return Ok(judged.into_iter().enumerate().map(complete).collect());

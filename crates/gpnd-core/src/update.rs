@@ -20,7 +20,7 @@ impl Detector {
     /// left; or if the photographs are of several classes, or many cannot be read.
     pub fn update(&self, normal: &Dataset) -> Result<Self> {
         if let Some(model) = self.model() {
-            return self.updated_with_log(model, normal);
+            return Ok(self.updated_with_log(model, normal)?.with_parent(self));
         }
         // An update cannot be taken back, and a test set has its defects in such folders.
         let classes = normal.labels().map_or(&[][..], |labels| labels.classes());
@@ -53,6 +53,9 @@ impl Detector {
                 });
             }
         }
-        Self::new(model, record, self.calibration.clone(), self.rule, findings)
+        Ok(
+            Self::new(model, record, self.calibration.clone(), self.rule, findings)?
+                .with_parent(self),
+        )
     }
 }

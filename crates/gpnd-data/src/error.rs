@@ -143,6 +143,10 @@ pub enum Fault {
     #[error("{at} is {}; values must be finite", if .value.is_nan() { "NaN" } else { "infinite" })]
     NotFinite { at: String, value: f64 },
 
+    /// A line of a [`Feed`](crate::Feed) is no sample.
+    #[error("{reason}")]
+    Line { reason: String },
+
     /// An image file is unreadable, damaged or too large.
     #[error("cannot decode the image: {reason}")]
     Undecodable { reason: String },

@@ -120,6 +120,10 @@ impl<'a> Frame<'a> {
         }
     }
 
+    pub(crate) fn size(&self) -> [usize; 2] {
+        [self.height, self.width]
+    }
+
     fn convert<const SIZE: usize, P: Pixel>(
         &self,
         pixel: impl Fn([u8; SIZE]) -> P,

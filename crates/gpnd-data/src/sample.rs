@@ -20,6 +20,17 @@ pub enum Sample<'a> {
     Frame(Frame<'a>),
 }
 
+impl Sample<'_> {
+    /// The rows and columns of an image or a frame.
+    pub fn image_size(&self) -> Option<[usize; 2]> {
+        match self {
+            Self::Image(image) => Some([image.height(), image.width()].map(|side| side as usize)),
+            Self::Frame(frame) => Some(frame.size()),
+            _ => None,
+        }
+    }
+}
+
 impl<'a> From<&'a [f32]> for Sample<'a> {
     fn from(values: &'a [f32]) -> Self {
         Self::Values(values)

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use gpnd_core::Detector;
-use gpnd_core::calibrate::{Alert, Direction, Observation};
+use gpnd_core::calibrate::{Alert, Direction, Observation, Signal};
 use gpnd_core::data::{Dataset, Encoding};
 use gpnd_core::series::{Series, SeriesModel};
 use std::collections::{HashMap, HashSet};
@@ -173,4 +173,23 @@ fn moments(detector: &Detector, samples: &Dataset) -> Result<Vec<Option<[f64; 2]
     let finish =
         |[count, mean, squares]: [f64; 3]| (count > 0.0).then(|| [mean, (squares / count).sqrt()]);
     Ok(sums.into_iter().map(finish).collect())
+}
+
+/// What an `alert` means for the user, as a sentence without its full stop.
+pub fn effect_of_drift(alert: Alert) -> &'static str {
+    match (alert.signal, alert.direction) {
+        (Signal::Score, Direction::Up) => {
+            "Scores have risen, so expect more alarms than you asked for"
+        }
+        (Signal::Score, Direction::Down) => {
+            "Scores have fallen, so the threshold is looser than it need be"
+        }
+        (Signal::Missing, _) => "Values are missing more often than they were; check the sensors",
+        (Signal::Brightness, Direction::Up) => {
+            "The images have become brighter; check the lighting"
+        }
+        (Signal::Brightness, Direction::Down) => {
+            "The images have become darker; check the lighting"
+        }
+    }
 }

@@ -92,6 +92,10 @@ impl Dataset {
         Ok(Self(self.0.ignore_columns(&names)?))
     }
 
+    fn is_in_files(&self) -> bool {
+        !self.0.files().is_empty()
+    }
+
     fn has_times(&self) -> bool {
         (self.0.columns().iter()).any(|column| column.kind == ColumnKind::Time)
     }

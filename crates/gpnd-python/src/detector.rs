@@ -2,25 +2,21 @@
 
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
+use crate::live::Live;
+use crate::results::{Reason, Results, reason};
 use crate::worker::{self, Watch};
 use gpnd_core::data::RegionOfInterest;
-use gpnd_core::{Config, Explanation, Fit, Inspection, Note, Outputs, Recalibration};
+use gpnd_core::series::SeriesModel;
+use gpnd_core::{Config, Fit, Note, Outputs, Recalibration};
+use gpnd_eval::{Drift, Evaluation};
 use pyo3::prelude::*;
 use serde_json::{Map, Value, json};
 use std::path::PathBuf;
 
 #[pyclass(frozen, module = "gpnd._native")]
-pub struct Detector(gpnd_core::Detector);
+pub struct Detector(pub gpnd_core::Detector);
 
-/// The scores, p-values, verdicts and classes.
-type Verdicts = (Vec<f64>, Vec<f64>, Vec<bool>, Vec<Option<usize>>);
-/// Those, and the reasons and heat maps if they were asked for.
-type Inspections = (Verdicts, Vec<Vec<Reason>>, Vec<HeatMap>);
-/// The column, value, expected value, weight and sentence.
-type Reason = (String, Option<String>, String, f64, String);
 type Suspect = (usize, String, f64, Vec<Reason>);
-/// The bytes of the heat, and each region's x, y, width, height, area and score.
-type HeatMap = (Vec<u8>, Vec<(usize, usize, usize, usize, usize, f32)>);
 
 #[pymethods]
 impl Detector {
@@ -54,12 +50,15 @@ impl Detector {
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> Result<Self> {
-        Ok(Self(py.detach(|| gpnd_core::Detector::load(path))?))
+        worker::run(py, None, |_| Ok(Self(gpnd_core::Detector::load(path)?)))
     }
 
     #[staticmethod]
     fn from_bytes(py: Python, data: &[u8]) -> Result<Self> {
-        Ok(Self(py.detach(|| gpnd_core::Detector::from_bytes(data))?))
+        let data = data.to_vec();
+        worker::run(py, None, move |_| {
+            Ok(Self(gpnd_core::Detector::from_bytes(&data)?))
+        })
     }
 
     fn save(&self, py: Python, path: PathBuf) -> Result<()> {
@@ -74,48 +73,130 @@ impl Detector {
         self.run(show, move |detector, _| Ok(detector.export_onnx(path)?))
     }
 
+    /// `wanted` says whether reasons, heat maps and events are.
     fn score(
         &self,
         samples: &Dataset,
-        reasons: bool,
-        heat_maps: bool,
+        wanted: [bool; 3],
+        keeps_going: bool,
         show: &Bound<PyAny>,
-    ) -> Result<Inspections> {
-        let samples = samples.0.clone();
+    ) -> Result<Results> {
+        let (samples, [reasons, explanation, events]) = (samples.0.clone(), wanted);
         self.run(show, move |detector, watch| {
-            if heat_maps {
-                gpnd_eval::check_has_heat(detector)?;
-            }
-            let mut all = Inspections::default();
-            let inspections = detector.inspect(
-                &samples,
+            let mut results = Results::new(
+                detector,
                 Outputs {
-                    explanation: heat_maps,
-                    reasons,
-                    events: false,
-                },
-            )?;
-            let added = inspections.map(|inspection| {
-                let Inspection {
-                    verdict,
                     explanation,
-                    reasons: found,
-                    ..
-                } = inspection?;
-                all.0.extend([(
-                    verdict.score,
-                    verdict.p_value,
-                    verdict.is_novel,
-                    verdict.class,
-                )]);
-                all.1
-                    .extend(reasons.then(|| found.into_iter().map(reason).collect()));
-                all.2.extend(explanation.as_deref().map(heat_map));
-                Ok::<_, gpnd_core::Error>(())
-            });
-            watch.collect("Scoring", samples.len(), added)?;
-            Ok(all)
+                    reasons,
+                    events,
+                },
+                keeps_going,
+            )?;
+            let formed = detector.form(&samples)?;
+            let mut inspections = detector.inspect(&formed, results.outputs)?;
+            watch.collect(
+                "Scoring",
+                samples.len(),
+                inspections.by_ref().map(|result| results.add(result)),
+            )?;
+            results.set_events(&inspections.events());
+            results.notes.extend(
+                formed.notes()[samples.notes().len()..]
+                    .iter()
+                    .cloned()
+                    .chain(inspections.note().map(|note| note.to_string())),
+            );
+            Ok(results)
         })
+    }
+
+    fn live(&self, state: Option<&[u8]>) -> Result<Live> {
+        Ok(Live::new(
+            self,
+            state.map_or_else(|| Ok(self.0.live()), |state| self.0.resume_live(state))?,
+        ))
+    }
+
+    /// As JSON, in words, and as a page if that is wanted. Without `normal` classes, all samples are defects.
+    fn evaluate(
+        &self,
+        samples: &Dataset,
+        normal: Option<Vec<String>>,
+        wants_page: bool,
+        show: &Bound<PyAny>,
+    ) -> Result<(String, String, Option<String>)> {
+        let samples = samples.0.clone();
+        self.run(show, move |detector, _| {
+            let evaluation = match normal {
+                Some(normal) => Evaluation::new(detector, &samples, &normal)?,
+                None => Evaluation::of_defects(detector, &samples)?,
+            };
+            let page = wants_page
+                .then(|| gpnd_eval::report(&evaluation))
+                .transpose()?;
+            Ok((
+                evaluation.to_json().to_string(),
+                evaluation.to_string(),
+                page,
+            ))
+        })
+    }
+
+    /// As JSON, if there is any.
+    fn drift(&self, samples: &Dataset, show: &Bound<PyAny>) -> Result<Option<String>> {
+        let samples = samples.0.clone();
+        self.run(show, move |detector, _| {
+            let drift = Drift::new(detector, &samples)?;
+            Ok(drift
+                .alert
+                .map(|alert| crate::results::drift(alert, &drift.columns)))
+        })
+    }
+
+    /// A page of the first `chosen` samples, each given by its index and its score.
+    fn page(
+        &self,
+        samples: &Dataset,
+        chosen: Vec<(usize, f64)>,
+        show: &Bound<PyAny>,
+    ) -> Result<String> {
+        let samples = samples.0.clone();
+        self.run(show, move |detector, _| {
+            Ok(gpnd_eval::samples_report(detector, &samples, &chosen)?)
+        })
+    }
+
+    fn with_backbone_embedded(&self, show: &Bound<PyAny>) -> Result<Self> {
+        self.run(show, |detector, _| {
+            Ok(Self(detector.with_backbone_embedded()?))
+        })
+    }
+
+    fn with_false_alarms(&self, rate: &str) -> Result<Self> {
+        let rate = rate
+            .parse()
+            .map_err(|error| Error::new_err(format!("{error}")))?;
+        Ok(Self(self.0.with_false_alarms(rate)?))
+    }
+
+    fn id(&self, py: Python) -> Option<&str> {
+        py.detach(|| self.0.id())
+    }
+
+    fn parent_id(&self) -> Option<&str> {
+        self.0.parent_id()
+    }
+
+    fn gpnd_version(&self) -> Option<&str> {
+        self.0.gpnd_version()
+    }
+
+    fn plan(&self) -> Option<String> {
+        self.0.plan().map(ToString::to_string)
+    }
+
+    fn time_column(&self) -> Option<&str> {
+        self.0.model::<SeriesModel>()?.time_column()
     }
 
     fn calibrate(
@@ -221,7 +302,7 @@ impl Detector {
 
 impl Detector {
     /// Runs `work` once any backbone is at hand.
-    fn run<T: Send + 'static>(
+    pub fn run<T: Send + 'static>(
         &self,
         show: &Bound<PyAny>,
         work: impl FnOnce(&gpnd_core::Detector, &Watch) -> Result<T> + Send + 'static,
@@ -232,36 +313,6 @@ impl Detector {
             work(&detector, watch)
         })
     }
-}
-
-fn reason(reason: gpnd_core::Reason) -> Reason {
-    let sentence = reason.to_string();
-    (
-        reason.column,
-        reason.value,
-        reason.expected,
-        reason.weight,
-        sentence,
-    )
-}
-
-fn heat_map(explanation: &Explanation) -> HeatMap {
-    let heat = explanation
-        .heat
-        .iter()
-        .flat_map(|value| value.to_ne_bytes());
-    let regions = explanation.regions.iter();
-    let regions = regions.map(|found| {
-        (
-            found.x,
-            found.y,
-            found.width,
-            found.height,
-            found.area,
-            found.score,
-        )
-    });
-    (heat.collect(), regions.collect())
 }
 
 /// Takes names with values in JSON. It adds one at a time, so that an error can name its setting.

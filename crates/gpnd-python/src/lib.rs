@@ -3,10 +3,14 @@
 mod dataset;
 mod detector;
 mod error;
+mod live;
+mod results;
 mod worker;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{dataset::Dataset, detector::Detector, error::Error};
+    const VERSION: &str = gpnd_core::VERSION;
+    #[pymodule_export]
+    use crate::{dataset::Dataset, detector::Detector, error::Error, live::Live, results::Results};
 }

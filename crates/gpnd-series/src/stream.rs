@@ -70,6 +70,7 @@ impl SeriesModel {
         memory: &mut Memory,
         time: Option<f64>,
         cells: &[Cell],
+        detail: Detail,
         threshold: f64,
     ) -> Result<(Scored, Option<Event>)> {
         let roles = self
@@ -98,7 +99,9 @@ impl SeriesModel {
             |column| cells[column].to_string().trim().to_owned(),
             true,
         );
-        let scored = self.follow(memory, &[&row], Detail::Suspects).remove(0);
+        let scored = self
+            .follow(memory, &[&row], detail.max(Detail::Suspects))
+            .remove(0);
         let event = memory.events.observe(self, memory.rows, &scored, threshold);
         memory.rows += 1;
         Ok((scored, event))
@@ -273,6 +276,9 @@ pub struct Stream {
     ready: VecDeque<Option<Result<Scored>>>,
     given: usize,
     events: Vec<Event>,
+    /// The rows of earlier parts, if this is a part of a live stream.
+    first_row: Option<u64>,
+    rows: u64,
     rows_after_gaps: u64,
     high_rows: u64,
 }
@@ -288,6 +294,42 @@ impl Stream {
         detail: Detail,
         threshold: Option<f64>,
     ) -> Result<Self> {
+        Self::start(model, data, detail, threshold, None)
+    }
+
+    /// As [`Self::new`], for rows that follow those in the `memory`, and that more will follow. They are taken in
+    /// their own order. [`Self::into_memory`] gives it back. After an error it stays where it is, and counts the rows.
+    ///
+    /// # Errors
+    /// As [`SeriesModel::stream`].
+    pub fn resume(
+        model: Arc<SeriesModel>,
+        data: &Dataset,
+        detail: Detail,
+        threshold: f64,
+        memory: &mut Memory,
+    ) -> Result<Self> {
+        let first_row = memory.rows;
+        memory.rows += data.unselected().len() as u64;
+        let stream = Self::start(model, data, detail, Some(threshold), Some(first_row))?;
+        Ok(Self {
+            memory: std::mem::take(memory),
+            ..stream
+        })
+    }
+
+    /// What it remembers of the rows so far.
+    pub fn into_memory(self) -> Memory {
+        self.memory
+    }
+
+    fn start(
+        model: Arc<SeriesModel>,
+        data: &Dataset,
+        detail: Detail,
+        threshold: Option<f64>,
+        first_row: Option<u64>,
+    ) -> Result<Self> {
         let all = data.unselected().with_status_words();
         let reader = Reader::new(
             model.columns.preprocessing.raw_rows(&all)?,
@@ -295,7 +337,11 @@ impl Stream {
             model.columns.clock_of(&all),
         )?;
         let times = model.columns.times(&all)?;
-        let mut order = reading_order(&times);
+        let mut order = if first_row.is_some() {
+            (0..times.len()).collect()
+        } else {
+            reading_order(&times)
+        };
         // Either order is its own inverse.
         let mut wanted: Vec<_> = (0..data.len())
             .map(|index| (order[data.row(index)], index))
@@ -322,6 +368,8 @@ impl Stream {
             ready: VecDeque::new(),
             given: 0,
             events: Vec::new(),
+            first_row,
+            rows: 0,
             rows_after_gaps: 0,
             high_rows: 0,
         })
@@ -332,16 +380,19 @@ impl Stream {
         std::mem::take(&mut self.events)
     }
 
+    /// The rows that the model compares at once, if the table has fewer.
+    pub fn unfilled_window(&self) -> Option<usize> {
+        Some(self.model.window()).filter(|&window| self.times.len() < window)
+    }
+
     /// Whether most rows so far came after a gap, as they do if they are in no order, or far sparser than the fitted ones.
     pub fn is_mostly_gaps(&self) -> bool {
-        self.memory.rows > 10 && 2 * self.rows_after_gaps > self.memory.rows
+        self.rows > 10 && 2 * self.rows_after_gaps > self.rows
     }
 
     /// Whether most rows so far scored high under a model without times, as they do if they are in no order.
     pub fn may_be_shuffled(&self) -> bool {
-        self.model.time_column().is_none()
-            && self.memory.rows > 10
-            && 2 * self.high_rows > self.memory.rows
+        self.model.time_column().is_none() && self.rows > 10 && 2 * self.high_rows > self.rows
     }
 
     fn score_batch(&mut self, batch: &Batch) {
@@ -399,13 +450,16 @@ impl Stream {
                     .expect("each wanted row that was read is scored")
             });
             if let Ok(scored) = &result {
-                self.memory.rows += 1;
+                self.rows += 1;
                 self.rows_after_gaps += u64::from(scored.finding.is_after_gap);
                 self.high_rows += u64::from(scored.finding.score > 1.0);
                 let observe = |threshold| {
-                    self.memory
-                        .events
-                        .observe(&self.model, batch.row(at) as u64, scored, threshold)
+                    self.memory.events.observe(
+                        &self.model,
+                        self.first_row.unwrap_or(0) + batch.row(at) as u64,
+                        scored,
+                        threshold,
+                    )
                 };
                 self.events.extend(self.threshold.and_then(observe));
             }
@@ -420,7 +474,7 @@ impl Stream {
                 );
             }
         }
-        if self.wanted.is_empty() {
+        if self.wanted.is_empty() && self.first_row.is_none() {
             self.events.extend(self.memory.open_events(&self.model));
         }
     }

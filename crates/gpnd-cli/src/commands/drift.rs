@@ -2,10 +2,8 @@ use crate::console::Console;
 use anyhow::Result;
 use clap::Args;
 use gpnd_core::Detector;
-use gpnd_core::calibrate::{Direction, Monitor, Signal};
 use gpnd_core::candle::Device;
 use gpnd_core::data::{Dataset, printable};
-use serde_json::json;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -34,19 +32,7 @@ impl Drift {
         let samples = super::open(&self.data, None, console)?;
         let drift = gpnd_eval::Drift::new(&detector, &super::form(&detector, &samples, console)?)?;
         if self.json {
-            let alert = drift.alert;
-            super::print_json(&json!({
-                "drifted": alert.is_some(),
-                "at": alert.map(|alert| alert.at),
-                "id": alert.map(|alert| samples.id(alert.at as usize)),
-                "since": alert.map(|alert| alert.since),
-                "signal": alert.map(|alert| alert.signal),
-                "direction": alert.map(|alert| alert.direction),
-                "columns": drift.columns,
-                "watched": drift.watched,
-                "unscored": drift.failures.len(),
-                "false_alert": Monitor::USUAL_FALSE_ALERT,
-            }))?;
+            super::print_json(&drift.to_json(&detector, &samples))?;
         } else {
             describe(&drift, &detector, &samples, &mut io::stdout())?;
         }
@@ -72,24 +58,9 @@ fn describe(
         Some(_) => format!("sample {index} ({})", samples.id(index as usize)),
         None => format!("sample {index}"),
     };
-    let effect = match (alert.signal, alert.direction) {
-        (Signal::Score, Direction::Up) => {
-            "Scores have risen, so expect more alarms than you asked for"
-        }
-        (Signal::Score, Direction::Down) => {
-            "Scores have fallen, so the threshold is looser than it need be"
-        }
-        (Signal::Missing, _) => "Values are missing more often than they were; check the sensors",
-        (Signal::Brightness, Direction::Up) => {
-            "The images have become brighter; check the lighting"
-        }
-        (Signal::Brightness, Direction::Down) => {
-            "The images have become darker; check the lighting"
-        }
-    };
     let (at, since) = (place(alert.at), place(alert.since));
     writeln!(out, "Drift at {at}. It began near {since}.")?;
-    writeln!(out, "{effect}.")?;
+    writeln!(out, "{}.", gpnd_eval::effect_of_drift(alert))?;
     for column in &drift.columns {
         let name = printable(&column.measure);
         match column.shift.zip(column.spread) {

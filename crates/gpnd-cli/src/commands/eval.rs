@@ -4,8 +4,8 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use gpnd_core::candle::Device;
 use gpnd_core::data::{self, Masks};
-use gpnd_eval::{Evaluation, Share};
-use serde_json::{Map, Value, json};
+use gpnd_eval::Evaluation;
+use serde_json::json;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -99,7 +99,10 @@ impl Eval {
             page.finish()?;
         }
         if self.json {
-            super::print_json(&to_json(&evaluation, by_pixel))?;
+            let mut object = evaluation.to_json();
+            object["pixel_auroc"] = json!(by_pixel.map(|[auroc, _]| auroc));
+            object["aupro"] = json!(by_pixel.map(|[_, aupro]| aupro));
+            super::print_json(&object)?;
         } else {
             writeln!(std::io::stdout(), "{evaluation}")?;
             by_pixel.map_or(Ok(()), |[auroc, aupro]| {
@@ -115,47 +118,4 @@ impl Eval {
             samples.len(),
         )
     }
-}
-
-/// A measure that the data leaves undefined is `null`.
-fn to_json(evaluation: &Evaluation, by_pixel: Option<[f64; 2]>) -> Value {
-    let share = |share: &Share| {
-        let interval = share
-            .interval()
-            .map(|interval| [interval.low, interval.high]);
-        json!({ "count": share.count, "total": share.total, "rate": share.rate(), "interval_95": interval })
-    };
-    let by_class: Map<_, _> = evaluation
-        .misses_by_class
-        .iter()
-        .map(|(class, misses)| (class.clone(), share(misses)))
-        .collect();
-    let events = evaluation.events.as_ref().map(|events| {
-        let faults = events.faults.iter().map(|fault| {
-            json!({ "start": fault.samples.start, "rows": fault.samples.len(), "delay": fault.delay })
-        });
-        json!({
-            "faults": Vec::from_iter(faults),
-            "found": events.found(),
-            "false_alarm_episodes": events.false_alarms.len(),
-            "time_in_false_alarm": evaluation.time_in_false_alarm,
-        })
-    });
-    let mut object = json!({
-        "events": events,
-        "trade_off": evaluation.trade_off(),
-        "threshold": evaluation.detector.threshold(),
-        "false_alarm_rate": evaluation.false_alarms.rate(),
-        "false_alarms": share(&evaluation.false_alarms),
-        "misses": share(&evaluation.misses),
-        "misses_by_class": by_class,
-        "auroc_interval_95": evaluation.auroc_interval().map(|interval| [interval.low, interval.high]),
-        "pixel_auroc": by_pixel.map(|[auroc, _]| auroc),
-        "aupro": by_pixel.map(|[_, aupro]| aupro),
-        "unscored": evaluation.failures.len(),
-    });
-    for (name, value) in evaluation.measures() {
-        object[name] = json!(value);
-    }
-    object
 }

@@ -118,6 +118,9 @@ pub struct Fit {
     /// [default: auto, which is dinov2-small for images larger than 64 px and for scenes]
     #[arg(long, value_name = "NAME|DIR", help_heading = PHOTOGRAPHS)]
     backbone: Option<String>,
+    /// Put the backbone's weights in the model's file, for a machine without a network
+    #[arg(long, help_heading = PHOTOGRAPHS)]
+    embed_backbone: bool,
     /// Use only its patch features, which find a defect or a wrong layout
     #[arg(long, conflicts_with = "whole_image", help_heading = PHOTOGRAPHS)]
     patches: bool,
@@ -273,9 +276,13 @@ impl Fit {
         if let Some(backbone) = &prepared.plan().backbone {
             console.say(format_args!("Learning from the backbone {backbone}. With --backbone none it would learn from pixels."));
         }
+        anyhow::ensure!(
+            !self.embed_backbone || prepared.plan().backbone.is_some(),
+            "--embed-backbone does not apply, since this model has no backbone"
+        );
         let (said, uses_checkpoint) = (prepared.notes().len(), prepared.uses_checkpoint());
         let remove_checkpoint = || uses_checkpoint.then(|| fs::remove_file(&checkpoint));
-        let detector = prepared.run().inspect_err(|error| {
+        let mut detector = prepared.run().inspect_err(|error| {
             // Resuming would only fail the same way.
             if matches!(
                 error,
@@ -284,6 +291,9 @@ impl Fit {
                 remove_checkpoint();
             }
         })?;
+        if self.embed_backbone {
+            detector = detector.with_backbone_embedded()?;
+        }
         detector.save(output)?;
         remove_checkpoint();
         super::say_notes(&detector.notes()[said..], console);

@@ -35,6 +35,9 @@ impl Info {
         let mut object: Value = serde_json::from_str(&serde_json::to_string(&summary.recipe)?)?;
         let mut out = std::io::stdout();
         if self.json {
+            object["model_id"] = json!(detector.id());
+            object["parent_id"] = json!(detector.parent_id());
+            object["gpnd_version"] = json!(detector.gpnd_version());
             object["model"] = json!(detector.model_name());
             object["detection_limits"] =
                 json!(detector.detection_limits().map(|found| &found.limits));
@@ -74,6 +77,15 @@ impl Info {
         }
 
         writeln!(out, "Model        {}", detector.model_name())?;
+        for (title, value) in [
+            ("Id", detector.id()),
+            ("Parent", detector.parent_id()),
+            ("Made by gpnd", detector.gpnd_version()),
+        ] {
+            value.map_or(Ok(()), |value| {
+                writeln!(out, "{title:13}{}", printable(value))
+            })?;
+        }
         match (
             summary.method,
             summary.recipe.as_ref().map(|recipe| recipe.preset),

@@ -20,7 +20,7 @@ pub use export::Export;
 pub use fit::Fit;
 pub use info::Info;
 pub use reproduce::Reproduce;
-pub use score::Score;
+pub use score::{FoundNovel, Score};
 pub use update::Update;
 
 use crate::console::{self, Console};
@@ -174,14 +174,18 @@ fn report_failures(named: &[gpnd_core::Error], failed: usize, total: usize) -> R
     Ok(())
 }
 
-/// JSON's own escapes leave out the control characters above 126, which terminals obey too.
 fn print_json(object: &serde_json::Value) -> io::Result<()> {
-    let mut text = String::new();
-    for c in format!("{object:#}").chars() {
+    writeln!(io::stdout(), "{}", escaped(&format!("{object:#}")))
+}
+
+/// JSON's own escapes leave out the control characters above 126, which terminals obey too.
+fn escaped(json: &str) -> String {
+    let mut text = String::with_capacity(json.len());
+    for c in json.chars() {
         match c {
             '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(c)),
             _ => text.push(c),
         }
     }
-    writeln!(io::stdout(), "{text}")
+    text
 }

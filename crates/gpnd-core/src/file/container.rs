@@ -29,6 +29,8 @@ struct Version {
 
 /// What a file holds.
 pub(crate) struct Contents<T> {
+    /// The file itself.
+    pub bytes: Vec<u8>,
     pub version: u64,
     pub content: T,
     pub tensors: HashMap<String, Tensor>,
@@ -132,6 +134,7 @@ pub(crate) fn read_from<T: DeserializeOwned>(
         .map_err(damaged)?
         .content;
     Ok(Contents {
+        bytes,
         version: found,
         content,
         tensors,

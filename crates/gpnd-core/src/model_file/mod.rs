@@ -6,6 +6,7 @@ use crate::detector::{Findings, ThresholdRule};
 use crate::file::container::{self, Contents, IN_MEMORY};
 use crate::models::autoencoder::own_networks;
 use crate::models::{self, SharedModel, Stored, own};
+use crate::provenance::{Provenance, id_of};
 use crate::record::Record;
 use crate::{Detector, Error, Model, Result};
 use candle_core::Device;
@@ -30,11 +31,13 @@ struct Description<R> {
     parameters: Value,
     threshold: ThresholdRule,
     scores_per_group: usize,
+    gpnd_version: Option<String>,
+    parent: Option<String>,
     fit: R,
 }
 
 impl Detector {
-    /// Writes one safetensors file, which holds all but a backbone's weights. An existing file is
+    /// Writes one safetensors file, which holds all but a backbone's weights, unless [those are embedded](Self::with_backbone_embedded). An existing file is
     /// replaced all at once, or not at all.
     ///
     /// # Errors
@@ -53,7 +56,14 @@ impl Detector {
         if let Some(fingerprints) = &self.record.fingerprints {
             stored.put(FINGERPRINTS, fingerprints.keys())?;
         }
+        let Provenance {
+            version: gpnd_version,
+            parent,
+            ..
+        } = self.provenance.saved(self.threshold());
         let description = Description {
+            gpnd_version,
+            parent,
             model: self.model_name().to_owned(),
             parameters: stored.parameters,
             threshold: self.rule,
@@ -61,6 +71,34 @@ impl Detector {
             fit: &*self.record,
         };
         container::to_bytes(KIND, &description, stored.tensors.into_iter().collect())
+    }
+
+    /// The SHA-256 of its file: the one that it was loaded from, or else the one that [`Self::save`] writes. So a loaded
+    /// detector keeps it under another threshold. There is none for a model of your own that cannot be saved.
+    pub fn id(&self) -> Option<&str> {
+        match &self.provenance.file {
+            Some((id, _)) => Some(id),
+            None => self
+                .provenance
+                .unsaved_id
+                .get_or_init(|| self.to_bytes().ok().map(|bytes| id_of(&bytes)))
+                .as_deref(),
+        }
+    }
+
+    /// The [id](Self::id) of the model that this one was updated or calibrated from.
+    pub fn parent_id(&self) -> Option<&str> {
+        self.provenance.parent.as_deref()
+    }
+
+    /// The [version](crate::VERSION) that made it. A file of format version 1 or 2 does not say.
+    pub fn gpnd_version(&self) -> Option<&str> {
+        self.provenance.version.as_deref()
+    }
+
+    pub(crate) fn with_parent(mut self, parent: &Self) -> Self {
+        self.provenance = Provenance::new(parent.id());
+        self
     }
 
     /// Reads a file that [`Self::save`] wrote, in this release or an earlier one. A backbone's
@@ -147,10 +185,13 @@ where
 {
     let build = || -> Result<Detector, AnyError> {
         let Contents {
+            bytes,
             version,
             content,
             tensors,
         } = contents;
+        let id = id_of(&bytes);
+        drop(bytes);
         let mut stored = Stored {
             tensors,
             ..Stored::default()
@@ -184,13 +225,20 @@ where
         }
         stored.parameters = description.parameters;
         let model = load(stored, &record)?;
-        Ok(Detector::new(
+        let mut detector = Detector::new(
             model,
             record,
             calibration,
             description.threshold,
             Findings::default(),
-        )?)
+        )?;
+        detector.provenance = Provenance {
+            version: description.gpnd_version,
+            parent: description.parent,
+            file: Some((id, detector.threshold())),
+            ..Provenance::new(None)
+        };
+        Ok(detector)
     };
     build().map_err(|reason| match reason.downcast::<Error>() {
         Ok(error) if matches!(*error, Error::OtherModel { .. } | Error::Own(_)) => *error,

@@ -56,7 +56,7 @@ fn an_event_names_its_times_and_what_was_wrong() {
     for row in 4000..6000 {
         let cells = [flow[row], heat[row], bar[row]].map(gpnd_core::data::Cell::Number);
         live.score(Some(START + 60.0 * row as f64), &cells).unwrap();
-        ended.extend(live.ended_event().cloned());
+        ended.extend_from_slice(live.ended_events());
     }
     assert_eq!([ended, live.open_events()].concat(), events);
     assert_refused(

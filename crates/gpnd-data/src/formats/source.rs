@@ -56,6 +56,7 @@ impl Source {
     pub fn id(&self, row: usize) -> String {
         match &self.storage {
             Storage::ImageFiles(paths) => path_text(&paths[row]),
+            Storage::Table(table) => (table.first_id + row).to_string(),
             _ => row.to_string(),
         }
     }
@@ -86,7 +87,7 @@ impl Source {
         let place = match (&self.storage, line) {
             (Storage::ImageFiles(_), _) => self.id(row),
             (Storage::Table(table), Some(line)) if table.has_lines => {
-                format!("{origin}, sample {row} (line {line})")
+                format!("{origin}, sample {} (line {line})", self.id(row))
             }
             _ => format!("{origin}, sample {row}"),
         };

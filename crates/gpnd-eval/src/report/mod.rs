@@ -47,7 +47,7 @@ pub fn report(evaluation: &Evaluation) -> Result<String> {
             ul { @for failure in evaluation.failures.iter().take(100) { li { (failure) } } }
         }
     };
-    Ok(page("Novelty report", origin, body))
+    Ok(page("Novelty report", detector, origin, body))
 }
 
 /// A page like [`report`] of the [suspects](Detector::suspects) among the `normal` samples that a `detector` was just fitted on.
@@ -62,10 +62,27 @@ pub fn suspects_report(detector: &Detector, normal: &Dataset) -> Result<String> 
         }
         (gallery::section("Suspects", detector.suspects(), detector, normal)?)
     };
-    Ok(page("Training report", normal.origin(), body))
+    Ok(page("Training report", detector, normal.origin(), body))
 }
 
-fn page(title: &str, origin: &str, body: Markup) -> String {
+/// A page like [`report`] of the first `chosen` samples, each given by its index and its score.
+///
+/// # Errors
+/// If one of them can no longer be read.
+pub fn samples_report(
+    detector: &Detector,
+    samples: &Dataset,
+    chosen: &[(usize, f64)],
+) -> Result<String> {
+    Ok(page(
+        "Results",
+        detector,
+        samples.origin(),
+        gallery::section("Most novel", chosen, detector, samples)?,
+    ))
+}
+
+fn page(title: &str, detector: &Detector, origin: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -75,7 +92,11 @@ fn page(title: &str, origin: &str, body: Markup) -> String {
                 title { (title) ": " (origin) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body { h1 { (title) } (body) }
+            body {
+                h1 { (title) }
+                p { @if let Some(id) = detector.id() { "Model " code { (id) } ". " } "Threshold " (detector.threshold()) "." }
+                (body)
+            }
         }
     };
     page.into_string()

@@ -93,6 +93,7 @@ pub(super) fn learn(
     let model = Patches {
         model,
         backbone,
+        embedded: None,
         grid,
         device: options.device.clone(),
         extractor: Arc::new(extractor).into(),

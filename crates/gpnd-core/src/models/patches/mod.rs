@@ -8,23 +8,27 @@ pub(super) use choose::choose;
 use super::{Hosted, SharedModel, Stored};
 use crate::recipe::layout;
 use crate::record::Record;
-use crate::{BackboneRecord, Result};
+use crate::{BackboneRecord, Error, Result};
 use candle_core::Device;
-use gpnd_backbone::Download;
+use gpnd_backbone::{Download, Weights};
 use gpnd_calibrate::{AnyError, Assessed, Assessment, Inputs, Model, Outputs};
 use gpnd_data::{Dataset, Preprocessing, Shape};
 use gpnd_kernels::Grid;
 use gpnd_photo::{FeatureExtractor, ImageFeatures, PhotoModel, Photographs};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 const NAME: &str = "patches";
+const WEIGHTS: &str = "backbone";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Patches {
     model: PhotoModel,
     pub backbone: BackboneRecord,
+    /// The weights' file, if the model carries it.
+    embedded: Option<Arc<[u8]>>,
     grid: Grid,
     device: Device,
     /// Empty at first, so that a saved model can be looked at without its backbone.
@@ -48,6 +52,36 @@ impl Patches {
         }
     }
 
+    pub(crate) fn with_weights_embedded(&self) -> Result<Self> {
+        if self.embedded.is_some() {
+            return Ok(self.clone());
+        }
+        let find = || {
+            self.backbone
+                .weights(&mut unobserved)
+                .map(|weights| weights.file().map(PathBuf::from))
+        };
+        // Weights that were only just downloaded are then found in the cache.
+        let file =
+            find()?
+                .map_or_else(find, |file| Ok(Some(file)))?
+                .ok_or(Error::UnsuitableBackbone(
+                    "its weights could not be kept in the cache",
+                ))?;
+        let bytes = std::fs::read(&file).map_err(Error::io("read", &file))?;
+        Ok(Self {
+            embedded: Some(bytes.into()),
+            ..self.clone()
+        })
+    }
+
+    fn weights(&self, observer: &mut dyn FnMut(Download) -> ControlFlow<()>) -> Result<Weights> {
+        match &self.embedded {
+            Some(bytes) => Ok(Weights::from_bytes(bytes)?.verified(&self.backbone.checksum)?),
+            None => self.backbone.weights(observer),
+        }
+    }
+
     fn extractor(
         &self,
         observer: &mut dyn FnMut(Download) -> ControlFlow<()>,
@@ -55,7 +89,7 @@ impl Patches {
         if let Some(ready) = self.extractor.get() {
             return Ok(ready);
         }
-        let weights = self.backbone.weights(observer)?;
+        let weights = self.weights(observer)?;
         let extractor = FeatureExtractor::new(
             &weights,
             self.grid,
@@ -117,6 +151,9 @@ impl Hosted for Patches {
         for (name, values) in self.model.arrays() {
             stored.put(&name, &values)?;
         }
+        if let Some(bytes) = &self.embedded {
+            stored.put(WEIGHTS, bytes)?;
+        }
         Ok(stored)
     }
 
@@ -152,7 +189,7 @@ impl Hosted for Patches {
 
     #[cfg(feature = "onnx")]
     fn export(&self, write: &dyn Fn(gpnd_onnx::Model) -> Result<()>) -> Result<()> {
-        let weights = self.backbone.weights(&mut unobserved)?;
+        let weights = self.weights(&mut unobserved)?;
         write(gpnd_onnx::Model::Photos(
             &self.model,
             &weights,
@@ -161,7 +198,12 @@ impl Hosted for Patches {
     }
 }
 
-pub(super) fn load(stored: Stored, record: &Record) -> Result<SharedModel, AnyError> {
+pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, AnyError> {
+    let embedded = stored
+        .tensors
+        .contains_key(WEIGHTS)
+        .then(|| stored.take::<u8>(WEIGHTS))
+        .transpose()?;
     let Parameters {
         manifold_classes,
         heat_unit,
@@ -195,6 +237,7 @@ pub(super) fn load(stored: Stored, record: &Record) -> Result<SharedModel, AnyEr
     Ok(Arc::new(Patches {
         model,
         backbone: backbone.clone(),
+        embedded: embedded.map(Into::into),
         grid: layout(shape).0,
         device: Device::Cpu,
         extractor: OnceLock::new(),

@@ -4,7 +4,7 @@ use super::Value;
 use crate::Fault;
 
 /// The character between the whole part and the fraction.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum DecimalMark {
     Point,
     Comma,

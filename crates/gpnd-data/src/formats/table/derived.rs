@@ -29,6 +29,7 @@ pub(crate) fn derived(
             width: columns.len(),
         },
         len: source.len,
+        first_id: 0,
         plain_kinds: kinds.clone(),
         kinds,
         row_bytes: source.sample_bytes() + 32 * columns.len(),

@@ -9,6 +9,7 @@ mod derived;
 mod header;
 mod headings;
 mod label_file;
+mod live_text;
 mod numeric_header;
 #[cfg(feature = "parquet")]
 mod parquet_file;
@@ -38,6 +39,7 @@ use self::header::Header;
 use self::headings::LabelHeading;
 pub(crate) use self::headings::{hints_at_verdicts, marks_under, same_heading};
 pub(super) use self::label_file::open_labels;
+pub(crate) use self::live_text::LiveText;
 pub(super) use self::parts::open_parts;
 pub use self::row::Row;
 pub(crate) use self::row::Value;
@@ -61,6 +63,8 @@ pub(crate) struct Table {
     mark_is_assumed: bool,
     header: Header,
     len: usize,
+    /// The id of its first row, which is not 0 in a later part of a stream.
+    pub first_id: usize,
     kinds: Vec<ColumnKind>,
     /// How each column is read if the user asks for it.
     pub plain_kinds: Vec<ColumnKind>,
@@ -170,6 +174,7 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
             mark_is_assumed,
             header,
             len: survey.len,
+            first_id: 0,
             kinds,
             plain_kinds: survey.columns.iter().map(Contents::plain_kind).collect(),
             row_bytes: survey.longest_row_bytes + 128,

@@ -74,7 +74,7 @@ enum Stored {
 pub struct Row {
     /// The line on which it ends, from one. With a schema, the names are line zero.
     pub(crate) line: u64,
-    /// Why a computed row has no cells.
+    /// Why a computed or streamed row has no cells.
     pub(crate) fault: Option<Box<Fault>>,
     /// The rows of only separators that were passed over just before it.
     pub(crate) empty_rows_before: u32,
@@ -91,6 +91,14 @@ impl Row {
             empty_rows_before: 0,
             cells: Vec::with_capacity(cells),
             text: String::with_capacity(text_bytes),
+        }
+    }
+
+    /// One that has no cells, for this reason.
+    pub(crate) fn faulty(fault: Fault) -> Self {
+        Self {
+            fault: Some(fault.into()),
+            ..Self::default()
         }
     }
 
