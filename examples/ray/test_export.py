@@ -84,7 +84,7 @@ def in_onnx_runtime(graph):
 
 def in_openvino(graph):
     model = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    return lambda batch: model(batch).to_tuple()
+    return lambda batch: model(batch).to_tuple()[:2]
 
 
 @pytest.fixture(

@@ -1,5 +1,6 @@
 """Exported models of photographs against `gpnd score`, on small backbones with random weights."""
 
+import csv
 import json
 import struct
 
@@ -93,7 +94,7 @@ def test_a_runtime_gives_the_same_scores_and_verdicts_in_any_batch(export, runti
     run, metadata = runtime(folder / "model.onnx"), onnx.load(folder / "model.onnx").metadata_props
     threshold = next(float(entry.value) for entry in metadata if entry.key == "threshold")
     for size in [1, len(inputs)]:
-        results = [run(inputs[start : start + size])[:2] for start in range(0, len(inputs), size)]
+        results = [run(inputs[start : start + size]) for start in range(0, len(inputs), size)]
         scores, p_values = np.concatenate(results, axis=1)
         assert_same((scores, p_values, scores > threshold), expected, precision)
 
@@ -112,14 +113,53 @@ def test_the_heat_peaks_in_the_box_of_a_region_and_as_high(export):
     folder, inputs, _ = export
     session = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
     if "whole-image" in (folder / "config.toml").read_text():
-        assert [output.name for output in session.get_outputs()] == ["score", "p_value"]
+        assert [output.name for output in session.get_outputs()] == ["score", "p_value", "novel"]
         return
     (heat,) = session.run(["heat"], {"input": inputs})
     gpnd("score", folder / "model", folder / "new.npy", "--regions", folder / "regions.jsonl")
-    regions = map(json.loads, (folder / "regions.jsonl").read_text().splitlines())
+    lines = map(json.loads, (folder / "regions.jsonl").read_text().splitlines())
+    regions = [line for line in lines if "cause" not in line]
     worst = max(regions, key=lambda region: region["score"])
     box = heat[int(worst["id"]), worst["y"] :, worst["x"] :][: worst["height"], : worst["width"]]
     assert box.max() == pytest.approx(worst["score"], rel=1e-3) and box.max() == heat[int(worst["id"])].max()
+
+
+def test_the_graph_gives_verdicts_and_passes_no_nan(export):
+    folder, inputs, expected = export
+    session = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
+    assert_same(session.run(["score", "p_value", "novel"], {"input": inputs}), expected)
+    spoiled = inputs.copy()
+    spoiled[0, 0, 5, 5], spoiled[1, 0, 5, 5] = np.nan, np.inf
+    scores, novel = session.run(["score", "novel"], {"input": spoiled})
+    assert novel[:2].all() and list(np.isinf(scores)) == [True, True, False, False]
+
+
+def on_a_belt(count, seed):
+    """A striped part somewhere near the middle of a plain belt."""
+    rng = np.random.default_rng(seed)
+    frames = rng.normal((60, 120, 70), 1.5, (count, 460, 600, 3))
+    for frame, part, (y, x) in zip(frames, fabric(count, (90, 130, 3), seed), rng.integers(150, 190, (count, 2))):
+        frame[y : y + 90, x : x + 130] = 2.0 * part.clip(0, 127)
+    return frames.astype(np.uint8)
+
+
+@pytest.mark.parametrize("runtime", [in_onnx_runtime, in_openvino])
+def test_a_graph_of_frames_skips_the_same_background_and_finds_a_stain_and_a_stray_there(tmp_path, runtime):
+    model, weights, frames = tmp_path / "model", tmp_path / "weights", on_a_belt(4, 2)
+    frames[2, 350:410, 450:510] -= 7
+    frames[3, 40:60, 500:520] = 230
+    write_weights(weights, dinov2())
+    np.save(tmp_path / "normal.npy", on_a_belt(12, 0))
+    np.save(tmp_path / "new.npy", frames)
+    gpnd("fit", tmp_path / "normal.npy", "-o", model, "--backbone", weights, "--precision", "f32")
+    gpnd("export", model, "-o", tmp_path / "model.onnx", "--frames")
+    info = json.loads(gpnd("info", model, "--json"))
+    assert info["backbone"]["tokens"] == 512
+
+    scores = runtime(tmp_path / "model.onnx")(frames)[0]
+    rows = csv.DictReader(gpnd("score", model, tmp_path / "new.npy").splitlines())
+    np.testing.assert_allclose(scores, [float(row["score"]) for row in rows], rtol=0, atol=0.003)
+    assert min(scores[2:]) > max(info["threshold"], *scores[:2])
 
 
 def test_the_python_package_fits_and_updates_as_the_command_does(tmp_path):

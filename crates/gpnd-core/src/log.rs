@@ -134,7 +134,14 @@ impl Detector {
                         ((suspect.expected - centre) / scale) as f32;
                 }
             }
-            Explanation::new(sample, self.input_shape(), None, assessment, is_novel).map(Box::new)
+            Explanation::new(
+                sample,
+                self.input_shape(),
+                None,
+                assessment,
+                self.threshold(),
+            )
+            .map(Box::new)
         });
         Ok(Inspection {
             verdict,

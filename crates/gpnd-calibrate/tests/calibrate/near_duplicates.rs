@@ -110,6 +110,31 @@ fn a_frozen_sensor_makes_one_group() {
 }
 
 #[test]
+fn a_run_of_pictures_is_one_group_if_they_differ_by_noise_and_not_if_they_show_a_product() {
+    let mut random = Random::new();
+    let (centre, others) = (
+        random.samples(1, PICTURE).remove(0),
+        random.samples(60, PICTURE),
+    );
+    let ways = random.samples(3, PICTURE);
+    let varied = random.samples(60, 3).into_iter().map(|sizes| {
+        let change = |at: usize| {
+            ways.iter()
+                .zip(&sizes)
+                .map(|(way, size)| way[at] * size)
+                .sum::<f32>()
+        };
+        (0..PICTURE)
+            .map(|at| centre[at] + 0.03 * change(at))
+            .collect()
+    });
+    let product: Vec<_> = varied.chain(others.clone()).collect();
+    assert!(groups(&product).len() > 100);
+    let frozen = [vec![centre; 60], others].concat();
+    assert!(groups(&frozen).contains(&(0..60).collect()));
+}
+
+#[test]
 fn independent_samples_stand_alone_even_where_they_are_close_or_equal() {
     let mut random = Random::new();
     for samples in [

@@ -1,6 +1,6 @@
 use crate::arguments::{positive, rate};
 use crate::console::Console;
-use crate::output::{protect_inputs, protect_weights};
+use crate::output::{Output, is_same_target, protect_inputs, protect_weights};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -130,6 +130,9 @@ pub struct Fit {
     /// An image that is white where the images are to be judged, and black elsewhere
     #[arg(long, value_name = "FILE", help_heading = PHOTOGRAPHS)]
     mask: Option<PathBuf>,
+    /// Also write a page with pictures of the most suspicious samples
+    #[arg(long, value_name = "FILE.html", help_heading = PHOTOGRAPHS)]
+    report: Option<PathBuf>,
     /// The method, which asks for the autoencoder unless a backbone suits [default: none, or gpndi]
     #[arg(long, value_parser = methods(), help_heading = NETWORKS)]
     method: Option<Method>,
@@ -234,13 +237,32 @@ impl Fit {
                 .chain(&self.config)
                 .chain(&self.mask)
                 .map(PathBuf::as_path);
-            protect_inputs(output, data, files.chain(self.groups.iter().map(Path::new)))?;
+            let files = files.chain(self.groups.iter().map(Path::new));
+            for path in self.report.as_deref().into_iter().chain([output]) {
+                protect_inputs(path, data, files.clone())?;
+            }
         }
         if let BackboneChoice::Folder(folder) = &config.backbone {
             protect_weights(output, folder)?;
         }
         AtomicFile::create(output)?;
+        let page = self.report.as_deref().map(|path| {
+            ensure!(
+                !is_same_target(path, Some(output)),
+                "the model and the report cannot both go to {}",
+                path.display()
+            );
+            Output::open(Some(path))
+        });
+        let page = page.transpose()?;
         let detector = self.fit_and_save(fit, output, console)?;
+        if let Some(mut page) = page {
+            let html = gpnd_eval::suspects_report(&detector, &normal)?;
+            page.writer()
+                .write_all(html.as_bytes())
+                .context("cannot write the report")?;
+            page.finish()?;
+        }
         describe(&detector, &normal, output, console)?;
         super::say_what_it_catches(&detector, defects.as_ref(), console)
     }

@@ -112,10 +112,12 @@ fn fitting_lists_a_defective_sample_among_the_suspects() {
         .save(desk.path("good/stray.png"))
         .unwrap();
     assert!(
-        desk.expect(0, "fit good -o model --epochs 50")
+        desk.expect(0, "fit good -o model --epochs 50 --report fit.html")
             .1
             .contains("stray.png")
     );
+    let page = fs::read_to_string(desk.path("fit.html")).unwrap();
+    assert!(page.contains("stray.png") && page.contains("<img") && page.contains("threshold"));
     assert_eq!(
         desk.expect(0, "fit good -o model --epochs 1 --quiet"),
         (String::new(), String::new())

@@ -5,7 +5,7 @@ use crate::{MemoryBank, PatchModel, PhotoModel};
 use gpnd_density::{Rank, quantile_by};
 
 // The least spreads. A few photographs, or those of one batch, may be more alike than later ones will be.
-const PATCH_SPREAD: f64 = 0.02;
+const PATCH_SPREAD: f64 = 0.04;
 const LAYOUT_SPREAD: f64 = 0.05;
 const COLOUR_SPREAD: f64 = 0.2;
 

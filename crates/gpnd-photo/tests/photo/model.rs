@@ -14,11 +14,17 @@ fn photo(object: usize, seed: u64) -> ImageFeatures {
     let mut rng = rng(seed);
     let mut noise = |len| Vec::from_iter((0..len).map(|_| rng.random_range(-1.0..1.0)));
     let (mut whole, mut patches) = (noise(DIM), noise(54 * DIM));
+    let colours = noise(54 * 3)
+        .iter()
+        .map(|noise| 0.5 + 0.01 * noise)
+        .collect();
     whole[object] += 15.0;
     patches[MARK * DIM] += 30.0;
     ImageFeatures {
         whole,
         patches,
+        seen: (0..54).collect(),
+        colours,
         size: SIZE,
     }
 }
@@ -59,12 +65,15 @@ fn each_term_catches_its_own_fault() {
     let (mut missing, mut misplaced) = (photo(2, 302), photo(2, 303));
     missing.patches[MARK * DIM] -= 30.0;
     misplaced.patches.swap(MARK * DIM, 44 * DIM);
+    let mut tinted = photo(2, 304);
+    (30..33).for_each(|cell| tinted.colours[3 * cell] += 0.1);
     let model = fitted();
-    let terms = |features: &ImageFeatures| model.score(features).unwrap().terms();
+    let terms = |features: &ImageFeatures| model.score(features).unwrap().terms;
     let normal = Vec::from_iter((200..300).map(|seed| terms(&photo(2, seed))));
     for (fault, expected) in [
         (photo(9, 300), "whole image"),
         (flawed(301, 30), "patches"),
+        (tinted, "colour"),
         (missing, "layout"),
         (misplaced, "layout"),
     ] {
@@ -74,10 +83,54 @@ fn each_term_catches_its_own_fault() {
     }
 }
 
+/// Whether `model` scores `features` above 50 photographs that are `normal`.
+fn stands_out(
+    model: &PhotoModel,
+    features: &ImageFeatures,
+    normal: impl Fn(u64) -> ImageFeatures,
+) -> bool {
+    (200..250).all(|seed| score(model, &normal(seed)) < score(model, features))
+}
+
+#[test]
+fn a_mixture_of_two_variants_is_novel_though_each_piece_is_normal() -> Result<()> {
+    let variant = |label: u64, filling: u64, seed| {
+        let mut features = photo(2, seed);
+        features.patches[12 * DIM + 1 + label as usize] += 30.0;
+        features.patches[40 * DIM + 10 + filling as usize] += 30.0;
+        features
+    };
+    let normal = |seed| variant(seed % 3, seed % 3, seed);
+    let (model, _) = fit(|index| normal(index as u64), 90, &[])?;
+    assert!(stands_out(&model, &variant(0, 1, 300), normal));
+    Ok(())
+}
+
+#[test]
+fn a_faint_stain_where_the_backbone_does_not_look_is_found_and_a_dimmer_lamp_is_not() -> Result<()>
+{
+    let normal = |seed| {
+        let mut features = photo(2, seed);
+        features.seen.truncate(27);
+        features.patches.truncate(27 * DIM);
+        features
+    };
+    let (model, _) = fit(|index| normal(index as u64), 60, &[])?;
+    let (mut stained, mut dimmed) = (normal(300), normal(300));
+    stained.colours[3 * 39..3 * 42]
+        .iter_mut()
+        .for_each(|value| *value *= 0.9);
+    dimmed.colours.iter_mut().for_each(|value| *value *= 0.8);
+    assert!(stands_out(&model, &stained, normal) && !stands_out(&model, &dimmed, normal));
+    let heat = model.score(&stained)?.heat.unwrap();
+    assert!((39..42).contains(&heat.segments(1.0)[0][0]));
+    Ok(())
+}
+
 #[test]
 fn good_photos_look_cold_and_a_defect_is_hot_where_it_is() {
     let model = fitted();
-    let heat = |features: ImageFeatures| model.heat(&model.score(&features).unwrap()).unwrap();
+    let heat = |features: ImageFeatures| model.score(&features).unwrap().heat.unwrap();
     let is_cold = |&seed: &u64| heat(photo(2, seed)).mean_of_highest(1) <= 1.0;
     assert!((160..200).contains(&(200..400).filter(is_cold).count()));
     let hot = heat(flawed(400, 33));
@@ -173,7 +226,9 @@ fn the_planes_of_format_1_are_stored_as_they_were_read_unless_damaged() -> Resul
 #[test]
 fn misshapen_features_and_identical_photos_are_refused() {
     let model = fitted();
-    let damages: [fn(&mut ImageFeatures); 5] = [
+    let damages: [fn(&mut ImageFeatures); 7] = [
+        |it| it.seen[53] = 54,
+        |it| it.colours.clear(),
         |it| it.size = [9, 9],
         |it| (it.size, it.patches) = Default::default(),
         |it| it.whole.clear(),
