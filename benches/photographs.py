@@ -36,10 +36,12 @@ def spaced(folder: Path, count: int) -> Path:
 
 def accuracy(folder: Path, options: list[str]) -> list[str]:
     run("fit", folder / "train", "-o", MODEL, *options)
-    found = evaluate(folder, "--masks", folder / "ground_truth")
+    masks = folder / "ground_truth"
+    found = evaluate(folder, *(["--masks", masks] if masks.is_dir() else []))
     alarms = "{count} of {total}".format(**found["false_alarms"])
     caught = f"{1 - found['misses']['rate']:.0%}"
-    return [f"{found['auroc']:.3f}", alarms, caught, f"{found['pixel_auroc']:.3f}", f"{found['aupro']:.3f}"]
+    by_pixel = ["" if found[name] is None else f"{found[name]:.3f}" for name in ["pixel_auroc", "aupro"]]
+    return [f"{found['auroc']:.3f}", alarms, caught, *by_pixel]
 
 
 def few(folder: Path, options: list[str]) -> list[str]:

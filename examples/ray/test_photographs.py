@@ -159,7 +159,7 @@ def test_a_graph_of_frames_skips_the_same_background_and_finds_a_stain_and_a_str
     scores = runtime(tmp_path / "model.onnx")(frames)[0]
     rows = csv.DictReader(gpnd("score", model, tmp_path / "new.npy").splitlines())
     np.testing.assert_allclose(scores, [float(row["score"]) for row in rows], rtol=0, atol=0.003)
-    assert min(scores[2:]) > max(info["threshold"], *scores[:2])
+    assert min(scores[:2]) < info["threshold"] < min(scores[2:])
 
 
 def test_the_python_package_fits_and_updates_as_the_command_does(tmp_path):

@@ -21,8 +21,8 @@ pub struct Equivalent {
 }
 
 impl Equivalent {
-    pub(crate) const COLOUR_WEIGHT: f32 = 0.7;
-    pub(crate) const LAYOUT_WEIGHT: f32 = 1.2;
+    pub(crate) const COLOUR_WEIGHT: f32 = 0.6;
+    pub(crate) const LAYOUT_WEIGHT: f32 = 1.3;
 
     /// `None` unless the `bank` has its scale.
     pub(crate) fn new(bank: &MemoryBank, patches: &MemoryBank, weight: f32) -> Option<Self> {

@@ -189,15 +189,6 @@ impl PhotoModel {
     /// If the features have other lengths than at fitting, or hold NaN or a huge value.
     pub fn score(&self, features: &ImageFeatures) -> Result<PhotoScore> {
         let distances = self.measure(features)?;
-        if std::env::var_os("DUMP").is_some() {
-            let d = &distances;
-            eprintln!(
-                "DUMP test {} {} {:?}",
-                d.patches.unwrap(),
-                d.layout.unwrap(),
-                d.colours
-            );
-        } // TEMP
         Ok(PhotoScore {
             heat: self.heat(&distances.maps),
             ..self.judge(&distances)

@@ -124,7 +124,8 @@ pub struct Fit {
     #[arg(long, help_heading = PHOTOGRAPHS)]
     whole_image: bool,
     /// Resize images to about N x N, or keep their full size and judge them in tiles, which finds
-    /// the smallest defects and is slow [default: with a backbone, their own size up to 448]
+    /// the smallest defects and is slow [default: with a backbone, their own size up to 448,
+    /// or more for a part on a plain background]
     #[arg(long, value_name = "N|full", value_parser = size, help_heading = PHOTOGRAPHS)]
     size: Option<Size>,
     /// An image that is white where the images are to be judged, and black elsewhere

@@ -152,18 +152,6 @@ impl<R: Rng, O: FnMut() -> Result<(), E>, E: From<Error>> FoldLearner for PatchL
     ) -> Result<(PhotoModel, Vec<f64>), E> {
         let originals: Vec<_> = held_out.iter().map(|shots| &shots[0]).collect();
         scales::set(&mut model, &originals, &self.peaks);
-        if std::env::var_os("DUMP").is_some() {
-            for shots in &held_out {
-                for (at, d) in shots.iter().enumerate() {
-                    eprintln!(
-                        "DUMP cv{at} {} {} {:?}",
-                        d.patches.unwrap(),
-                        d.layout.unwrap(),
-                        d.colours
-                    );
-                }
-            }
-        } // TEMP
         let scores = held_out.iter().map(|shots| {
             let scores = shots.iter().map(|shot| model.judge(shot).score());
             scores.fold(f64::NEG_INFINITY, f64::max)

@@ -35,7 +35,7 @@ pub(super) fn learn(
     };
     let (mut preprocessing, mut tokens) = (preprocess(most)?, None);
     let mut augmentation = Augmentation::default();
-    // Scenes have no part, and no shot is like another.
+    // Scenes have no part, and differ by far more than copies of one would.
     if features == Features::Patches {
         // All the samples, so that a second fit without the outliers decides the same and finds its features.
         let survey = Survey::new(&job.samples, &preprocessing)?;
@@ -47,9 +47,9 @@ pub(super) fn learn(
         if may_skip && let Some(close_up) = survey.close_up(&job.samples, cell, preprocess)? {
             (preprocessing, tokens) = (close_up.0, Some(close_up.1));
         }
-        note_stretched(&mut preprocessing, &job.samples, &mut job.notes);
     }
     if features.has_patches() {
+        note_stretched(&mut preprocessing, &job.samples, &mut job.notes);
         note_patch_size(&preprocessing, cell, tokens, &mut job.notes);
     }
     let grid = layout(preprocessing.shape()).0;
