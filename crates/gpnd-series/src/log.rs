@@ -1,9 +1,9 @@
 //! A normal log in memory, machine by machine.
 
-use crate::clock::{Clock, is_newest_first, reading_order};
+use crate::clock::{Clock, is_dated, is_newest_first, reading_order};
 use crate::columns::{Columns, Reader};
 use crate::excursions::excursions;
-use crate::find::{FEWEST_ROWS, Layout, Settings, are_shared};
+use crate::find::{FEWEST_ROWS, Layout, Settings};
 use crate::readings::{Readings, Role, Row};
 use gpnd_data::{Dataset, Error, Fault, RawRows, Result, category_key, gross_outliers};
 
@@ -39,7 +39,7 @@ impl Log {
     /// The log that `normal` is, if any.
     ///
     /// A table of 30 rows or more is one if its times are in order, either way round, and some column depends
-    /// on its last value. Without times, a third of its columns must plainly do so. The `settings` can make
+    /// on its last value. Without times, a quarter of its columns must plainly do so. The `settings` can make
     /// any table or array of vectors a log.
     ///
     /// # Errors
@@ -205,9 +205,16 @@ impl Log {
 
     /// Whether many rows of one machine share their times, as they would if it were several.
     pub fn shares_times(&self) -> bool {
-        self.machines
-            .iter()
-            .any(|readings| are_shared(&readings.times))
+        self.machines.iter().any(|readings| {
+            let mut times: Vec<f64> = readings
+                .times
+                .iter()
+                .copied()
+                .filter(|&time| is_dated(time))
+                .collect();
+            times.sort_unstable_by(f64::total_cmp);
+            4 * times.windows(2).filter(|pair| pair[0] == pair[1]).count() > readings.len()
+        })
     }
 
     /// The rows that a machine needs to be learned.

@@ -198,7 +198,7 @@ impl SeriesModel {
             if !suspect.is_rate || reading.is_nan() {
                 suspect.value = reading;
             }
-            if reading.is_nan() {
+            if self.is_empty(&row.values) {
                 suspect.symptom = Symptom::Missing;
             }
         }
@@ -273,7 +273,8 @@ pub struct Stream {
     ready: VecDeque<Option<Result<Scored>>>,
     given: usize,
     events: Vec<Event>,
-    rows_after_gaps: usize,
+    rows_after_gaps: u64,
+    high_rows: u64,
 }
 
 impl Stream {
@@ -322,6 +323,7 @@ impl Stream {
             given: 0,
             events: Vec::new(),
             rows_after_gaps: 0,
+            high_rows: 0,
         })
     }
 
@@ -332,7 +334,14 @@ impl Stream {
 
     /// Whether most rows so far came after a gap, as they do if they are in no order, or far sparser than the fitted ones.
     pub fn is_mostly_gaps(&self) -> bool {
-        self.memory.rows > 10 && 2 * self.rows_after_gaps as u64 > self.memory.rows
+        self.memory.rows > 10 && 2 * self.rows_after_gaps > self.memory.rows
+    }
+
+    /// Whether most rows so far scored high under a model without times, as they do if they are in no order.
+    pub fn may_be_shuffled(&self) -> bool {
+        self.model.time_column().is_none()
+            && self.memory.rows > 10
+            && 2 * self.high_rows > self.memory.rows
     }
 
     fn score_batch(&mut self, batch: &Batch) {
@@ -391,7 +400,8 @@ impl Stream {
             });
             if let Ok(scored) = &result {
                 self.memory.rows += 1;
-                self.rows_after_gaps += usize::from(scored.finding.is_after_gap);
+                self.rows_after_gaps += u64::from(scored.finding.is_after_gap);
+                self.high_rows += u64::from(scored.finding.score > 1.0);
                 let observe = |threshold| {
                     self.memory
                         .events

@@ -34,12 +34,9 @@ pub(super) fn find(
         ("false_alarms", config.false_alarms.is_some()),
         (
             "by",
-            config
-                .by
-                .as_ref()
-                .is_some_and(|by| !by.eq_ignore_ascii_case("none")),
+            config.named_by().is_some()
+                && (windows.is_some() || normal.array_shape().is_some() || normal.holds_images()),
         ),
-        ("given", !config.given.is_empty()),
     ];
     if let Some((name, _)) = for_logs.into_iter().find(|&(_, is_given)| is_given) {
         return Err(Error::unused(name, subject));

@@ -164,6 +164,7 @@ impl Planned<'_> {
                 &normal.samples().select(&learned)?,
                 &preprocessing,
                 (&calibration, threshold),
+                &job.config.given,
             )?,
             brightness: brightness::calibrate(&preprocessing, calibrating)?,
             preprocessing,
