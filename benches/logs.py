@@ -88,7 +88,9 @@ def accuracy(folder: str, *options: str) -> None:
         is_calm = np.convolve(is_fault, np.ones(SETTLING + 1))[: len(test)] == 0
         return [results.novel[is_calm].mean(), *ranking(is_fault, results.score.to_numpy())]
 
-    rows = ((name, [np.nanmedian(each[:, 0]), *np.nanmean(each[:, 1:], 0)]) for name, each in by_family(folder, measure))
+    rows = (
+        (name, [np.nanmedian(each[:, 0]), *np.nanmean(each[:, 1:], 0)]) for name, each in by_family(folder, measure)
+    )
     print_table("Family | False alarms | Faults found | AUROC | AUPRC | VUS-PR", rows, shares=2)
 
 
@@ -125,7 +127,9 @@ def cost() -> None:
     """Linux only. GNU time measures the memory, since a child of this script starts with its size."""
     rng, count, peak = np.random.default_rng(0), 1_000_000, Path(SCRATCH.name, "peak")
     causes = pd.DataFrame(rng.normal(size=(count, 8))).ewm(alpha=0.05).mean().to_numpy()
-    log = pd.DataFrame((causes @ rng.normal(size=(8, 40)) + 0.1 * rng.normal(size=(count, 40))).round(3)).add_prefix("x")
+    log = pd.DataFrame((causes @ rng.normal(size=(8, 40)) + 0.1 * rng.normal(size=(count, 40))).round(3)).add_prefix(
+        "x"
+    )
     log["time"] = pd.date_range("2024-01-01", periods=count, freq="min")
     log.to_parquet(parquet := Path(SCRATCH.name, "log.parquet"))
     log.to_csv(csv := Path(SCRATCH.name, "log.csv"), index=False)

@@ -138,7 +138,8 @@ def on_a_belt(count, seed):
     """A striped part somewhere near the middle of a plain belt."""
     rng = np.random.default_rng(seed)
     frames = rng.normal((60, 120, 70), 1.5, (count, 460, 600, 3))
-    for frame, part, (y, x) in zip(frames, fabric(count, (90, 130, 3), seed), rng.integers(150, 190, (count, 2))):
+    for frame, part in zip(frames, fabric(count, (90, 130, 3), seed), strict=True):
+        y, x = rng.integers(150, 190, 2)
         frame[y : y + 90, x : x + 130] = 2.0 * part.clip(0, 127)
     return frames.astype(np.uint8)
 
