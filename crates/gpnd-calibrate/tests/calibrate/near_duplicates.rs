@@ -116,8 +116,8 @@ fn a_run_of_pictures_is_one_group_if_they_differ_by_noise_and_not_if_they_show_a
         random.samples(1, PICTURE).remove(0),
         random.samples(60, PICTURE),
     );
-    let ways = random.samples(3, PICTURE);
-    let varied = random.samples(60, 3).into_iter().map(|sizes| {
+    let ways = random.samples(10, PICTURE);
+    let varied = random.samples(60, 10).into_iter().map(|sizes| {
         let change = |at: usize| {
             ways.iter()
                 .zip(&sizes)
@@ -125,7 +125,7 @@ fn a_run_of_pictures_is_one_group_if_they_differ_by_noise_and_not_if_they_show_a
                 .sum::<f32>()
         };
         (0..PICTURE)
-            .map(|at| centre[at] + 0.03 * change(at))
+            .map(|at| centre[at] + 0.02 * change(at))
             .collect()
     });
     let product: Vec<_> = varied.chain(others.clone()).collect();

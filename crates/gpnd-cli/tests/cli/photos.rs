@@ -117,7 +117,7 @@ fn fitting_lists_a_defective_sample_among_the_suspects() {
             .contains("stray.png")
     );
     let page = fs::read_to_string(desk.path("fit.html")).unwrap();
-    assert!(page.contains("stray.png") && page.contains("<img") && page.contains("threshold"));
+    assert!(page.matches("<img alt=\"sample\"").count() == 12 && page.contains("threshold"));
     assert_eq!(
         desk.expect(0, "fit good -o model --epochs 1 --quiet"),
         (String::new(), String::new())

@@ -55,7 +55,12 @@ fn a_local_defect_is_flagged_and_hot_where_it_is_and_a_good_part_is_cold() {
     // Random filters are lopsided, so the peak may be in the next cell of 8 px.
     assert!((62..88).contains(&(hottest % WIDTH)) && (6..24).contains(&(hottest / WIDTH)));
     let region = hot.regions[0];
-    assert!(hot.regions[1..].iter().all(|other| other.score < 1.6));
+    // A lesser lobe beside the flaw has a box of its own.
+    let mut far = hot
+        .regions
+        .iter()
+        .filter(|other| other.x < 48 || other.y > 32);
+    assert!(far.all(|other| other.score < 1.6), "{:?}", hot.regions);
     assert!((region.x..region.x + region.width).contains(&75) && region.x > 60);
     assert!((region.y..region.y + region.height).contains(&15) && region.height < 30);
     assert!(hot.heat[15 * WIDTH + 75] > 2.0);

@@ -110,8 +110,8 @@ fn a_stopped_fit_keeps_its_features_and_goes_on_to_the_same_model() {
         Fit::new(&normal, &config).resume(&path).run().unwrap()
     });
     let resumed = resume();
-    // Each image has one record of 8 x 12 patches of 24 values.
-    assert!(partial > 16 && partial < size() && size() == 16 + 80 * (24 + 4 * 96 * 24));
+    // Each image and its copy have one record of 12 x 8 cells: 24 features, 3 colours and an index.
+    assert!(partial > 16 && partial < size() && size() == 16 + 160 * (24 + 4 * 96 * 28));
     assert_eq!(
         saved_bytes(&resumed),
         saved_bytes(&Detector::fit(&normal, &config).unwrap())

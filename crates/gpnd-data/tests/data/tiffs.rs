@@ -78,10 +78,8 @@ fn alpha_is_applied_once() {
             one_pixel(1, &[40, 51]).tag(EXTRA_BANDS, premultiplied),
             &[244],
         ),
-        (
-            one_pixel(1, &[0, 0]).tag(EXTRA_BANDS, premultiplied),
-            &[255],
-        ),
+        // Nothing is divided by 0, and an alpha that is 0 everywhere is padding.
+        (one_pixel(1, &[0, 0]).tag(EXTRA_BANDS, premultiplied), &[0]),
     ] {
         assert_eq!(seen(page), expected);
     }

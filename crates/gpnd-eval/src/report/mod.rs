@@ -57,8 +57,8 @@ pub fn report(evaluation: &Evaluation) -> Result<String> {
 pub fn suspects_report(detector: &Detector, normal: &Dataset) -> Result<String> {
     let body = html! {
         p {
-            "The highest scores in " code { (normal.origin()) } ". Check that these are normal. Each score is from a "
-            "model that had not seen the sample. The last model has learned most of them, so their heat is low."
+            "The highest scores in " code { (normal.origin()) } ". Check that these are normal. "
+            "The model has learned most of them, so their heat is low."
         }
         (gallery::section("Suspects", detector.suspects(), detector, normal)?)
     };

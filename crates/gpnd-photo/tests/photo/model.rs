@@ -123,7 +123,8 @@ fn a_faint_stain_where_the_backbone_does_not_look_is_found_and_a_dimmer_lamp_is_
     dimmed.colours.iter_mut().for_each(|value| *value *= 0.8);
     assert!(stands_out(&model, &stained, normal) && !stands_out(&model, &dimmed, normal));
     let heat = model.score(&stained)?.heat.unwrap();
-    assert!((39..42).contains(&heat.segments(1.0)[0][0]));
+    let hottest = (36..54).max_by(|&a, &b| heat.values()[a].total_cmp(&heat.values()[b]));
+    assert!((39..42).contains(&hottest.unwrap()));
     Ok(())
 }
 
