@@ -139,7 +139,7 @@ impl Points {
                         }
                     }
                 }
-                for half in 0..2 {
+                for half in [0, 1] {
                     let place =
                         simd.splat_u32s((number * LANES + (part + half) * S::F32_LANES) as u32);
                     for query in 0..N {
