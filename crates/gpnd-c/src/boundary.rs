@@ -93,10 +93,7 @@ mod tests {
     fn a_panic_becomes_an_error() {
         assert!(boxed::<u8>(|| panic!("on purpose")).is_null());
         // SAFETY: it is this thread's own text.
-        assert!(
-            unsafe { text("the error", gpnd_last_error()) }
-                .unwrap()
-                .contains("has a bug")
-        );
+        let message = unsafe { text("the error", gpnd_last_error()) };
+        assert!(message.unwrap().contains("has a bug"));
     }
 }

@@ -41,11 +41,10 @@ pub unsafe extern "C" fn gpnd_model_load(path: *const c_char) -> *mut GpndModel 
 /// As gpnd_model_load, for a file's contents, which are not needed afterwards.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpnd_model_from_bytes(bytes: *const u8, len: usize) -> *mut GpndModel {
-    // SAFETY: the caller's pointers are null or valid.
     boxed(|| {
-        GpndModel::new(Detector::from_bytes(unsafe {
-            slice("bytes", bytes, len)
-        }?)?)
+        // SAFETY: the caller's pointers are null or valid.
+        let bytes = unsafe { slice("bytes", bytes, len) }?;
+        GpndModel::new(Detector::from_bytes(bytes)?)
     })
 }
 
@@ -66,9 +65,10 @@ pub unsafe extern "C" fn gpnd_model_id(model: *const GpndModel) -> *const c_char
 /// The name of a row's cell at this index, or NULL beyond the last. The text lasts as long as the model.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpnd_model_column(model: *const GpndModel, index: usize) -> *const c_char {
-    // SAFETY: the caller's pointers are null or valid.
     guarded(|| {
-        Ok(unsafe { one("model", model) }?
+        // SAFETY: the caller's pointers are null or valid.
+        let model = unsafe { one("model", model) }?;
+        Ok(model
             .columns
             .get(index)
             .ok_or("the model has no such column")?

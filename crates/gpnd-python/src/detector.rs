@@ -173,9 +173,7 @@ impl Detector {
     }
 
     fn with_false_alarms(&self, rate: &str) -> Result<Self> {
-        let rate = rate
-            .parse()
-            .map_err(|error| Error::new_err(format!("{error}")))?;
+        let rate = rate.parse().map_err(Error::new_err)?;
         Ok(Self(self.0.with_false_alarms(rate)?))
     }
 

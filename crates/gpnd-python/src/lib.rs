@@ -9,6 +9,11 @@ mod worker;
 
 #[pyo3::pymodule]
 mod _native {
+    #[pyo3::pyfunction]
+    fn printable(text: &str) -> String {
+        gpnd_core::data::printable(text)
+    }
+
     #[pymodule_export]
     const VERSION: &str = gpnd_core::VERSION;
     #[pymodule_export]

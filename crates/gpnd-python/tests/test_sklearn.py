@@ -2,6 +2,7 @@
 
 import numpy as np
 from gpnd.sklearn import NoveltyDetector
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -25,3 +26,10 @@ def test_a_frame_keeps_its_categories() -> None:
     np.testing.assert_array_equal(estimator.predict(new) == -1, estimator.detector_.score(new).is_novel)
     swapped = new.assign(machine=new.machine.map({"mill": "lathe", "lathe": "mill"}))
     assert (estimator.predict(swapped) == -1).all()
+
+
+def test_a_search_reaches_its_settings_and_there_is_no_fit_predict() -> None:
+    grid = {"false_alarm_rate": [0.05, 0.3], "keep_outliers": [True]}
+    search = GridSearchCV(NoveltyDetector(), grid, scoring=lambda it, rows: -it.predict(rows).mean(), cv=2)
+    assert search.fit(vectors(200, 0)).best_estimator_.detector_.false_alarm_rate == 0.3
+    assert not hasattr(NoveltyDetector(), "fit_predict")

@@ -30,9 +30,15 @@ pub struct Logarithm {
 impl Logarithm {
     /// That of an `input` with these `values`, if next to none is below its `zero` and they are more than a flag.
     pub(crate) fn fit(input: usize, values: &[f32], zero: f32) -> Option<Self> {
-        // A sensor's offset may give a few, which do not set the scale.
+        // A sensor's offset may give a few small ones, which do not set the scale.
         let is_negative = |value: &f32| value - zero < -1e-6 * zero.abs();
-        if values.iter().copied().filter(is_negative).count() > values.len() / 100 {
+        let negatives: Vec<f32> = values.iter().copied().filter(is_negative).collect();
+        let median = quantile(values.iter().map(|&value| f64::from(value - zero)), 0.5);
+        if negatives.len() > values.len() / 100
+            || negatives
+                .iter()
+                .any(|&value| f64::from(zero - value) > 0.1 * median)
+        {
             return None;
         }
         let values: Vec<f32> = values

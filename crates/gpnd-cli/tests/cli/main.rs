@@ -8,6 +8,7 @@ mod methods;
 mod photos;
 mod reasons;
 mod safety;
+mod streams;
 mod tables;
 
 use gpnd_core::data::image::{GrayImage, Luma};

@@ -83,7 +83,16 @@ fn a_model_finds_its_own_backbone_again_and_refuses_another() {
     let load = || Detector::load(&file).unwrap();
     assert_eq!(scores(&load(), &new), scores(&detector, &new));
 
+    let whole = detector
+        .with_backbone_embedded()
+        .unwrap()
+        .to_bytes()
+        .unwrap();
     std::fs::rename(&first, &moved).unwrap();
+    assert_eq!(
+        scores(&Detector::from_bytes(&whole).unwrap(), &new),
+        scores(&detector, &new)
+    );
     assert!(matches!(
         load().score(&new),
         Err(Error::BackboneMissing { .. })

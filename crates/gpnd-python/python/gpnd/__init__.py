@@ -5,7 +5,24 @@
 """
 
 from ._detector import Detector
-from ._native import Error
-from ._scores import OperatingPoint, Reason, Region, Scores, Suspect, TradeOff
+from ._findings import Cause, Drift, Evaluation, Event, OperatingPoint, Reason, Region, Suspect, TradeOff
+from ._live import Live
+from ._native import VERSION, Error
+from ._scores import Scores
 
-__all__ = ["Detector", "Error", "OperatingPoint", "Reason", "Region", "Scores", "Suspect", "TradeOff"]
+__version__ = VERSION
+__all__ = [
+    "Cause",
+    "Detector",
+    "Drift",
+    "Error",
+    "Evaluation",
+    "Event",
+    "Live",
+    "OperatingPoint",
+    "Reason",
+    "Region",
+    "Scores",
+    "Suspect",
+    "TradeOff",
+]

@@ -1,13 +1,14 @@
 """Python's objects as datasets. pandas and Pillow are imported only by those who pass their objects."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._native import Dataset, Error
+from ._native import Dataset, Detector, Error
 
 
 class Picture(Protocol):
@@ -17,19 +18,50 @@ class Picture(Protocol):
 
 
 Path: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = Path | ArrayLike | Picture | Iterable[Path | ArrayLike | Picture]
+Data: TypeAlias = Path | ArrayLike | Picture | Mapping[str, Any] | Iterable[Path | ArrayLike | Picture]
 Column: TypeAlias = tuple[str, NDArray[Any] | list[str], bool]
 
 # Types that pandas infers from a column's values.
 NUMBERS = {"decimal", "empty", "floating", "integer", "mixed-integer-float"}
 
 
-def dataset(data: Any) -> Dataset:
+def samples_for(detector: Detector, data: Any, bgr: bool = False) -> Dataset:
+    """As `dataset`, but one row or picture needs no list around it."""
+    if len(detector.dims()) == 3:
+        if isinstance(data, np.ndarray) and (data.ndim == 2 or (data.ndim == 3 and data.shape[2] in (1, 3, 4))):
+            data = [data]
+    elif hasattr(data, "iloc") and data.ndim == 1 and all(isinstance(name, str) for name in data.index):
+        # A row of a frame, whose index may have held the times.
+        time = detector.time_column()
+        data = ({time: data.name} if time and isinstance(data.name, date) else {}) | dict(data)
+    elif isinstance(data, np.ndarray | list | tuple) and len(data) and isinstance(data[0], int | float | np.number):
+        data = np.asarray(data)[:, None] if detector.dims() == [1] else np.asarray(data)[None]
+    return dataset(data, bgr)
+
+
+def as_pandas(data: Any) -> Any:
+    """A table of Polars or Arrow would otherwise pass as an array, without its names."""
+    is_table = hasattr(data, "columns") and hasattr(type(data), "to_pandas")
+    # Floats would not hold the digits of an id.
+    options = {"integer_object_nulls": True} if type(data).__module__.startswith(("polars", "pyarrow")) else {}
+    return data.to_pandas(**options) if is_table else data
+
+
+def dataset(data: Any, bgr: bool = False) -> Dataset:
+    if bgr:
+        data = as_rgb(data) if isinstance(data, np.ndarray) else [as_rgb(picture) for picture in data]
     if isinstance(data, str | os.PathLike):
         return Dataset.open(data)
-    # A table of Polars or Arrow would otherwise pass as an array, without its names.
+    if isinstance(data, Mapping):
+        if not any(np.ndim(value) for value in data.values()):
+            return Dataset.from_columns([(str(name), [text_of(cell)], False) for name, cell in data.items()])
+        import pandas
+
+        data = pandas.DataFrame(data)
     if hasattr(data, "columns"):
-        return table(data.to_pandas() if hasattr(type(data), "to_pandas") else data)
+        return table(as_pandas(data))
+    if hasattr(data, "iloc") and data.dtype.kind in "biuf":
+        return table(data.to_frame())
     if hasattr(data, "getbands"):
         data = [data]
     # Such as the paths of a glob, or a frame's column of paths or embeddings.
@@ -46,6 +78,16 @@ def dataset(data: Any) -> Dataset:
     except (TypeError, ValueError) as error:
         raise Error(f"data must be a path, a frame, an array of real numbers or a list of images: {error}") from error
     return Dataset.from_array(values, dims)
+
+
+def as_rgb(pictures: Any) -> NDArray[Any]:
+    if not isinstance(pictures, np.ndarray) or pictures.ndim < 3 or pictures.shape[-1] not in (3, 4):
+        raise Error("bgr is for arrays with three or four channels, and those last")
+    return pictures[..., [2, 1, 0, 3][: pictures.shape[-1]]]
+
+
+def text_of(cell: Any) -> str:
+    return "" if cell is None else str(cell.total_seconds() if hasattr(cell, "total_seconds") else cell)
 
 
 def flat(data: Any) -> tuple[NDArray[Any], tuple[int, ...]]:

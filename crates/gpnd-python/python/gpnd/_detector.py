@@ -1,22 +1,23 @@
 """The detector."""
 
+import html
 import json
-import logging
 import os
+import pathlib
 from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from . import _native
-from ._data import Data, Path, dataset
+from ._data import Data, Path, as_pandas, dataset, samples_for
+from ._findings import Drift, Evaluation, Event, OperatingPoint, Reason, Suspect, TradeOff
+from ._live import Live
 from ._progress import Bars
-from ._scores import OperatingPoint, Reason, Region, Scores, Suspect, TradeOff
+from ._scores import OnError, Scores, log, scores_of, warn, with_notes_logged
 
 Names: TypeAlias = str | int | Iterable[object]
 Labels: TypeAlias = Path | Iterable[object]
-
-log = logging.getLogger("gpnd")
 
 # Kinds of column that need no remark.
 EXPECTED_KINDS = {"number", "category", "time", "ignored"}
@@ -25,7 +26,7 @@ EXPECTED_KINDS = {"number", "category", "time", "ignored"}
 class Detector:
     """A fitted model with its threshold, from `fit` or `load`. It never changes, and threads can share it.
 
-    Data is a path as the `gpnd` command takes it, a pandas frame, an array of (N, D) vectors or of
+    Data is a path as the `gpnd` command takes it, a frame, a dict, an array of (N, D) vectors or of
     (N, H, W) or (N, H, W, C) images, or a list of images: Pillow's, arrays or paths.
 
     A file that the system refuses raises OSError, and whatever else cannot be used raises `gpnd.Error`.
@@ -41,6 +42,18 @@ class Detector:
         cls,
         data: Data,
         *,
+        false_alarm_rate: float | None = None,
+        false_alarms: str | None = None,
+        model: str | None = None,
+        time: str | None = None,
+        window: int | None = None,
+        by: str | None = None,
+        given: Names | None = None,
+        backbone: Path | None = None,
+        size: int | None = None,
+        keep_outliers: bool | None = None,
+        seed: int | None = None,
+        bgr: bool = False,
         labels: Labels | None = None,
         classes: Names | None = None,
         groups: Labels | None = None,
@@ -56,6 +69,18 @@ class Detector:
         """Learns from normal samples, and sets the threshold on samples that the model has not seen.
 
         Args:
+            false_alarm_rate: The share of normal samples to flag. By default 0.05, or the least that few can keep.
+            false_alarms: For a log, how often a false event may come, such as "1/week".
+            model: "patches", "series", "neighbours" or "autoencoder". By default the data decides.
+            time: A log's column of times, or "none" if the order of the rows means nothing.
+            window: The most rows of a log that are compared at once.
+            by: The column that names each row's machine or product.
+            given: Columns that help to predict the others, and are never blamed.
+            backbone: A pretrained network's name or folder, or "none".
+            size: The side in pixels that images are resized to.
+            keep_outliers: Learn even the samples that score far beyond the rest.
+            seed: The source of all randomness.
+            bgr: Whether arrays of pictures have OpenCV's order of channels.
             labels: Each sample's class, a file of them, or a frame's column. Subfolders give their own.
             classes: Fit on these classes only.
             groups: Each sample's part or lot, a file of them, a frame's column, a pattern in the paths, or "none".
@@ -66,14 +91,23 @@ class Detector:
             mask: An image file that is white where images are to be judged.
             checkpoint: A file that lets the same call go on after an interruption. Delete it afterwards.
             progress: Whether long work shows a bar.
-            settings: Those of the guide's table, such as `false_alarm_rate`, `model` and `seed`.
+            settings: The others in the guide's table, such as `epochs`.
         """
-        normal = _normal(data, labels, classes, groups)
+        named: dict[str, Any] = {
+            "false_alarm_rate": false_alarm_rate,
+            "false_alarms": false_alarms,
+            "model": model,
+            "time": time,
+        }
+        named |= {"window": window, "by": by, "backbone": backbone, "size": size}
+        named |= {"keep_outliers": keep_outliers, "seed": seed, "given": None if given is None else _names(given)}
+        settings |= {name: value for name, value in named.items() if value is not None}
+        normal = _normal(data, labels, classes, groups, bgr)
         if columns is not None:
             normal = normal.keep_columns(_names(columns))
         if ignore is not None:
             normal = normal.ignore_columns(_names(ignore))
-        apart = None if calibration is None else _normal(calibration, classes=classes)
+        apart = None if calibration is None else _normal(calibration, classes=classes, bgr=bgr)
         encoded = [(name, json.dumps(value, default=_plain)) for name, value in settings.items()]
         with Bars(progress) as show:
             detector = cls(_native.Detector.fit(normal, encoded, apart, mask, checkpoint, show))
@@ -81,35 +115,71 @@ class Detector:
                 detector.suspects.append(Suspect(index, name, score, [Reason(*fields) for fields in reasons]))
         unused = [f"{name} ({kind})" for name, kind in detector.columns.items() if kind not in EXPECTED_KINDS]
         if unused:
-            log.warning("These columns are not fitted on: %s", ", ".join(unused))
-        return detector._with_notes_logged(known_defects)
+            warn("These columns are not fitted on: " + ", ".join(unused))
+        return detector._with_notes_logged(known_defects, bgr)
 
-    def score(self, data: Data, *, reasons: bool = False, heat_maps: bool = False, progress: bool = True) -> Scores:
-        """Judges each sample. One that cannot be read raises an error that names it.
+    def score(
+        self,
+        data: Data,
+        *,
+        reasons: bool = False,
+        heat_maps: bool = False,
+        events: bool = False,
+        bgr: bool = False,
+        on_error: OnError = "raise",
+        progress: bool = True,
+    ) -> Scores:
+        """Judges each sample. A single one needs no list around it. For a log's rows as they come, use `live`.
 
         Args:
             reasons: Also give each row's columns that are most to blame.
             heat_maps: Also give each image's `heat` and `regions`.
+            events: Also give a log's `events`.
+            bgr: Whether arrays of pictures have OpenCV's order of channels.
+            on_error: Whether a sample that cannot be read raises an error, or is flagged as novel with its `error`.
         """
-        samples, classes = _with_notes_logged(dataset(data)), self.classes
+        options = {"reasons": reasons, "heat_maps": heat_maps, "events": events, "bgr": bgr, "progress": progress}
+        return scores_of(self._native, self._native, data, on_error=on_error, **options)
+
+    def live(self, state: bytes | None = None) -> Live:
+        """A new stream, or the one whose `to_bytes` gave this `state`."""
+        return Live(self._native, state)
+
+    def events(self, data: Data, *, progress: bool = True) -> list[Event]:
+        """A log's runs of novel rows, each with its times and the columns to blame."""
+        return self.score(data, events=True, progress=progress).events or []
+
+    def drift(self, data: Data, *, bgr: bool = False, progress: bool = True) -> Drift | None:
+        """Where the source of these samples changed, if it did. Give the oldest first."""
         with Bars(progress) as show:
-            (score, p_value, is_novel, label), rows, maps = self._native.score(samples, reasons, heat_maps, show)
-        heat, regions = None, None
-        if heat_maps:
-            heat = np.frombuffer(bytearray().join(values for values, _ in maps), np.float32)
-            heat = heat.reshape(len(maps), *self._native.dims()[1:])
-            regions = [[Region(*fields) for fields in found] for _, found in maps]
-        return Scores(
-            id=samples.ids(),
-            score=np.array(score, np.float64),
-            p_value=np.array(p_value, np.float64),
-            is_novel=np.array(is_novel, np.bool_),
-            label=[None if index is None else classes[index] for index in label] if classes else None,
-            reasons=[[Reason(*fields) for fields in row] for row in rows] if reasons else None,
-            heat=heat,
-            regions=regions,
-            index=getattr(data, "index", None) if hasattr(data, "iloc") else None,
-        )
+            return Drift._of(self._native.drift(with_notes_logged(dataset(data, bgr)), show))
+
+    def evaluate(
+        self,
+        data: Data,
+        *,
+        labels: Labels | None = None,
+        normal: Names = (),
+        defects: bool = False,
+        report: Path | None = None,
+        bgr: bool = False,
+        progress: bool = True,
+    ) -> Evaluation:
+        """Counts false alarms and misses, as `gpnd eval` does.
+
+        Args:
+            labels: As for `fit`. Without any, every sample counts as normal.
+            normal: The normal classes, if their names do not show them.
+            defects: Whether every sample is novel.
+            report: Also write a page with curves and pictures here.
+        """
+        samples, classes = _normal(data, labels, bgr=bgr), None if defects else _names(normal)
+        with Bars(progress) as show:
+            encoded, text, page = self._native.evaluate(samples, classes, report is not None, show)
+        if report is not None and page is not None:
+            pathlib.Path(report).write_text(page, encoding="utf-8")
+        figures = json.loads(encoded)
+        return Evaluation(figures["false_alarm_rate"], figures["misses"]["rate"], figures.get("auroc"), figures, text)
 
     def calibrate(
         self,
@@ -121,6 +191,7 @@ class Detector:
         known_defects: Data | None = None,
         keep_outliers: bool = False,
         force: bool = False,
+        bgr: bool = False,
         progress: bool = True,
     ) -> Self:
         """A detector with the same scores, whose p-values and threshold come from these other normal samples.
@@ -129,28 +200,39 @@ class Detector:
             keep_outliers: Let even samples that score far beyond the rest set the threshold.
             force: Go ahead though the `detection_limits` become many times as large.
         """
-        normal = _normal(data, classes=classes, groups=groups)
+        normal = _normal(data, classes=classes, groups=groups, bgr=bgr)
         with Bars(progress) as show:
             native = self._native.calibrate(normal, false_alarm_rate, keep_outliers, force, show)
-        return type(self)(native)._with_notes_logged(known_defects)
+        return type(self)(native)._with_notes_logged(known_defects, bgr)
 
-    def update(self, data: Data, *, progress: bool = True) -> Self:
-        """A detector that has also learned these good photographs. No score rises, and the threshold stays."""
+    def update(self, data: Data, *, bgr: bool = False, progress: bool = True) -> Self:
+        """A detector that has also learned these good photographs, or rows of a log. No score rises."""
         with Bars(progress) as show:
-            return type(self)(self._native.update(_with_notes_logged(dataset(data)), show))._with_notes_logged()
+            return type(self)(
+                self._native.update(with_notes_logged(samples_for(self._native, data, bgr)), show)
+            )._with_notes_logged()
 
     def with_false_alarm_rate(self, rate: float) -> Self:
         """A detector that differs only in its threshold."""
         return type(self)(self._native.with_false_alarm_rate(rate))
 
+    def with_false_alarms(self, rate: str) -> Self:
+        """The same, for a log's rate of false events, such as "1/week"."""
+        return type(self)(self._native.with_false_alarms(rate))
+
+    def with_backbone_embedded(self, *, progress: bool = True) -> Self:
+        """A detector whose file also holds its backbone's weights, for a machine without a network."""
+        with Bars(progress) as show:
+            return type(self)(self._native.with_backbone_embedded(show))
+
     def with_threshold(self, threshold: float) -> Self:
         """A detector that flags the scores above `threshold`, such as one from `trade_off`."""
         return type(self)(self._native.with_threshold(threshold))
 
-    def trade_off(self, defects: Data, *, progress: bool = True) -> TradeOff:
+    def trade_off(self, defects: Data, *, bgr: bool = False, progress: bool = True) -> TradeOff:
         """How many of these known defects it catches, and what other thresholds would do."""
         with Bars(progress) as show:
-            encoded, text = self._native.trade_off(dataset(defects), show)
+            encoded, text = self._native.trade_off(dataset(defects, bgr), show)
         table = json.loads(encoded)
         return TradeOff(table["defects"], table["caught"], [OperatingPoint(**row) for row in table["points"]], text)
 
@@ -177,6 +259,26 @@ class Detector:
         """Writes an ONNX graph, from samples to their scores and p-values."""
         with Bars(progress) as show:
             self._native.export(path, show)
+
+    @property
+    def id(self) -> str | None:
+        """The SHA-256 of its file: the one that it was loaded from, or else the one that `save` writes."""
+        return self._native.id()
+
+    @property
+    def parent_id(self) -> str | None:
+        """That of the detector that it was updated or calibrated from."""
+        return self._native.parent_id()
+
+    @property
+    def gpnd_version(self) -> str | None:
+        """The version that made it, unless its file is too old to say."""
+        return self._native.gpnd_version()
+
+    @property
+    def plan(self) -> str | None:
+        """What the fit decided, and why."""
+        return self._native.plan()
 
     @property
     def threshold(self) -> float:
@@ -212,21 +314,31 @@ class Detector:
     def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
         return type(self).from_bytes, (self.to_bytes(),)
 
+    def _repr_html_(self) -> str:
+        limits = [f"{name}: {size or 'none'}" for name, size in self.detection_limits.items()]
+        parts = {"Plan": self.plan, "The least faults that it catches nine times in ten": "\n".join(limits)}
+        shown = [f"<b>{title}</b><pre>{html.escape(text)}</pre>" for title, text in parts.items() if text]
+        return f"<p><code>{html.escape(repr(self))}</code></p>" + "".join(shown)
+
     def __repr__(self) -> str:
         return f"<gpnd.Detector threshold={self.threshold:.4g} false_alarm_rate={self.false_alarm_rate}>"
 
-    def _with_notes_logged(self, known_defects: Data | None = None) -> Self:
-        for note in self.notes:
-            log.warning(note)
+    def _with_notes_logged(self, known_defects: Data | None = None, bgr: bool = False) -> Self:
+        warn(*self.notes)
         if known_defects is not None:
-            log.warning(self.trade_off(known_defects, progress=False))
+            log.warning(self.trade_off(known_defects, bgr=bgr, progress=False))
         return self
 
 
 def _normal(
-    data: Any, labels: Labels | None = None, classes: Names | None = None, groups: Labels | None = None
+    data: Any,
+    labels: Labels | None = None,
+    classes: Names | None = None,
+    groups: Labels | None = None,
+    bgr: bool = False,
 ) -> _native.Dataset:
-    samples = dataset(data)
+    data = as_pandas(data)
+    samples = dataset(data, bgr)
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         labels, groups = (data[it] if isinstance(it, str) and it in data else it for it in (labels, groups))
         # Otherwise every row of a new lot would be novel.
@@ -240,13 +352,7 @@ def _normal(
         samples = samples.with_groups_from(os.fspath(groups))
     elif groups is not None:
         samples = samples.with_groups(_names(groups))
-    return _with_notes_logged(samples if classes is None else samples.keep_classes(_names(classes)))
-
-
-def _with_notes_logged(samples: _native.Dataset) -> _native.Dataset:
-    for note in samples.notes():
-        log.warning("%s: %s", samples.origin(), note)
-    return samples
+    return with_notes_logged(samples if classes is None else samples.keep_classes(_names(classes)))
 
 
 def _names(names: Names) -> list[str]:

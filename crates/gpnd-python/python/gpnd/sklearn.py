@@ -1,6 +1,6 @@
 """The detector as one of scikit-learn's. It needs scikit-learn 1.6."""
 
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +25,10 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         The share of normal rows to flag. By default 0.05, or the least that few rows can keep.
     random_state : int, RandomState or None, default=0
         The source of all randomness.
+    model, keep_outliers, by, given, time, window, width, latent, epochs : default=None
+        As for `gpnd.Detector.fit`.
     settings : dict, default=None
-        Other arguments of `gpnd.Detector.fit`, such as `{"width": 64}`.
+        Its other arguments, such as `{"ignore": "serial"}`.
 
     Attributes
     ----------
@@ -43,10 +45,28 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         *,
         false_alarm_rate: float | None = None,
         random_state: int | np.random.RandomState | None = 0,
+        model: str | None = None,
+        keep_outliers: bool | None = None,
+        by: str | None = None,
+        given: list[str] | None = None,
+        time: str | None = None,
+        window: int | None = None,
+        width: int | None = None,
+        latent: int | None = None,
+        epochs: int | None = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.random_state = random_state
+        self.model = model
+        self.keep_outliers = keep_outliers
+        self.by = by
+        self.given = given
+        self.time = time
+        self.window = window
+        self.width = width
+        self.latent = latent
+        self.epochs = epochs
         self.settings = settings
 
     def fit(self, X: Any, y: Any = None, groups: Labels | None = None) -> Self:
@@ -55,12 +75,18 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         settings: dict[str, Any] = {"seed": seed, "progress": False}
-        if self.false_alarm_rate is not None:
-            settings["false_alarm_rate"] = self.false_alarm_rate
+        for name, value in self.get_params(deep=False).items():
+            if value is not None and name not in ("random_state", "settings"):
+                settings[name] = value
         rows = self._rows(X, reset=True, ensure_min_samples=3, ensure_min_features=2)
         self.detector_ = Detector.fit(rows, groups=groups, **settings | (self.settings or {}))
         self.offset_ = -self.detector_.threshold
         return self
+
+    @property
+    def fit_predict(self) -> NoReturn:
+        """There is none, as for `LocalOutlierFactor(novelty=True)`."""
+        raise AttributeError("the rows of a fit score too low: predict on new ones, or read detector_.suspects")
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
         """The opposite of gpnd's score, so lower is more novel."""
