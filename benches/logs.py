@@ -61,7 +61,12 @@ def ranking(is_fault: Array, scores: Array) -> list[float]:
         return [np.nan] * 4
     is_high = scores > np.quantile(scores[~is_fault], 0.99)
     found = np.mean([is_high[start:end].any() for start, end in spans(is_fault)])
-    return [found, roc_auc_score(is_fault, scores), average_precision_score(is_fault, scores), vus_pr(is_fault, scores)]
+    return [
+        float(found),
+        roc_auc_score(is_fault, scores),
+        average_precision_score(is_fault, scores),
+        vus_pr(is_fault, scores),
+    ]
 
 
 def by_family(folder: str, measure: Callable[[Any, Any, Array], list[float]]) -> Any:

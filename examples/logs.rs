@@ -1,4 +1,4 @@
-//! Measures the figures of `docs/logs.md`, by the protocol of the SKAB benchmark.
+//! Measures the model of logs by the protocol of the SKAB benchmark.
 //!
 //! ```text
 //! cargo run --release --example logs -- FOLDER [CONFIG.toml]

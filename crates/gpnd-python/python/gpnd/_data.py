@@ -30,7 +30,11 @@ def samples_for(detector: Detector, data: Any, bgr: bool = False) -> Dataset:
     if len(detector.dims()) == 3:
         if isinstance(data, np.ndarray) and (data.ndim == 2 or (data.ndim == 3 and data.shape[2] in (1, 3, 4))):
             data = [data]
-    elif hasattr(data, "iloc") and data.ndim == 1 and all(isinstance(name, str) for name in data.index):
+    elif (
+        hasattr(data, "iloc")
+        and data.ndim == 1
+        and all(isinstance(name, str) and not np.ndim(cell) for name, cell in data.items())
+    ):
         # A row of a frame, whose index may have held the times.
         time = detector.time_column()
         data = ({time: data.name} if time and isinstance(data.name, date) else {}) | dict(data)
