@@ -8,6 +8,8 @@ use crate::ScoreMap;
 
 /// A region reaches as far as its scores stay above this share of its peak.
 const OUTLINE: f32 = 0.5;
+/// A lesser peak under this share of one that it is joined to is only a ripple in that one's halo.
+const HALO: f32 = 0.1;
 /// A region of fewer pixels than this, a quarter of a patch, is only where the heat grazes the level.
 const LEAST_AREA: usize = 49;
 /// In a small picture, the least region is one of this many parts of it.
@@ -100,16 +102,30 @@ impl ScoreMap {
         let mut cells: Vec<_> = (0..values.len()).filter(|&at| values[at] > level).collect();
         cells.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
         // The height of the peak that the steepest ascent from each cell leads to.
-        let (mut peaks, mut is_open) = (values.to_vec(), vec![false; values.len()]);
+        let mut peaks = values.to_vec();
         for &cell in &cells {
             let uphill = self
                 .around(cell)
                 .max_by(|&a, &b| values[a].total_cmp(&values[b]));
             peaks[cell] = peaks[uphill.unwrap_or(cell)];
-            is_open[cell] = values[cell] > OUTLINE * peaks[cell];
         }
+        let mut is_inside = vec![false; values.len()];
+        for halo in self.connected(&cells) {
+            let least = HALO * values[halo[0]];
+            for cell in halo {
+                is_inside[cell] = values[cell] > OUTLINE * peaks[cell] && peaks[cell] > least;
+            }
+        }
+        cells.retain(|&cell| is_inside[cell]);
+        self.connected(&cells)
+    }
+
+    /// The `cells` in groups that touch. Each group starts with the earliest of its cells.
+    fn connected(&self, cells: &[usize]) -> Vec<Vec<usize>> {
+        let mut is_open = vec![false; self.values().len()];
+        cells.iter().for_each(|&cell| is_open[cell] = true);
         let mut segments = Vec::new();
-        for first in cells {
+        for &first in cells {
             if !mem::take(&mut is_open[first]) {
                 continue;
             }
