@@ -128,7 +128,12 @@ impl Normal {
 
     /// The indices, in ascending order, whose `scores` are far beyond the rest, going by the `held_out` ones.
     pub(crate) fn outliers(held_out: &Scores, scores: &Scores) -> Vec<usize> {
-        let fence = outlier_fence(held_out.values().copied().collect(), MOST_OUTLYING);
+        // Among a few dozen, one odd normal sample beside the faults must not make them all a normal kind.
+        let fence = [0.0, 1.0 / held_out.len().max(10) as f64]
+            .map(|one| outlier_fence(held_out.values().copied().collect(), MOST_OUTLYING + one))
+            .into_iter()
+            .find(|fence| fence.is_finite())
+            .unwrap_or(f64::INFINITY);
         scores
             .iter()
             .filter(|(_, score)| **score > fence)
