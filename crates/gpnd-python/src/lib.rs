@@ -3,10 +3,19 @@
 mod dataset;
 mod detector;
 mod error;
+mod live;
+mod results;
 mod worker;
 
 #[pyo3::pymodule]
 mod _native {
+    #[pyo3::pyfunction]
+    fn printable(text: &str) -> String {
+        gpnd_core::data::printable(text)
+    }
+
     #[pymodule_export]
-    use crate::{dataset::Dataset, detector::Detector, error::Error};
+    const VERSION: &str = gpnd_core::VERSION;
+    #[pymodule_export]
+    use crate::{dataset::Dataset, detector::Detector, error::Error, live::Live, results::Results};
 }

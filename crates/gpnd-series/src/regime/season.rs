@@ -122,9 +122,8 @@ impl Season {
                 );
                 let noise = (squares - between) / (rows - used);
                 // NaN, where there is no variance to divide, becomes 0.
-                let trust = (1.0 - noise * (used - freedom) / (between - explained))
-                    .max(0.0)
-                    .min(1.0);
+                let trust = 1.0 - (noise * (used - freedom) / (between - explained)).min(1.0);
+                let trust = trust.min(1.0);
                 for (mean, [count, sum]) in profile
                     .iter_mut()
                     .zip(bins.iter().cycle())
