@@ -37,7 +37,7 @@ def spaced(folder: Path, count: int) -> Path:
 def accuracy(folder: Path, options: list[str]) -> list[str]:
     run("fit", folder / "train", "-o", MODEL, *options)
     masks = folder / "ground_truth"
-    found = evaluate(folder, *(["--masks", masks] if masks.is_dir() else []))
+    found = evaluate(folder, *(["--masks", str(masks)] if masks.is_dir() else []))
     alarms = "{count} of {total}".format(**found["false_alarms"])
     caught = f"{1 - found['misses']['rate']:.0%}"
     by_pixel = ["" if found[name] is None else f"{found[name]:.3f}" for name in ["pixel_auroc", "aupro"]]
