@@ -30,24 +30,22 @@ pub struct Logarithm {
 impl Logarithm {
     /// That of an `input` with these `values`, if next to none is below its `zero` and they are more than a flag.
     pub(crate) fn fit(input: usize, values: &[f32], zero: f32) -> Option<Self> {
-        // A sensor's offset may give a few small ones, which do not set the scale.
-        let is_negative = |value: &f32| value - zero < -1e-6 * zero.abs();
-        let negatives: Vec<f32> = values.iter().copied().filter(is_negative).collect();
-        let median = quantile(values.iter().map(|&value| f64::from(value - zero)), 0.5);
-        if negatives.len() > values.len() / 100
-            || negatives
-                .iter()
-                .any(|&value| f64::from(zero - value) > 0.1 * median)
-        {
-            return None;
-        }
-        let values: Vec<f32> = values
-            .iter()
-            .copied()
-            .filter(|value| !is_negative(value))
-            .collect();
         // A zero that is rounded to `f32` is off by this much.
         let rounding = 1e-6 * zero.abs();
+        let [lowest, median] = [0.0, 0.5].map(|share| {
+            quantile(values.iter().map(|&value| f64::from(value - zero)), share) as f32
+        });
+        // A sensor's offset may give a few zeros or small negatives, which do not set the scale.
+        let mut values = values.to_vec();
+        let strays = values
+            .iter()
+            .filter(|&value| value - zero <= rounding)
+            .count();
+        if strays <= values.len() / 100 && lowest >= -0.1 * median {
+            values.retain(|value| value - zero > rounding);
+        } else if lowest < -rounding {
+            return None;
+        }
         let heights = || values.iter().map(|value| value - zero);
         let positive = || heights().filter(|&height| height > rounding).map(f64::from);
         let mut distinct = values.clone();

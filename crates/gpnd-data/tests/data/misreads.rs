@@ -134,7 +134,7 @@ fn a_mark_that_may_separate_thousands_is_not_taken_for_a_decimal_one() {
         "a;b\n990;7\n1,005;8",
         "a,b\n990,7\n\"1,005\",8",
         "a,b\n1.005,7\n1.204.000,8",
-        "time;a\n1.1;990\n1.2;1.005",
+        "timestamp;a\n1.1;990\n1.2;1.005",
     ] {
         assert_fails(fitting(text), "may be decimal or thousands");
     }
