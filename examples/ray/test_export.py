@@ -65,7 +65,9 @@ def assert_same(found, text, p_value_type=np.float64):
     expected = list(csv.DictReader(io.StringIO(text)))
     scores, p_values, novel = found
     np.testing.assert_allclose(scores, [float(row["score"]) for row in expected], rtol=1e-4, atol=1e-3)
-    assert list(p_values) == [p_value_type(row["p_value"]) for row in expected]
+    # A score within rounding of a calibration score may pass it, which moves the p-value by one step.
+    gaps = np.abs(p_values - np.array([row["p_value"] for row in expected], p_value_type))
+    assert np.count_nonzero(gaps) <= 1 and gaps.max() < 0.003
     assert list(novel) == [row["novel"] == "true" for row in expected]
 
 

@@ -144,23 +144,22 @@ def on_a_belt(count, seed):
     return frames.astype(np.uint8)
 
 
-@pytest.mark.parametrize("runtime", [in_onnx_runtime, in_openvino])
-def test_a_graph_of_frames_skips_the_same_background_and_finds_a_stain_and_a_stray_there(tmp_path, runtime):
-    model, weights, frames = tmp_path / "model", tmp_path / "weights", on_a_belt(4, 2)
+def test_a_graph_of_frames_skips_the_same_background_and_finds_a_stain_and_a_stray_there(tmp_path):
+    """With the published backbone, since random weights see neither."""
+    model, frames = tmp_path / "model", on_a_belt(4, 2)
     frames[2, 350:410, 450:510] -= 7
     frames[3, 40:60, 500:520] = 230
-    write_weights(weights, dinov2())
     np.save(tmp_path / "normal.npy", on_a_belt(12, 0))
     np.save(tmp_path / "new.npy", frames)
-    gpnd("fit", tmp_path / "normal.npy", "-o", model, "--backbone", weights, "--precision", "f32")
+    gpnd("fit", tmp_path / "normal.npy", "-o", model, "--precision", "f32")
     gpnd("export", model, "-o", tmp_path / "model.onnx", "--frames")
     info = json.loads(gpnd("info", model, "--json"))
     assert info["backbone"]["tokens"] == 512
 
-    scores = runtime(tmp_path / "model.onnx")(frames)[0]
-    rows = csv.DictReader(gpnd("score", model, tmp_path / "new.npy").splitlines())
-    np.testing.assert_allclose(scores, [float(row["score"]) for row in rows], rtol=0, atol=0.003)
-    assert min(scores[:2]) < info["threshold"] < min(scores[2:])
+    scores = [float(row["score"]) for row in csv.DictReader(gpnd("score", model, tmp_path / "new.npy").splitlines())]
+    assert max(scores[:2]) < info["threshold"] < min(scores[2:])
+    for runtime in [in_onnx_runtime, in_openvino]:
+        np.testing.assert_allclose(runtime(tmp_path / "model.onnx")(frames)[0], scores, rtol=0, atol=0.003)
 
 
 def test_the_python_package_fits_and_updates_as_the_command_does(tmp_path):

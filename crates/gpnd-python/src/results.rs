@@ -112,7 +112,10 @@ fn heat_map(explanation: &Explanation) -> HeatMap {
         .heat
         .iter()
         .flat_map(|value| value.to_ne_bytes());
-    let regions = explanation.regions.iter();
+    let regions = explanation
+        .layout_region()
+        .into_iter()
+        .chain(explanation.regions.iter().copied());
     let regions = regions.map(|found| {
         (
             found.x,

@@ -48,6 +48,10 @@ def test_the_heat_and_the_box_are_at_the_defect(model: Path, tmp_path: Path) -> 
     command("score", model, tmp_path / "new.npy", "--regions", tmp_path / "regions.jsonl")
     lines = map(json.loads, (tmp_path / "regions.jsonl").read_text().splitlines())
     expected = next(line for line in lines if line.pop("id") == "1")
+    assert (expected.pop("model_id"), expected.pop("threshold")) == (
+        Detector.load(model).id,
+        Detector.load(model).threshold,
+    )
 
     scores = Detector.load(model).score(new, heat_maps=True)
     assert scores.heat is not None and scores.regions

@@ -52,8 +52,11 @@ def test_a_frame_gives_the_model_and_reasons_that_its_file_gives_the_command(tmp
         scores = ours.score(data, reasons=True)
         rows = assert_as_the_command(scores, tmp_path / model, tmp_path / "new.parquet", "--explain")
         assert scores.id == list(rows.id)
-        # A frame's booleans show as numbers.
-        whys = [list(table.why.replace({"true": "1", "false": "0"}, regex=True)) for table in [scores.to_frame(), rows]]
+        # Python spells its booleans with capitals.
+        whys = [
+            list(table.why.replace({"True": "true", "False": "false"}, regex=True))
+            for table in [scores.to_frame(), rows]
+        ]
         assert whys[0] == whys[1]
     assert scores.reasons and (scores.reasons[3][0].column, scores.reasons[3][0].value) == ("heat", "45.1")
 
@@ -173,7 +176,7 @@ def test_pickling_and_exporting_give_the_same_bytes_as_the_files(detector: Detec
         ([], {}, Error, "samples must be"),
         (np.zeros((0, 3)), {}, Error, "too few samples|empty"),
         (np.zeros((9, 3), complex), {}, Error, "real numbers"),
-        ({"heat": [1, 2, 3]}, {}, Error, "a frame"),
+        ({1, 2, 3}, {}, Error, "a frame"),
         (pd.DataFrame(vectors(9, 0), columns=list("aab")), {}, Error, "more than one column"),
         (vectors(9, 0), {"false_alarm_rate": 0.05}, Error, "needs at least 19"),
         (vectors(9, 0), {"false_alarm_rate": float("nan")}, Error, "cannot set false_alarm_rate"),

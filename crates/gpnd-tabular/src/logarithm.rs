@@ -41,7 +41,7 @@ impl Logarithm {
             .iter()
             .filter(|&value| value - zero <= rounding)
             .count();
-        if strays <= values.len() / 100 && lowest >= -0.1 * median {
+        if strays <= values.len() / 300 && lowest >= -0.1 * median {
             values.retain(|value| value - zero > rounding);
         } else if lowest < -rounding {
             return None;

@@ -52,7 +52,7 @@ class Detector:
         backbone: Path | None = None,
         size: int | None = None,
         keep_outliers: bool | None = None,
-        seed: int | None = None,
+        seed: int | np.integer[Any] | None = None,
         bgr: bool = False,
         labels: Labels | None = None,
         classes: Names | None = None,

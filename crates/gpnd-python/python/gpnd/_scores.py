@@ -36,7 +36,7 @@ class Scores:
     heat: NDArray[np.float32] | None = field(repr=False)
     """(N, H, W), at the model's size. Nine normal images in ten stay below 1 everywhere."""
     regions: list[list[Region]] | None = field(repr=False)
-    """The defects of a novel image, worst first."""
+    """The defects of a novel image, worst first. If only its layout is wrong, the first is the whole image."""
     index: Any = field(repr=False)
     """That of a pandas frame or series."""
     threshold: float = np.nan
