@@ -99,7 +99,8 @@ fn rows_as_people_send_them_get_the_same_scores() {
     let middle = rows.len() / 2 + rows[rows.len() / 2..].find('\n').unwrap();
     for input in [
         rows.to_owned(),
-        format!("\u{feff}Pump 3\n\n{}\n{rows}", header.to_uppercase()).replace('\n', "\r\n"),
+        format!("sep=,\nconnected OK\nReport,,,,\n{text}"),
+        format!("\u{feff}Log of pump 3\n\n{}\n{rows}", header.to_uppercase()).replace('\n', "\r\n"),
         text.replace(',', ";").replace('.', ","),
         format!("{header}\n{}\n{header}{}", &rows[..middle], &rows[middle..]),
         "flow\tlevel\tvalve\twhen\n".to_owned()
@@ -118,7 +119,23 @@ fn rows_as_people_send_them_get_the_same_scores() {
             &input[..200]
         );
     }
-    piped(&desk, 1, "score model -", text.replacen("flow", "flux", 1));
+    // A header that lacks a column ends the run, though it comes late.
+    let renamed = format!("{text}{}", text.replacen("flow", "flux", 1));
+    assert_eq!(
+        piped(&desk, 1, "score model -", renamed).lines().count(),
+        801
+    );
+    // Without a header, neither a fragment nor a stray line spoils the rows after it.
+    let answers = piped(
+        &desk,
+        1,
+        "score model - --json",
+        format!("open,50,0.5\n999\n{rows}"),
+    );
+    assert_eq!(
+        ["p_value", "error"].map(|key| objects(&answers, key).len()),
+        [801, 1]
+    );
 }
 
 #[test]
