@@ -97,7 +97,8 @@ fn a_heat_map_has_the_size_and_axes_of_its_original() {
         .into_rgb8();
     assert_eq!(map.dimensions(), (512, 256));
     let warmth = |x, y| map[(x, y)].0[0] - map[(x, y)].0[2];
-    assert!(warmth(480, 20) > 60 && warmth(20, 240) == 0 && warmth(20, 20) == 0);
+    // The heat is translucent, so even the hottest pixel keeps much of its white.
+    assert!((61..=100).contains(&warmth(480, 20)) && warmth(20, 240) == 0 && warmth(20, 20) == 0);
     desk.fail(
         1,
         "score model new --heat-maps new/maps",

@@ -61,6 +61,11 @@ fn a_local_defect_is_flagged_and_hot_where_it_is_and_a_good_part_is_cold() {
         .iter()
         .filter(|other| other.x < 48 || other.y > 32);
     assert!(far.all(|other| other.score < 1.6), "{:?}", hot.regions);
+    assert!(
+        hot.regions[1..]
+            .iter()
+            .all(|other| other.score < region.score / 2.0)
+    );
     assert!((region.x..region.x + region.width).contains(&75) && region.x > 60);
     assert!((region.y..region.y + region.height).contains(&15) && region.height < 30);
     assert!(hot.heat[15 * WIDTH + 75] > 2.0);
