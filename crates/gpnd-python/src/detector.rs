@@ -7,7 +7,7 @@ use crate::results::{Reason, Results, reason};
 use crate::worker::{self, Watch};
 use gpnd_core::data::RegionOfInterest;
 use gpnd_core::series::SeriesModel;
-use gpnd_core::{Config, Fit, Note, Outputs, Recalibration};
+use gpnd_core::{Config, Fit, Note, Recalibration};
 use gpnd_eval::{Drift, Evaluation};
 use pyo3::prelude::*;
 use serde_json::{Map, Value, json};
@@ -81,17 +81,9 @@ impl Detector {
         keeps_going: bool,
         show: &Bound<PyAny>,
     ) -> Result<Results> {
-        let (samples, [reasons, explanation, events]) = (samples.0.clone(), wanted);
+        let samples = samples.0.clone();
         self.run(show, move |detector, watch| {
-            let mut results = Results::new(
-                detector,
-                Outputs {
-                    explanation,
-                    reasons,
-                    events,
-                },
-                keeps_going,
-            )?;
+            let mut results = Results::new(detector, wanted, keeps_going)?;
             let formed = detector.form(&samples)?;
             let mut inspections = detector.inspect(&formed, results.outputs)?;
             watch.collect(

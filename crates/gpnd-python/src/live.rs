@@ -4,7 +4,6 @@ use crate::dataset::Dataset;
 use crate::detector::Detector;
 use crate::error::Result;
 use crate::results::{self, Results};
-use gpnd_core::Outputs;
 use pyo3::prelude::*;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -37,21 +36,10 @@ impl Live {
         keeps_going: bool,
         show: &Bound<PyAny>,
     ) -> Result<Results> {
-        let (samples, live, [reasons, explanation, events]) =
-            (samples.0.clone(), self.live.clone(), wanted);
+        let (samples, live) = (samples.0.clone(), self.live.clone());
         self.detector.run(show, move |detector, _| {
-            let (mut results, mut live) = (
-                Results::new(
-                    detector,
-                    Outputs {
-                        explanation,
-                        reasons,
-                        events,
-                    },
-                    keeps_going,
-                )?,
-                locked(&live),
-            );
+            let (mut results, mut live) =
+                (Results::new(detector, wanted, keeps_going)?, locked(&live));
             live.inspect(&samples, results.outputs)?
                 .into_iter()
                 .try_for_each(|result| results.add(result))?;

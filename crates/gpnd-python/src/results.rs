@@ -36,7 +36,13 @@ pub struct Results {
 
 impl Results {
     /// If it `keeps_going`, a sample that cannot be read is novel, with NaN for a score.
-    pub fn new(detector: &Detector, outputs: Outputs, keeps_going: bool) -> Result<Self> {
+    pub fn new(detector: &Detector, wanted: [bool; 3], keeps_going: bool) -> Result<Self> {
+        let [reasons, explanation, events] = wanted;
+        let outputs = Outputs {
+            explanation,
+            reasons,
+            events,
+        };
         if outputs.explanation {
             gpnd_eval::check_has_heat(detector)?;
         }
