@@ -6,7 +6,8 @@ use candle_nn::{Conv2dConfig, ConvTranspose2dConfig, VarBuilder, VarMap};
 use criterion::{Criterion, SamplingMode};
 use gpnd_core::candle::{DType, Device, ModuleT, Result};
 use gpnd_core::kernels::{Activation, Architecture, Layer, Map, Precision, nchw};
-use support::TRAINING_BATCH as BATCH;
+
+const BATCH: usize = 128;
 
 fn main() {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
@@ -22,7 +23,7 @@ fn iterations(criterion: &mut Criterion) {
     for width in [16, 32, 128] {
         for (name, isometry) in [("adversarial", false), ("isometric", true)] {
             let mut trainer =
-                support::paper_trainer(width, isometry, Precision::Int16, &Device::Cpu);
+                support::paper_trainer(width, BATCH, isometry, Precision::Int16, &Device::Cpu);
             group.bench_function(format!("width{width}/{name}"), |bencher| {
                 bencher.iter(|| trainer.step(&batch, &[], support::LEARNING_RATE).unwrap())
             });
@@ -32,7 +33,7 @@ fn iterations(criterion: &mut Criterion) {
 
 /// The same width-32 autoencoder three ways, all through candle's own backward pass.
 fn forward_and_backward(criterion: &mut Criterion) -> Result<()> {
-    let trainer = support::paper_trainer(32, false, Precision::F32, &Device::Cpu);
+    let trainer = support::paper_trainer(32, BATCH, false, Precision::F32, &Device::Cpu);
     let networks = [
         trainer.autoencoder().encoder(),
         trainer.autoencoder().decoder(),

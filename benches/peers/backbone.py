@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 WIDTH, HEADS, CELL, BLOCKS = 384, 6, 14, 8
+# That of a frame of 1,024 patches.
+SIDE = 448
 COLOUR_MEANS, COLOUR_DEVIATIONS = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
@@ -42,9 +44,9 @@ class Block(nn.Module):
 
 
 class Backbone(nn.Module):
-    """Takes standardised colours of one size, and gives the patches' tokens."""
+    """Takes standardised colours, and gives the patches' tokens."""
 
-    def __init__(self, height: int, width: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         tensors = load_file(hf_hub_download("facebook/dinov2-small", "model.safetensors"))
         self.projection = nn.Conv2d(3, WIDTH, CELL, CELL)
@@ -52,7 +54,7 @@ class Backbone(nn.Module):
         self.projection.load_state_dict({kind: tensors[f"{prefix}.{kind}"] for kind in ["weight", "bias"]})
         learned = tensors["embeddings.position_embeddings"]
         square = learned[:, 1:].reshape(1, 37, 37, WIDTH).permute(0, 3, 1, 2)
-        positions = functional.interpolate(square, (height // CELL, width // CELL), mode="bicubic")
+        positions = functional.interpolate(square, SIDE // CELL, mode="bicubic")
         self.positions = nn.Parameter(positions.flatten(2).transpose(1, 2).contiguous())
         self.class_token = nn.Parameter(tensors["embeddings.cls_token"] + learned[:, :1])
         self.blocks = nn.Sequential(*(Block(tensors, index) for index in range(BLOCKS)))
@@ -61,11 +63,6 @@ class Backbone(nn.Module):
         patches = self.projection(images).flatten(2).transpose(1, 2) + self.positions
         tokens = torch.cat([self.class_token.expand(images.shape[0], -1, -1), patches], 1)
         return (self.blocks(tokens)[:, 1:],)
-
-    @staticmethod
-    def operations(height: int, width: int) -> int:
-        tokens = 1 + height * width // CELL**2
-        return 2 * tokens * WIDTH * (3 * CELL**2 + BLOCKS * (12 * WIDTH + 2 * tokens))
 
 
 def standardised(images: Tensor) -> Tensor:

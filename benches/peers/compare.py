@@ -1,4 +1,4 @@
-"""Times gpnd, PyTorch, ONNX Runtime and OpenVINO in turns on the same networks, and prints one table."""
+"""Times gpnd, PyTorch, ONNX Runtime and OpenVINO in turns on the same networks, and prints tables."""
 
 import argparse
 import json
@@ -14,23 +14,24 @@ import runtimes
 import torch
 from backbone import Backbone, standardised
 from networks import Iteration, Scorer, operations
+from quantised import Quantised
 from runtimes import LAYOUTS, PRECISIONS, Run, Variant
 from safetensors.torch import load_file
 from timing import Turn, Worker, interleave, median_seconds, seconds_of_calls
 from torch import Tensor
 
 PEERS = ["PyTorch", "ONNX Runtime", "OpenVINO"]
+# Our work on photographs, and the batch.
+PHOTOGRAPHS = {"8 at a time": ("photographs", 8), "one, with its heat map and boxes": ("explain", 1)}
 # The work, the networks' width and the batch.
 CASES = [
-    *[("photographs", 0, batch) for batch in [8, 1]],
     *[("score", width, batch) for width, batch in [(32, 1), (32, 128), (128, 128)]],
-    *[("train", width, 128) for width in [16, 32, 128]],
+    *[("train", width, batch) for width, batch in [(16, 128), (32, 128), (128, 128), (128, 32)]],
     *[("isometric", width, 128) for width in [32, 128]],
 ]
 TITLES = {
-    "photographs": "photographs, {batch} at a time",
     "score": "score, width {width}, batch {batch}",
-    "train": "train, width {width}",
+    "train": "train, width {width}, batch {batch}",
     "isometric": "train with isometry, width {width}",
 }
 # A peer's output may differ from gpnd's in f32 by this share of its length.
@@ -57,14 +58,13 @@ def scoring(exact: Worker, width: int, batch: int, threads: int) -> tuple[Varian
     return checked(variants, torch.dist(sample, reconstruction)), operations("score", width, batch)
 
 
-def photographs(exact: Worker, batch: int, threads: int) -> tuple[Variants, int]:
+def backbones(exact: Worker, batch: int, threads: int) -> Variants:
     with tempfile.TemporaryDirectory() as folder:
         exact.ask("features", 0, 1, Path(folder) / "example.safetensors")
         example = load_file(Path(folder) / "example.safetensors")
-    size = example["image"].shape[:2]
     images = standardised(example["image"].expand(batch, -1, -1, -1))
-    variants = runtimes.variants(Backbone(*size).eval(), images, sorted({1, min(batch, 4)}), threads)
-    return checked(variants, example["patches"]), batch * Backbone.operations(*size)
+    variants = runtimes.variants(Backbone().eval(), images, sorted({1, min(batch, 4)}), threads)
+    return checked(variants, example["patches"])
 
 
 def training(width: int, batch: int, isometry: bool) -> tuple[Variants, int | None]:
@@ -104,53 +104,72 @@ def peak_rate(threads: int) -> float:
     return 2 * 2048**2 * 32**2 / seconds
 
 
-def row(times: dict[str, list[float]], peers: list[Variant], work_over_peak: float | None) -> list[str]:
-    def ratio(theirs: object, ours: str = "gpnd") -> float:
-        # Within a round, so that a change in the machine's speed meets both sides alike.
-        return statistics.median(a / b for a, b in zip(times[str(theirs)], times[ours], strict=True))
+def ratio(times: dict[str, list[float]], theirs: object, ours: str = "gpnd") -> float:
+    # Within a round, so that a change in the machine's speed meets both sides alike.
+    return statistics.median(a / b for a, b in zip(times[str(theirs)], times[ours], strict=True))
 
-    seconds, best = statistics.median(times["gpnd"]), min(peers, key=ratio)
-    ratios = [min((ratio(it) for it in peers if it.peer == peer), default=None) for peer in PEERS]
-    ratios.append(min(ratio(it, "gpnd f32") for it in peers if it.precision == "f32"))
-    return [
-        f"{1e3 * seconds:.3g} ms",
-        *(f"{it:.2f} x" if it else "" for it in ratios),
-        f"{ratio('one thread'):.2f} x ({ratio('one thread', 'side by side'):.2f})",
-        f"{work_over_peak / seconds:.0%}" if work_over_peak else "",
-        ", ".join(best),
-    ]
+
+def against(times: dict[str, list[float]], peers: list[Variant], ours: str = "gpnd") -> list[str]:
+    """Our time, each peer's best over it, and the fastest peer's settings."""
+    ratios = [min((ratio(times, it, ours) for it in peers if it.peer == peer), default=None) for peer in PEERS]
+    best = min(peers, key=lambda it: ratio(times, it, ours))
+    milliseconds = 1e3 * statistics.median(times[ours])
+    return [f"{milliseconds:.3g} ms", *(f"{it:.2f}" if it else "" for it in ratios), ", ".join(best)]
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_heads(*more: str) -> None:
+    heads = ["Work", "gpnd", *PEERS, "Fastest peer", *more]
+    print()
+    print_row(*heads)
+    print("|---" * len(heads) + "|")
+
+
+def race_photographs(worker: Worker, exact: Worker, folders: list[str], threads: int, rounds: int) -> None:
+    quantised = Quantised(folders[0], threads)
+    print_heads()
+    for title, (work, batch) in PHOTOGRAPHS.items():
+        peers = fastest(backbones(exact, batch, threads))
+        in_int8 = fastest(quantised.variants(quantised.frames[:batch]))
+        ours = {f"{folder}, {title}": worker.turn(work, number, batch) for number, folder in enumerate(folders)}
+        times = interleave(ours | {str(variant): turn for variant, turn in (peers | in_int8).items()}, rounds)
+        for name in ours:
+            print_row(name, *against(times, list(peers), name))
+            print_row("The same, against their int8", *against(times, list(in_int8), name))
+    for peer, error in quantised.errors().items():
+        print(f"{peer}'s int8 moves the scores by {error:.2f} of their deviation.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worker")
-    parser.add_argument(
-        "--photographs", help="a folder of 24 or more of one product; without it, those rows are left out"
-    )
-    parser.add_argument("--only", default="", help="a pattern that the rows' titles must hold")
+    parser.add_argument("--photographs", nargs="*", default=[], help="folders, each of 40 or more of one product")
+    parser.add_argument("--only", default="", help="a pattern that the networks' rows must hold")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
     threads = arguments.threads
     torch.set_num_threads(threads)
     with tempfile.TemporaryDirectory() as models:
-        start = partial(Worker, arguments.worker, photographs=[arguments.photographs or "", models])
+        start = partial(Worker, arguments.worker, photographs=[models, *arguments.photographs])
         worker, exact = start(threads), start(threads, precision="f32")
         singles = [start(1) for _ in range(threads)]
 
         peak = peak_rate(threads)
         print(f"{runtimes.VERSIONS}, in {' and '.join(PRECISIONS)}. {threads} threads of {runtimes.PROCESSOR}.")
-        print(f"Matrix-product peak in f32: {peak / 1e9:.0f} GFLOP/s.\n")
-        heads = ["Work", "gpnd", *PEERS, "All in f32", "One thread (ceiling)", "Share of f32 peak", "Fastest peer"]
-        print("|", " | ".join(heads), "|\n" + "|---" * len(heads) + "|")
+        print(f"Matrix-product peak in f32: {peak / 1e9:.0f} GFLOP/s.")
+        if arguments.photographs:
+            race_photographs(worker, exact, arguments.photographs, threads, arguments.rounds)
+        print_heads("All in f32", "One thread (ceiling)", "Share of f32 peak")
         for work, width, batch in CASES:
             title = TITLES[work].format(width=width, batch=batch)
-            if not re.search(arguments.only, title) or (work == "photographs" and not arguments.photographs):
+            if not re.search(arguments.only, title):
                 continue
             count: int | None
-            if work == "photographs":
-                variants, count = photographs(exact, batch, threads)
-            elif work == "score":
+            if work == "score":
                 variants, count = scoring(exact, width, batch, threads)
             else:
                 variants, count = training(width, batch, work == "isometric")
@@ -159,8 +178,14 @@ def main() -> None:
             turns = {"gpnd": worker.turn(work, width, batch), "gpnd f32": exact.turn(work, width, batch)}
             turns |= {str(variant): turn for variant, turn in peers.items()}
             turns |= {"one thread": alone[0], "side by side": partial(side_by_side, alone)}
-            cells = row(interleave(turns, arguments.rounds), list(peers), count and count / peak)
-            print("|", " | ".join([title, *cells]), "|", flush=True)
+            times = interleave(turns, arguments.rounds)
+            print_row(
+                title,
+                *against(times, list(peers)),
+                f"{min(ratio(times, it, 'gpnd f32') for it in peers if it.precision == 'f32'):.2f}",
+                f"{ratio(times, 'one thread'):.2f} ({ratio(times, 'one thread', 'side by side'):.2f})",
+                f"{count / peak / statistics.median(times['gpnd']):.0%}" if count else "",
+            )
 
 
 if __name__ == "__main__":

@@ -41,9 +41,7 @@ def variants(module: nn.Module, batch: Tensor, part_sizes: list[int], threads: i
     for size in part_sizes:
         parts = list(batch.split(size))
         graph, model = onnx_graph(module, parts[0]), openvino_model(module, parts[0])
-        for mode, streams in {"latency": 1, "throughput": threads}.items():
-            if mode == "throughput" and len(parts) < threads:
-                continue
+        for mode, streams in modes(len(parts), threads).items():
             settings = f"batch {size}, {mode}"
             yield Variant("ONNX Runtime", "f32", settings), onnx_runtime(graph, parts, threads, streams)
             for precision, dtype in PRECISIONS.items():
@@ -51,6 +49,11 @@ def variants(module: nn.Module, batch: Tensor, part_sizes: list[int], threads: i
                 for name, layout in LAYOUTS.items():
                     run = pytorch(module, parts, streams, dtype, layout)
                     yield Variant("PyTorch", precision, f"{settings}, {name}"), run
+
+
+def modes(parts: int, threads: int) -> dict[str, int]:
+    """With how many parts each works on at once."""
+    return {"latency": 1} | ({"throughput": threads} if parts >= threads else {})
 
 
 def in_streams(call: Callable[[Tensor], object], parts: list[Tensor], streams: int) -> Run:

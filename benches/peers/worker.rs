@@ -1,20 +1,20 @@
 //! Our side of `benches/peers/run`. Its arguments are a thread count, a device, a precision and, for
-//! photographs, a folder of them and one to keep their models in. It reads one command a line, and
+//! photographs, a folder to keep their models in and then folders of them. It reads one command a line, and
 //! answers each with one line:
 //!
 //! - `save WIDTH BATCH PATH` writes the model to `PATH`, and answers with the batch's first image
 //!   and its reconstruction, so that the peers can show that they compute the same;
-//! - `features 0 1 PATH` likewise writes an image of the photographs' size, and its patch features;
-//! - `WORK WIDTH BATCH SECONDS` repeats `score`, `train`, `isometric` or `photographs` for about so
-//!   long, and answers with the median seconds that it took.
+//! - `features 0 1 PATH` likewise writes an image of 1,024 patches, and their features;
+//! - `WORK WIDTH BATCH SECONDS` repeats `score`, `train` or `isometric` for about so long, and answers
+//!   with the median seconds that it took. So do `photographs` and `explain`, with a folder's number for the width.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 use gpnd_core::backbone::{Backbone, Grid, Hub, Pretrained};
 use gpnd_core::candle::{Device, Tensor, safetensors};
-use gpnd_core::data::{self, Dataset, Shape};
-use gpnd_core::{Config, Detector, Features, PrecisionChoice};
+use gpnd_core::data::{self, Dataset};
+use gpnd_core::{Config, Detector, PrecisionChoice};
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -24,7 +24,7 @@ use support::GREY_32;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Enough photographs for a model of the full size.
-const FITTED: usize = 16;
+const FITTED: usize = 32;
 
 fn main() -> Result<()> {
     let arguments = Vec::from_iter(std::env::args().skip(1));
@@ -38,23 +38,29 @@ fn main() -> Result<()> {
     let (device, precision) = (gpnd_core::open_device(device)?, precision.parse()?);
     let noise = support::tensor(&[1024 * GREY_32.size()]).to_vec1::<f32>()?;
     let samples = noise.as_chunks::<{ GREY_32.size() }>().0.to_vec();
-    let (mut detectors, mut trainers, mut photographs) = (HashMap::new(), HashMap::new(), None);
+    let (mut detectors, mut trainers, mut photographs) =
+        (HashMap::new(), HashMap::new(), HashMap::new());
     for line in std::io::stdin().lines() {
         let line = line?;
         let [command, width, batch, last] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
             return Err(format!("not a command: {line}").into());
         };
         let (width, batch) = (width.parse()?, batch.parse()?);
-        if let "photographs" | "features" = command {
-            let (detector, all) =
-                photographs.get_or_insert_with(|| photograph_model(folders, precision).unwrap());
-            if command == "features" {
-                save_features(detector.input_shape(), last)?;
-                println!();
-            } else {
-                let files = all.select(&Vec::from_iter(FITTED..FITTED + batch))?;
-                println!("{}", median_seconds(last, || Ok(detector.score(&files)?))?);
-            }
+        if command == "features" {
+            save_features(last)?;
+            println!();
+            continue;
+        }
+        if let "photographs" | "explain" = command {
+            let (detector, all) = photographs
+                .entry(width)
+                .or_insert_with(|| photograph_model(folders, width, precision).unwrap());
+            let files = all.select(&Vec::from_iter(FITTED..FITTED + batch))?;
+            let seconds = match command {
+                "explain" => median_seconds(last, || Ok(detector.explain(&files)?)),
+                _ => median_seconds(last, || Ok(detector.score(&files)?)),
+            };
+            println!("{}", seconds?);
             continue;
         }
         let detector = detectors.entry(width).or_insert_with(|| {
@@ -69,11 +75,10 @@ fn main() -> Result<()> {
         } else if command == "score" {
             println!("{}", median_seconds(last, || Ok(detector.score(&images)?))?);
         } else {
-            assert_eq!(batch, support::TRAINING_BATCH);
             let isometry = command == "isometric";
-            let (trainer, data) = trainers.entry((width, isometry)).or_insert_with(|| {
+            let (trainer, data) = trainers.entry((width, batch, isometry)).or_insert_with(|| {
                 let precision = detector.summary().precision();
-                let trainer = support::paper_trainer(width, isometry, precision, &device);
+                let trainer = support::paper_trainer(width, batch, isometry, precision, &device);
                 let data = trainer.load(&samples).unwrap();
                 (trainer, data)
             });
@@ -90,13 +95,16 @@ fn main() -> Result<()> {
 }
 
 /// Workers of one precision share the model, which the first of them fits.
-fn photograph_model(folders: &[String], precision: PrecisionChoice) -> Result<(Detector, Dataset)> {
-    let path = Path::new(&folders[1]).join(precision.to_string());
-    let all = data::open(&folders[0])?;
+fn photograph_model(
+    folders: &[String],
+    number: usize,
+    precision: PrecisionChoice,
+) -> Result<(Detector, Dataset)> {
+    let path = Path::new(&folders[0]).join(format!("{number}-{precision}"));
+    let all = data::open(&folders[1 + number])?;
     if !path.exists() {
         let config = Config {
             precision,
-            features: Some(Features::Patches),
             ..Config::default()
         };
         Detector::fit(&all.select(&Vec::from_iter(0..FITTED))?, &config)?.save(&path)?;
@@ -104,10 +112,8 @@ fn photograph_model(folders: &[String], precision: PrecisionChoice) -> Result<(D
     Ok((Detector::load(path)?, all))
 }
 
-fn save_features(shape: Shape, path: &str) -> Result<()> {
-    let Shape::Image { height, width, .. } = shape else {
-        return Err("the photographs are no images".into());
-    };
+fn save_features(path: &str) -> Result<()> {
+    let (height, width) = (448, 448);
     let grid = Grid {
         height,
         width,

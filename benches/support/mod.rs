@@ -15,8 +15,6 @@ pub const GREY_32: Grid = Grid {
     width: 32,
     channels: 1,
 };
-/// The images in a timed iteration, here and for the peers.
-pub const TRAINING_BATCH: usize = 128;
 /// Low enough that repeating one batch many times stays stable.
 pub const LEARNING_RATE: f32 = 1e-4;
 
@@ -60,13 +58,14 @@ pub fn paper_detector(grid: Grid, width: usize, precision: PrecisionChoice) -> D
 /// `Dx`, `Dz` and the autoencoder of the `paper` preset, with or without the isometry losses.
 pub fn paper_trainer(
     width: usize,
+    batch_size: usize,
     isometry: bool,
     precision: Precision,
     device: &Device,
 ) -> Trainer {
     let mut settings = Settings {
         epochs: 1_000_000,
-        batch_size: TRAINING_BATCH,
+        batch_size,
         learning_rate: LEARNING_RATE,
         schedule: Schedule::Constant,
         precision,

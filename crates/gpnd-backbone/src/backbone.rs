@@ -112,17 +112,10 @@ impl Backbone {
         wanted: Wanted,
     ) -> Result<Vec<Features>> {
         image::patch_counts(self.family, grid)?;
-        let rgb = Grid {
-            channels: 3,
-            ..grid
-        };
         let mut all = Vec::with_capacity(images.len());
         for group in images.chunks(self.group_len(grid)) {
-            let mut standardised = Vec::with_capacity(group.len());
-            for image in group {
-                standardised.push(image::standardised(image.as_ref(), grid)?);
-            }
-            all.extend(self.network.run(&standardised, rgb, None, wanted)?);
+            let group = Vec::from_iter(group.iter().map(AsRef::as_ref));
+            all.extend(self.network.run(&group, grid, None, wanted)?);
         }
         Ok(all)
     }
@@ -140,14 +133,9 @@ impl Backbone {
         wanted: Wanted,
     ) -> Result<Features> {
         image::check_choice(self.family, grid, cells)?;
-        let rgb = Grid {
-            channels: 3,
-            ..grid
-        };
-        let standardised = [image::standardised(image, grid)?];
         Ok(self
             .network
-            .run(&standardised, rgb, Some(cells), wanted)?
+            .run(&[image], grid, Some(cells), wanted)?
             .remove(0))
     }
 

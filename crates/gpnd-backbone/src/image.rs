@@ -46,27 +46,41 @@ pub(crate) fn check_choice(family: Family, grid: Grid, cells: &[usize]) -> Resul
     Err(invalid(grid, rule.into()))
 }
 
-/// One image as standardised colours.
-pub(crate) fn standardised(image: &[f32], grid: Grid) -> Result<Vec<f32>> {
+/// Checks that `image` has the values of `grid`.
+pub(crate) fn check_values(image: &[f32], grid: Grid) -> Result<()> {
     if image.len() != grid.size() {
         let rule = format!("it needs {} values, but has {}", grid.size(), image.len());
         return Err(invalid(grid, rule));
     }
-    if let Some(value) = image
+    let is_bounded = |value: &f32| value.abs() <= MAX_VALUE;
+    // With no early exit, the test vectorises.
+    if image
         .iter()
-        .find(|value| !(-MAX_VALUE..=MAX_VALUE).contains(*value))
+        .fold(true, |all, value| all & is_bounded(value))
     {
-        return Err(invalid(
-            grid,
-            format!("it holds {value}, but values should lie from 0 to 1"),
-        ));
+        return Ok(());
     }
-    let colours = image.chunks_exact(grid.channels).map(|pixel| {
-        let colour =
-            |c: usize| (pixel[c.min(grid.channels - 1)] - COLOUR_MEANS[c]) / COLOUR_DEVIATIONS[c];
-        [colour(0), colour(1), colour(2)]
-    });
-    Ok(colours.collect::<Vec<_>>().into_flattened())
+    let value = image
+        .iter()
+        .find(|value| !is_bounded(value))
+        .unwrap_or(&f32::NAN);
+    Err(invalid(
+        grid,
+        format!("it holds {value}, but values should lie from 0 to 1"),
+    ))
+}
+
+/// Writes grey or RGB `pixels` as standardised `colours`.
+pub(crate) fn standardise(pixels: &[f32], colours: &mut [f32]) {
+    let channels = 3 * pixels.len() / colours.len();
+    for (pixel, colour) in pixels
+        .chunks_exact(channels)
+        .zip(colours.as_chunks_mut::<3>().0)
+    {
+        let value =
+            |c: usize| (pixel[c.min(channels - 1)] - COLOUR_MEANS[c]) / COLOUR_DEVIATIONS[c];
+        *colour = [value(0), value(1), value(2)];
+    }
 }
 
 /// A channels-last batch as standardised `[N, 3, H, W]` colours.

@@ -7,9 +7,10 @@ use crate::{Error, Family, Result};
 use candle_core::safetensors::Load;
 use candle_core::{DType, Device};
 use rayon::prelude::*;
-use safetensors::tensor::{SafeTensors, TensorView};
+use safetensors::tensor::{Dtype, Metadata, SafeTensors, TensorInfo, TensorView};
 use sha2::{Digest, Sha256};
-use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
@@ -19,12 +20,10 @@ pub struct Weights {
     file: Option<PathBuf>,
     checksum: String,
     family: Family,
-    tensors: HashMap<String, Array>,
-}
-
-struct Array {
-    dims: Vec<usize>,
-    values: Vec<f32>,
+    bytes: Vec<u8>,
+    /// Where the tensors start in those.
+    start: usize,
+    tensors: Metadata,
 }
 
 impl Weights {
@@ -37,12 +36,20 @@ impl Weights {
             folder if folder.is_dir() => folder.join(WEIGHTS_FILE),
             file => file.to_owned(),
         };
-        match fs::read(&path) {
-            Ok(bytes) => Self::parse(&bytes, path.display().to_string()).map(|weights| Self {
-                file: Some(path),
-                ..weights
-            }),
-            Err(cause) => Err(Error::Io { path, cause }),
+        let hash = || {
+            let mut hasher = Sha256::new();
+            let mut file = BufReader::with_capacity(1 << 16, File::open(&path)?);
+            io::copy(&mut file, &mut hasher).map(|_| hasher)
+        };
+        // Hashing takes as long as reading, and both are most of a command's start.
+        match rayon::join(|| fs::read(&path), hash) {
+            (Ok(bytes), Ok(hasher)) => {
+                Self::parse(bytes, hasher, path.display().to_string()).map(|weights| Self {
+                    file: Some(path),
+                    ..weights
+                })
+            }
+            (Err(cause), _) | (_, Err(cause)) => Err(Error::Io { path, cause }),
         }
     }
 
@@ -51,10 +58,11 @@ impl Weights {
     /// # Errors
     /// If they are damaged, are not finite, or belong to no known [`Family`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::parse(bytes, "the data in memory".into())
+        let (copy, hasher) = rayon::join(|| bytes.to_vec(), || Sha256::new_with_prefix(bytes));
+        Self::parse(copy, hasher, "the data in memory".into())
     }
 
-    fn parse(bytes: &[u8], origin: String) -> Result<Self> {
+    fn parse(bytes: Vec<u8>, hasher: Sha256, origin: String) -> Result<Self> {
         let invalid = |reason: String| Error::InvalidWeights {
             origin: origin.clone(),
             reason,
@@ -64,43 +72,28 @@ impl Weights {
                 "it is a Git LFS pointer; run `git lfs pull`".into(),
             ));
         }
-        let file = SafeTensors::deserialize(bytes)
+        let (header_len, tensors) = SafeTensors::read_metadata(&bytes)
             .map_err(|cause| invalid(format!("it is not a complete safetensors file ({cause})")))?;
-        let load = |(name, view): (String, TensorView)| {
-            let values = view
-                .load(&Device::Cpu)
-                .and_then(|it| it.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>())
-                .map_err(|cause| invalid(format!("tensor {name}: {cause}")))?;
-            // With no early exit, the test vectorises.
-            if values.is_empty() || !values.iter().fold(true, |all, it| all & it.is_finite()) {
-                return Err(invalid(format!("tensor {name} is empty or not finite")));
-            }
-            let dims = view.shape().to_vec();
-            Ok((name, Array { dims, values }))
-        };
-        let (checksum, tensors) = rayon::join(
-            || format!("{:x}", Sha256::digest(bytes)),
-            || {
-                file.tensors()
-                    .into_par_iter()
-                    .map(load)
-                    .collect::<Result<HashMap<_, _>>>()
-            },
-        );
-        let tensors = tensors?;
-        let family = Family::recognise(&|name| tensors.contains_key(name)).ok_or_else(|| {
+        let family = Family::recognise(&|name| tensors.info(name).is_some()).ok_or_else(|| {
             let known = listed(Family::ALL);
             invalid(format!(
                 "it holds another network; the supported families are {known}"
             ))
         })?;
-        Ok(Self {
+        let weights = Self {
             origin,
             file: None,
-            checksum,
+            checksum: format!("{:x}", hasher.finalize()),
             family,
+            bytes,
+            start: size_of::<u64>() + header_len,
             tensors,
-        })
+        };
+        let names = weights.tensors.offset_keys();
+        names
+            .par_iter()
+            .try_for_each(|name| weights.check_finite(name))?;
+        Ok(weights)
     }
 
     /// The SHA-256 of the file, in hexadecimal, as `sha256sum` and the hub show it.
@@ -142,21 +135,21 @@ impl Weights {
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
-        self.tensors.contains_key(name)
+        self.tensors.info(name).is_some()
     }
 
     pub(crate) fn dims<const RANK: usize>(&self, name: &str) -> Result<[usize; RANK]> {
-        let dims = &self.tensor(name)?.dims[..];
+        let dims = &self.tensor(name)?.shape[..];
         dims.try_into()
             .map_err(|_| self.invalid(format!("tensor {name} has shape {dims:?}")))
     }
 
     pub(crate) fn values(&self, name: &str, dims: &[usize]) -> Result<Vec<f32>> {
         match self.tensor(name)? {
-            tensor if tensor.dims == dims => Ok(tensor.values.clone()),
+            tensor if tensor.shape == dims => self.decode(name),
             tensor => Err(self.invalid(format!(
                 "tensor {name} has shape {:?}, but must have shape {dims:?}",
-                tensor.dims
+                tensor.shape
             ))),
         }
     }
@@ -168,8 +161,36 @@ impl Weights {
         }
     }
 
-    fn tensor(&self, name: &str) -> Result<&Array> {
-        let tensor = self.tensors.get(name);
+    fn decode(&self, name: &str) -> Result<Vec<f32>> {
+        let TensorInfo {
+            dtype,
+            shape,
+            data_offsets: (first, end),
+        } = self.tensor(name)?;
+        let bytes = &self.bytes[self.start..][*first..*end];
+        if *dtype == Dtype::F32 {
+            return Ok(Vec::from_iter(
+                bytes.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it)),
+            ));
+        }
+        let converted = || {
+            let tensor = TensorView::new(*dtype, shape.clone(), bytes)?.load(&Device::Cpu)?;
+            tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()
+        };
+        converted().map_err(|cause| self.invalid(format!("tensor {name}: {cause}")))
+    }
+
+    fn check_finite(&self, name: &str) -> Result<()> {
+        let values = self.decode(name)?;
+        // With no early exit, the test vectorises.
+        if values.is_empty() || !values.iter().fold(true, |all, it| all & it.is_finite()) {
+            return Err(self.invalid(format!("tensor {name} is empty or not finite")));
+        }
+        Ok(())
+    }
+
+    fn tensor(&self, name: &str) -> Result<&TensorInfo> {
+        let tensor = self.tensors.info(name);
         tensor.ok_or_else(|| self.invalid(format!("it has no tensor {name}")))
     }
 }

@@ -46,6 +46,7 @@ mod model;
 mod monitor;
 mod near_duplicates;
 mod outliers;
+mod rounding;
 mod split;
 mod trade_off;
 
@@ -60,5 +61,6 @@ pub use model::{Assessed, Assessment, Blame, Inputs, Load, Model, Outputs, score
 pub use monitor::{Alert, Direction, Monitor, Observation, Signal};
 pub use near_duplicates::{NearDuplicates, groups, near_duplicates};
 pub use outliers::{are_tail, outlier_fence, valley_below};
+pub use rounding::is_rounding_negligible;
 pub use split::{Split, thin_groups};
 pub use trade_off::{OperatingPoint, TradeOff};

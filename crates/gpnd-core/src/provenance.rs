@@ -1,6 +1,5 @@
 //! Which model this is, and where it came from.
 
-use sha2::{Digest, Sha256};
 use std::sync::OnceLock;
 
 /// The version of gpnd.
@@ -35,8 +34,4 @@ impl Provenance {
             _ => self.clone(),
         }
     }
-}
-
-pub(crate) fn id_of(file: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(file))
 }

@@ -2,7 +2,7 @@
 //!
 //! Convolution, transposed convolution and their gradients run as matrix products, with Winograd's
 //! method where it saves work. The vector instructions (AVX-512, AVX2, NEON or portable) are chosen
-//! at run time, and large products can round their operands to 16 bits: see [`Precision`].
+//! at run time, and large products can round their operands to 16 or 8 bits: see [`Precision`].
 //! Threads come from the current [rayon] pool, so `ThreadPool::install` limits them.
 //! With the `cuda` feature, every operation also has kernels of its own for NVIDIA GPUs, and
 //! runs on the device that its tensors are on.

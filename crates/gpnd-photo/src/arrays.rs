@@ -55,7 +55,9 @@ impl PhotoModel {
     pub fn from_arrays(mut arrays: Arrays, classes: Vec<usize>, heat_unit: f64) -> Result<Self> {
         let is_small = |value: &f32| value.abs() <= LARGEST_VALUE;
         let units = Self::LEAST_DISTANCE..=f32::MAX.into();
-        if !arrays.values().flatten().all(is_small) || !units.contains(&heat_unit) {
+        // With no early exit, the test vectorises.
+        let are_small = |values: &Vec<f32>| values.iter().fold(true, |all, it| all & is_small(it));
+        if !arrays.values().all(are_small) || !units.contains(&heat_unit) {
             return Err(Error::Misshapen("a value of the model"));
         }
         let [has_whole, has_planes, has_bank] = ["whole", "patches", "cover"]

@@ -2,6 +2,7 @@
 
 use crate::points::{squared_distance, squared_length};
 use gpnd_backbone::Grid;
+use gpnd_kernels::frozen::vectorised;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use std::f32::consts::{PI, TAU};
@@ -54,44 +55,85 @@ impl Augmentation {
             within(MOST_GAIN).exp(),
         );
         let (blur, original) = (within(1.0).abs(), image.to_vec());
-        let taps = |place: f32, len: usize| {
-            let (first, last) = (place.floor() as isize - 1, len as isize - 1);
-            // A mirror continues a surface, but would put a second part into the corners.
-            let inside = |at: isize| {
-                if is_turned {
-                    at
-                } else {
-                    last - (last - at.abs()).abs()
-                }
-            };
-            let places = [0, 1, 2, 3].map(|step| inside(first + step).clamp(0, last) as usize);
-            (places, cubic_weights(place - place.floor(), blur))
-        };
         let middle = [grid.height, grid.width].map(|len| (len - 1) as f32 / 2.0);
         let white = original.iter().copied().fold(1.0, f32::max);
-        for (at, pixel) in image.chunks_exact_mut(grid.channels).enumerate() {
-            let (y, x) = (
-                (at / grid.width) as f32 - middle[0],
-                (at % grid.width) as f32 - middle[1],
-            );
-            let (rows, down) = taps(middle[0] + shift[0] + cos * y + sin * x, grid.height);
-            let (columns, across) = taps(middle[1] + shift[1] + cos * x - sin * y, grid.width);
-            for (channel, value) in pixel.iter_mut().enumerate() {
-                let line = |row: usize| {
-                    let line = &original[row * grid.width * grid.channels + channel..];
-                    (0..4)
-                        .map(|tap| across[tap] * line[columns[tap] * grid.channels])
-                        .sum::<f32>()
-                };
-                let sum: f32 = (0..4).map(|tap| down[tap] * line(rows[tap])).sum();
-                *value = (gain * sum).min(white);
+        let (channels, line_len) = (grid.channels, grid.width * grid.channels);
+        let (mut rows, mut columns) = (Taps::new(grid.width), Taps::new(grid.width));
+        for (y, line) in image.chunks_exact_mut(line_len).enumerate() {
+            let y = y as f32 - middle[0];
+            rows.place(middle[0] + shift[0] + cos * y - sin * middle[1], sin, blur);
+            columns.place(middle[1] + shift[1] - cos * middle[1] - sin * y, cos, blur);
+            for (x, pixel) in line.chunks_exact_mut(channels).enumerate() {
+                let (rows, down) = rows.at(x, grid.height, is_turned);
+                let (columns, across) = columns.at(x, grid.width, is_turned);
+                for (channel, value) in pixel.iter_mut().enumerate() {
+                    let mut sums = [0.0; 4];
+                    for (row, weight) in rows.into_iter().zip(down) {
+                        for (sum, column) in sums.iter_mut().zip(columns) {
+                            *sum += weight * original[row * line_len + column * channels + channel];
+                        }
+                    }
+                    let sum: f32 = (0..4).map(|tap| across[tap] * sums[tap]).sum();
+                    *value = (gain * sum).min(white);
+                }
             }
         }
     }
 }
 
+/// Along one axis, the four pixels that each pixel of a copy's line is made of.
+struct Taps {
+    second: Vec<f32>,
+    weights: Vec<[f32; 4]>,
+}
+
+impl Taps {
+    fn new(len: usize) -> Self {
+        Self {
+            second: vec![0.0; len],
+            weights: vec![[0.0; 4]; len],
+        }
+    }
+
+    /// For a line that comes from `start`, and from a `step` further for each pixel.
+    fn place(&mut self, start: f32, step: f32, blur: f32) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (x, (second, weights)) in
+                    self.second.iter_mut().zip(&mut self.weights).enumerate()
+                {
+                    let place = start + step * x as i32 as f32;
+                    *second = place.floor();
+                    *weights = cubic_weights(place - *second, blur);
+                }
+            },
+        )
+    }
+
+    /// Their places among `len`, and their weights.
+    #[inline(always)]
+    fn at(&self, x: usize, len: usize, is_turned: bool) -> ([usize; 4], [f32; 4]) {
+        let (second, last) = (self.second[x] as isize, len as isize - 1);
+        let mut places = [second - 1, second, second + 1, second + 2];
+        if second < 1 || second + 2 > last {
+            for at in &mut places {
+                // A mirror continues a surface, but would put a second part into the corners.
+                let inside = if is_turned {
+                    *at
+                } else {
+                    last - (last - at.abs()).abs()
+                };
+                *at = inside.clamp(0, last);
+            }
+        }
+        (places.map(|at| at as usize), self.weights[x])
+    }
+}
+
 /// The weights of four pixels for a place that is `past` the second: Catmull and Rom's sharp ones at a
 /// `blur` of 0, and the smooth B-spline's at 1.
+#[inline(always)]
 fn cubic_weights(past: f32, blur: f32) -> [f32; 4] {
     let outer = |t: f32| (1.0 - t).powi(2) * (blur * (1.0 - t) / 6.0 - (1.0 - blur) * t / 2.0);
     let inner = |t: f32| 1.0 - blur / 3.0 + t * t * (1.5 * blur - 2.5 + (1.5 - blur) * t);

@@ -13,6 +13,9 @@ pub enum Error {
     /// These values are not finite, or are too many or too few.
     #[error("{0} has the wrong length, or an impossible value")]
     Misshapen(&'static str),
+    /// The scores of held-out photographs were not those of the [reference](crate::Photographs::reference).
+    #[error("the backbone's rounding moves the scores too far; fit with more bits")]
+    Rounding,
     /// The model has no memory bank of patches to add to, or tells classes apart.
     #[error(
         "this model cannot be updated: only one with patch features and no classes, fitted by this release, can be; fit again with all the photographs"

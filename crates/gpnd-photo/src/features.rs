@@ -1,8 +1,10 @@
 //! What a backbone makes of an image.
 
-use crate::points::squared_length;
+use crate::points::{squared_length, sum};
 use crate::{Error, Result, ScoreMap};
 use gpnd_kernels::Precision;
+use gpnd_kernels::frozen::vectorised;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// Which of a backbone's features a model looks at.
@@ -83,26 +85,44 @@ impl Extraction {
     }
 
     /// The patches' features, from those that a backbone gives.
-    pub(crate) fn patches(self, later: Vec<f32>, earlier: &[Vec<f32>], dim: usize) -> Vec<f32> {
+    pub(crate) fn patches(self, mut later: Vec<f32>, earlier: &[Vec<f32>], dim: usize) -> Vec<f32> {
         let earlier = self.blended(earlier);
         if earlier.is_empty() {
             return later;
         }
-        let (mut patches, share) = (vec![0.0; later.len()], 1.0 / (1 + earlier.len()) as f32);
-        for tokens in earlier.iter().chain([&later]) {
-            for (patch, token) in patches.chunks_mut(dim).zip(tokens.chunks(dim)) {
-                let mean = token.iter().sum::<f32>() / dim as f32;
-                let centred: Vec<_> = token.iter().map(|value| value - mean).collect();
-                let squares = squared_length(&centred) + dim as f32 * Self::LEAST_VARIANCE;
-                let scale = share / squares.sqrt();
-                patch
-                    .iter_mut()
-                    .zip(centred)
-                    .for_each(|(sum, value)| *sum += value * scale);
-            }
-        }
-        patches
+        let share = 1.0 / (1 + earlier.len()) as f32;
+        let patches = later.par_chunks_mut(dim).enumerate().with_min_len(64);
+        patches.for_each_init(
+            || vec![0.0; dim],
+            |centred, (at, patch)| {
+                vectorised(
+                    #[inline(always)]
+                    || {
+                        standardise(patch, share);
+                        for tokens in earlier {
+                            centred.copy_from_slice(&tokens[at * dim..][..dim]);
+                            standardise(centred, share);
+                            patch
+                                .iter_mut()
+                                .zip(&*centred)
+                                .for_each(|(sum, value)| *sum += value);
+                        }
+                    },
+                )
+            },
+        );
+        later
     }
+}
+
+/// Gives a token the mean 0, and this `length`.
+#[inline(always)]
+fn standardise(token: &mut [f32], length: f32) {
+    let dim = token.len() as f32;
+    let mean = sum(token) / dim;
+    token.iter_mut().for_each(|value| *value -= mean);
+    let scale = length / (squared_length(token) + dim * Extraction::LEAST_VARIANCE).sqrt();
+    token.iter_mut().for_each(|value| *value *= scale);
 }
 
 /// One image's features. A kind that is not in use is empty.

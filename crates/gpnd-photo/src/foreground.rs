@@ -4,6 +4,7 @@ use crate::colours::cell_means;
 use crate::{Result, ScoreMap};
 use gpnd_backbone::Grid;
 use gpnd_density::quantile;
+use rayon::prelude::*;
 
 /// A background's standard deviation within a cell is below this, eight grey levels.
 const PLAIN: f64 = 8.0 / 255.0;
@@ -75,20 +76,24 @@ impl Saliency {
 
 /// Each cell's, as a mean over the channels.
 fn variances(image: &[f32], grid: Grid, cell: usize) -> Vec<f32> {
-    let (columns, channels) = (grid.width / cell, grid.channels);
-    let means = cell_means(image, grid, cell);
-    let mut sums = vec![0.0; means.len() / channels];
-    for (at, line) in image.chunks_exact(cell * channels).enumerate() {
-        let at = at / columns / cell * columns + at % columns;
-        let pairs = line
-            .iter()
-            .zip(means[at * channels..][..channels].iter().cycle());
-        sums[at] += pairs
-            .map(|(value, mean)| (value - mean).powi(2))
-            .sum::<f32>();
-    }
+    let (channels, line_len) = (grid.channels, grid.width * grid.channels);
     let count = (cell * cell * channels) as f32;
-    sums.into_iter().map(|sum| sum / count).collect()
+    let bands = image.par_chunks_exact(cell * line_len).map(|band| {
+        let means = cell_means(band, grid, cell);
+        let mut centre: Vec<f32> = Vec::with_capacity(line_len);
+        for colour in means.chunks(channels) {
+            centre.extend(colour.iter().cycle().take(cell * channels));
+        }
+        let mut sums = vec![0.0; line_len];
+        for line in band.chunks_exact(line_len) {
+            for ((sum, value), mean) in sums.iter_mut().zip(line).zip(&centre) {
+                *sum += (value - mean).powi(2);
+            }
+        }
+        let cells = sums.chunks_exact(cell * channels);
+        Vec::from_iter(cells.map(|sums| sums.iter().sum::<f32>() / count))
+    });
+    bands.collect::<Vec<_>>().concat()
 }
 
 #[cfg(test)]

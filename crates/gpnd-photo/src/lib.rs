@@ -18,7 +18,7 @@
 //! let extractor = FeatureExtractor::new(&weights, grid, extraction, &candle_core::Device::Cpu)?;
 //!
 //! let split = Split::into_folds(&groups(&good)?, None, &mut rng).ok_or("too few parts")?;
-//! let photographs = Photographs { dataset: &good, preprocessing: &preprocessing, extractor: &extractor };
+//! let photographs = Photographs { dataset: &good, preprocessing: &preprocessing, extractor: &extractor, reference: None };
 //! let copies = Survey::new(&good, &preprocessing)?.augmentation(good.len(), 0);
 //! let (model, out_of_fold_scores) =
 //!     photographs.fit(&split, &[], copies, &FeatureCache::default(), &mut rng, || Ok::<_, Error>(()))?;

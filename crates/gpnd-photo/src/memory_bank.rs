@@ -5,6 +5,7 @@ use crate::search::TensorPoints;
 use crate::whitening::Projection;
 use crate::{Error, Result};
 use candle_core::Device;
+use gpnd_kernels::frozen::vectorised;
 use std::sync::Arc;
 
 /// A point's place on the manifold is a weighted mean of its k nearest neighbours (kNN) in the
@@ -138,11 +139,15 @@ impl MemoryBank {
 
     fn squared_residuals(&self, points: &[f32]) -> Result<Vec<f32>> {
         (self.coreset).search(points, Self::NEIGHBOURS, |point, near| {
-            squared_length(&Self::residual(&self.coreset, point, near))
+            vectorised(
+                #[inline(always)]
+                || squared_length(&Self::residual(&self.coreset, point, near)),
+            )
         })
     }
 
     /// A `point` less the weighted mean of those of the `coreset` that are `near`, nearest first.
+    #[inline(always)]
     pub(crate) fn residual(coreset: &Points, point: &[f32], near: &[Neighbour]) -> Vec<f32> {
         let last = near[near.len() - 1].1;
         let weight = |squared: f32| (last - squared) / 2.0 + Self::LEAST_WEIGHT;

@@ -196,6 +196,17 @@ impl PhotoModel {
     }
 
     pub(crate) fn measure(&self, features: &ImageFeatures) -> Result<Distances> {
+        // Side by side, since each has steps that take only one thread.
+        let layout = || self.layout().map(|layout| layout.distance(features));
+        let (found, layout) = rayon::join(|| self.measure_but_layout(features), layout);
+        let found = found?;
+        Ok(Distances {
+            layout: layout.transpose()?.map(f64::from),
+            ..found
+        })
+    }
+
+    fn measure_but_layout(&self, features: &ImageFeatures) -> Result<Distances> {
         let mut found = Distances::default();
         if let Some(whole) = &self.whole {
             let [(nearest, distance)] = whole.nearest(&features.direction())?[..] else {
@@ -216,9 +227,6 @@ impl PhotoModel {
             let (distance, map) = Pooling::usual(features.cells()).apply(&sharp);
             found.colours.push(distance);
             found.maps.push(map);
-        }
-        if let Some(layout) = &self.layout {
-            found.layout = Some(layout.distance(features)?.into());
         }
         Ok(found)
     }

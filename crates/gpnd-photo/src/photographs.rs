@@ -1,11 +1,14 @@
 //! From a dataset of photographs to a model, with one pass through the backbone.
 
-use crate::fit::Source;
+use crate::fit::{Source, View};
 use crate::{Augmentation, Error, FeatureCache, FeatureExtractor, PhotoModel, Result};
 use gpnd_calibrate::{Scores, Split};
 use gpnd_data::{Dataset, Preprocessing};
 use rand::Rng;
 use std::collections::HashMap;
+
+/// The held-out photographs that also go through a [reference](Photographs::reference).
+const CHECKED: usize = 16;
 
 /// Normal photographs, and what takes them to their features.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +19,8 @@ pub struct Photographs<'a> {
     pub preprocessing: &'a Preprocessing,
     /// The backbone.
     pub extractor: &'a FeatureExtractor,
+    /// The same with more bits, if a fit is to check that its rounding barely moves the scores.
+    pub reference: Option<&'a FeatureExtractor>,
 }
 
 impl Photographs<'_> {
@@ -24,7 +29,7 @@ impl Photographs<'_> {
     /// also told of each image and each copy that is read.
     ///
     /// # Errors
-    /// Also if an image cannot be read, or the cache cannot be written.
+    /// Also if an image cannot be read, or the cache cannot be written, and [`Error::Rounding`] if that check fails.
     pub fn fit<E: From<Error>>(
         self,
         split: &Split,
@@ -36,7 +41,48 @@ impl Photographs<'_> {
     ) -> Result<(PhotoModel, Scores), E> {
         let mut indices = split.learned_groups.concat();
         indices.sort_unstable();
-        let chosen = self.dataset.select(&indices).map_err(Error::from)?;
+        let keys = self.extract(&indices, augmentation, cache, &mut observer)?;
+        let mut reference_keys = HashMap::new();
+        if let Some(extractor) = self.reference {
+            let mut held_out = split.folds.concat();
+            held_out.sort_unstable();
+            let count = CHECKED.min(held_out.len());
+            let checked: Vec<_> = (0..count)
+                .map(|at| held_out[at * held_out.len() / count])
+                .collect();
+            let no_copies = Augmentation::default();
+            reference_keys =
+                Self { extractor, ..self }.extract(&checked, no_copies, cache, || Ok(()))?;
+        }
+        let source = Source {
+            features: &|view| self.extractor.cached(cache, keys[&view]),
+            copies: augmentation.copies,
+            reference: &|index| {
+                Some(
+                    self.reference?
+                        .cached(cache, *reference_keys.get(&(index, 0))?),
+                )
+            },
+        };
+        PhotoModel::fit_on(
+            self.extractor.device(),
+            source,
+            split,
+            classes,
+            rng,
+            observer,
+        )
+    }
+
+    /// Leaves the features of the images at `indices`, and of their copies, in `cache`, and gives their keys.
+    fn extract<E: From<Error>>(
+        self,
+        indices: &[usize],
+        augmentation: Augmentation,
+        cache: &FeatureCache,
+        mut observer: impl FnMut() -> Result<(), E>,
+    ) -> Result<HashMap<View, u64>, E> {
+        let chosen = self.dataset.select(indices).map_err(Error::from)?;
         let reader = self.preprocessing.reader(&chosen).map_err(Error::from)?;
         let (grid, views) = (self.extractor.grid(), 1 + augmentation.copies);
         let blanks = self.preprocessing.blanked_pixels().unwrap_or_default();
@@ -63,18 +109,7 @@ impl Photographs<'_> {
                 observer()?;
             }
         }
-        let source = Source {
-            features: &|view| self.extractor.cached(cache, keys[&view]),
-            copies: augmentation.copies,
-        };
-        PhotoModel::fit_on(
-            self.extractor.device(),
-            source,
-            split,
-            classes,
-            rng,
-            observer,
-        )
+        Ok(keys)
     }
 
     /// The `model` after an [update](PhotoModel::update) with each photograph.

@@ -2,22 +2,22 @@
 
 use crate::Result;
 use gpnd_kernels::Precision;
-use gpnd_kernels::frozen::{Linear, Workspace};
+use gpnd_kernels::frozen::{Linear, Workspace, vectorised};
 use rayon::prelude::*;
 
 /// Rows that one thread takes at a time, so that their products stay in cache.
-pub(crate) const BLOCK: usize = 96;
+pub(crate) const BLOCK: usize = 48;
 /// Points that those are compared with at a time, likewise.
 const SLAB: usize = 512;
-/// As a share of a query's squared length, several times what 16 bits can change a closeness by.
-const ROUNDING: f32 = 1e-4;
+/// The points fall into this many interleaved groups, whose nearest members bound the search.
+const GROUPS: usize = 32;
 /// The farthest points that are compared with each other in one round of [`farthest`].
 const SHORTLIST: usize = 512;
 
 /// A point's index, and its squared distance.
 pub(crate) type Neighbour = (usize, f32);
 
-/// At least one point, packed for finding the nearest. Products in 16 bits rule most of them out,
+/// At least one point, packed for finding the nearest. Rounded products rule most of them out,
 /// and the rest are measured in `f32`, so the result is the same on any processor.
 #[derive(Debug)]
 pub(crate) struct Points {
@@ -25,19 +25,27 @@ pub(crate) struct Points {
     dim: usize,
     /// Each gives `x . p - |p|^2 / 2` for some points `p`, which is highest for the nearest.
     slabs: Vec<Linear>,
+    /// Six deviations of what rounding does to a closeness, as a share of the two points' lengths.
+    rounding: f32,
     workspace: Workspace,
 }
 
 impl Points {
     pub fn new(rows: Vec<f32>, dim: usize) -> Result<Self> {
+        // Bytes suit only the lengths that the product can rotate.
+        let (precision, rounding) = match dim % 128 {
+            0 => (Precision::Int8, 0.06 / (dim as f32).sqrt()),
+            _ => (Precision::Int16, 1e-4),
+        };
         let slabs = rows.chunks(SLAB * dim).map(|rows| {
             let bias = Vec::from_iter(rows.chunks(dim).map(|row| -0.5 * squared_length(row)));
-            Linear::with_precision(rows, &bias, Precision::Int16)
+            Linear::with_precision(rows, &bias, precision)
         });
         Ok(Self {
             slabs: slabs.collect::<Result<_, _>>()?,
             rows,
             dim,
+            rounding,
             workspace: Workspace::default(),
         })
     }
@@ -58,19 +66,32 @@ impl Points {
         convert: impl Fn(&[f32], &[Neighbour]) -> T + Sync,
     ) -> Result<Vec<T>> {
         let blocks = queries.par_chunks(BLOCK * self.dim).map(|block| {
-            let queries = block.chunks(self.dim);
-            let mut all = Vec::from_iter(queries.clone().map(|query| Shortlist::new(query, count)));
-            for (slab, first) in self.slabs.iter().zip((0..).step_by(SLAB)) {
-                let closeness = slab.forward(block, &self.workspace)?;
-                let rows = closeness.chunks(closeness.len() / all.len());
-                for (shortlist, row) in all.iter_mut().zip(rows) {
-                    shortlist.consider(first, row);
-                }
+            let rows = block.len() / self.dim;
+            let mut closeness = self.workspace.take(rows * self.len());
+            for (slab, output) in self.slabs.iter().zip(closeness.chunks_mut(rows * SLAB)) {
+                slab.write_to(block, output)?;
             }
-            let found = queries.zip(all).map(|(query, shortlist)| {
-                let measured = |index| (index, squared_distance(query, self.row(index)));
-                let mut near = Vec::from_iter(shortlist.indices().map(measured));
-                near.sort_by(|a, b| a.1.total_cmp(&b.1));
+            let (mut shortlist, mut near) = (Shortlist::default(), Vec::new());
+            let closeness = &*closeness;
+            let found = block.chunks(self.dim).enumerate().map(|(row, query)| {
+                let len = self.len();
+                let to_slab = |slab: usize| {
+                    let len = SLAB.min(len - slab * SLAB);
+                    &closeness[slab * rows * SLAB + row * len..][..len]
+                };
+                near.clear();
+                vectorised(
+                    #[inline(always)]
+                    || {
+                        let reached = shortlist.survey(self.slabs.len(), to_slab, count);
+                        for &index in shortlist.reaching(self.floor(query, reached), to_slab) {
+                            near.push((index, squared_distance(query, self.row(index))));
+                        }
+                    },
+                );
+                near.sort_unstable_by_key(|&(index, squared)| {
+                    u64::from(squared.to_bits()) << 32 | index as u64
+                });
                 convert(query, &near[..count.min(near.len())])
             });
             Ok(Vec::from_iter(found))
@@ -79,60 +100,104 @@ impl Points {
         Ok(blocks.into_iter().flatten().collect())
     }
 
+    /// No point below this closeness can be wanted, if enough points have `reached` that one.
+    #[inline(always)]
+    fn floor(&self, query: &[f32], reached: f32) -> f32 {
+        let squared = squared_length(query);
+        let longest = squared.sqrt() + (squared - 2.0 * reached).max(0.0).sqrt();
+        reached - self.rounding * squared.sqrt() * longest
+    }
+
     /// Each query's nearest point.
     pub fn nearest(&self, queries: &[f32]) -> Result<Vec<Neighbour>> {
         self.search(queries, 1, |_, near| near[0])
     }
 }
 
-/// The points that may be among a query's nearest, by their rounded closeness.
+/// Finds the points that may be among a query's nearest, by their rounded closeness.
+#[derive(Default)]
 struct Shortlist {
-    /// As many of the highest so far as points are wanted, highest first.
-    highest: Vec<f32>,
-    margin: f32,
-    candidates: Vec<(usize, f32)>,
+    /// For each slab, the highest closeness in each group.
+    highest: Vec<[f32; GROUPS]>,
+    groups: Vec<usize>,
+    points: Vec<usize>,
 }
 
 impl Shortlist {
-    fn new(query: &[f32], count: usize) -> Self {
-        Self {
-            highest: vec![f32::NEG_INFINITY; count],
-            margin: ROUNDING * squared_length(query),
-            candidates: Vec::new(),
-        }
-    }
-
-    /// No point whose closeness is below this can be wanted. Nothing is below NaN.
-    fn floor(&self) -> f32 {
-        self.highest[self.highest.len() - 1] - self.margin
-    }
-
-    /// Takes the `closeness` of the points from `first` on.
-    fn consider(&mut self, first: usize, closeness: &[f32]) {
-        const LANES: usize = 32;
-        let mut floor = self.floor();
-        for (first, chunk) in (first..).step_by(LANES).zip(closeness.chunks(LANES)) {
-            // Most chunks have no candidate, and a test with no early exit vectorises.
-            if chunk.iter().fold(true, |all, &it| all & (it < floor)) {
-                continue;
+    /// Takes a query's `closeness` to each of so many `slabs`, and gives one that `count` points reach.
+    #[inline(always)]
+    fn survey<'a>(
+        &mut self,
+        slabs: usize,
+        closeness: impl Fn(usize) -> &'a [f32],
+        count: usize,
+    ) -> f32 {
+        let mut overall = [f32::NEG_INFINITY; GROUPS];
+        self.highest.clear();
+        for slab in 0..slabs {
+            let (whole, rest) = closeness(slab).as_chunks::<GROUPS>();
+            let mut highest = [f32::NEG_INFINITY; GROUPS];
+            highest[..rest.len()].copy_from_slice(rest);
+            for values in whole {
+                highest = higher(highest, values);
             }
-            for (index, &value) in (first..).zip(chunk) {
-                if value < floor {
-                    continue;
-                }
-                self.candidates.push((index, value));
-                let place = self.highest.partition_point(|&it| it >= value);
-                self.highest.insert(place, value);
-                self.highest.pop();
-                floor = self.floor();
+            overall = higher(overall, &highest);
+            self.highest.push(highest);
+        }
+        // As integers, whose maximum vectorises. Equal values count once, which is safe.
+        let (mut keys, mut reached) = ([0; GROUPS], i32::MAX);
+        for group in 0..GROUPS {
+            keys[group] = ordered(overall[group].to_bits() as i32);
+        }
+        let least = ordered(f32::NEG_INFINITY.to_bits() as i32);
+        for _ in 0..count {
+            let above = std::mem::replace(&mut reached, least);
+            for key in keys {
+                reached = reached.max(if key < above { key } else { least });
             }
         }
+        f32::from_bits(ordered(reached) as u32)
     }
 
-    fn indices(self) -> impl Iterator<Item = usize> {
-        let (floor, all) = (self.floor(), self.candidates.into_iter());
-        all.filter_map(move |(index, value)| if value < floor { None } else { Some(index) })
+    /// After a survey, the points that are not below the `floor`.
+    #[inline(always)]
+    fn reaching<'a>(&mut self, floor: f32, closeness: impl Fn(usize) -> &'a [f32]) -> &[usize] {
+        let highest = self.highest.as_flattened();
+        self.groups.resize(highest.len(), 0);
+        self.points.resize(self.highest.len() * SLAB, 0);
+        // Each is written and then kept or not, since a branch would be mispredicted. Nothing is below NaN.
+        let (mut groups, mut points) = (0, 0);
+        for (group, &value) in highest.iter().enumerate() {
+            self.groups[groups] = group;
+            groups += 1 - usize::from(value < floor);
+        }
+        for &group in &self.groups[..groups] {
+            let (slab, values) = (group / GROUPS, closeness(group / GROUPS));
+            for at in (group % GROUPS..values.len()).step_by(GROUPS) {
+                self.points[points] = slab * SLAB + at;
+                points += 1 - usize::from(values[at] < floor);
+            }
+        }
+        &self.points[..points]
     }
+}
+
+/// Takes a float's bits to an integer of the same order, and back.
+#[inline(always)]
+fn ordered(bits: i32) -> i32 {
+    bits ^ (bits >> 31 & i32::MAX)
+}
+
+#[inline(always)]
+fn higher(mut a: [f32; GROUPS], b: &[f32; GROUPS]) -> [f32; GROUPS] {
+    for group in 0..GROUPS {
+        a[group] = if b[group] > a[group] {
+            b[group]
+        } else {
+            a[group]
+        };
+    }
+    a
 }
 
 /// Chooses points one by one, each time that farthest from all chosen before: the greedy k-centre
@@ -185,25 +250,36 @@ pub(crate) fn select(rows: &[f32], dim: usize, indices: &[usize]) -> Vec<f32> {
     Vec::from_iter(chosen).concat()
 }
 
+#[inline(always)]
 pub(crate) fn squared_length(values: &[f32]) -> f32 {
-    sum_of_squares(values, values, |value, _| value)
+    sum_of_terms(values, values, |value, _| value * value)
 }
 
+#[inline(always)]
 pub(crate) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
-    sum_of_squares(a, b, |a, b| a - b)
+    sum_of_terms(a, b, |a, b| (a - b) * (a - b))
+}
+
+#[inline(always)]
+pub(crate) fn sum(values: &[f32]) -> f32 {
+    sum_of_terms(values, values, |value, _| value)
 }
 
 /// In separate sums, so that it vectorises.
-fn sum_of_squares(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
+#[inline(always)]
+fn sum_of_terms(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum();
+    if a.is_empty() {
+        return rest;
+    }
     let mut sums = [0.0; 16];
     for (a, b) in a.iter().zip(b) {
         for lane in 0..16 {
-            sums[lane] += term(a[lane], b[lane]).powi(2);
+            sums[lane] += term(a[lane], b[lane]);
         }
     }
-    let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b).powi(2));
-    sums.into_iter().chain(rest).sum()
+    sums.into_iter().fold(rest, |total, sum| total + sum)
 }
 
 #[cfg(test)]
@@ -230,11 +306,21 @@ mod tests {
 
     #[test]
     fn the_search_finds_what_sorting_all_distances_does() -> Result<()> {
-        let (mut rng, dim) = (ChaCha8Rng::seed_from_u64(0), 48);
-        // Far from the origin, where rounding to 16 bits reorders the nearest.
-        let mut draw =
-            |count: usize| Vec::from_iter((0..count * dim).map(|_| 20.0 + rng.random::<f32>()));
-        for len in [1, 5, 2 * SLAB + 7] {
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let many = 2 * SLAB + 7;
+        for (len, dim, far) in [
+            (1, 48, 20.0),
+            (5, 48, 20.0),
+            (many, 48, 20.0),
+            (many, 6, 20.0),
+            (40, 128, 3.0),
+            (many, 384, 3.0),
+        ] {
+            // Far from the origin, where rounding reorders the nearest.
+            let centre = Vec::from_iter((0..dim).map(|_| if rng.random() { far } else { -far }));
+            let mut draw = |count: usize| {
+                Vec::from_iter((0..count * dim).map(|at| centre[at % dim] + rng.random::<f32>()))
+            };
             let (points, queries) = (Points::new(draw(len), dim)?, draw(100));
             let found = points.search(&queries, 9, |_, near| near.to_vec())?;
             for (query, found) in queries.chunks(dim).zip(found) {

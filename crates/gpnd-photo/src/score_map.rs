@@ -67,7 +67,7 @@ impl ScoreMap {
     pub fn mean_of_highest(&self, count: usize) -> f64 {
         let count = count.clamp(1, self.values.len());
         let mut values = self.values.clone();
-        values.sort_unstable_by(|a, b| b.total_cmp(a));
+        values.select_nth_unstable_by(count - 1, |a, b| b.total_cmp(a));
         values[..count].iter().copied().map(f64::from).sum::<f64>() / count as f64
     }
 
@@ -94,18 +94,21 @@ impl ScoreMap {
         taps: impl Fn(usize, usize, usize) -> Vec<(usize, f32)>,
     ) -> Self {
         let across: Vec<_> = (0..width).map(|x| taps(self.width, width, x)).collect();
-        let mut values = Vec::with_capacity(height * width);
-        for y in 0..height {
-            let mut line = vec![0.0; self.width];
+        let mut rows = Vec::with_capacity(self.height * width);
+        for row in self.values.chunks(self.width) {
+            let sum = |taps: &Vec<(usize, f32)>| -> f32 {
+                taps.iter().map(|&(x, weight)| weight * row[x]).sum()
+            };
+            rows.extend(across.iter().map(sum));
+        }
+        // This pass comes last, since it vectorises and a heat map has many more rows than cells.
+        let mut values = vec![0.0; height * width];
+        for (y, line) in values.chunks_mut(width).enumerate() {
             for (row, weight) in taps(self.height, height, y) {
-                for (sum, value) in line.iter_mut().zip(&self.values[row * self.width..]) {
+                for (sum, value) in line.iter_mut().zip(&rows[row * width..]) {
                     *sum += weight * value;
                 }
             }
-            let sum = |taps: &Vec<(usize, f32)>| -> f32 {
-                taps.iter().map(|&(x, weight)| weight * line[x]).sum()
-            };
-            values.extend(across.iter().map(sum));
         }
         Self {
             values,

@@ -7,6 +7,7 @@ use crate::network::{
 };
 use crate::{Result, Weights};
 use gpnd_kernels::frozen::Window;
+use rayon::prelude::*;
 
 const PATCH_SIDE: usize = 14;
 const HEAD_WIDTH: usize = 64;
@@ -47,8 +48,9 @@ impl Architecture for Dinov2 {
         let depth = 1 + (1..).take_while(has_block).count();
 
         let embedding = embedding(weights, (tokens - 1).isqrt(), width)?;
-        let blocks = |first, end| -> Result<Vec<Layer>> {
+        let blocks = |first: usize, end| -> Result<Vec<Layer>> {
             (first..end)
+                .into_par_iter()
                 .map(|index| block(weights, index, width))
                 .collect()
         };

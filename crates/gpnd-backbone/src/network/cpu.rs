@@ -5,11 +5,12 @@ use super::{
     TransformerBlock,
 };
 use crate::resample::{Axis, resample};
-use crate::{Features, Result, Wanted};
-use gpnd_kernels::frozen::{self, Values, Workspace, attention, gelu, max_pool, relu};
+use crate::{Features, Result, Wanted, image};
+use gpnd_kernels::frozen::{self, Values, Workspace, attention, gelu, max_pool, relu, rough_gelu};
 use gpnd_kernels::{Grid, Precision};
 use rayon::prelude::*;
 use std::borrow::Cow;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// The most tokens that go through a block's MLP together, so that its hidden layer stays in cache.
 const TOKEN_BLOCK: usize = 96;
@@ -29,6 +30,8 @@ struct Embedding {
     projection: frozen::Conv,
     class_token: Vec<f32>,
     positions: Positions,
+    /// Those for the last image's rows and columns of cells, which the next usually shares.
+    resized: Mutex<([usize; 2], Arc<[f32]>)>,
 }
 
 struct Stage {
@@ -67,24 +70,31 @@ impl CpuNetwork {
         })
     }
 
-    /// The features of standardised `images`, each of shape `grid`. A transformer takes one image, and
+    /// The features of grey or RGB `images`, each of shape `grid`. A transformer takes one image, and
     /// sees only its `chosen` cells, if there is a choice.
     pub fn run(
         &self,
-        images: &[Vec<f32>],
+        images: &[&[f32]],
         grid: Grid,
         chosen: Option<&[usize]>,
         wanted: Wanted,
     ) -> Result<Vec<Features>> {
+        images
+            .iter()
+            .try_for_each(|it| image::check_values(it, grid))?;
         let cells = [grid.height / self.cell, grid.width / self.cell];
         let every: Vec<_> = (0..cells[0] * cells[1]).collect();
         let chosen = chosen.unwrap_or(&every);
         let mut batch = if let Some(embedding) = &self.embedding {
-            embedding.tokens(&images[0], grid, self.cell, chosen, &self.workspace)?
+            embedding.tokens(images[0], grid, self.cell, chosen, &self.workspace)?
         } else {
+            let grid = Grid {
+                channels: 3,
+                ..grid
+            };
             let mut values = self.workspace.take(images.len() * grid.size());
             for (values, image) in values.chunks_exact_mut(grid.size()).zip(images) {
-                values.copy_from_slice(image);
+                image::standardise(image, values);
             }
             (values, grid)
         };
@@ -211,7 +221,16 @@ impl Embedding {
             projection: conv(layer.projection, precision)?,
             class_token: layer.class_token,
             positions: layer.positions,
+            resized: Mutex::default(),
         })
+    }
+
+    fn positions_for(&self, cells: [usize; 2]) -> Arc<[f32]> {
+        let mut last = self.resized.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.0 != cells {
+            *last = (cells, self.positions.resized(cells).into());
+        }
+        last.1.clone()
     }
 
     /// The class token, and one for each of the `chosen` cells, which are `side` pixels wide.
@@ -224,33 +243,39 @@ impl Embedding {
         workspace: &Workspace,
     ) -> Result<Batch> {
         let (width, columns) = (self.class_token.len(), grid.width / side);
-        let positions = self.positions.resized([grid.height / side, columns]);
+        let positions = self.positions_for([grid.height / side, columns]);
         let sequence = Grid {
             height: 1,
             width: 1 + chosen.len(),
             channels: width,
         };
-        // The chosen cells, side by side.
-        let strip = Grid {
-            height: side,
-            width: chosen.len() * side,
-            ..grid
-        };
-        let (mut pixels, mut tokens) = (
-            workspace.take(strip.size()),
-            workspace.take(sequence.size()),
-        );
-        for (at, line) in pixels.chunks_exact_mut(side * grid.channels).enumerate() {
-            let (row, cell) = (at / chosen.len(), chosen[at % chosen.len()]);
-            let start = (cell / columns * side + row) * grid.width + cell % columns * side;
-            line.copy_from_slice(&image[start * grid.channels..][..side * grid.channels]);
-        }
+        let mut tokens = workspace.take(sequence.size());
         let (class_token, patches) = tokens.split_at_mut(width);
         class_token.copy_from_slice(&self.class_token);
-        for (patch, cell) in patches.chunks_exact_mut(width).zip(chosen) {
-            patch.copy_from_slice(&positions[cell * width..][..width]);
-        }
-        self.projection.add_to(&pixels, strip, patches, workspace)?;
+        let blocks = patches
+            .par_chunks_mut(TOKEN_BLOCK * width)
+            .zip(chosen.par_chunks(TOKEN_BLOCK));
+        blocks.try_for_each(|(patches, cells)| {
+            // These cells, one below another.
+            let strip = Grid {
+                height: cells.len() * side,
+                width: side,
+                channels: 3,
+            };
+            let mut pixels = workspace.take(strip.size());
+            let squares = pixels.chunks_exact_mut(side * side * 3);
+            for ((square, patch), cell) in squares.zip(patches.chunks_exact_mut(width)).zip(cells) {
+                for (line, row) in square
+                    .chunks_exact_mut(side * 3)
+                    .zip(cell / columns * side..)
+                {
+                    let start = (row * grid.width + cell % columns * side) * grid.channels;
+                    image::standardise(&image[start..][..side * grid.channels], line);
+                }
+                patch.copy_from_slice(&positions[cell * width..][..width]);
+            }
+            self.projection.add_to(&pixels, strip, patches, workspace)
+        })?;
         Ok((tokens, sequence))
     }
 }
@@ -267,6 +292,10 @@ fn transformer(
     let (qkv, attention_output) = (linear(block.qkv)?, linear(block.attention_output)?);
     let mlp_norm = layer_norm(block.mlp_norm)?;
     let (mlp_hidden, mlp_output) = (linear(block.mlp_hidden)?, linear(block.mlp_output)?);
+    let gelu = match mlp_output.precision() {
+        Precision::Int8 => rough_gelu,
+        _ => gelu,
+    };
     Ok(Box::new(move |(mut sequences, grid), workspace| {
         let width = grid.channels;
         // Equally many blocks for each thread, so that none waits on a lone image.
@@ -281,8 +310,7 @@ fn transformer(
             outputs
                 .zip(tokens.par_chunks(chunk))
                 .try_for_each(|(output, tokens)| {
-                    output.fill(0.0);
-                    qkv.add_to(&attention_norm.forward(tokens, workspace)?, output)
+                    qkv.write_to(&attention_norm.forward(tokens, workspace)?, output)
                 })?;
             let heads = (0..block.heads).into_par_iter();
             let heads = heads

@@ -77,7 +77,11 @@ fn features_in_16_bits_are_near_those_in_f32_on_any_number_of_threads() -> Resul
         let cell = weights.family().cell();
         let grid = grid(11 * cell, 10 * cell, 3);
         let exact = Backbone::new(&weights)?.features(&waves(grid), grid)?;
-        for (precision, tolerance) in [(Precision::Int16, 1e-2), (Precision::Bf16, 0.1)] {
+        for (precision, tolerance) in [
+            (Precision::Int16, 1e-2),
+            (Precision::Bf16, 0.1),
+            (Precision::Int8, 0.2),
+        ] {
             let backbone = Backbone::with_precision(&weights, precision)?;
             let [one, three] = [1, 3].map(|threads| {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);

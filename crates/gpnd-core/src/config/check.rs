@@ -78,7 +78,7 @@ impl Config {
 
     /// Refuses the settings of networks and backbones, for a `model` that has none of the library's.
     pub(crate) fn check_without_networks(&self, model: &str) -> Result<()> {
-        let precision = self.precision.asks_for_16_bits().then_some("precision");
+        let precision = self.precision.asks_for_rounding().then_some("precision");
         match self
             .first_method_setting()
             .or(self.first_backbone_setting())

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 pub enum PrecisionChoice {
     /// `int16` for a backbone, and for `paper` networks on images from width 32 unless the score has
-    /// a Jacobian. Otherwise `f32`.
+    /// a Jacobian; or `int8`, if the fit finds that this barely moves the scores. Otherwise `f32`.
     #[default]
     Auto,
     /// [`Precision::F32`].
@@ -17,12 +17,14 @@ pub enum PrecisionChoice {
     Bf16,
     /// [`Precision::Int16`].
     Int16,
+    /// [`Precision::Int8`].
+    Int8,
 }
 
-gpnd_density::named_values!(PrecisionChoice: Auto, F32, Bf16, Int16);
+gpnd_density::named_values!(PrecisionChoice: Auto, F32, Bf16, Int16, Int8);
 
 impl PrecisionChoice {
-    pub(crate) fn asks_for_16_bits(self) -> bool {
+    pub(crate) fn asks_for_rounding(self) -> bool {
         self.or(Precision::F32) != Precision::F32
     }
 
@@ -33,6 +35,7 @@ impl PrecisionChoice {
             Self::F32 => Precision::F32,
             Self::Bf16 => Precision::Bf16,
             Self::Int16 => Precision::Int16,
+            Self::Int8 => Precision::Int8,
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::{Error, Result};
 use candle_core::{Device, Tensor};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -29,8 +30,8 @@ struct Version {
 
 /// What a file holds.
 pub(crate) struct Contents<T> {
-    /// The file itself.
-    pub bytes: Vec<u8>,
+    /// The hash of the file.
+    pub id: String,
     pub version: u64,
     pub content: T,
     pub tensors: HashMap<String, Tensor>,
@@ -43,6 +44,10 @@ fn key(kind: &str) -> String {
 
 /// What messages call a file that is only bytes.
 pub(crate) const IN_MEMORY: &str = "the model in memory";
+
+pub(crate) fn id_of(file: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(file))
+}
 
 pub(crate) fn write(
     path: &Path,
@@ -127,14 +132,15 @@ pub(crate) fn read_from<T: DeserializeOwned>(
             "its checksum does not match its contents",
         ));
     }
-    let mut tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)
-        .map_err(|error| Error::damaged(path, error))?;
+    let load = || candle_core::safetensors::load_buffer(&bytes, &Device::Cpu);
+    let (tensors, id) = rayon::join(load, || id_of(&bytes));
+    let mut tensors = tensors.map_err(|error| Error::damaged(path, error))?;
     tensors.remove(CHECKSUM);
     let content = serde_json::from_str::<Versioned<T>>(&description)
         .map_err(damaged)?
         .content;
     Ok(Contents {
-        bytes,
+        id,
         version: found,
         content,
         tensors,

@@ -3,10 +3,10 @@
 mod legacy;
 
 use crate::detector::{Findings, ThresholdRule};
-use crate::file::container::{self, Contents, IN_MEMORY};
+use crate::file::container::{self, Contents, IN_MEMORY, id_of};
 use crate::models::autoencoder::own_networks;
 use crate::models::{self, SharedModel, Stored, own};
-use crate::provenance::{Provenance, id_of};
+use crate::provenance::Provenance;
 use crate::record::Record;
 use crate::{Detector, Error, Model, Result};
 use candle_core::Device;
@@ -183,15 +183,13 @@ fn assemble<L>(
 where
     L: FnOnce(Stored, &Record) -> Result<SharedModel, AnyError>,
 {
+    let Contents {
+        id,
+        version,
+        content,
+        tensors,
+    } = contents;
     let build = || -> Result<Detector, AnyError> {
-        let Contents {
-            bytes,
-            version,
-            content,
-            tensors,
-        } = contents;
-        let id = id_of(&bytes);
-        drop(bytes);
         let mut stored = Stored {
             tensors,
             ..Stored::default()

@@ -1,7 +1,7 @@
-//! Products in 16 bits.
+//! Products in 16 and 8 bits.
 
 use super::*;
-use gpnd_core::{Method, Precision, PrecisionChoice};
+use gpnd_core::{Features, Method, Precision, PrecisionChoice};
 use std::io::Write;
 
 fn wide_paper(precision: PrecisionChoice) -> Config {
@@ -19,6 +19,7 @@ fn has_instructions(precision: Precision) -> bool {
     match (precision, is_x86_feature_detected!("avx512vl")) {
         (Precision::Bf16, has_avx512) => has_avx512 && is_x86_feature_detected!("avx512bf16"),
         (_, true) => is_x86_feature_detected!("avx512vnni"),
+        (Precision::Int8, false) => is_x86_feature_detected!("avxvnni"),
         (_, false) => is_x86_feature_detected!("avx2"),
     }
 }
@@ -40,11 +41,81 @@ fn in_f32(detector: &Detector) -> Detector {
     Detector::from_bytes(&bytes).unwrap()
 }
 
+fn deviation(scores: &[f64]) -> f64 {
+    let mean = scores.iter().sum::<f64>() / scores.len() as f64;
+    root_mean_square(scores.iter().map(|it| it - mean))
+}
+
+fn root_mean_square(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    (values.map(|it| it * it).sum::<f64>() / count).sqrt()
+}
+
+/// Asserts that the `new` normal samples score within the tolerance, and gives the precision.
+fn assert_nearly_as_in_f32(detector: &Detector, new: &Dataset) -> Precision {
+    let (found, expected) = (scores(detector, new), scores(&in_f32(detector), new));
+    let error = root_mean_square(found.iter().zip(&expected).map(|(a, b)| a - b));
+    assert!(error < 0.1 * deviation(&expected), "{error}");
+    detector.summary().precision()
+}
+
+fn fastest() -> Precision {
+    match Precision::Int8.is_available() {
+        true => Precision::Int8,
+        false => Precision::Int16,
+    }
+}
+
+#[test]
+fn networks_score_in_bytes_by_default() {
+    let detector = Detector::fit(&circles(200, 1), &wide_paper(PrecisionChoice::Auto)).unwrap();
+    let (loaded, new) = (
+        Detector::from_bytes(&detector.to_bytes().unwrap()).unwrap(),
+        circles(60, 2),
+    );
+    assert_eq!(scores(&loaded, &new), scores(&detector, &new));
+    assert_eq!(assert_nearly_as_in_f32(&loaded, &new), fastest());
+}
+
+#[test]
+fn a_backbone_takes_bytes_unless_the_photographs_differ_by_as_little_as_they_err() {
+    // One of so many pictures, with a little noise.
+    let shots = |pictures: u64, seed: u64| {
+        let mut noise = ChaCha8Rng::seed_from_u64(seed);
+        let pixels = (0..20).flat_map(|shot| {
+            let mut rng = ChaCha8Rng::seed_from_u64((20 * seed + shot) % pictures);
+            let (period, contrast) = (
+                rng.random_range(1.0..6.0f32),
+                rng.random_range(10.0..90.0f32),
+            );
+            (0..84 * 84).map(move |at| {
+                120.0
+                    + contrast * ((at % 84) as f32 / period).sin() * ((at / 84) as f32 / 9.0).cos()
+            })
+        });
+        let noisy = pixels.map(|value| (value + noise.random_range(0.0..1.0f32)) as u8);
+        Dataset::from_vec(noisy.collect(), [20, 84, 84]).unwrap()
+    };
+    let config = Config {
+        size: Some(84),
+        features: Some(Features::Patches),
+        ..Config::default()
+    };
+    for (pictures, precision) in [(40, fastest()), (1, Precision::Int16)] {
+        let detector = Detector::fit(&shots(pictures, 0), &config).unwrap();
+        assert_eq!(
+            assert_nearly_as_in_f32(&detector, &shots(pictures, 1)),
+            precision
+        );
+    }
+}
+
 #[test]
 fn a_model_keeps_its_precision_and_scores_nearly_as_in_f32() {
     let (normal, new) = (circles(200, 1), circles(60, 2));
     for (choice, precision, tolerance) in [
-        (PrecisionChoice::Auto, Precision::Int16, 0.01),
+        (PrecisionChoice::Int16, Precision::Int16, 0.01),
+        (PrecisionChoice::Int8, Precision::Int8, 0.1),
         (PrecisionChoice::Bf16, Precision::Bf16, 0.1),
     ] {
         let detector = Detector::fit(&normal, &wide_paper(choice)).unwrap();
@@ -64,10 +135,8 @@ fn a_model_keeps_its_precision_and_scores_nearly_as_in_f32() {
         }
         let expected = scores(&exact, &new);
         assert_ne!(found, expected, "{precision} had no effect");
-        let mean = expected.iter().sum::<f64>() / 60.0;
-        let spread = (expected.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / 60.0).sqrt();
         let errors = found.iter().zip(&expected).map(|(a, b)| (a - b).abs());
-        let worst = errors.fold(0.0, f64::max) / spread;
+        let worst = errors.fold(0.0, f64::max) / deviation(&expected);
         assert!(worst < tolerance, "{precision}: {worst}");
     }
 }

@@ -74,6 +74,9 @@ pub(super) fn assemble(
         } else {
             resize(&plane(channel), from, to, filter)
         };
+        if channels == 1 {
+            return out.copy_from_slice(&plane);
+        }
         out.chunks_exact_mut(channels)
             .zip(plane)
             .for_each(|(pixel, value)| pixel[channel] = value);
@@ -110,7 +113,9 @@ fn plane<T: Copy>(
 ) -> Vec<f32> {
     let pixels = || values.chunks_exact(pixel_len);
     let mut plane: Vec<f32> = match pixel_len {
-        1 | 2 => pixels().map(|pixel| unit(pixel[0])).collect(),
+        // Apart, so that it vectorises.
+        1 => values.iter().map(|&value| unit(value)).collect(),
+        2 => pixels().map(|pixel| unit(pixel[0])).collect(),
         _ if as_grey => pixels()
             .map(|pixel| brightness(unit(pixel[0]), unit(pixel[1]), unit(pixel[2])))
             .collect(),
@@ -170,18 +175,37 @@ fn convolve(plane: &[f32], from: Size, to: Size, filter: Filter) -> Vec<f32> {
 /// Resizes without overshooting.
 fn resize(plane: &[f32], from: Size, to: Size, filter: Filter) -> Vec<f32> {
     let mut resized = convolve(plane, from, to, filter);
-    if filter == Filter::Bicubic {
-        let widen = |(low, high): (f32, f32), &value: &f32| (low.min(value), high.max(value));
-        let (low, high) = plane.iter().fold((f32::MAX, f32::MIN), widen);
-        resized
-            .iter_mut()
-            .for_each(|value| *value = value.max(low).min(high));
+    let [low, high] = match filter {
+        Filter::Bilinear => [f32::NEG_INFINITY, f32::INFINITY],
+        Filter::Bicubic => range(plane),
+    };
+    for value in &mut resized {
+        let limited = if *value < low {
+            low
+        } else if *value > high {
+            high
+        } else {
+            *value
+        };
+        // Steps of 1/65535 halve a training set's memory, and hide rounding that differs between processors.
+        *value = nearest_whole(limited * 65535.0) / 65535.0;
     }
-    // Steps of 1/65535 halve a training set's memory, and hide rounding that differs between processors.
     resized
-        .iter_mut()
-        .for_each(|value| *value = nearest_whole(*value * 65535.0) / 65535.0);
-    resized
+}
+
+/// The least and the largest value, sought in lanes so that it vectorises.
+fn range(values: &[f32]) -> [f32; 2] {
+    let (mut lows, mut highs) = ([f32::MAX; 64], [f32::MIN; 64]);
+    for chunk in values.chunks(lows.len()) {
+        for ((low, high), &value) in lows.iter_mut().zip(&mut highs).zip(chunk) {
+            *low = if value < *low { value } else { *low };
+            *high = if value > *high { value } else { *high };
+        }
+    }
+    [
+        lows.into_iter().fold(f32::MAX, f32::min),
+        highs.into_iter().fold(f32::MIN, f32::max),
+    ]
 }
 
 /// Rounds a value below 2²² in size, without the library call that `round` is on older processors.

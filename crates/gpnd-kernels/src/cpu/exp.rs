@@ -25,6 +25,18 @@ pub(crate) fn exp<S: Simd>(simd: S, x: f32) -> f32 {
     polynomial(simd, taylor, r) * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
 }
 
+/// `2^x` for `x <= 0`, to 1e-4, relative, in half the instructions. It stops at `2^-60`. NaN stays NaN.
+#[inline(always)]
+pub(crate) fn rough_exp2<S: Simd>(simd: S, x: f32) -> f32 {
+    // A minimax fit from -1/2 to 1/2.
+    const NEAR_ZERO: [f32; 4] = [0.999_928_07, 0.693_261_1, 0.242_611_2, 0.055_171_32];
+    // Its low bits then hold the power's exponent field.
+    const BIASED: f32 = ROUNDER + 127.0;
+    let x = if x < -60.0 { -60.0 } else { x };
+    let rounded = x + BIASED;
+    polynomial(simd, NEAR_ZERO, x - (rounded - BIASED)) * f32::from_bits(rounded.to_bits() << 23)
+}
+
 /// The `coefficients` start with the constant.
 #[inline(always)]
 pub(crate) fn polynomial<S: Simd, const N: usize>(simd: S, coefficients: [f32; N], x: f32) -> f32 {

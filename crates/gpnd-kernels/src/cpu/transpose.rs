@@ -30,7 +30,7 @@ pub(crate) fn transpose(source: &[f32], rows: usize, columns: usize, target: &mu
 }
 
 /// Fills `target` from the first columns of `source`, whose rows are `stride` apart.
-fn transpose_band(source: &[f32], rows: usize, stride: usize, target: &mut [f32]) {
+pub(crate) fn transpose_band(source: &[f32], rows: usize, stride: usize, target: &mut [f32]) {
     let columns = target.len() / rows;
     let (whole_rows, whole_columns) = (rows / 4 * 4, columns / 4 * 4);
     // Sixteen rows at a time fill whole cache lines of the target.

@@ -2,7 +2,7 @@
 
 use super::workspace::{Values, Workspace, isa};
 use super::{require, whole_rows};
-use crate::cpu::exp::exp;
+use crate::cpu::exp::{exp, rough_exp2};
 use crate::cpu::gemm::{Instruction, Output, Panels};
 use crate::cpu::reduce::{largest, sum};
 use crate::cpu::simd::{MOST_LANES, Simd, with_simd};
@@ -39,10 +39,16 @@ pub fn attention(
     let mut weights = workspace.take(QUERY_BLOCK * padded);
 
     let head = head * depth;
-    let instruction = Instruction::new(isa(), precision, [depth, tokens]);
     let [keys, values] = [1, 2].map(|part| (&projected[part * width + head..], stride));
-    let keys = Panels::from_columns(instruction, [depth, tokens], keys, &workspace.0);
-    let values = Panels::from_rows(instruction, [tokens, depth], values, &workspace.0);
+    let size = [depth, tokens];
+    let for_logits = Instruction::new(isa(), precision, size);
+    let is_rough = for_logits.precision() == Precision::Int8;
+    let centred = is_rough.then(|| centred(keys, size, workspace));
+    let keys = centred.as_ref().map_or(keys, |keys| (keys, depth));
+    let keys = Panels::from_columns(for_logits, size, keys, &workspace.0);
+    // Bytes would lose the many small weights, which together matter.
+    let for_means = Instruction::new(isa(), precision.at_least_16_bits(), size);
+    let values = Panels::from_rows(for_means, [tokens, depth], values, &workspace.0);
     for (block, output) in output.chunks_mut(QUERY_BLOCK * depth).enumerate() {
         let rows = output.len() / depth;
         let queries = (&projected[block * QUERY_BLOCK * stride + head..], stride);
@@ -52,7 +58,7 @@ pub fn attention(
             for (row, total) in weights.chunks_exact_mut(padded).zip(&mut totals[..rows]) {
                 // Whole vectors are faster than a remainder, and these get no weight.
                 row[tokens..].fill(f32::NEG_INFINITY);
-                *total = exponentiate(simd, scale, row);
+                *total = exponentiate(simd, scale, is_rough, row);
             }
         });
         values.multiply(
@@ -70,12 +76,43 @@ pub fn attention(
     Ok(output)
 }
 
+/// The keys less their mean, which changes no softmax and leaves far less to round: Zhang and others,
+/// "SageAttention: Accurate 8-Bit Attention for Plug-and-play Inference Acceleration".
+fn centred(
+    (keys, stride): (&[f32], usize),
+    [depth, tokens]: [usize; 2],
+    workspace: &Workspace,
+) -> Values {
+    let (mut sums, mut centred) = (vec![0.0; depth], workspace.take(tokens * depth));
+    let share = (tokens as f32).recip();
+    with_simd!(isa(), {
+        for key in keys.chunks(stride) {
+            for (sum, value) in sums.iter_mut().zip(key) {
+                *sum += value;
+            }
+        }
+        for (centred, key) in centred.chunks_exact_mut(depth).zip(keys.chunks(stride)) {
+            for ((centred, value), sum) in centred.iter_mut().zip(key).zip(&sums) {
+                *centred = value - share * sum;
+            }
+        }
+    });
+    centred
+}
+
 /// Replaces `logits` by the numerators of their softmax at `scale`, and returns its denominator.
 #[inline(always)]
-fn exponentiate<S: Simd>(simd: S, scale: f32, logits: &mut [f32]) -> f32 {
+fn exponentiate<S: Simd>(simd: S, scale: f32, is_rough: bool, logits: &mut [f32]) -> f32 {
     let largest = largest(simd, logits);
-    for value in &mut *logits {
-        *value = exp(simd, scale * (*value - largest));
+    if is_rough {
+        let scale = scale * std::f32::consts::LOG2_E;
+        for value in &mut *logits {
+            *value = rough_exp2(simd, scale * (*value - largest));
+        }
+    } else {
+        for value in &mut *logits {
+            *value = exp(simd, scale * (*value - largest));
+        }
     }
     sum(simd, logits)
 }

@@ -56,6 +56,7 @@ impl Conv {
                     channels_last.extend(filter[tap..].iter().step_by(taps));
                 }
             }
+            let precision = precision.at_least_16_bits();
             Algorithm::Windows(Linear::with_precision(&channels_last, bias, precision)?)
         };
         Ok(Self {

@@ -2,7 +2,7 @@
 
 use super::whole_rows;
 use super::workspace::{Values, Workspace, isa};
-use crate::cpu::gemm::{Instruction, Output, Panels};
+use crate::cpu::gemm::{Addend, Instruction, Output, Panels};
 use crate::cpu::pool::Pool;
 use crate::cpu::simd::with_simd;
 use crate::{Error, Precision, Result};
@@ -44,11 +44,16 @@ impl Linear {
     pub fn forward(&self, input: &[f32], workspace: &Workspace) -> Result<Values> {
         let rows = whole_rows("the input", input, self.weight.depth)?;
         let mut output = workspace.take(rows * self.bias.len());
-        for row in output.chunks_exact_mut(self.bias.len()) {
-            row.copy_from_slice(&self.bias);
-        }
-        self.add_product(rows, input, &mut output);
+        self.write_to(input, &mut output)?;
         Ok(output)
+    }
+
+    /// Writes the same to `output`.
+    ///
+    /// # Errors
+    /// If `input` is not one or more whole rows, or `output` has not a row for each.
+    pub fn write_to(&self, input: &[f32], output: &mut [f32]) -> Result<()> {
+        self.multiply(input, output, Addend::Row(&self.bias))
     }
 
     /// Adds the layer's output to `total`, as a residual connection does.
@@ -56,8 +61,7 @@ impl Linear {
     /// # Errors
     /// If `input` is not one or more whole rows, or `total` has not a row for each.
     pub fn add_to(&self, input: &[f32], total: &mut [f32]) -> Result<()> {
-        let rows = whole_rows("the input", input, self.weight.depth)?;
-        Error::check_shape("the total", &[rows * self.bias.len()], &[total.len()])?;
+        self.multiply(input, total, Addend::Output)?;
         with_simd!(isa(), {
             for row in total.chunks_exact_mut(self.bias.len()) {
                 for (total, bias) in row.iter_mut().zip(&self.bias) {
@@ -65,12 +69,26 @@ impl Linear {
                 }
             }
         });
-        self.add_product(rows, input, total);
         Ok(())
     }
 
-    fn add_product(&self, rows: usize, input: &[f32], total: &mut [f32]) {
-        let output = Output::adding_to(total, self.bias.len());
+    /// What its operands are rounded to on this processor, which may be more bits than were allowed.
+    pub fn precision(&self) -> Precision {
+        self.weight.precision()
+    }
+
+    fn multiply(&self, input: &[f32], values: &mut [f32], addend: Addend) -> Result<()> {
+        let (rows, row_stride) = (
+            whole_rows("the input", input, self.weight.depth)?,
+            self.bias.len(),
+        );
+        Error::check_shape("the output", &[rows * row_stride], &[values.len()])?;
+        let output = Output {
+            values,
+            row_stride,
+            addend,
+        };
         (self.weight).multiply(0, rows, (input, self.weight.depth), output);
+        Ok(())
     }
 }

@@ -33,3 +33,24 @@ pub fn gelu(values: &mut [f32]) {
         }
     })
 }
+
+/// As [`gelu`], but within 3e-4 and three times as fast, for values that are rounded to bytes next.
+pub fn rough_gelu(values: &mut [f32]) {
+    // A minimax fit of `(P(X < x) - 1/2) / x` in `x^2`, which makes the probability 1 at `x = 4`.
+    const CENTRE: [f32; 7] = [
+        0.398_017_82,
+        -0.064_711_86,
+        0.008_822_14,
+        -8.223_943e-4,
+        4.867_738e-5,
+        -1.629_398_4e-6,
+        2.329_700_3e-8,
+    ];
+    with_simd!(isa(), simd => {
+        for value in values {
+            let x = if *value < -4.0 { -4.0 } else { *value };
+            let near = if x > 4.0 { 4.0 } else { x };
+            *value = x * simd.fused(near, polynomial(simd, CENTRE, near * near), 0.5);
+        }
+    })
+}

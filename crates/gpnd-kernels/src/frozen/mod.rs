@@ -27,9 +27,9 @@ pub use attention::attention;
 pub use conv::Conv;
 pub use layer_norm::LayerNorm;
 pub use linear::Linear;
-pub use math::{gelu, relu};
+pub use math::{gelu, relu, rough_gelu};
 pub use pooling::{Window, max_pool};
-pub use workspace::{Values, Workspace};
+pub use workspace::{Values, Workspace, vectorised};
 
 use crate::{Error, Result};
 

@@ -108,7 +108,9 @@ fn attention_matches_candle() -> Result<()> {
             let logits = (parts.get(0)?.matmul(&parts.get(1)?.t()?)? / (depth as f64).sqrt())?;
             let expected = candle_nn::ops::softmax(&logits, D::Minus1)?.matmul(&parts.get(2)?)?;
             for head in 0..heads {
-                for (precision, tolerance) in Precision::ALL.into_iter().zip([2e-5, 8e-2, 4e-3]) {
+                for (precision, tolerance) in
+                    Precision::ALL.into_iter().zip([2e-5, 8e-2, 4e-3, 0.15])
+                {
                     let found = attention(
                         &flat(&projected),
                         heads * depth,
@@ -137,6 +139,9 @@ fn normalisation_activations_and_pooling_match_candle() -> Result<()> {
         let mut values = flat(&input);
         gelu(&mut values);
         assert_near(&values, &input.gelu_erf()?, 1e-6);
+        let mut values = flat(&input);
+        rough_gelu(&mut values);
+        assert_near(&values, &input.gelu_erf()?, 3e-4);
         let mut values = flat(&input);
         relu(&mut values);
         assert_near(&values, &input.relu()?, 0.0);

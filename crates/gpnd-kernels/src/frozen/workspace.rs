@@ -1,7 +1,7 @@
 //! The memory that layers write their results to.
 
 use crate::cpu::pool::{Buffer, Pool};
-use crate::cpu::simd::Isa;
+use crate::cpu::simd::{Isa, with_simd};
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
@@ -39,6 +39,13 @@ impl fmt::Debug for Values {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Values").field(&self.len()).finish()
     }
+}
+
+/// Runs `work` with this processor's widest vectors. The compiler uses them for the plain loops that
+/// are inlined into it, so mark it and what it calls `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    with_simd!(isa(), work())
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::model::Distances;
 use crate::{Area, Descriptor, Error, ImageFeatures, Layout, PatchModel, PhotoModel, Result};
 use bank::{BankParts, Recipe};
 use candle_core::Device;
-use gpnd_calibrate::{FoldLearner, Run, Scores, Split};
+use gpnd_calibrate::{FoldLearner, Run, Scores, Split, is_rounding_negligible};
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -40,6 +40,8 @@ pub(crate) struct Source<'a> {
     pub features: &'a (dyn Fn(View) -> Result<ImageFeatures> + Sync),
     /// How many each image has. The first is as another shot of it might be.
     pub copies: usize,
+    /// The features of some images, computed with more bits.
+    pub reference: &'a (dyn Fn(usize) -> Option<Result<ImageFeatures>> + Sync),
 }
 
 impl Source<'_> {
@@ -67,6 +69,7 @@ impl PhotoModel {
         let source = Source {
             features: &|(index, _)| features(index),
             copies: 0,
+            reference: &|_| None,
         };
         Self::fit_on(&Device::Cpu, source, split, classes, rng, observer)
     }
@@ -93,6 +96,12 @@ impl PhotoModel {
     }
 }
 
+struct HeldOut {
+    /// Of an image, and then of any other shot of it.
+    shots: Vec<Distances>,
+    reference: Option<Distances>,
+}
+
 struct PatchLearner<'a, R, O> {
     training: Training<'a>,
     /// The last run's model. It is fitted first, so that it does not depend on the number of folds.
@@ -106,8 +115,7 @@ struct PatchLearner<'a, R, O> {
 
 impl<R: Rng, O: FnMut() -> Result<(), E>, E: From<Error>> FoldLearner for PatchLearner<'_, R, O> {
     type Draft = PhotoModel;
-    /// Of an image, and then of any other shot of it.
-    type Measurement = Vec<Distances>;
+    type Measurement = HeldOut;
     type Model = PhotoModel;
     type Error = E;
 
@@ -119,24 +127,32 @@ impl<R: Rng, O: FnMut() -> Result<(), E>, E: From<Error>> FoldLearner for PatchL
         Ok(model.to_device(self.device)?)
     }
 
-    fn measure(
-        &mut self,
-        model: &PhotoModel,
-        held_out: &[usize],
-    ) -> Result<Vec<Vec<Distances>>, E> {
-        let Source { features, copies } = self.training.source;
+    fn measure(&mut self, model: &PhotoModel, held_out: &[usize]) -> Result<Vec<HeldOut>, E> {
+        let Source {
+            features,
+            copies,
+            reference,
+        } = self.training.source;
         let mut all = Vec::new();
         for batch in held_out.chunks(self.training.batch_size) {
             let measured = batch.par_iter().map(|&index| {
                 let shots =
                     (0..=copies.min(1)).map(|copy| model.measure(&features((index, copy))?));
-                shots.collect::<Result<Vec<_>>>()
+                let reference = reference(index).map(|features| model.measure(&features?));
+                Ok(HeldOut {
+                    shots: shots.collect::<Result<_>>()?,
+                    reference: reference.transpose()?,
+                })
             });
-            for mut shots in measured.collect::<Result<Vec<_>>>()? {
-                self.peaks
-                    .extend(shots[0].maps.first().map(|map| map.mean_of_highest(1)));
-                shots.iter_mut().for_each(|shot| shot.maps.clear());
-                all.push(shots);
+            for mut image in measured.collect::<Result<Vec<_>>>()? {
+                self.peaks.extend(
+                    image.shots[0]
+                        .maps
+                        .first()
+                        .map(|map| map.mean_of_highest(1)),
+                );
+                image.shots.iter_mut().for_each(|shot| shot.maps.clear());
+                all.push(image);
                 (self.observer)()?;
             }
         }
@@ -148,12 +164,23 @@ impl<R: Rng, O: FnMut() -> Result<(), E>, E: From<Error>> FoldLearner for PatchL
     fn finish(
         &mut self,
         mut model: PhotoModel,
-        held_out: Vec<Vec<Distances>>,
+        held_out: Vec<HeldOut>,
     ) -> Result<(PhotoModel, Vec<f64>), E> {
-        let originals: Vec<_> = held_out.iter().map(|shots| &shots[0]).collect();
+        let originals: Vec<_> = held_out.iter().map(|image| &image.shots[0]).collect();
         scales::set(&mut model, &originals, &self.peaks);
-        let scores = held_out.iter().map(|shots| {
-            let scores = shots.iter().map(|shot| model.judge(shot).score());
+        let score = |distances| model.judge(distances).score();
+        let errors = held_out
+            .iter()
+            .filter_map(|image| Some(score(&image.shots[0]) - score(image.reference.as_ref()?)));
+        let own: Vec<_> = held_out
+            .iter()
+            .map(|image| score(&image.shots[0]))
+            .collect();
+        if !is_rounding_negligible(&own, &errors.collect::<Vec<_>>()) {
+            return Err(Error::Rounding.into());
+        }
+        let scores = held_out.iter().map(|image| {
+            let scores = image.shots.iter().map(score);
             scores.fold(f64::NEG_INFINITY, f64::max)
         });
         let scores = scores.collect();

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod history;
 pub(crate) mod own_networks;
+mod rounding;
 mod score;
 mod train;
 

@@ -1,12 +1,12 @@
 //! Trains the library's own autoencoder.
 
-use super::Autoencoder;
 use super::checkpoint::{Checkpoint, Identity, RunState};
 use super::history::History;
 use super::score::{self, Learned, check_length, load_training_set};
+use super::{Autoencoder, rounding};
 use crate::job::{Job, Options};
 use crate::samples::LoadedSamples;
-use crate::{Recipe, Result, classes};
+use crate::{Precision, PrecisionChoice, Recipe, Result, classes};
 use candle_core::Device;
 use gpnd_calibrate::Fitted;
 use gpnd_data::{Dataset, Preprocessing};
@@ -83,7 +83,7 @@ pub(super) fn learn(job: &mut Job) -> Result<Fitted<Autoencoder>> {
     };
 
     let mut last_data = Some(data);
-    let fitted = score::cross_fit(job, last.recipe.score_settings(), |job, next| {
+    let mut fitted = score::cross_fit(job, last.recipe.score_settings(), |job, next| {
         let run = &runs[next.number];
         let data = match last_data.take_if(|_| next.is_last) {
             Some(data) => data,
@@ -99,7 +99,14 @@ pub(super) fn learn(job: &mut Job) -> Result<Fitted<Autoencoder>> {
     })?;
 
     job.summary.method = Some(last.recipe.method);
-    job.summary.recipe = Some(last.recipe.clone());
+    let mut recipe = last.recipe.clone();
+    if job.config.precision == PrecisionChoice::Auto
+        && recipe.training.precision == Precision::Int16
+        && let Some(model) = rounding::in_bytes(&fitted, &job.samples)?
+    {
+        (fitted.model, recipe.training.precision) = (model, Precision::Int8);
+    }
+    job.summary.recipe = Some(recipe);
     job.summary.iterations = last.iterations();
     if let Some(trained) = fitted.model.trained() {
         let some = LoadedSamples::new(

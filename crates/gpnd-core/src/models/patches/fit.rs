@@ -5,7 +5,8 @@ use crate::file::move_aside;
 use crate::job::Job;
 use crate::recipe::layout;
 use crate::{
-    BackboneChoice, BackboneRecord, FeatureCache, Features, Note, Precision, Result, classes,
+    BackboneChoice, BackboneRecord, Error, FeatureCache, Features, Note, Precision,
+    PrecisionChoice, Result, classes,
 };
 use gpnd_calibrate::Fitted;
 use gpnd_data::{Dataset, ImageSize, Preprocessing};
@@ -53,15 +54,23 @@ pub(super) fn learn(
         note_patch_size(&preprocessing, cell, tokens, &mut job.notes);
     }
     let grid = layout(preprocessing.shape()).0;
-    let extraction = Extraction {
-        precision: config.precision.or(Precision::Int16),
-        ..Extraction::new(features, grid.pixels() / cell.pow(2)).with_tokens(tokens)
+    let at = |precision| -> Result<_> {
+        let extraction = Extraction {
+            precision,
+            ..Extraction::new(features, grid.pixels() / cell.pow(2)).with_tokens(tokens)
+        };
+        let extractor = FeatureExtractor::new(&weights, grid, extraction, &options.device)?;
+        let backbone = BackboneRecord::new(&weights, folder.clone(), extraction)?;
+        Ok((extractor.with_cache(options.cache.clone()), backbone))
     };
-    let extractor = FeatureExtractor::new(&weights, grid, extraction, &options.device)?
-        .with_cache(options.cache.clone());
-    let backbone = BackboneRecord::new(&weights, folder, extraction)?;
+    // Bytes are taken only where this fit can measure what they do to the scores.
+    let tries_bytes = config.precision == PrecisionChoice::Auto
+        && weights.family().is_transformer()
+        && options.device.is_cpu()
+        && Precision::Int8.is_available();
+    let in_bytes = tries_bytes.then(|| at(Precision::Int8)).transpose()?;
+    let safe = at(config.precision.or(Precision::Int16))?;
     drop(weights);
-    job.summary.backbone = Some(backbone.clone());
 
     let cache = match (
         options.features.take().or(options.cache.clone()),
@@ -71,25 +80,37 @@ pub(super) fn learn(
         (cache, _) => cache.unwrap_or_default(),
     };
     options.features = Some(cache.clone());
-    let photographs = Photographs {
-        dataset: &job.samples,
-        preprocessing: &preprocessing,
-        extractor: &extractor,
-    };
     let views = job.split.learned_groups.concat().len() * (1 + augmentation.copies);
     let steps = views + job.summary.samples.held_out;
-    let mut done = 0;
-    let (model, held_out) = photographs.fit(
-        &job.split,
-        &classes,
-        augmentation,
-        &cache,
-        &mut job.rng,
-        || {
-            done += 1;
-            options.report_step(done, steps)
-        },
-    )?;
+    let mut fit = |extractor: &FeatureExtractor, reference| {
+        let photographs = Photographs {
+            dataset: &job.samples,
+            preprocessing: &preprocessing,
+            extractor,
+            reference,
+        };
+        let mut done = 0;
+        photographs.fit(
+            &job.split,
+            &classes,
+            augmentation,
+            &cache,
+            &mut job.rng,
+            || {
+                done += 1;
+                options.report_step(done, steps)
+            },
+        )
+    };
+    let tried = in_bytes.map(|bytes| (fit(&bytes.0, Some(&safe.0)), bytes));
+    let (fitted, (extractor, backbone)) = match tried {
+        None | Some((Err(Error::Photo(gpnd_photo::Error::Rounding)), _)) => {
+            (fit(&safe.0, None), safe)
+        }
+        Some(tried) => tried,
+    };
+    let (model, held_out) = fitted?;
+    job.summary.backbone = Some(backbone.clone());
     let model = Patches {
         model,
         backbone,

@@ -179,6 +179,7 @@ impl Hosted for Patches {
             dataset,
             preprocessing,
             extractor,
+            reference: None,
         }
         .add_to(&self.model)?;
         Ok(Arc::new(Self {

@@ -1,5 +1,6 @@
 //! The ways to turn a convolution into matrix products, and the choice among them.
 
+use crate::Precision;
 use crate::cpu::gemm::Instruction;
 use crate::cpu::simd::Isa;
 use crate::geometry::{Geometry, Window};
@@ -76,9 +77,10 @@ impl Lowering {
             (self.fine * self.coarse) as f64,
             (self.fine + self.coarse) as f64,
         );
-        let [multiplying, transforming, packing] = match instruction.is_narrow() {
-            true => [0.3, 4.0, 0.5],
-            false => [0.5, 3.0, 0.4],
+        let [multiplying, transforming, packing] = match instruction.precision() {
+            Precision::F32 => [0.5, 3.0, 0.4],
+            Precision::Bf16 | Precision::Int16 => [0.3, 4.0, 0.5],
+            Precision::Int8 => [0.15, 5.0, 0.25],
         };
         let per_matrix = rows * (multiplying * weights + transforming * values) + packing * weights;
         self.matrices as f64 * per_matrix

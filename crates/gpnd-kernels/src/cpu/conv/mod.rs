@@ -42,7 +42,7 @@ pub(crate) struct Conv {
 }
 
 impl Conv {
-    /// For one parallel pass over `images`, which has to pay for packing the weights.
+    /// For one parallel pass of training over `images`, which has to pay for packing the weights.
     pub(crate) fn for_batch(
         geometry: Geometry,
         isa: Isa,
@@ -50,7 +50,10 @@ impl Conv {
         images: usize,
     ) -> Self {
         let images = images_per_task(&geometry, images);
-        Self::cheapest(Self::usable(geometry, isa, precision), images)
+        Self::cheapest(
+            Self::usable(geometry, isa, precision.at_least_16_bits()),
+            images,
+        )
     }
 
     /// The one to use at every batch size, so that results never depend on the batch: the cheapest
@@ -74,7 +77,11 @@ impl Conv {
             });
         // The larger tiles magnify rounding more than eight bits can bear.
         all.filter(|conv| {
-            conv.algorithm != Algorithm::Tiles4 || conv.instruction().precision() != Precision::Bf16
+            conv.algorithm != Algorithm::Tiles4
+                || matches!(
+                    conv.instruction().precision(),
+                    Precision::F32 | Precision::Int16
+                )
         })
     }
 
@@ -90,7 +97,12 @@ impl Conv {
 
     fn instruction(&self) -> Instruction {
         let Lowering { fine, coarse, .. } = self.lowering();
-        Instruction::new(self.isa, self.precision, [fine, coarse])
+        // Either side may be the depth.
+        let precision = match coarse % 4 {
+            0 => self.precision,
+            _ => self.precision.at_least_16_bits(),
+        };
+        Instruction::new(self.isa, precision, [fine, coarse])
     }
 
     /// Sends `source` through the convolution in `direction`, on all threads.

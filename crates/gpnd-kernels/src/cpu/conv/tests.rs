@@ -79,6 +79,7 @@ fn check_in(precisions: &[Precision], geometry: Geometry, images: usize) {
                 Precision::F32 => 2e-5,
                 Precision::Bf16 => 2e-2,
                 Precision::Int16 => 4e-3,
+                Precision::Int8 => 8e-2,
             };
             for (direction, source, upstream, sent, returned) in sides {
                 let context = format!("{conv:?} {direction:?}");
@@ -88,6 +89,10 @@ fn check_in(precisions: &[Precision], geometry: Geometry, images: usize) {
                 negate(&mut result);
                 assert_close(&result, sent, tolerance, &context);
 
+                if conv.precision == Precision::Int8 {
+                    // Training never takes it.
+                    continue;
+                }
                 let mut gradient = vec![0.0; weights.len()];
                 let result = conv.backward(
                     direction,
@@ -136,15 +141,19 @@ proptest! {
 }
 
 #[test]
-fn products_in_16_bits_match() {
-    for (side, fine, coarse, images) in [(8, 16, 32, 35), (5, 9, 35, 7)] {
+fn rounded_products_match() {
+    for (side, fine, coarse, images) in [(8, 16, 32, 35), (5, 9, 35, 7), (4, 32, 128, 3)] {
         let grid = Grid {
             height: side,
             width: side + 1,
             channels: fine,
         };
         let geometry = Window::HALVING.over(grid, coarse).unwrap();
-        check_in(&[Precision::Bf16, Precision::Int16], geometry, images);
+        check_in(
+            &[Precision::Bf16, Precision::Int16, Precision::Int8],
+            geometry,
+            images,
+        );
     }
 }
 

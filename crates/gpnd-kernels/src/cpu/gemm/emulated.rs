@@ -1,4 +1,4 @@
-//! The 16-bit instructions as Intel's manual defines them, so that any processor can test the code
+//! The narrow instructions as Intel's manual defines them, so that any processor can test the code
 //! around them.
 
 use super::instruction::MultiplyAdd;
@@ -13,6 +13,10 @@ pub(crate) struct EmulatedBf16;
 /// `vpdpwssd`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EmulatedInt16;
+
+/// `vpdpbusd`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EmulatedBytes;
 
 impl MultiplyAdd for EmulatedBf16 {
     type Simd = Portable;
@@ -48,5 +52,26 @@ impl MultiplyAdd for EmulatedInt16 {
 
     fn floats(self, sum: [f32; 4]) -> [f32; 4] {
         sum.map(|it| it.to_bits() as i32 as f32)
+    }
+}
+
+impl MultiplyAdd for EmulatedBytes {
+    type Simd = Portable;
+    const PRECISION: Precision = Precision::Int8;
+
+    fn simd(self) -> Portable {
+        Portable
+    }
+
+    fn multiply_add(self, a: [f32; 4], b: [f32; 4], sum: [f32; 4]) -> [f32; 4] {
+        from_fn(|i| {
+            let pairs = a[i].to_le_bytes().into_iter().zip(b[i].to_le_bytes());
+            let dot: i32 = pairs.map(|(a, b)| i32::from(a) * i32::from(b as i8)).sum();
+            f32::from_bits((sum[i].to_bits() as i32 + dot) as u32)
+        })
+    }
+
+    fn floats(self, sum: [f32; 4]) -> [f32; 4] {
+        EmulatedInt16.floats(sum)
     }
 }

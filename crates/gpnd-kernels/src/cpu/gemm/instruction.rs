@@ -1,14 +1,18 @@
 //! The instruction at the heart of a product, chosen at run time.
 
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+use super::arm::NeonBytes;
 #[cfg(test)]
-use super::emulated::{EmulatedBf16, EmulatedInt16};
+use super::emulated::{EmulatedBf16, EmulatedBytes, EmulatedInt16};
 #[cfg(target_arch = "x86_64")]
-use super::x86::{Avx2Int16, Avx512Bf16, Avx512Vnni, AvxVnni};
+use super::x86::{Avx2Int16, Avx512Bf16, Avx512Bytes, Avx512Vnni, AvxBytes, AvxVnni};
 use crate::Precision;
 use crate::cpu::simd::{Isa, Simd};
 
 /// With a side shorter than this, rounding the operands costs what the product saves.
 const LEAST_NARROW_SIDE: usize = 32;
+/// No sum of this many products of bytes can overflow.
+const MOST_BYTES: usize = 1 << 16;
 
 pub(super) type Vector<M> = <<M as MultiplyAdd>::Simd as Simd>::Vector;
 
@@ -16,17 +20,18 @@ pub(super) type Vector<M> = <<M as MultiplyAdd>::Simd as Simd>::Vector;
 pub(super) trait MultiplyAdd: Copy {
     type Simd: Simd;
     const PRECISION: Precision;
+    /// What is added to each left byte of an `int8` product, for an instruction that takes them unsigned.
+    const LEFT_OFFSET: u8 = 128;
 
     fn simd(self) -> Self::Simd;
 
     /// Calls `kernel` with the instruction enabled for all that is inlined into it.
-    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn enable<R>(self, kernel: impl FnOnce() -> R) -> R {
         self.simd().enable(kernel)
     }
 
-    /// In each lane, `sum` plus the product of two values, or the dot product of two 16-bit pairs.
+    /// In each lane, `sum` plus the product of two values, or the dot product of two words of narrow ones.
     fn multiply_add(self, a: Vector<Self>, b: Vector<Self>, sum: Vector<Self>) -> Vector<Self>;
 
     /// The sums as `f32`.
@@ -66,6 +71,14 @@ pub(crate) enum Instruction {
     AvxVnni(AvxVnni),
     #[cfg(target_arch = "x86_64")]
     Avx2Int16(Avx2Int16),
+    #[cfg(target_arch = "x86_64")]
+    Avx512Bytes(Avx512Bytes),
+    #[cfg(target_arch = "x86_64")]
+    AvxBytes(AvxBytes),
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    NeonBytes(NeonBytes),
+    #[cfg(test)]
+    EmulatedBytes(EmulatedBytes),
     #[cfg(test)]
     EmulatedBf16(EmulatedBf16),
     #[cfg(test)]
@@ -75,8 +88,6 @@ pub(crate) enum Instruction {
 /// Evaluates `$kernel` with the instruction enabled, and `$it` bound to its [`MultiplyAdd`] value.
 macro_rules! with_instruction {
     ($instruction:expr, $it:ident => $kernel:expr) => {{
-        #[cfg(target_arch = "x86_64")]
-        use $crate::cpu::gemm::instruction::MultiplyAdd;
         use $crate::cpu::gemm::instruction::{Floats, Instruction};
         match $instruction {
             Instruction::F32(isa) => $crate::cpu::simd::with_simd!(isa, simd => {
@@ -84,13 +95,21 @@ macro_rules! with_instruction {
                 $kernel
             }),
             #[cfg(target_arch = "x86_64")]
-            Instruction::Avx512Bf16($it) => MultiplyAdd::enable($it, #[inline(always)] || $kernel),
+            Instruction::Avx512Bf16($it) => $it.enable(#[inline(always)] || $kernel),
             #[cfg(target_arch = "x86_64")]
-            Instruction::Avx512Vnni($it) => MultiplyAdd::enable($it, #[inline(always)] || $kernel),
+            Instruction::Avx512Vnni($it) => $it.enable(#[inline(always)] || $kernel),
             #[cfg(target_arch = "x86_64")]
-            Instruction::AvxVnni($it) => MultiplyAdd::enable($it, #[inline(always)] || $kernel),
+            Instruction::AvxVnni($it) => $it.enable(#[inline(always)] || $kernel),
             #[cfg(target_arch = "x86_64")]
-            Instruction::Avx2Int16($it) => MultiplyAdd::enable($it, #[inline(always)] || $kernel),
+            Instruction::Avx2Int16($it) => $it.enable(#[inline(always)] || $kernel),
+            #[cfg(target_arch = "x86_64")]
+            Instruction::Avx512Bytes($it) => $it.enable(#[inline(always)] || $kernel),
+            #[cfg(target_arch = "x86_64")]
+            Instruction::AvxBytes($it) => $it.enable(#[inline(always)] || $kernel),
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            Instruction::NeonBytes($it) => $it.enable(#[inline(always)] || $kernel),
+            #[cfg(test)]
+            Instruction::EmulatedBytes($it) => $kernel,
             #[cfg(test)]
             Instruction::EmulatedBf16($it) => $kernel,
             #[cfg(test)]
@@ -103,13 +122,15 @@ pub(super) use with_instruction;
 impl Instruction {
     /// The fastest for a product of this depth and so many columns.
     pub(crate) fn new(isa: Isa, precision: Precision, [depth, columns]: [usize; 2]) -> Self {
+        let fits_bytes = depth.is_multiple_of(4) && depth <= MOST_BYTES;
+        let fastest = Self::narrow(isa, precision).filter(|_| fits_bytes);
+        let mut narrow = fastest.chain(Self::narrow(isa, precision.at_least_16_bits()));
         let pays = depth.min(columns) >= LEAST_NARROW_SIDE;
-        let narrow = Self::narrow(isa, precision).find(|_| pays);
-        narrow.unwrap_or(Self::F32(isa))
+        narrow.find(|_| pays).unwrap_or(Self::F32(isa))
     }
 
-    /// The 16-bit instructions for `precision` on the vectors of `isa`, the fastest first.
-    pub(super) fn narrow(isa: Isa, precision: Precision) -> impl Iterator<Item = Self> {
+    /// The narrow instructions for `precision` on the vectors of `isa`, the fastest first.
+    pub(crate) fn narrow(isa: Isa, precision: Precision) -> impl Iterator<Item = Self> {
         let found = match (isa, precision) {
             #[cfg(target_arch = "x86_64")]
             (Isa::Avx512(simd), Precision::Bf16) => {
@@ -124,6 +145,19 @@ impl Instruction {
                 AvxVnni::detect(simd).map(Self::AvxVnni),
                 Avx2Int16::detect(simd).map(Self::Avx2Int16),
             ],
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512(simd), Precision::Int8) => {
+                [Avx512Bytes::detect(simd).map(Self::Avx512Bytes), None]
+            }
+            // Plain AVX2 needs as many multiplying instructions for bytes as for `int16`.
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2(simd), Precision::Int8) => {
+                [AvxBytes::detect(simd).map(Self::AvxBytes), None]
+            }
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            (Isa::Neon(_), Precision::Int8) => [NeonBytes::detect().map(Self::NeonBytes), None],
+            #[cfg(test)]
+            (Isa::Portable(_), Precision::Int8) => [Some(Self::EmulatedBytes(EmulatedBytes)), None],
             #[cfg(test)]
             (Isa::Portable(_), Precision::Bf16) => [Some(Self::EmulatedBf16(EmulatedBf16)), None],
             #[cfg(test)]
@@ -146,17 +180,32 @@ impl Instruction {
         with_instruction!(self, it => of(it))
     }
 
+    pub(super) fn left_offset(self) -> u8 {
+        fn of<M: MultiplyAdd>(_: M) -> u8 {
+            M::LEFT_OFFSET
+        }
+        with_instruction!(self, it => of(it))
+    }
+
     pub(crate) fn is_narrow(self) -> bool {
         !matches!(self, Self::F32(_))
     }
 
     /// How often it runs for each sum of `depth` products.
     pub(super) fn steps(self, depth: usize) -> usize {
-        depth.div_ceil(if self.is_narrow() { 2 } else { 1 })
+        depth.div_ceil(self.values_in_word())
     }
 
-    /// The words that hold `depth` values, and their unit if they are narrowed.
+    /// The words that hold `depth` values, with the one after them for 16 bits, or the two for bytes.
     pub(crate) fn stored_depth(self, depth: usize) -> usize {
-        self.steps(depth) + usize::from(self.is_narrow())
+        self.steps(depth) + self.values_in_word() / 2
+    }
+
+    fn values_in_word(self) -> usize {
+        match self.precision() {
+            Precision::F32 => 1,
+            Precision::Bf16 | Precision::Int16 => 2,
+            Precision::Int8 => 4,
+        }
     }
 }

@@ -5,6 +5,9 @@
 //!
 //! Each result sums its terms in one fixed order, so a row never depends on its neighbours.
 
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+mod arm;
+mod bytes;
 #[cfg(test)]
 mod emulated;
 mod instruction;
@@ -19,7 +22,7 @@ mod x86;
 pub(crate) use instruction::Instruction;
 pub(crate) use panels::{Panel, Panels};
 
-use instruction::with_instruction;
+use instruction::{MultiplyAdd, with_instruction};
 use tile::Block;
 
 /// Element `(row, k)` is at `row * row_stride + k * depth_stride`.
@@ -43,8 +46,17 @@ pub(crate) struct Right<'a> {
 pub(crate) struct Output<'a> {
     pub values: &'a mut [f32],
     pub row_stride: usize,
-    /// Add to the values instead of replacing them.
-    pub accumulate: bool,
+    pub addend: Addend<'a>,
+}
+
+/// What a product is added to.
+#[derive(Clone, Copy)]
+pub(crate) enum Addend<'a> {
+    Nothing,
+    /// The values that its output has.
+    Output,
+    /// This row, in each of its own.
+    Row(&'a [f32]),
 }
 
 impl<'a> Output<'a> {
@@ -52,7 +64,7 @@ impl<'a> Output<'a> {
         Self {
             values,
             row_stride,
-            accumulate: false,
+            addend: Addend::Nothing,
         }
     }
 
@@ -60,13 +72,13 @@ impl<'a> Output<'a> {
         Self {
             values,
             row_stride,
-            accumulate: true,
+            addend: Addend::Output,
         }
     }
 }
 
 impl Instruction {
-    /// `output (+)= left * right`, for `[rows, depth, columns]`, none of them zero. For a 16-bit
+    /// `output = left * right + addend`, for `[rows, depth, columns]`, none of them zero. For a narrow
     /// instruction, both operands must have been [narrowed](narrow).
     pub(crate) fn multiply(self, size: [usize; 3], left: Left, right: Right, output: Output) {
         let [rows, depth, columns] = size;
@@ -78,19 +90,26 @@ impl Instruction {
         assert!(last_column + last * right.depth_stride < right.values.len());
         assert!((rows - 1) * output.row_stride + columns <= output.values.len());
 
+        let target = output.values.as_mut_ptr();
+        let addend = match output.addend {
+            Addend::Nothing => None,
+            Addend::Output => Some((target.cast_const(), output.row_stride)),
+            Addend::Row(row) => Some((row[..columns].as_ptr(), 0)),
+        };
+
         let whole = Block {
             left: left.values.as_ptr(),
             left_row: left.row_stride,
             left_depth: left.depth_stride,
             right: right.values.as_ptr(),
             right_depth: right.depth_stride,
-            output: output.values.as_mut_ptr(),
+            output: target,
             output_row: output.row_stride,
-            accumulate: output.accumulate,
+            addend,
             upcoming: right.values.as_ptr(),
             rows,
             depth: self.steps(depth),
-            units: last,
+            units: self.steps(depth),
             columns,
         };
         // SAFETY: the assertions put the last element of each operand inside its slice, and the

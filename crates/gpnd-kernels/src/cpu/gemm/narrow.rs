@@ -1,4 +1,4 @@
-//! Rounds a product's operands to 16 bits.
+//! Rounds a product's operands to 16 bits, or has [`bytes`] round them to 8.
 //!
 //! The `depth` values of a left row or a right column become `half = ceil(depth / 2)` words, and
 //! then their *unit*. Word `k` holds values `k` and `half + k`, so nothing moves between lanes.
@@ -7,7 +7,7 @@
 //! For `int16` the unit is the Euclidean length over 32,767. No value then overflows, and by the
 //! Cauchy-Schwarz inequality no sum of products does.
 
-use super::Instruction;
+use super::{Instruction, bytes};
 use crate::Precision;
 use crate::cpu::ROUNDER;
 use crate::cpu::reduce::squared_length;
@@ -16,22 +16,49 @@ use crate::cpu::simd::{Simd, with_simd};
 /// Columns that are rounded together, in a form that vectorises.
 const GROUP: usize = 16;
 
+/// The side of a product that some rows are for. On the right they become columns.
+#[derive(Clone, Copy)]
+pub(super) enum Operand {
+    Left,
+    Right,
+}
+
 impl Instruction {
     /// Narrows the first `depth` values of each of the `rows`, which start `stride` apart, into
     /// consecutive rows of `target`.
-    pub(super) fn narrow_rows(self, rows: &[f32], stride: usize, depth: usize, target: &mut [f32]) {
+    pub(super) fn narrow_rows(
+        self,
+        operand: Operand,
+        (rows, stride): (&[f32], usize),
+        depth: usize,
+        target: &mut [f32],
+    ) {
         let targets = target.chunks_exact_mut(self.stored_depth(depth));
-        let is_integer = self.precision() == Precision::Int16;
+        let (precision, offset) = (self.precision(), self.left_offset());
+        let mut scratch = vec![
+            0.0;
+            if precision == Precision::Int8 {
+                depth
+            } else {
+                0
+            }
+        ];
         with_simd!(self.isa(), simd => for (index, target) in targets.enumerate() {
             let values = &rows[index * stride..][..depth];
-            match is_integer {
-                true => row::<_, true>(simd, values, target),
-                false => row::<_, false>(simd, values, target),
+            match (precision, operand) {
+                (Precision::Int8, Operand::Left) => bytes::round(simd, values, offset, &mut scratch, target),
+                (Precision::Int8, Operand::Right) => {
+                    bytes::round(simd, values, 0, &mut scratch, target);
+                    let (words, unit) = (&target[..depth / 4], target[depth / 4]);
+                    target[depth / 4 + 1] = unit * bytes::correction(words, offset);
+                }
+                (Precision::Int16, _) => row::<_, true>(simd, values, target),
+                _ => row::<_, false>(simd, values, target),
             }
         })
     }
 
-    /// Narrows each column of a row-major matrix. Each slice comes with the stride of its rows.
+    /// Narrows each column of a row-major matrix to 16 bits. Each slice comes with the stride of its rows.
     pub(crate) fn narrow_columns(
         self,
         [depth, columns]: [usize; 2],

@@ -1,8 +1,11 @@
 //! Right operands, packed once.
 
+use super::narrow::Operand;
 use super::{Instruction, Left, Output, Right};
+use crate::Precision;
 use crate::cpu::part_len;
 use crate::cpu::pool::{Buffer, Pool};
+use crate::cpu::transpose::transpose_band;
 use rayon::prelude::*;
 use std::cell::RefCell;
 use std::fmt;
@@ -31,13 +34,62 @@ pub(crate) struct Panel<'a> {
     pub values: &'a mut [f32],
 }
 
+impl Panel<'_> {
+    /// From so many `columns`, which start `stride` apart in `values`. `scratch` has room for the panel.
+    fn fill_from_columns(
+        self,
+        instruction: Instruction,
+        [depth, columns]: [usize; 2],
+        (values, stride): (&[f32], usize),
+        scratch: &mut [f32],
+    ) {
+        let stored = instruction.stored_depth(depth);
+        let words = &mut scratch[..columns * stored];
+        if instruction.is_narrow() {
+            instruction.narrow_rows(Operand::Right, (values, stride), depth, words);
+        } else {
+            for (words, column) in words.chunks_exact_mut(depth).zip(values.chunks(stride)) {
+                words.copy_from_slice(&column[..depth]);
+            }
+        }
+        transpose_band(scratch, self.width, stored, self.values);
+    }
+}
+
 impl Panels {
     /// Has `fill` write each panel of so many `matrices`, on all threads.
     pub(crate) fn new(
         instruction: Instruction,
-        [matrices, depth, columns]: [usize; 3],
+        size @ [_, depth, _]: [usize; 3],
         pool: &Pool,
         fill: impl Fn(Panel) + Sync,
+    ) -> Self {
+        Self::packed(instruction, size, pool, |panel, scratch| {
+            if !instruction.is_narrow() {
+                return fill(panel);
+            }
+            let width = panel.width;
+            let values = &mut **scratch.get_or_insert_with(|| pool.take(depth * width));
+            fill(Panel { values, ..panel });
+            if instruction.precision() != Precision::Int8 {
+                return instruction.narrow_columns(
+                    [depth, width],
+                    (values, width),
+                    (panel.values, width),
+                );
+            }
+            let mut columns = pool.take(values.len());
+            transpose_band(values, depth, width, &mut columns);
+            panel.fill_from_columns(instruction, [depth, width], (&columns, depth), values);
+        })
+    }
+
+    /// Likewise, but `pack` writes the words that products read. It can keep memory from one panel to the next.
+    fn packed(
+        instruction: Instruction,
+        [matrices, depth, columns]: [usize; 3],
+        pool: &Pool,
+        pack: impl Fn(Panel, &mut Option<Buffer>) + Sync,
     ) -> Self {
         let width = instruction.isa().panel_width().min(columns);
         let (panels, len) = (
@@ -48,17 +100,15 @@ impl Panels {
         let per_task = part_len(values.len(), len) / len;
         let all = values.par_chunks_mut(len).enumerate();
         all.with_min_len(per_task / 2).for_each_init(
-            || (instruction.is_narrow()).then(|| pool.take(depth * width)),
-            |unrounded, (index, packed)| {
-                fill(Panel {
+            || None,
+            |scratch, (index, values)| {
+                let panel = Panel {
                     matrix: index / panels,
                     first_column: index % panels * width,
                     width,
-                    values: unrounded.as_deref_mut().unwrap_or(packed),
-                });
-                if let Some(unrounded) = unrounded {
-                    instruction.narrow_columns([depth, width], (unrounded, width), (packed, width));
-                }
+                    values,
+                };
+                pack(panel, scratch);
             },
         );
         Self {
@@ -96,17 +146,22 @@ impl Panels {
         (values, stride): (&[f32], usize),
         pool: &Pool,
     ) -> Self {
-        Self::new(instruction, [1, depth, columns], pool, |panel| {
-            for (offset, column) in (0..panel.width).zip(panel.first_column..columns) {
-                let rows = panel.values.chunks_exact_mut(panel.width);
-                for (row, &value) in rows.zip(&values[column * stride..][..depth]) {
-                    row[offset] = value;
-                }
-            }
+        let stored = instruction.stored_depth(depth);
+        Self::packed(instruction, [1, depth, columns], pool, |panel, scratch| {
+            let (values, len) = (
+                &values[panel.first_column * stride..],
+                panel.width.min(columns - panel.first_column),
+            );
+            let words = scratch.get_or_insert_with(|| pool.take(panel.width * stored));
+            panel.fill_from_columns(instruction, [depth, len], (values, stride), words);
         })
     }
 
-    /// `output (+)= left * self[matrix]`, for `rows` rows of `left` that start `row_stride` apart.
+    pub(crate) fn precision(&self) -> Precision {
+        self.instruction.precision()
+    }
+
+    /// `output = left * self[matrix] + addend`, for `rows` rows of `left` that start `row_stride` apart.
     /// It runs on the calling thread.
     pub(crate) fn multiply(
         &self,
@@ -145,7 +200,8 @@ impl Panels {
             for (first, values) in (0..rows).step_by(ROW_BLOCK).zip(blocks) {
                 let count = ROW_BLOCK.min(rows - first);
                 let narrowed = &mut narrowed[..count * stored];
-                instruction.narrow_rows(&left[first * row_stride..], row_stride, depth, narrowed);
+                let rows = (&left[first * row_stride..], row_stride);
+                instruction.narrow_rows(Operand::Left, rows, depth, narrowed);
                 multiply(count, narrowed, stored, Output { values, ..output });
             }
         })

@@ -1,6 +1,7 @@
-//! Every 16-bit instruction of this processor, and the emulations, against the defining sum.
+//! Every narrow instruction of this processor, and the emulations, against the defining sum.
 
 use super::emulated::{EmulatedBf16, EmulatedInt16};
+use super::narrow::Operand;
 use super::{Instruction, Left, Output, Panels, Right};
 use crate::Precision;
 use crate::cpu::pool::Pool;
@@ -117,7 +118,12 @@ fn int16_instructions_equal_their_emulation_to_the_last_bit() {
     for size @ [rows, depth, columns] in SIZES {
         let stored = emulated.stored_depth(depth);
         let (mut left, mut right) = (vec![0.0; rows * stored], vec![0.0; stored * columns]);
-        emulated.narrow_rows(&noise(rows * depth, 1), depth, depth, &mut left);
+        emulated.narrow_rows(
+            Operand::Left,
+            (&noise(rows * depth, 1), depth),
+            depth,
+            &mut left,
+        );
         let source = noise(depth * columns, 2);
         emulated.narrow_columns([depth, columns], (&source, columns), (&mut right, columns));
         let multiply = |instruction: Instruction| {
@@ -141,12 +147,79 @@ fn int16_instructions_equal_their_emulation_to_the_last_bit() {
     }
 }
 
+/// Rotated or not, in several passes of 16-bit depth, and with every width of tile.
+const BYTE_SIZES: [[usize; 3]; 5] = [
+    [1, 4, 1],
+    [8, 64, 7],
+    [13, 384, 127],
+    [3, 2176, 19],
+    [200, 128, 3],
+];
+
+/// The matrix is Sylvester's, from its definition, and the sums are in `f64`.
+fn rounded_to_bytes(values: &[f32]) -> Vec<f32> {
+    let rotate = |at: usize| -> f64 {
+        let sign = |k: usize| {
+            if (k & (at % 128)).count_ones() % 2 == 0 {
+                1.0
+            } else {
+                -1.0
+            }
+        };
+        let block = values[at / 128 * 128..][..128].iter().enumerate();
+        block.map(|(k, &it)| sign(k) * f64::from(it)).sum::<f64>() / 128f64.sqrt()
+    };
+    let rotated = Vec::from_iter((0..values.len()).map(|at| match values.len() % 128 {
+        0 => rotate(at),
+        _ => f64::from(values[at]),
+    }));
+    let unit = rotated.iter().fold(0.0, |most, it| it.abs().max(most)) / 127.0;
+    Vec::from_iter(rotated.iter().map(|it| ((it / unit).round() * unit) as f32))
+}
+
+#[test]
+fn int8_sums_the_products_of_rotated_and_rounded_operands_at_any_scale() {
+    for [rows, depth, columns] in BYTE_SIZES {
+        let [left, right] = [(rows, 1), (columns, 2)].map(|(len, seed)| {
+            let values = noise(len * depth, seed).into_iter().enumerate();
+            Vec::from_iter(values.map(|(at, it)| it * [1.0, 1e-9, 1e9][at / depth % 3]))
+        });
+        let rounded =
+            [&left, &right].map(|all| Vec::from_iter(all.chunks(depth).flat_map(rounded_to_bytes)));
+        for instruction in instructions(Precision::Int8) {
+            let found = product(instruction, depth, &left, &right);
+            // A value that is all but halfway may round the other way, by one unit.
+            let one_unit = 4.0 * 4.0 / 127.0 / depth.max(384) as f64;
+            assert_near(&found, depth, [&rounded[0], &rounded[1]], one_unit);
+        }
+    }
+}
+
+#[test]
+fn int8_keeps_small_channels_beside_a_huge_one() {
+    let (mut left, mut right) = (noise(20 * 128, 1), noise(40 * 128, 2));
+    // Unrotated, all else in a left row would round to zero, and so would the product.
+    left.iter_mut().step_by(128).for_each(|it| *it = 255.0);
+    right.iter_mut().step_by(128).for_each(|it| *it = 0.0);
+    let expected = each_pair(128, &left, &right, dot);
+    for instruction in instructions(Precision::Int8) {
+        let found = product(instruction, 128, &left, &right);
+        let error: f64 = found
+            .iter()
+            .zip(&expected)
+            .map(|(&a, b)| (f64::from(a) - b).powi(2))
+            .sum();
+        let size: f64 = expected.iter().map(|it| it * it).sum();
+        assert!(error < 0.1 * size, "{instruction:?}: {error} of {size}");
+    }
+}
+
 #[test]
 fn the_largest_sums_do_not_overflow_and_nan_stays_in_its_row() {
     let one_hot = |value: f32| Vec::from_iter((0..900).map(|k| if k == 5 { value } else { 0.0 }));
     let rows = [vec![3.0; 900], vec![-3.0; 900], one_hot(7.0), one_hot(-7.0)].concat();
     let left = [one_hot(f32::NAN), vec![0.0; 900], rows.clone()].concat();
-    for instruction in [Precision::Bf16, Precision::Int16]
+    for instruction in [Precision::Bf16, Precision::Int16, Precision::Int8]
         .into_iter()
         .flat_map(instructions)
     {

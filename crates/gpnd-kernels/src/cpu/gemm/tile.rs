@@ -8,7 +8,7 @@ use crate::cpu::simd::Simd;
 /// Depth of one pass, so that a panel of the right operand stays in the second-level cache.
 const DEPTH_BLOCK: usize = 512;
 
-/// A part of the product. It is *valid* when all elements of its three operands are in bounds.
+/// A part of the product. It is *valid* when all elements of its operands are in bounds.
 #[derive(Clone, Copy)]
 pub(super) struct Block {
     pub left: *const f32,
@@ -18,7 +18,8 @@ pub(super) struct Block {
     pub right_depth: usize,
     pub output: *mut f32,
     pub output_row: usize,
-    pub accumulate: bool,
+    /// What is added to the product, and the stride of its rows.
+    pub addend: Option<(*const f32, usize)>,
     /// Where the next panel starts. Only prefetched, so it may dangle.
     pub upcoming: *const f32,
     pub rows: usize,
@@ -48,13 +49,24 @@ pub(super) unsafe fn panels<M: MultiplyAdd>(it: M, whole: Block, panel_stride: u
         let panel = whole
             .right
             .wrapping_add(column / width * panel_stride + column % width);
-        for k in (0..whole.depth).step_by(DEPTH_BLOCK) {
-            let depth = DEPTH_BLOCK.min(whole.depth - k);
+        // The correction of a sum of bytes is for the whole depth.
+        let pass = if M::PRECISION == Precision::Int8 {
+            whole.depth
+        } else {
+            DEPTH_BLOCK
+        };
+        for k in (0..whole.depth).step_by(pass) {
+            let depth = pass.min(whole.depth - k);
+            let addend = if k == 0 {
+                whole.addend
+            } else {
+                Some((whole.output.cast_const(), whole.output_row))
+            };
             let block = Block {
                 left: whole.left.wrapping_add(k * whole.left_depth),
                 right: panel.wrapping_add(k * whole.right_depth),
                 output: whole.output.wrapping_add(column),
-                accumulate: whole.accumulate || k > 0,
+                addend: addend.map(|(first, stride)| (first.wrapping_add(column), stride)),
                 upcoming: panel.wrapping_add((k + depth) * whole.right_depth),
                 depth,
                 units: whole.units - k,
@@ -101,6 +113,9 @@ unsafe fn strip<M: MultiplyAdd, const ROWS: usize, const VECTORS: usize, const P
         block.rows -= done;
         block.left = block.left.wrapping_add(done * block.left_row);
         block.output = block.output.wrapping_add(done * block.output_row);
+        if let Some((first, stride)) = &mut block.addend {
+            *first = first.wrapping_add(done * *stride);
+        }
         block.upcoming = block.upcoming.wrapping_add(block.depth * LINE);
     }
 }
@@ -132,28 +147,46 @@ unsafe fn tile<M: MultiplyAdd, const ROWS: usize, const VECTORS: usize, const PA
             }
         }
     }
+    // Each step has its own loops. Longer ones are not unrolled, and the sums then leave the registers.
+    if matches!(M::PRECISION, Precision::Int16 | Precision::Int8) {
+        // SAFETY: the valid right operand's units.
+        let right = unsafe { right_row::<M, VECTORS, PARTIAL>(it, block, block.units) };
+        let corrections = match M::PRECISION {
+            // SAFETY: the row after those.
+            Precision::Int8 => unsafe {
+                right_row::<M, VECTORS, PARTIAL>(it, block, block.units + 1)
+            },
+            _ => [simd.splat(0.0); VECTORS],
+        };
+        for row in 0..ROWS {
+            // SAFETY: the unit of a row of the valid left operand.
+            let left =
+                unsafe { *(block.left).add(row * block.left_row + block.units * block.left_depth) };
+            for v in 0..VECTORS {
+                let sum = simd.mul_add(it.floats(sums[row][v]), right[v], corrections[v]);
+                sums[row][v] = simd.mul(sum, simd.splat(left));
+            }
+        }
+    }
+    if let Some((first, stride)) = block.addend {
+        for row in 0..ROWS {
+            for v in 0..VECTORS {
+                let at = first.wrapping_add(row * stride + v * M::Simd::LANES);
+                // SAFETY: a row of the valid addend, and none but the block's columns.
+                let addend = unsafe { read::<_, PARTIAL>(simd, at, block.columns) };
+                sums[row][v] = simd.add(sums[row][v], addend);
+            }
+        }
+    }
     for row in 0..ROWS {
         for v in 0..VECTORS {
-            let at = block
-                .output
-                .wrapping_add(row * block.output_row + v * M::Simd::LANES);
-            let mut sum = it.floats(sums[row][v]);
-            // SAFETY: the valid operands' units and a row of the valid output, and none but the
-            // block's columns.
+            let at = (block.output).wrapping_add(row * block.output_row + v * M::Simd::LANES);
+            // SAFETY: a row of the valid output, and none but the block's columns.
             unsafe {
-                if M::PRECISION == Precision::Int16 {
-                    let right = right_row::<M, VECTORS, PARTIAL>(it, block, block.units)[v];
-                    let left =
-                        *(block.left).add(row * block.left_row + block.units * block.left_depth);
-                    sum = simd.mul(simd.mul(sum, right), simd.splat(left));
-                }
-                if block.accumulate {
-                    sum = simd.add(sum, read::<_, PARTIAL>(simd, at, block.columns));
-                }
                 if PARTIAL {
-                    simd.write_first(at, block.columns, sum);
+                    simd.write_first(at, block.columns, sums[row][v]);
                 } else {
-                    simd.write(at, sum);
+                    simd.write(at, sums[row][v]);
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! The instructions that multiply pairs of 16-bit numbers.
+//! The instructions that multiply pairs of 16-bit numbers, or fours of bytes.
 
 use super::instruction::{MultiplyAdd, Vector};
 use crate::Precision;
@@ -54,6 +54,8 @@ macro_rules! instruction {
 instruction!(Avx512Bf16(Avx512, "avx512vl", "avx512bf16"): Bf16, dot_bf16, unchanged);
 instruction!(Avx512Vnni(Avx512, "avx512vl", "avx512vnni"): Int16, dot_vnni_512, floats_512);
 instruction!(AvxVnni(Avx2, "fma", "avxvnni"): Int16, dot_vnni_256, floats_256);
+instruction!(Avx512Bytes(Avx512, "avx512vl", "avx512vnni"): Int8, dot_bytes_512, floats_512);
+instruction!(AvxBytes(Avx2, "fma", "avxvnni"): Int8, dot_bytes_256, floats_256);
 instruction!(Avx2Int16(Avx2, "fma", "avx2"): Int16, dot_avx2, floats_256);
 
 /// In assembly, since the compiler splits the VNNI intrinsics into two instructions each.
@@ -75,6 +77,8 @@ macro_rules! dot {
 dot!(dot_bf16(__m512, zmm_reg, "avx512bf16,avx512f") = "vdpbf16ps {}, {}, {}");
 dot!(dot_vnni_512(__m512, zmm_reg, "avx512vnni") = "vpdpwssd {}, {}, {}");
 dot!(dot_vnni_256(__m256, ymm_reg, "avxvnni") = "{{vex}} vpdpwssd {}, {}, {}");
+dot!(dot_bytes_512(__m512, zmm_reg, "avx512vnni") = "vpdpbusd {}, {}, {}");
+dot!(dot_bytes_256(__m256, ymm_reg, "avxvnni") = "{{vex}} vpdpbusd {}, {}, {}");
 
 #[inline]
 #[target_feature(enable = "avx2")]

@@ -1,0 +1,23 @@
+//! Whether a model's rounding is small beside the differences among normal samples. If not, a processor
+//! that rounds otherwise, a GPU or an exported graph would not keep the false-alarm rate.
+
+/// The most that rounding may move scores, as a root mean square, in their standard deviations.
+/// It is below the tenth that is promised, since a fit has only an estimate.
+const MOST_ERROR: f64 = 0.08;
+
+/// From the `scores` of held-out normal samples, and the `errors` that rounding makes in some of them.
+///
+/// ```
+/// use gpnd_calibrate::is_rounding_negligible;
+///
+/// assert!(is_rounding_negligible(&[9.0, 11.0], &[0.05, -0.1]));
+/// assert!(!is_rounding_negligible(&[9.0, 11.0], &[0.1, 0.1]));
+/// ```
+pub fn is_rounding_negligible(scores: &[f64], errors: &[f64]) -> bool {
+    let mean_square = |values: &[f64], centre: f64| {
+        let squares = values.iter().map(|value| (value - centre).powi(2));
+        squares.sum::<f64>() / values.len().max(1) as f64
+    };
+    let variance = mean_square(scores, scores.iter().sum::<f64>() / scores.len() as f64);
+    errors.is_empty() || mean_square(errors, 0.0) <= MOST_ERROR.powi(2) * variance
+}
