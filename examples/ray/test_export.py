@@ -71,9 +71,9 @@ def assert_same(found, text, p_value_type=np.float64):
     assert list(novel) == [row["novel"] == "true" for row in expected]
 
 
-def in_int16_and_exported(folder, samples):
+def rounded_and_exported(folder, precision, samples):
     """The scores of `model` in `folder`, and those of its graph."""
-    assert json.loads(gpnd("info", folder / "model", "--json"))["precision"] == "int16"
+    assert json.loads(gpnd("info", folder / "model", "--json"))["precision"] == precision
     np.save(folder / "new.npy", samples)
     rows = csv.DictReader(io.StringIO(gpnd("score", folder / "model", folder / "new.npy")))
     return [float(row["score"]) for row in rows], in_onnx_runtime(folder / "model.onnx")(as_input(samples))[0]
@@ -126,8 +126,8 @@ def test_a_runtime_gives_the_same_scores_and_verdicts_in_any_batch(export, runti
 
 
 def test_wide_networks_round_to_int16_and_their_graph_scores_nearly_the_same(tmp_path):
-    exported(tmp_path, "grey", "--preset paper --width 32 --size 16")
-    ours, exact = in_int16_and_exported(tmp_path, np.concatenate([DATA["grey"](40, 2), DATA["grey"](40, 1)]))
+    exported(tmp_path, "grey", "--preset paper --width 32 --size 16 --precision int16")
+    ours, exact = rounded_and_exported(tmp_path, "int16", np.concatenate([DATA["grey"](40, 2), DATA["grey"](40, 1)]))
     np.testing.assert_allclose(ours, exact, rtol=2e-3, atol=0.02 * exact[:40].std())
 
 

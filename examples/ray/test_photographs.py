@@ -9,8 +9,9 @@ import onnx
 import onnxruntime
 import pytest
 from gpnd import Detector
+from scipy.linalg import hadamard
 from score_shards import as_input
-from test_export import assert_same, gpnd, in_int16_and_exported, in_onnx_runtime, in_openvino
+from test_export import assert_same, gpnd, in_onnx_runtime, in_openvino, rounded_and_exported
 
 
 def dinov2(width=128):
@@ -103,10 +104,28 @@ def test_a_backbone_rounds_to_int16_and_its_graph_scores_nearly_the_same(tmp_pat
     model, weights, shape = tmp_path / "model", tmp_path / "weights", (84, 84, 3)
     write_weights(weights, dinov2())
     np.save(tmp_path / "normal.npy", fabric(24, shape, 0))
-    gpnd("fit", tmp_path / "normal.npy", "-o", model, "--backbone", weights, "--size", 84)
+    gpnd("fit", tmp_path / "normal.npy", "-o", model, "--backbone", weights, "--size", 84, "--precision", "int16")
     gpnd("export", model, "-o", tmp_path / "model.onnx")
-    ours, exact = in_int16_and_exported(tmp_path, np.concatenate([fabric(20, shape, 2), fabric(4, shape, 1)]))
+    ours, exact = rounded_and_exported(tmp_path, "int16", np.concatenate([fabric(20, shape, 2), fabric(4, shape, 1)]))
     np.testing.assert_allclose(ours, exact, rtol=0, atol=0.003)
+
+
+def test_the_graph_of_a_model_in_bytes_has_its_rounded_weights_and_scores_within_the_tolerance(tmp_path):
+    model, weights, shape = tmp_path / "model", tmp_path / "weights", (84, 84, 3)
+    write_weights(weights, dinov2())
+    contrasts = np.random.default_rng(0).uniform(0.3, 1.6, (64, 1, 1, 1))
+    images = (fabric(64, shape, 0) * contrasts).astype(np.uint8)
+    np.save(tmp_path / "normal.npy", images[:24])
+    options = ["--backbone", weights, "--size", 84, "--patches", "--precision", "int8"]
+    gpnd("fit", tmp_path / "normal.npy", "-o", model, *options)
+    gpnd("export", model, "-o", tmp_path / "model.onnx")
+    ours, exact = rounded_and_exported(tmp_path, "int8", images[24:])
+    assert np.sqrt(np.mean((ours - exact) ** 2)) < 0.1 * exact.std()
+
+    tensors = map(onnx.numpy_helper.to_array, onnx.load(tmp_path / "model.onnx").graph.initializer)
+    rotated = hadamard(128) @ next(tensor for tensor in tensors if tensor.shape == (128, 40))
+    in_units = 127 * rotated / np.abs(rotated).max(0)
+    np.testing.assert_allclose(in_units, in_units.round(), rtol=0, atol=1e-3)
 
 
 def test_the_heat_peaks_in_the_box_of_a_region_and_as_high(export):

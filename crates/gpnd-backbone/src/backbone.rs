@@ -55,6 +55,12 @@ impl Backbone {
     /// Likewise.
     pub fn with_precision(weights: &Weights, precision: Precision) -> Result<Self> {
         let family = weights.family();
+        // Packing into bytes rounds them anyway.
+        let weights = if precision.is_available() {
+            weights
+        } else {
+            &weights.as_in(precision)
+        };
         Ok(Self {
             network: CpuNetwork::new(weights.network()?, family.cell(), precision)?,
             family,

@@ -3,7 +3,7 @@
 use crate::error::listed;
 use crate::network::Network;
 use crate::pretrained::WEIGHTS_FILE;
-use crate::{Error, Family, Result};
+use crate::{Error, Family, Precision, Result};
 use candle_core::safetensors::Load;
 use candle_core::{DType, Device};
 use rayon::prelude::*;
@@ -12,15 +12,18 @@ use sha2::{Digest, Sha256};
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fmt, fs};
 
 /// A network's weights as they were published. Drop them once a backbone is built from them.
+#[derive(Clone)]
 pub struct Weights {
     origin: String,
     file: Option<PathBuf>,
     checksum: String,
     family: Family,
-    bytes: Vec<u8>,
+    are_rounded: bool,
+    bytes: Arc<Vec<u8>>,
     /// Where the tensors start in those.
     start: usize,
     tensors: Metadata,
@@ -85,7 +88,8 @@ impl Weights {
             file: None,
             checksum: format!("{:x}", hasher.finalize()),
             family,
-            bytes,
+            are_rounded: false,
+            bytes: bytes.into(),
             start: size_of::<u64>() + header_len,
             tensors,
         };
@@ -117,6 +121,21 @@ impl Weights {
     /// If a tensor is missing or misshapen.
     pub fn network(&self) -> Result<Network> {
         self.family.network(self)
+    }
+
+    /// The weights that a backbone in `precision` has. For `int8`, those of a transformer's blocks are rounded
+    /// to bytes, so that whatever computes with more bits still computes the same network.
+    #[must_use]
+    pub fn as_in(&self, precision: Precision) -> Self {
+        Self {
+            are_rounded: self.are_rounded || precision == Precision::Int8,
+            ..self.clone()
+        }
+    }
+
+    /// Whether they have been [rounded](Self::as_in) since they were read.
+    pub fn are_rounded(&self) -> bool {
+        self.are_rounded
     }
 
     /// Returns these weights only if they have the checksum that a model recorded.

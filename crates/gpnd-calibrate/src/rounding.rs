@@ -3,7 +3,7 @@
 
 /// The most that rounding may move scores, as a root mean square, in their standard deviations.
 /// It is below the tenth that is promised, since a fit has only an estimate.
-const MOST_ERROR: f64 = 0.08;
+const MOST_ERROR: f64 = 0.09;
 
 /// From the `scores` of held-out normal samples, and the `errors` that rounding makes in some of them.
 ///

@@ -29,6 +29,7 @@ pub struct FeatureExtractor {
     /// The features of a tile's patches.
     tile_patches: Grid,
     extraction: Extraction,
+    has_rounded_weights: bool,
     cache: Option<FeatureCache>,
 }
 
@@ -45,7 +46,7 @@ impl FeatureExtractor {
     ) -> Result<Self> {
         let backbone = Backbone::with_precision(weights, extraction.precision)?;
         let on_gpu = (!device.is_cpu())
-            .then(|| TensorBackbone::new(weights, device))
+            .then(|| TensorBackbone::new(&weights.as_in(extraction.precision), device))
             .transpose()?;
         // Other threads may have streams of their own, and must find the weights there.
         device.synchronize()?;
@@ -74,6 +75,7 @@ impl FeatureExtractor {
             tiling,
             tile,
             extraction,
+            has_rounded_weights: weights.are_rounded(),
             cache: None,
         })
     }
@@ -181,6 +183,7 @@ impl FeatureExtractor {
             self.grid.batch(1),
             self.extraction,
             self.on_gpu.is_some(),
+            self.has_rounded_weights,
         );
         let keys = Vec::from_iter(images.iter().map(|image| FeatureCache::key(source, image)));
         let all = keys.iter().zip(images);

@@ -206,6 +206,7 @@ impl Layout {
     }
 
     pub(crate) fn distance(&self, features: &ImageFeatures) -> Result<f32> {
+        features.patch_len()?;
         let description = self.descriptor.describe(features)?;
         if description.len() != self.density.whitening().origin().len() {
             return Err(Error::Misshapen("the grid of patches"));

@@ -8,7 +8,7 @@ use rand::Rng;
 use std::collections::HashMap;
 
 /// The held-out photographs that also go through a [reference](Photographs::reference).
-const CHECKED: usize = 16;
+const CHECKED: usize = 32;
 
 /// Normal photographs, and what takes them to their features.
 #[derive(Clone, Copy, Debug)]

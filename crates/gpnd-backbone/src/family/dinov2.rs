@@ -6,7 +6,7 @@ use crate::network::{
     TransformerBlock,
 };
 use crate::{Result, Weights};
-use gpnd_kernels::frozen::Window;
+use gpnd_kernels::frozen::{Linear, Window};
 use rayon::prelude::*;
 
 const PATCH_SIDE: usize = 14;
@@ -114,7 +114,7 @@ fn block(weights: &Weights, index: usize, width: usize) -> Result<Layer> {
     let qkv = linear("attention.attention.query", [width, width])?
         .stacked(linear("attention.attention.key", [width, width])?)
         .stacked(linear("attention.attention.value", [width, width])?);
-    Ok(Layer::Transformer(Box::new(TransformerBlock {
+    let mut block = TransformerBlock {
         attention_norm: layer_norm(weights, &name("norm1"), width)?,
         qkv,
         heads: width / HEAD_WIDTH,
@@ -124,7 +124,19 @@ fn block(weights: &Weights, index: usize, width: usize) -> Result<Layer> {
         mlp_hidden: linear("mlp.fc1", [hidden, width])?,
         mlp_output: linear("mlp.fc2", [width, hidden])?
             .scaled(&layer_scale("layer_scale2.lambda1")?),
-    })))
+    };
+    if weights.are_rounded() {
+        for layer in [
+            &mut block.qkv,
+            &mut block.attention_output,
+            &mut block.mlp_hidden,
+            &mut block.mlp_output,
+        ] {
+            let inputs = layer.weight.len() / layer.outputs();
+            Linear::round_to_bytes(&mut layer.weight, inputs);
+        }
+    }
+    Ok(Layer::Transformer(block.into()))
 }
 
 fn layer_norm(weights: &Weights, name: &str, width: usize) -> Result<LayerNorm> {

@@ -72,7 +72,7 @@ fn a_transformer_sees_the_chosen_cells_in_their_places_and_no_others() -> Result
 }
 
 #[test]
-fn features_in_16_bits_are_near_those_in_f32_on_any_number_of_threads() -> Result<()> {
+fn rounded_features_are_near_those_in_f32_on_any_number_of_threads() -> Result<()> {
     for weights in [Tensors::dinov2().weights(), Tensors::resnet().weights()] {
         let cell = weights.family().cell();
         let grid = grid(11 * cell, 10 * cell, 3);

@@ -59,8 +59,8 @@ pub struct Fit {
     /// features, those that fit are used
     #[arg(long)]
     resume: bool,
-    /// What large matrix products are rounded to: auto, f32, bf16 or int16
-    /// [default: auto, which is int16 for a backbone and for wide paper networks]
+    /// What large matrix products are rounded to: auto, f32, bf16, int16 or int8
+    /// [default: auto, which is int8 or int16 for a backbone and for wide paper networks]
     #[arg(long, value_name = "NAME")]
     precision: Option<PrecisionChoice>,
     /// The share of normal samples to flag [default: 0.05, or the least that few samples can keep]

@@ -2,7 +2,7 @@
 
 use super::whole_rows;
 use super::workspace::{Values, Workspace, isa};
-use crate::cpu::gemm::{Addend, Instruction, Output, Panels};
+use crate::cpu::gemm::{Addend, Instruction, Output, Panels, bytes};
 use crate::cpu::pool::Pool;
 use crate::cpu::simd::with_simd;
 use crate::{Error, Precision, Result};
@@ -35,6 +35,16 @@ impl Linear {
             weight: Panels::from_columns(instruction, size, (weight, inputs), &Pool::default()),
             bias: bias.to_vec(),
         })
+    }
+
+    /// Rounds each row of so many `inputs` in `weight` as an `int8` layer does. A layer of any precision
+    /// then has the same weights, and differs from that one only by the rounding of its input.
+    pub fn round_to_bytes(weight: &mut [f32], inputs: usize) {
+        if inputs > 0 && inputs.is_multiple_of(4) {
+            with_simd!(isa(), simd => for row in weight.chunks_exact_mut(inputs) {
+                bytes::keep_rounded(simd, row);
+            })
+        }
     }
 
     /// The layer's output for each row of `input`.

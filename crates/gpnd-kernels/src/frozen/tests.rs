@@ -70,6 +70,31 @@ fn dense_layers_match_candle() -> Result<()> {
 }
 
 #[test]
+fn weights_that_are_rounded_to_bytes_move_little_and_give_the_same_layer() -> Result<()> {
+    on_every_isa(|workspace| {
+        for inputs in [40, 256] {
+            let (weight, input) = (random(&[33, inputs]), flat(&random(&[5, inputs])));
+            let mut rounded = flat(&weight);
+            Linear::round_to_bytes(&mut rounded, inputs);
+            assert_ne!(rounded, flat(&weight));
+            assert_near(&rounded, &weight, 0.025);
+            let layer =
+                |weight: &[f32]| Linear::with_precision(weight, &[0.0; 33], Precision::Int8);
+            if layer(&rounded)?.precision() == Precision::Int8 {
+                let expected = layer(&flat(&weight))?.forward(&input, workspace)?;
+                let expected = Tensor::new(&*expected, weight.device())?;
+                assert_near(
+                    &layer(&rounded)?.forward(&input, workspace)?,
+                    &expected,
+                    1e-4,
+                );
+            }
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn convolutions_match_candle() -> Result<()> {
     let cases = [
         (window(3, 1, 1), grid(1, 1, 16), 16),

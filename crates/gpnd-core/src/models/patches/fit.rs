@@ -54,23 +54,16 @@ pub(super) fn learn(
         note_patch_size(&preprocessing, cell, tokens, &mut job.notes);
     }
     let grid = layout(preprocessing.shape()).0;
-    let at = |precision| -> Result<_> {
-        let extraction = Extraction {
-            precision,
-            ..Extraction::new(features, grid.pixels() / cell.pow(2)).with_tokens(tokens)
-        };
-        let extractor = FeatureExtractor::new(&weights, grid, extraction, &options.device)?;
-        let backbone = BackboneRecord::new(&weights, folder.clone(), extraction)?;
-        Ok((extractor.with_cache(options.cache.clone()), backbone))
+    let at = |precision| Extraction {
+        precision,
+        ..Extraction::new(features, grid.pixels() / cell.pow(2)).with_tokens(tokens)
     };
     // Bytes are taken only where this fit can measure what they do to the scores.
     let tries_bytes = config.precision == PrecisionChoice::Auto
         && weights.family().is_transformer()
         && options.device.is_cpu()
         && Precision::Int8.is_available();
-    let in_bytes = tries_bytes.then(|| at(Precision::Int8)).transpose()?;
-    let safe = at(config.precision.or(Precision::Int16))?;
-    drop(weights);
+    let safe = config.precision.or(Precision::Int16);
 
     let cache = match (
         options.features.take().or(options.cache.clone()),
@@ -82,15 +75,23 @@ pub(super) fn learn(
     options.features = Some(cache.clone());
     let views = job.split.learned_groups.concat().len() * (1 + augmentation.copies);
     let steps = views + job.summary.samples.held_out;
-    let mut fit = |extractor: &FeatureExtractor, reference| {
+    let start = job.rng.get_word_pos();
+    let mut fit = |precision, is_checked: bool| -> Result<_> {
+        let extractor = FeatureExtractor::new(&weights, grid, at(precision), &options.device)?;
+        let reference = is_checked.then(|| {
+            FeatureExtractor::new(&weights.as_in(precision), grid, at(safe), &options.device)
+        });
+        let reference = reference.transpose()?;
         let photographs = Photographs {
             dataset: &job.samples,
             preprocessing: &preprocessing,
-            extractor,
-            reference,
+            extractor: &extractor,
+            reference: reference.as_ref(),
         };
+        // Each try draws the same numbers, so the second is the fit that asks for its precision.
+        job.rng.set_word_pos(start);
         let mut done = 0;
-        photographs.fit(
+        let fitted = photographs.fit(
             &job.split,
             &classes,
             augmentation,
@@ -100,16 +101,19 @@ pub(super) fn learn(
                 done += 1;
                 options.report_step(done, steps)
             },
-        )
+        )?;
+        Ok((
+            fitted,
+            extractor.with_cache(options.cache.clone()),
+            precision,
+        ))
     };
-    let tried = in_bytes.map(|bytes| (fit(&bytes.0, Some(&safe.0)), bytes));
-    let (fitted, (extractor, backbone)) = match tried {
-        None | Some((Err(Error::Photo(gpnd_photo::Error::Rounding)), _)) => {
-            (fit(&safe.0, None), safe)
-        }
-        Some(tried) => tried,
-    };
-    let (model, held_out) = fitted?;
+    let ((model, held_out), extractor, precision) =
+        match tries_bytes.then(|| fit(Precision::Int8, true)) {
+            None | Some(Err(Error::Photo(gpnd_photo::Error::Rounding))) => fit(safe, false)?,
+            Some(tried) => tried?,
+        };
+    let backbone = BackboneRecord::new(&weights, folder, at(precision))?;
     job.summary.backbone = Some(backbone.clone());
     let model = Patches {
         model,

@@ -190,7 +190,9 @@ impl Hosted for Patches {
 
     #[cfg(feature = "onnx")]
     fn export(&self, write: &dyn Fn(gpnd_onnx::Model) -> Result<()>) -> Result<()> {
-        let weights = self.weights(&mut unobserved)?;
+        let weights = self
+            .weights(&mut unobserved)?
+            .as_in(self.backbone.extraction().precision);
         write(gpnd_onnx::Model::Photos(
             &self.model,
             &weights,

@@ -63,6 +63,27 @@ pub(super) fn correction(words: &[f32], offset: u8) -> f32 {
     (-sum * i32::from(offset)) as f32
 }
 
+/// Replaces `values` by those that their bytes stand for, which round to the same bytes again.
+#[inline(always)]
+pub(crate) fn keep_rounded<S: Simd>(simd: S, values: &mut [f32]) {
+    let (len, quarter) = (values.len(), values.len() / 4);
+    let (mut bytes, mut words) = (vec![0.0; len], vec![0.0; quarter + 1]);
+    round(simd, values, 0, &mut bytes, &mut words);
+    for (at, byte) in bytes.iter_mut().enumerate() {
+        *byte = f32::from(words[at % quarter].to_le_bytes()[at / quarter] as i8) * words[quarter];
+    }
+    if !len.is_multiple_of(BLOCK) {
+        return values.copy_from_slice(&bytes);
+    }
+    // The matrix is its own inverse, but for its gain.
+    for (block, rotated) in bytes.as_chunks().0.iter().zip(values.as_chunks_mut().0) {
+        hadamard(simd, block, rotated);
+        rotated
+            .iter_mut()
+            .for_each(|value| *value /= (BLOCK as f32).sqrt());
+    }
+}
+
 /// The fast Walsh-Hadamard transform, which lengthens a block by the root of its side.
 #[inline(always)]
 fn hadamard<S: Simd>(simd: S, block: &[f32; BLOCK], rotated: &mut [f32; BLOCK]) {

@@ -7,7 +7,7 @@
 
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 mod arm;
-mod bytes;
+pub(crate) mod bytes;
 #[cfg(test)]
 mod emulated;
 mod instruction;

@@ -49,8 +49,7 @@ impl Instruction {
                 (Precision::Int8, Operand::Left) => bytes::round(simd, values, offset, &mut scratch, target),
                 (Precision::Int8, Operand::Right) => {
                     bytes::round(simd, values, 0, &mut scratch, target);
-                    let (words, unit) = (&target[..depth / 4], target[depth / 4]);
-                    target[depth / 4 + 1] = unit * bytes::correction(words, offset);
+                    target[depth / 4 + 1] = bytes::correction(&target[..depth / 4], offset);
                 }
                 (Precision::Int16, _) => row::<_, true>(simd, values, target),
                 _ => row::<_, false>(simd, values, target),

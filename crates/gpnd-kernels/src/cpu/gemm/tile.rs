@@ -163,8 +163,11 @@ unsafe fn tile<M: MultiplyAdd, const ROWS: usize, const VECTORS: usize, const PA
             let left =
                 unsafe { *(block.left).add(row * block.left_row + block.units * block.left_depth) };
             for v in 0..VECTORS {
-                let sum = simd.mul_add(it.floats(sums[row][v]), right[v], corrections[v]);
-                sums[row][v] = simd.mul(sum, simd.splat(left));
+                let mut sum = it.floats(sums[row][v]);
+                if M::PRECISION == Precision::Int8 {
+                    sum = simd.add(sum, corrections[v]);
+                }
+                sums[row][v] = simd.mul(simd.mul(sum, right[v]), simd.splat(left));
             }
         }
     }
