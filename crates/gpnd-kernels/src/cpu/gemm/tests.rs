@@ -160,7 +160,7 @@ const BYTE_SIZES: [[usize; 3]; 5] = [
 fn rounded_to_bytes(values: &[f32]) -> Vec<f32> {
     let rotate = |at: usize| -> f64 {
         let sign = |k: usize| {
-            if (k & (at % 128)).count_ones() % 2 == 0 {
+            if (k & (at % 128)).count_ones().is_multiple_of(2) {
                 1.0
             } else {
                 -1.0
