@@ -79,12 +79,12 @@ impl NeighbourModel {
         }
         let mut suspects = self.suspects(row, &whole.expected, columns);
         suspects.retain(is_judged);
-        let mut rows = row.repeat(suspects.len());
-        for (row, &column) in rows.chunks_exact_mut(row.len()).zip(&suspects) {
-            row[columns[column].clone()].fill(f32::NAN);
-        }
+        let spans: Vec<_> = suspects
+            .iter()
+            .map(|&column| columns[column].clone())
+            .collect();
         let mut blames = Vec::new();
-        for (column, without) in suspects.into_iter().zip(self.score(&rows)?) {
+        for (column, without) in suspects.into_iter().zip(self.score_without(row, &spans)) {
             let first = columns[column].start;
             let weight = match row[first].is_nan() {
                 true => self.parts.missing_costs[first],

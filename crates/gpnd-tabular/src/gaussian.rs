@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::{Context, one_hot};
+use crate::{Context, one_hot, vectorised};
 use gpnd_density::matrix::{self, add_scaled, dot, whitening};
 use gpnd_density::{Result, check};
 
@@ -15,6 +15,9 @@ const RIDGE: f64 = 1e-4;
 /// More is added as a block's width nears the number of rows.
 const SHRINKAGE: f64 = 0.3;
 const LEAST_VARIANCE: f64 = 1e-6;
+
+/// Rows of a covariance that one thread sums, and that stay in its cache.
+const BAND: usize = 16;
 
 /// Steps of conjugate gradients in one round of imputation. They are exact for as many missing values.
 const STEPS: usize = 8;
@@ -54,9 +57,10 @@ impl Gaussian {
     fn new(span: Range<usize>, whitening: Vec<f64>) -> Self {
         let width = span.len();
         let mut precision = vec![0.0; width * width];
-        for row in whitening.chunks_exact(width) {
-            for (target, &factor) in precision.chunks_exact_mut(width).zip(row) {
-                add_scaled(target, factor, row);
+        for (axis, row) in whitening.chunks_exact(width).enumerate() {
+            // The matrix is triangular.
+            for (target, &factor) in precision.chunks_exact_mut(width).zip(&row[..=axis]) {
+                add_scaled(target, factor, &row[..=axis]);
             }
         }
         Self {
@@ -90,11 +94,23 @@ impl Gaussian {
         let block = |span: Range<usize>| {
             let width = span.len();
             let mut covariance = vec![0.0; width * width];
-            for residual in residuals.iter().map(|residual| &residual[span.clone()]) {
-                for (axis, row) in covariance.chunks_exact_mut(width).enumerate() {
-                    add_scaled(&mut row[..=axis], residual[axis] / count, residual);
-                }
-            }
+            let add_rows = |(band, rows): (usize, &mut [f64])| {
+                vectorised(
+                    #[inline(always)]
+                    || {
+                        for residual in residuals {
+                            let residual = &residual[span.clone()];
+                            for (axis, row) in (band * BAND..).zip(rows.chunks_exact_mut(width)) {
+                                add_scaled(&mut row[..=axis], residual[axis] / count, residual);
+                            }
+                        }
+                    },
+                );
+            };
+            covariance
+                .par_chunks_mut(BAND * width)
+                .enumerate()
+                .for_each(add_rows);
             let mut mean = 0.0;
             for (axis, unknown) in unknown[span.clone()].iter().enumerate() {
                 covariance[axis * width + axis] += unknown;
@@ -128,20 +144,20 @@ impl Gaussian {
             .iter()
             .map(|&axis| -dot(self.precision_row(axis), residual))
             .collect();
-        let system: Vec<f64> = missing
-            .iter()
-            .flat_map(|&axis| {
-                missing
-                    .iter()
-                    .map(move |&other| self.precision_row(axis)[other])
-            })
-            .collect();
-        let mut direction = gradient.clone();
+        let mut system = Vec::with_capacity(missing.len().pow(2));
+        for line in missing.iter().map(|&axis| self.precision_row(axis)) {
+            system.extend(missing.iter().map(|&other| line[other]));
+        }
+        let (mut direction, mut bent) = (gradient.clone(), vec![0.0; missing.len()]);
         for _ in 0..STEPS.min(missing.len()) {
-            let bent: Vec<f64> = system
-                .chunks_exact(missing.len())
-                .map(|line| dot(line, &direction))
-                .collect();
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (bent, line) in bent.iter_mut().zip(system.chunks_exact(missing.len())) {
+                        *bent = dot(line, &direction);
+                    }
+                },
+            );
             let size = dot(&gradient, &gradient);
             let step = size / dot(&direction, &bent);
             if !step.is_normal() {

@@ -20,7 +20,7 @@ use self::gaussian::Gaussian;
 pub use self::logarithm::Logarithm;
 use self::logarithm::logged;
 pub use self::model::NeighbourLearner;
-use self::neighbourhood::{Neighbourhood, Neighbours, present};
+use self::neighbourhood::{Neighbourhood, Neighbours, present, without_each};
 use gpnd_density::{Result, check};
 
 /// Values are cut off here, as preprocessing does.
@@ -267,15 +267,42 @@ impl NeighbourModel {
     pub fn score(&self, rows: &[f32]) -> Result<Vec<NeighbourScore>> {
         check::rows(rows.len(), self.dim())?;
         let rows = bounded(rows);
-        let pairs = rows
-            .chunks_exact(self.dim())
-            .zip(self.neighbours.around(&rows, |_, _| true));
-        Ok(pairs
-            .map(|(row, around)| self.judge(row, &around))
-            .collect())
+        let around = self.neighbours.around(&rows, |_, _| true);
+        Ok(self.judge_all(&rows, &self.logged(&rows), &around))
     }
 
-    fn judge(&self, row: &[f32], around: &Neighbourhood) -> NeighbourScore {
+    /// The scores of a `row` without each of these `spans` of its inputs in turn.
+    fn score_without(&self, row: &[f32], spans: &[Range<usize>]) -> Vec<NeighbourScore> {
+        let row = bounded(row);
+        let [rows, logged] = [&row, &self.logged(&row)].map(|row| without_each(row, spans));
+        self.judge_all(&rows, &logged, &self.neighbours.around_without(&row, spans))
+    }
+
+    /// The `rows` on the scales of the logged residual, if there is one.
+    fn logged(&self, rows: &[f32]) -> Vec<f32> {
+        let logarithms = self.parts.logarithms.iter();
+        logged(
+            rows,
+            self.dim(),
+            logarithms.filter(|_| !self.logged_residuals.is_empty()),
+        )
+    }
+
+    fn judge_all(
+        &self,
+        rows: &[f32],
+        logged: &[f32],
+        around: &[Neighbourhood],
+    ) -> Vec<NeighbourScore> {
+        let rows = rows
+            .chunks_exact(self.dim())
+            .zip(logged.chunks_exact(self.dim()));
+        rows.zip(around)
+            .map(|((row, logged), around)| self.judge(row, logged, around))
+            .collect()
+    }
+
+    fn judge(&self, row: &[f32], logged_row: &[f32], around: &Neighbourhood) -> NeighbourScore {
         let parts = &self.parts;
         let length = |density: &[Gaussian], residual: &[f64]| {
             (density
@@ -288,9 +315,8 @@ impl NeighbourModel {
         let (residual, mut expected) = around.residual(row, &parts.rows, &self.residuals);
         let mut residual = parts.weights[2] * length(&self.residuals, &residual);
         if !self.logged_residuals.is_empty() {
-            let logged_row = logged(row, row.len(), &parts.logarithms);
             let (gaps, estimates) =
-                around.residual(&logged_row, &self.logged_rows, &self.logged_residuals);
+                around.residual(logged_row, &self.logged_rows, &self.logged_residuals);
             residual = residual.max(parts.logged_weight * length(&self.logged_residuals, &gaps));
             // A missing value is imputed on the scale that is surer of it.
             for logarithm in parts
@@ -329,6 +355,11 @@ impl NeighbourModel {
             expected,
         }
     }
+}
+
+/// Runs `work` with the processor's widest vectors, if it and all that it calls are inlined. No result changes.
+fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
 }
 
 fn bounded(rows: &[f32]) -> Vec<f32> {

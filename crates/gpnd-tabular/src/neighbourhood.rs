@@ -1,9 +1,11 @@
 //! A row's neighbours, and what they lead one to expect of it.
 
-use crate::NeighbourModel;
+use std::ops::Range;
+
 use crate::gaussian::Gaussian;
 use crate::logarithm::{Logarithm, logged};
-use crate::search::{Index, position};
+use crate::search::{Index, Neighbour, position};
+use crate::{NeighbourModel, vectorised};
 
 /// The most neighbours that a row is compared with.
 const NEIGHBOURS: usize = 16;
@@ -36,8 +38,10 @@ impl Neighbours {
         let count = NEIGHBOURS.min((rows.len() / dim - 1) / 2).max(1);
         let ranks = (1..=count).map(|rank| 1.0 / (rank as f64 * (rank as f64).sqrt()));
         let total: f64 = ranks.clone().sum();
+        let positions = positions(rows, dim, &searched);
+        let position = |number: usize| positions[number * dim..][..dim].iter().copied();
         Self {
-            index: Index::new(&logged(rows, dim, &searched), dim),
+            index: Index::new((0..rows.len() / dim).collect(), dim, position),
             dim,
             searched,
             given: given.to_vec(),
@@ -45,16 +49,36 @@ impl Neighbours {
         }
     }
 
-    /// Those of each of the `rows`, among the normal rows that `admits(row, normal)`. A neighbour weighs as much as
-    /// it is nearer than the first that is left out, so the mean does not jump when one takes another's place.
+    /// Those of each of the `rows`, among the normal rows that `admits(row, normal)`.
     pub fn around(
         &self,
         rows: &[f32],
         admits: impl Fn(usize, usize) -> bool,
     ) -> Vec<Neighbourhood> {
-        let rows = logged(rows, self.dim, &self.searched);
-        let found = self.index.nearest(&rows, self.ranks.len() + 1, admits);
-        let neighbourhood = |(row, found): (&[f32], Vec<(usize, f64)>)| {
+        self.among(
+            &self.index,
+            &positions(rows, self.dim, &self.searched),
+            admits,
+        )
+    }
+
+    /// Those of a `row` without each of these `spans` of its inputs in turn.
+    pub fn around_without(&self, row: &[f32], spans: &[Range<usize>]) -> Vec<Neighbourhood> {
+        let position = positions(row, self.dim, &self.searched);
+        let index = self.index.narrowed(&position, spans, self.ranks.len() + 1);
+        self.among(&index, &without_each(&position, spans), |_, _| true)
+    }
+
+    /// A neighbour weighs as much as it is nearer than the first that is left out, so the mean does not jump when
+    /// one takes another's place.
+    fn among(
+        &self,
+        index: &Index,
+        positions: &[f32],
+        admits: impl Fn(usize, usize) -> bool,
+    ) -> Vec<Neighbourhood> {
+        let found = index.nearest(positions, self.ranks.len() + 1, admits);
+        let neighbourhood = |(row, found): (&[f32], Vec<Neighbour>)| {
             let edge = found.last().map_or(0.0, |last| last.1) + NeighbourModel::LEAST_WEIGHT;
             let found = &found[..self.ranks.len()];
             let total: f64 = found.iter().map(|(_, distance)| edge - distance).sum();
@@ -72,25 +96,43 @@ impl Neighbours {
                     .sum(),
             }
         };
-        rows.chunks_exact(self.dim)
+        positions
+            .chunks_exact(self.dim)
             .zip(found)
             .map(neighbourhood)
             .collect()
     }
 
     /// The given inputs choose the neighbours, but add nothing to the distance from them.
-    fn without_given(&self, row: &[f32], index: usize, distance: f64) -> f64 {
+    fn without_given(&self, position: &[f32], index: usize, distance: f64) -> f64 {
         if self.given.is_empty() {
             return distance;
         }
-        let gaps = row
+        let gaps = position
             .iter()
             .zip(self.index.reference(index))
             .enumerate()
             .filter(|(input, _)| !self.given.contains(input));
-        let squares = gaps.map(|(_, (&value, other))| f64::from(position(value) - other).powi(2));
-        (squares.filter(|square| !square.is_nan()).sum::<f64>() / present(row)).sqrt()
+        let squares = gaps.map(|(_, (&value, other))| f64::from(value - other).powi(2));
+        (squares.filter(|square| !square.is_nan()).sum::<f64>() / present(position)).sqrt()
     }
+}
+
+/// Where the `rows` lie in the search.
+fn positions(rows: &[f32], dim: usize, searched: &[Logarithm]) -> Vec<f32> {
+    logged(rows, dim, searched)
+        .into_iter()
+        .map(position)
+        .collect()
+}
+
+/// Copies of a `row`, end to end, each of which lacks one of the `spans`.
+pub(crate) fn without_each(row: &[f32], spans: &[Range<usize>]) -> Vec<f32> {
+    let mut rows = row.repeat(spans.len());
+    for (row, span) in rows.chunks_exact_mut(row.len()).zip(spans) {
+        row[span.clone()].fill(f32::NAN);
+    }
+    rows
 }
 
 /// The number of values that a `row` has, and at least 1.
@@ -107,13 +149,17 @@ impl Neighbourhood {
             .map(|&value| if value.is_nan() { 0.0 } else { value.into() })
             .collect();
         let mut gaps = vec![0.0f64; row.len()];
-        for &(index, weight) in &self.neighbours {
-            for ((gap, value), &other) in
-                gaps.iter_mut().zip(&known).zip(&rows[index * row.len()..])
-            {
-                *gap += weight * (value - f64::from(other));
-            }
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for &(index, weight) in &self.neighbours {
+                    let others = &rows[index * row.len()..];
+                    for ((gap, value), &other) in gaps.iter_mut().zip(&known).zip(others) {
+                        *gap += weight * (value - f64::from(other));
+                    }
+                }
+            },
+        );
         gaps
     }
 
