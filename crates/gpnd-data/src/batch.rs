@@ -5,17 +5,43 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::ahead::{Parts, read_ahead};
 use crate::formats::source::{ArrayValues, Storage};
 use crate::formats::stream::Stream;
 use crate::formats::table::{Cursor, Row};
 use crate::limits::MAX_BATCH_BYTES;
 use crate::{Dataset, Error, Fault, Result};
 
+/// The most memory that [`Dataset::holding`] takes.
+const MAX_HELD_BYTES: usize = 2 * MAX_BATCH_BYTES;
+
 impl Dataset {
     /// The samples in order, in batches of at most `max_len` (at least one) and at most
     /// [`MAX_BATCH_BYTES`]. An error ends the iteration.
     pub fn batches(&self, max_len: usize) -> Batches {
         Batches::new(self.clone(), max_len)
+    }
+
+    /// The same samples, of which those at `indices` are [held](crate::Screened::hold).
+    pub(crate) fn holding(&self, indices: &[usize]) -> Result<Self> {
+        let (some, mut all) = (self.select(indices)?, self.clone());
+        if let Storage::Table(table) = &self.source.storage
+            && 2 * some.len() <= self.source.len
+            && some.len() * table.row_bytes <= MAX_HELD_BYTES
+        {
+            let wanted = some.rows_and_slots(0..some.len());
+            let rows = table.read(&mut None, &wanted)?;
+            let places = (0..some.len()).map(|index| some.row(index));
+            all.held = Arc::new(places.zip(rows).collect());
+        }
+        Ok(all)
+    }
+
+    /// The row of each sample at `indices` and its place among those, sorted by row.
+    fn rows_and_slots(&self, indices: Range<usize>) -> Vec<(usize, usize)> {
+        let mut wanted: Vec<_> = indices.map(|index| self.row(index)).zip(0..).collect();
+        wanted.sort_unstable();
+        wanted
     }
 
     /// What `map` makes of each sample in turn, given its batch and its index in that.
@@ -130,9 +156,14 @@ impl fmt::Debug for Batch {
 pub struct Batches {
     dataset: Dataset,
     batch_len: usize,
-    window_len: usize,
     next: usize,
     window: Arc<Window>,
+    windows: Parts<Window>,
+}
+
+/// Reads one window after the other.
+struct WindowReader {
+    dataset: Dataset,
     stream: Option<Stream>,
     rows: Option<Cursor>,
 }
@@ -153,30 +184,35 @@ impl Batches {
         } else {
             fitting / batch_len * batch_len
         };
+        let len = dataset.len();
+        let mut reader = WindowReader {
+            dataset: dataset.clone(),
+            stream: None,
+            rows: None,
+        };
+        let starts = (0..len).step_by(window_len);
+        // Only a table's rows take long to read, and a window of scattered ones is too large to hold twice.
+        let are_many =
+            matches!(dataset.source.storage, Storage::Table(_)) && ascending && starts.len() > 2;
+        let windows = starts.map(move |start| reader.read(start..len.min(start + window_len)));
         Self {
             dataset,
             batch_len,
-            window_len,
             next: 0,
             window: Arc::default(),
-            stream: None,
-            rows: None,
+            windows: read_ahead(windows, are_many),
         }
     }
+}
 
-    fn read_window(&mut self) -> Result<Window> {
+impl WindowReader {
+    fn read(&mut self, indices: Range<usize>) -> Result<Window> {
         let dataset = &self.dataset;
-        let indices = self.next..dataset.len().min(self.next + self.window_len);
         let mut window = Window {
             indices: indices.clone(),
             ..Window::default()
         };
-        let rows_and_slots = || {
-            let rows = indices.clone().map(|index| dataset.row(index));
-            let mut wanted: Vec<_> = rows.zip(0..).collect();
-            wanted.sort_unstable();
-            wanted
-        };
+        let rows_and_slots = || dataset.rows_and_slots(indices.clone());
         match &dataset.source.storage {
             Storage::Array {
                 values: ArrayValues::File(file),
@@ -192,7 +228,11 @@ impl Batches {
                 }
             }
             Storage::Table(table) => {
-                window.table_rows = table.read(&mut self.rows, &rows_and_slots())?
+                let held = |index| dataset.held.get(&dataset.row(index)).cloned();
+                window.table_rows = match indices.clone().map(held).collect() {
+                    Some(rows) => rows,
+                    None => table.read(&mut self.rows, &rows_and_slots())?,
+                }
             }
             _ => {}
         }
@@ -209,8 +249,8 @@ impl Iterator for Batches {
         }
         if self.next == self.window.indices.end {
             self.window = Arc::default(); // Frees the last window before the next is allocated.
-            match self.read_window() {
-                Ok(window) => self.window = Arc::new(window),
+            match self.windows.next()? {
+                Ok(window) => self.window = window,
                 Err(error) => {
                     self.next = self.dataset.len();
                     return Some(Err(error));

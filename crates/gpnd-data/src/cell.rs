@@ -110,9 +110,14 @@ impl From<Vec<&str>> for Cells {
 pub(crate) fn widen(value: f32) -> f64 {
     /// Adding this rounds a smaller number to a whole one, since the sum has no bits for a fraction.
     const ROUNDER: f64 = (1u64 << 52) as f64;
+    const SCALES: [f64; 13] = [
+        1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12,
+    ];
     // Below 2²⁴ and with up to 12 decimals, the product is exact and the division rounds once.
     if value.abs() < 16_777_216.0 {
-        for scale in (0..=12).map(|decimals| 10u64.pow(decimals) as f64) {
+        // Among decimals that lie further apart than floats do, only one can read back. So fewer need no trial.
+        let fraction_bits = 150 - (value.abs().to_bits() >> 23) as usize;
+        for scale in &SCALES[(3 * fraction_bits / 10).min(12)..] {
             let decimal = ((f64::from(value.abs()) * scale + ROUNDER) - ROUNDER) / scale;
             if decimal as f32 == value.abs() {
                 return decimal.copysign(value.into());

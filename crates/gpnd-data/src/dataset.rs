@@ -1,5 +1,6 @@
 //! An ordered set of samples, with optional labels.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use ndarray::{ArrayBase, Data, Dimension};
 use crate::element::Number;
 use crate::formats::image_file;
 use crate::formats::source::{ArrayValues, IN_MEMORY, Source, Storage};
-use crate::{ColumnUse, Element, Error, Labels, Result, Shape, dimensions, limits};
+use crate::{ColumnUse, Element, Error, Labels, Result, Row, Shape, dimensions, limits};
 
 /// An ordered set of samples, from [`open`](crate::open) or from memory.
 ///
@@ -29,6 +30,8 @@ pub struct Dataset {
     pub(crate) has_chosen_classes: bool,
     /// Whether a word among a column's numbers is a missing value.
     pub(crate) takes_status_words: bool,
+    /// Rows of a table that need not be read again, by their positions in it.
+    pub(crate) held: Arc<BTreeMap<usize, Row>>,
     notes: Arc<[String]>,
 }
 
@@ -46,6 +49,7 @@ impl Dataset {
             groups: None,
             has_chosen_classes: false,
             takes_status_words: false,
+            held: Arc::default(),
         }
     }
 

@@ -44,7 +44,7 @@ impl Dataset {
         let mut derived = self.clone();
         let storage = Storage::Table(table::derived(&self.source, &columns, rows));
         derived.source = Source::new(self.origin(), self.source.len, storage).into();
-        derived.columns = columns.into();
+        (derived.columns, derived.held) = (columns.into(), Default::default());
         derived
     }
 

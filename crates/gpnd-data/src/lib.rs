@@ -25,6 +25,7 @@
 //! The default `codecs` feature decodes PNG, JPEG, TIFF, BMP and WebP files. The features
 //! `parquet` and `xlsx` read those kinds of table, beside CSV.
 
+mod ahead;
 mod batch;
 mod cell;
 mod column_kind;

@@ -115,9 +115,12 @@ impl Sketches {
 
     /// A copy of the sketches at `indices`.
     pub fn select(&self, indices: &[usize]) -> Self {
-        let values = indices.iter().flat_map(|&index| self.get(index));
+        let mut values = Vec::with_capacity(indices.len() * self.dim);
+        for &index in indices {
+            values.extend_from_slice(self.get(index));
+        }
         Self {
-            values: values.copied().collect(),
+            values,
             categories: indices
                 .iter()
                 .filter_map(|&index| self.categories.get(index).copied())
@@ -127,6 +130,7 @@ impl Sketches {
     }
 
     /// Between two samples' sketches. It is summed in lanes, so that it vectorises.
+    #[inline]
     pub fn squared_distance(&self, a: usize, b: usize) -> f32 {
         let ((a, a_rest), (b, b_rest)) =
             (self.get(a).as_chunks::<8>(), self.get(b).as_chunks::<8>());

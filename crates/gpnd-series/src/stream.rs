@@ -267,8 +267,6 @@ pub struct Stream {
     reader: Reader,
     times: Vec<f64>,
     batches: Batches,
-    /// The batch that was read while the last was scored.
-    ahead: Option<Result<Batch>>,
     /// For each result that is still owed: its row's place in time, and its own in the results. The next is last.
     wanted: Vec<(usize, usize)>,
     memory: Memory,
@@ -348,7 +346,7 @@ impl Stream {
             .collect();
         wanted.sort_unstable_by(|a, b| b.cmp(a));
         order.truncate(wanted.first().map_or(0, |last| last.0 + 1));
-        let mut batches = all
+        let batches = all
             .select(&order)?
             .batches((BATCH_CELLS / reader.raw.len).max(1));
         Ok(Self {
@@ -357,7 +355,6 @@ impl Stream {
             } else {
                 Detail::Score
             }),
-            ahead: batches.next(),
             model,
             threshold,
             reader,
@@ -409,7 +406,6 @@ impl Stream {
             reader,
             times,
             memory,
-            batches,
             ..
         } = self;
         let read = |at: usize| -> Result<Encoded, Fault> {
@@ -425,21 +421,13 @@ impl Stream {
                 is_wanted,
             ))
         };
-        let score = || {
-            let rows: Vec<_> = (0..batch.len())
-                .into_par_iter()
-                .with_min_len(64)
-                .map(read)
-                .collect();
-            let scored = model.follow(
-                memory,
-                &rows.iter().flatten().collect::<Vec<_>>(),
-                self.detail,
-            );
-            (rows, scored)
-        };
-        let (rows, mut scored);
-        (self.ahead, (rows, scored)) = rayon::join(|| batches.next(), score);
+        let rows: Vec<_> = (0..batch.len())
+            .into_par_iter()
+            .with_min_len(64)
+            .map(read)
+            .collect();
+        let readable: Vec<_> = rows.iter().flatten().collect();
+        let mut scored = model.follow(memory, &readable, self.detail);
         scored.reverse();
 
         for repeats in wanted.chunk_by(|a, b| a.0 == b.0) {
@@ -485,7 +473,7 @@ impl Iterator for Stream {
 
     fn next(&mut self) -> Option<Self::Item> {
         while self.ready.front().is_none_or(Option::is_none) {
-            match self.ahead.take()? {
+            match self.batches.next()? {
                 Ok(batch) => self.score_batch(&batch),
                 Err(error) => return Some(Err(error)),
             }

@@ -14,6 +14,9 @@ const DIVISIONS: u64 = 5;
 /// Cells are as large as this many multiplications in a division allow.
 const WORK: usize = 1 << 30;
 
+/// Sketches that are copied before they are used, so that their cache misses overlap.
+const GATHERED: usize = 256;
+
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
     pub ends: [usize; 2],
@@ -54,13 +57,19 @@ fn trees_of_cells(
     let seed = mix(seed);
     let pick = |draw: u64| sketches.get(members[mix(seed ^ draw) as usize % members.len()]);
     let direction: Vec<f32> = pick(1).iter().zip(pick(2)).map(|(a, b)| a - b).collect();
-    let place = |&index: &usize| {
-        let products = sketches.get(index).iter().zip(&direction);
-        let along: f32 = products.map(|(a, b)| a * b).sum();
-        // The hash orders equal samples differently in each division.
-        (along, mix(seed ^ index as u64), index)
-    };
-    let mut places: Vec<_> = members.iter().map(place).collect();
+    let mut places = vec![(0.0, 0, 0); members.len()];
+    let runs = places
+        .par_chunks_mut(GATHERED)
+        .zip(members.par_chunks(GATHERED));
+    runs.for_each(|(places, members)| {
+        let gathered = sketches.select(members);
+        for (at, (place, &index)) in places.iter_mut().zip(members).enumerate() {
+            let products = gathered.get(at).iter().zip(&direction);
+            let along: f32 = products.map(|(a, b)| a * b).sum();
+            // The hash orders equal samples differently in each division.
+            *place = (along, mix(seed ^ index as u64), index);
+        }
+    });
     let middle = (members.len() as f64 * (0.35 + 0.3 * uniform(seed))) as usize;
     places.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     for (member, (.., index)) in members.iter_mut().zip(places) {

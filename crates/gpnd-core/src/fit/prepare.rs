@@ -84,6 +84,7 @@ impl<'a> Fit<'a> {
             .max(Calibration::samples_needed(config.rate())?.saturating_mul(7));
         if rows > kept {
             normal.groups = thin_groups(normal.groups, kept, &mut rng);
+            normal.screened.hold(&normal.groups.concat())?;
             notes.push(Note::Subsampled { rows, kept });
         }
         let vector_len = normal

@@ -197,6 +197,16 @@ impl Screened {
         &self.samples
     }
 
+    /// Keeps the [samples](Self::samples) at `indices` in memory, if they are a small part of a table. A fit
+    /// passes over its rows many times, and each pass would otherwise read all the others too.
+    ///
+    /// # Errors
+    /// If an index is beyond the samples, or the file cannot be read.
+    pub fn hold(&mut self, indices: &[usize]) -> Result<()> {
+        self.samples = self.samples.holding(indices)?;
+        Ok(())
+    }
+
     /// The index of each of those in the dataset that was screened.
     pub fn indices(&self) -> &[usize] {
         &self.indices

@@ -169,3 +169,31 @@ fn the_numbers_that_pandas_gives_rows_and_columns_are_not_data() {
     }
     assert_eq!(folder.dataset("a.csv", "0,1\n1,1\n1,0\n").len(), 3);
 }
+
+#[test]
+fn a_long_table_is_read_in_order_until_it_shrinks_and_held_rows_need_no_file() {
+    let text = |rows| {
+        (0..rows).fold("a,b\n".to_owned(), |text, row| {
+            text + &format!("{},{}\n", row % 7, row % 11)
+        })
+    };
+    let (folder, columns) = (Folder::new(), identity(&["a", "b"]));
+    let table = folder.dataset("long.csv", text(50_000));
+    let expected = |row: usize| vec![(row % 7) as f32, (row % 11) as f32];
+    assert!(
+        read_ok(&table, &columns)
+            .into_iter()
+            .eq((0..50_000).map(expected))
+    );
+
+    let (mut screened, held) = (table.screen(None).unwrap(), [49_999, 3, 20_000]);
+    screened.hold(&held).unwrap();
+    folder.write("long.csv", text(10_000));
+    assert_eq!(
+        read_ok(&screened.samples().select(&held).unwrap(), &columns),
+        held.map(expected)
+    );
+    let last = screened.samples().batches(1000).enumerate().last().unwrap();
+    assert_eq!(last.0, 10);
+    assert_fails(last.1, "has lost rows");
+}

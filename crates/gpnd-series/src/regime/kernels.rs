@@ -48,18 +48,24 @@ pub(super) fn product(row: &[f32], matrix: &[f32], out: &mut [f32]) {
     Arch::new().dispatch(Product(row, matrix, out));
 }
 
+/// A value for each point of a run. A vector that straddles cache lines takes twice as long to load.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+#[repr(align(64))]
+struct Lanes([f32; LANES]);
+
 /// Normal points, among which the nearest is searched for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Points {
     dim: usize,
     /// For each run of points: half of their squared lengths, and then each coordinate, side by side.
-    blocks: Vec<[f32; LANES]>,
+    blocks: Vec<Lanes>,
 }
 
 impl Points {
     /// Without any, there is the origin.
     pub fn new(points: &[&[f32]], dim: usize) -> Self {
-        let mut blocks = vec![[0.0; LANES]; points.len().div_ceil(LANES).max(1) * (dim + 1)];
+        let mut blocks = vec![Lanes([0.0; LANES]); points.len().div_ceil(LANES).max(1) * (dim + 1)];
         for (number, block) in blocks.chunks_exact_mut(dim + 1).enumerate() {
             // The last block is filled up from the start.
             for (lane, point) in points
@@ -69,11 +75,11 @@ impl Points {
                 .take(LANES)
                 .enumerate()
             {
-                block[0][lane] = 0.5 * point.iter().map(|value| value * value).sum::<f32>();
+                block[0].0[lane] = 0.5 * point.iter().map(|value| value * value).sum::<f32>();
                 block[1..]
                     .iter_mut()
                     .zip(*point)
-                    .for_each(|(lanes, value)| lanes[lane] = *value);
+                    .for_each(|(lanes, value)| lanes.0[lane] = *value);
             }
         }
         Self { dim, blocks }
@@ -85,7 +91,7 @@ impl Points {
 
     pub fn point(&self, index: usize) -> impl Iterator<Item = f32> {
         let block = &self.blocks[index / LANES * (self.dim + 1)..][1..=self.dim];
-        block.iter().map(move |lanes| lanes[index % LANES])
+        block.iter().map(move |lanes| lanes.0[index % LANES])
     }
 
     /// The index of the point nearest to each of the `queries`, which lie end to end.
@@ -121,7 +127,7 @@ impl Points {
         let mut places = [simd.splat_u32s(0); N];
         for (number, block) in self.blocks.chunks_exact(self.dim + 1).enumerate() {
             for part in (0..LANES / S::F32_LANES).step_by(2) {
-                let load = |lanes: &[f32; LANES]| {
+                let load = |Lanes(lanes): &Lanes| {
                     let vectors = S::as_simd_f32s(lanes).0;
                     [vectors[part], vectors[part + 1]]
                 };

@@ -90,9 +90,18 @@ impl Track {
             .map(move |(last, first)| (last - first) * share)
     }
 
-    /// The sum of one channel's values up to a place.
-    pub(super) fn total(&self, channel: usize, at: usize) -> f64 {
-        self.sums[at * self.width() + channel]
+    /// Gives the sum of one channel's values up to so many steps of some `rows` after the place `start`.
+    pub(super) fn totals(
+        &self,
+        channel: usize,
+        start: usize,
+        rows: usize,
+    ) -> impl Fn(usize) -> f64 {
+        let (sums, stride) = (
+            &self.sums[start * self.width() + channel..],
+            rows * self.width(),
+        );
+        move |steps| sums[steps * stride]
     }
 
     /// The mean step over the `rows` that end `at` a place, in usual steps.

@@ -101,14 +101,15 @@ impl View {
     /// Adds to `out` the block means of a `channel`'s window that ends `at` a place, less their mean.
     pub fn shape(self, track: &Track, channel: usize, at: usize, out: &mut Vec<f32>) {
         let (start, block) = (at - self.rows, self.block());
-        let total = |blocks: usize| track.total(channel, start + blocks * block);
+        let total = track.totals(channel, start, block);
         let (mean, share) = (
             (total(self.blocks()) - total(0)) / self.rows as f64,
             1.0 / block as f64,
         );
-        out.extend(
-            (0..self.blocks())
-                .map(|number| ((total(number + 1) - total(number)) * share - mean) as f32),
-        );
+        let mut before = total(0);
+        out.extend((1..self.blocks() + 1).map(move |number| {
+            let sum = total(number) - std::mem::replace(&mut before, total(number));
+            (sum * share - mean) as f32
+        }));
     }
 }

@@ -126,7 +126,8 @@ pub(crate) fn is_missing(cell: &str) -> bool {
         "null", "none", "nil", "missing", "\\n", "#n/a", "#div/0!", "#value!", "#num!", "#ref!",
         "#name?", "#null!",
     ];
-    !cell.starts_with(|c: char| c.is_ascii_digit())
+    // No marker ends in a digit.
+    !cell.ends_with(|c: char| c.is_ascii_digit())
         && MARKERS
             .iter()
             .any(|marker| cell.eq_ignore_ascii_case(marker))

@@ -28,6 +28,7 @@ mod trend;
 #[cfg(feature = "xlsx")]
 mod workbook;
 
+use std::iter;
 use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
@@ -46,9 +47,13 @@ pub(crate) use self::row::Value;
 pub(crate) use self::sheet::{Rows, Sheet};
 use self::survey::Survey;
 pub use self::{cell::is_status_word, headings::names_row_numbers, time::time_text};
+use crate::ahead::{Parts, read_ahead};
 use crate::formats::source::{Source, Storage};
 use crate::labels::{Column, MAX_ID_COLUMNS};
 use crate::{ColumnKind, ColumnUse, Error, Fault, Labels, Result, limits};
+
+/// The survey is handed rows of about this much memory at a time.
+const PART_BYTES: usize = 1 << 20;
 
 pub(crate) struct Table {
     /// What messages call it, if it is in memory.
@@ -116,20 +121,23 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
     let header = Header::of(path, &sheet)?;
     let mut candidates = label_columns(path, &header)?;
     let (mut survey, mut empty_rows) = (Survey::new(&sheet, &header), 0);
-    for row in sheet.rows()?.skip(header.rows) {
-        let row = row?;
-        for (_, column, cells) in &mut candidates {
-            cells.push_field(&row.text(*column));
+    for part in in_parts(sheet.rows()?.skip(header.rows))? {
+        let part = part?;
+        for row in part.iter() {
+            for (_, column, cells) in &mut candidates {
+                cells.push_field(&row.text(*column));
+            }
+            limits::check(
+                path.display(),
+                "bytes in one cell",
+                row.longest_cell(),
+                limits::MAX_CELL_BYTES,
+            )?;
+            empty_rows += u64::from(row.empty_rows_before) * u64::from(survey.len > 0);
+            survey.add(row);
+            limits::check(path.display(), "rows", survey.len, limits::MAX_SAMPLES)?;
         }
-        limits::check(
-            path.display(),
-            "bytes in one cell",
-            row.longest_cell(),
-            limits::MAX_CELL_BYTES,
-        )?;
-        empty_rows += u64::from(row.empty_rows_before) * u64::from(survey.len > 0);
-        survey.add(row);
-        limits::check(path.display(), "rows", survey.len, limits::MAX_SAMPLES)?;
+        survey.last = part.last().cloned().unwrap_or_default();
     }
     survey.refuse_totals(path)?;
 
@@ -180,6 +188,30 @@ pub(crate) fn open(path: &Path, sheet: Sheet) -> Result<Source> {
             row_bytes: survey.longest_row_bytes + 128,
         }),
     })
+}
+
+/// Some of the `rows` at a time, and at least one.
+fn in_parts(
+    mut rows: impl Iterator<Item = Result<Row>> + Send + 'static,
+) -> Result<Parts<Vec<Row>>> {
+    let mut read = move || -> Result<Vec<Row>> {
+        let (mut part, mut bytes) = (Vec::new(), 0);
+        while bytes < PART_BYTES
+            && let Some(row) = rows.next()
+        {
+            let row = row?;
+            bytes += row.bytes();
+            part.push(row);
+        }
+        Ok(part)
+    };
+    let first = read()?;
+    let are_many = first.iter().map(Row::bytes).sum::<usize>() >= PART_BYTES;
+    let parts = iter::once(Ok(first)).chain(iter::repeat_with(read));
+    Ok(read_ahead(
+        parts.take_while(|part| !part.as_ref().is_ok_and(Vec::is_empty)),
+        are_many,
+    ))
 }
 
 /// The columns that may hold the labels, the likeliest first, each with room for its cells.

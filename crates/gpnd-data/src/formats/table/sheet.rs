@@ -86,7 +86,11 @@ impl Sheet {
     }
 }
 
+#[inline]
 pub(super) fn trim(cell: &str) -> &str {
+    if matches!(cell.as_bytes(), [b'!'..=b'~', .., b'!'..=b'~']) {
+        return cell;
+    }
     cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}'))
 }
 

@@ -14,7 +14,8 @@ pub(super) struct Survey {
     pub len: usize,
     pub longest_row_bytes: usize,
     pub columns: Vec<Contents>,
-    last: Row,
+    /// The last row so far.
+    pub last: Row,
 }
 
 impl Survey {
@@ -31,13 +32,12 @@ impl Survey {
         }
     }
 
-    pub fn add(&mut self, row: Row) {
+    pub fn add(&mut self, row: &Row) {
         for (column, contents) in self.columns.iter_mut().enumerate().take(row.len()) {
             contents.add(self.len, row.value(column));
         }
         self.longest_row_bytes = self.longest_row_bytes.max(row.bytes());
         self.len += 1;
-        self.last = row;
     }
 
     /// `name` is `None` without a header.

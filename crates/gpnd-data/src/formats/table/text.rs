@@ -77,8 +77,16 @@ impl Lines {
             let mut row = Row::with_capacity(line, width, self.record.as_slice().len());
             // Spaces also line columns up, and NumPy starts its header with a lone `#`.
             let is_padding = |cell: &[u8]| self.separator == b' ' && matches!(cell, b"" | b"#");
-            for cell in self.record.iter().filter(|cell| !is_padding(cell)) {
-                row.push(Value::Text(trim(&String::from_utf8_lossy(cell))));
+            // To check a whole row's encoding is many times as fast as to check each cell's.
+            let text = str::from_utf8(self.record.as_slice()).unwrap_or_default();
+            let mut end = 0;
+            for cell in &self.record {
+                end += cell.len();
+                match text.get(end - cell.len()..end) {
+                    _ if is_padding(cell) => {}
+                    Some(cell) => row.push(Value::Text(trim(cell))),
+                    None => row.push(Value::Text(trim(&String::from_utf8_lossy(cell)))),
+                }
             }
             if row.width() > 0 && !row.text(0).starts_with("```") {
                 row.empty_rows_before = empty_rows;
@@ -157,6 +165,9 @@ impl<R: Read> Read for LineFeeds<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let len = self.text.read(buffer)?;
+            if !self.after_return && !buffer[..len].contains(&b'\r') {
+                return Ok(len);
+            }
             let mut kept = 0;
             for index in 0..len {
                 let byte = buffer[index];

@@ -168,5 +168,6 @@ pub(super) fn of_number(value: f64) -> f64 {
 pub(super) fn epoch_unit(value: f64) -> Option<f64> {
     [1.0, 1e3, 1e6, 1e9]
         .into_iter()
+        .take_while(|_| value >= 1e9)
         .find(|unit| (1e9..3e9).contains(&(value / unit)))
 }
