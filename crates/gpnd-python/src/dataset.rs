@@ -9,6 +9,9 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use std::path::PathBuf;
 
+/// A table of so many cells is read too soon to be worth a worker's threads.
+const FEW_CELLS: usize = 10_000;
+
 #[pyclass(frozen, module = "gpnd._native")]
 pub struct Dataset(pub data::Dataset);
 
@@ -52,8 +55,9 @@ impl Dataset {
 
     #[staticmethod]
     fn from_columns(py: Python, columns: Vec<(String, Bound<PyAny>, bool)>) -> Result<Self> {
-        let mut copies = Vec::new();
+        let (mut copies, mut count) = (Vec::new(), 0);
         for (name, cells, is_category) in columns {
+            count += cells.len()?;
             let singles = || Some(Cells::from_f32(&copy::<f32>(&cells)?));
             copies.push(match copy(&cells).map(Cells::Numbers).or_else(singles) {
                 Some(numbers) => (name, numbers),
@@ -61,7 +65,11 @@ impl Dataset {
                 None => (name, Cells::Untyped(cells.extract()?)),
             });
         }
-        worker::run(py, None, |_| Ok(Self(data::Dataset::from_columns(copies)?)))
+        let survey = || Ok(Self(data::Dataset::from_columns(copies)?));
+        if count <= FEW_CELLS {
+            return py.detach(survey);
+        }
+        worker::run(py, None, |_| survey())
     }
 
     fn with_labels(&self, labels: Vec<String>) -> Result<Self> {

@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::live::Live;
 use crate::results::{Reason, Results, reason};
 use crate::worker::{self, Watch};
+use gpnd_core::candle::Device;
 use gpnd_core::data::RegionOfInterest;
 use gpnd_core::series::SeriesModel;
 use gpnd_core::{Config, Fit, Note, Recalibration};
@@ -27,12 +28,14 @@ impl Detector {
         calibration: Option<&Dataset>,
         mask: Option<PathBuf>,
         checkpoint: Option<PathBuf>,
+        device: String,
         show: &Bound<PyAny>,
     ) -> Result<Self> {
         let (normal, config) = (normal.0.clone(), config(settings)?);
         let calibration = calibration.map(|it| it.0.clone());
         worker::run(show.py(), Some(show), move |watch| {
             let mut fit = Fit::new(&normal, &config)
+                .device(&open(&device)?)
                 .download_observer(|download| watch.download(download))
                 .observer(|it| watch.report("Fitting", it.iteration, it.iterations));
             if let Some(calibration) = &calibration {
@@ -58,6 +61,13 @@ impl Detector {
         let data = data.to_vec();
         worker::run(py, None, move |_| {
             Ok(Self(gpnd_core::Detector::from_bytes(&data)?))
+        })
+    }
+
+    fn to_device(&self, py: Python, device: String) -> Result<Self> {
+        let detector = self.0.clone();
+        worker::run(py, None, move |_| {
+            Ok(Self(detector.to_device(&open(&device)?)?))
         })
     }
 
@@ -303,6 +313,10 @@ impl Detector {
             work(&detector, watch)
         })
     }
+}
+
+fn open(device: &str) -> gpnd_core::Result<Device> {
+    Ok(gpnd_core::open_device(device)?)
 }
 
 /// Takes names with values in JSON. It adds one at a time, so that an error can name its setting.

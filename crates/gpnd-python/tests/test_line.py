@@ -93,3 +93,27 @@ def test_one_frame_in_either_order_a_bad_file_and_a_fork(tmp_path: Path) -> None
     result = detector.score([tmp_path / "b.png", tmp_path / "a.png"], heat_maps=True, on_error="flag")
     np.testing.assert_allclose(result.score, [np.nan, *expected], rtol=1e-5)
     assert result.is_novel[0] and result.error and "b.png" in str(result.error[0]) and result.error[1] is None
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_frame_of_floats_is_read_as_any_other(kind: Any) -> None:
+    rows = pd.DataFrame(vectors(200, 0).astype(kind), columns=["a", "b", "sum"])
+    rows.loc[3, "b"] = np.nan
+    detector = gpnd.Detector.fit(rows)
+    expected = detector.score(rows.assign(note="text"), reasons=True)
+    for frame in [rows, rows[["sum", "a", "b"]], rows.convert_dtypes(), polars.from_pandas(rows)]:
+        found = detector.score(frame, reasons=True)
+        np.testing.assert_array_equal(found.score, expected.score)
+        assert found.reasons == expected.reasons
+
+
+def test_a_device_is_opened_by_name_and_never_replaced(tmp_path: Path) -> None:
+    rows = vectors(100, 0)
+    detector = gpnd.Detector.fit(rows, device="cpu")
+    detector.save(path := tmp_path / "model")
+    np.testing.assert_array_equal(gpnd.Detector.load(path, device="cpu").score(rows).score, detector.score(rows).score)
+    calls: list[Any] = [(gpnd.Detector.fit, rows), (gpnd.Detector.load, path)]
+    for call, source in [*calls, (gpnd.Detector.from_bytes, detector.to_bytes())]:
+        for device, message in [("gpu", "no device called"), ("cuda:99", "cuda feature|not available")]:
+            with pytest.raises(gpnd.Error, match=message):
+                call(source, device=device)

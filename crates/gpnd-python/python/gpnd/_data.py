@@ -23,6 +23,8 @@ Column: TypeAlias = tuple[str, NDArray[Any] | list[str], bool]
 
 # Types that pandas infers from a column's values.
 NUMBERS = {"decimal", "empty", "floating", "integer", "mixed-integer-float"}
+# As pandas and Polars name them.
+ONE_FLOAT = [["float32"], ["float64"], ["Float32"], ["Float64"]]
 
 
 def samples_for(detector: Detector, data: Any, bgr: bool = False) -> Dataset:
@@ -63,7 +65,7 @@ def dataset(data: Any, bgr: bool = False) -> Dataset:
 
         data = pandas.DataFrame(data)
     if hasattr(data, "columns"):
-        return table(as_pandas(data))
+        return table(data)
     if hasattr(data, "iloc") and data.dtype.kind in "biuf":
         return table(data.to_frame())
     if hasattr(data, "getbands"):
@@ -115,19 +117,35 @@ def pixels(picture: Any) -> NDArray[Any]:
 
 
 def table(frame: Any) -> Dataset:
-    columns = [each for name, values in frame.items() for each in spread(str(name), values)]
+    columns = floats(frame)
+    if not columns:
+        frame = as_pandas(frame)
+        columns = [each for name, values in frame.items() for each in spread(str(name), values)]
     # A log often has its times in the index. Any other index only names the rows.
     taken = {name for name, _, _ in columns}
-    times = next((it for it in time_levels(frame.index) if it[0] not in taken), None)
+    levels = time_levels(frame.index) if hasattr(frame, "iloc") else ()
+    times = next((it for it in levels if it[0] not in taken), None)
     return Dataset.from_columns(columns if times is None else [times, *columns])
+
+
+def floats(frame: Any) -> list[Column]:
+    """The columns of a frame that has one type of float, and otherwise none. One by one, they take far longer."""
+    if [str(dtype) for dtype in set(getattr(frame, "dtypes", ()))] not in ONE_FLOAT:
+        return []
+    block = frame.to_numpy().T
+    if block.dtype.kind != "f":
+        return []
+    return [
+        (str(name), values, False) for name, values in zip(frame.columns, np.require(block, None, "CA"), strict=True)
+    ]
 
 
 def time_levels(index: Any) -> Iterator[Column]:
     for level in map(index.get_level_values, range(index.nlevels)):
-        values = (level.to_timestamp() if hasattr(level, "to_timestamp") else level).to_series()
         # Numbers are times only by their name.
-        if level.name is None and values.dtype.kind in "iuf":
+        if level.name is None and level.dtype.kind in "iuf":
             continue
+        values = (level.to_timestamp() if hasattr(level, "to_timestamp") else level).to_series()
         candidate = column(str(level.name or "time"), values)
         if values.dtype.kind in "Mm" or Dataset.from_columns([candidate]).has_times():
             yield candidate
@@ -147,7 +165,10 @@ def spread(name: str, values: Any) -> list[Column]:
 
 
 def column(name: str, values: Any) -> Column:
-    return name, cells(values), values.dtype.name == "category"
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.char in "fd":
+        return name, flat(values.to_numpy())[0], False
+    return name, cells(values), dtype.name == "category"
 
 
 def cells(values: Any) -> NDArray[Any] | list[str]:
@@ -158,11 +179,17 @@ def cells(values: Any) -> NDArray[Any] | list[str]:
         values = values.dt.total_seconds()
     if values.dtype.kind == "M" and getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None):
         values = values.dt.tz_convert(None)
+    if values.dtype.kind == "M" and isinstance(values.dtype, np.dtype):
+        # NumPy spells whole seconds many times as fast.
+        seconds = values.to_numpy().astype("M8[s]")
+        if np.array_equal(seconds, values.to_numpy(), equal_nan=True):
+            return ["" if text == "NaT" else text.replace("T", " ") for text in seconds.astype(str).tolist()]
     kind = pandas.api.types.infer_dtype(values)
     # An identifier needs all of its digits.
     is_long = kind == "integer" and values.notna().any() and max(-int(values.min()), int(values.max())) > 2**53
     if kind not in NUMBERS or is_long:
-        return ["" if is_missing else str(cell) for cell, is_missing in zip(values, values.isna(), strict=True)]
+        pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
+        return ["" if is_missing else str(cell) for cell, is_missing in pairs]
     # Rust widens a float32 itself, so that 0.1 does not become 0.10000000149.
     is_single = values.dtype.kind == "f" and values.dtype.itemsize == 4
     return flat(values.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan))[0]

@@ -63,6 +63,7 @@ class Detector:
         known_defects: Data | None = None,
         mask: Path | None = None,
         checkpoint: Path | None = None,
+        device: str = "cpu",
         progress: bool = True,
         **settings: Any,
     ) -> Self:
@@ -90,6 +91,7 @@ class Detector:
             known_defects: Log their `trade_off`. They are not learned.
             mask: An image file that is white where images are to be judged.
             checkpoint: A file that lets the same call go on after an interruption. Delete it afterwards.
+            device: "cpu", "cuda" or "cuda:N": where networks train and then score. A GPU needs a build with CUDA.
             progress: Whether long work shows a bar.
             settings: The others in the guide's table, such as `epochs`.
         """
@@ -110,7 +112,7 @@ class Detector:
         apart = None if calibration is None else _normal(calibration, classes=classes, bgr=bgr)
         encoded = [(name, json.dumps(value, default=_plain)) for name, value in settings.items()]
         with Bars(progress) as show:
-            detector = cls(_native.Detector.fit(normal, encoded, apart, mask, checkpoint, show))
+            detector = cls(_native.Detector.fit(normal, encoded, apart, mask, checkpoint, device, show))
             for index, name, score, reasons in detector._native.suspects(normal, show):
                 detector.suspects.append(Suspect(index, name, score, [Reason(*fields) for fields in reasons]))
         unused = [f"{name} ({kind})" for name, kind in detector.columns.items() if kind not in EXPECTED_KINDS]
@@ -241,9 +243,10 @@ class Detector:
         self._native.save(path)
 
     @classmethod
-    def load(cls, path: Path, *, backbone: Path | None = None) -> Self:
-        """`backbone` is the folder of its weights, if they are neither where they were nor on the hub."""
-        native = _native.Detector.load(path)
+    def load(cls, path: Path, *, backbone: Path | None = None, device: str = "cpu") -> Self:
+        """`backbone` is the folder of its weights, if they are neither where they were nor on the hub. It scores on
+        the `device`, wherever it was fitted."""
+        native = _native.Detector.load(path).to_device(device)
         return cls(native if backbone is None else native.with_backbone(backbone))
 
     def to_bytes(self) -> bytes:
@@ -251,9 +254,9 @@ class Detector:
         return self._native.to_bytes()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
+    def from_bytes(cls, data: bytes, *, device: str = "cpu") -> Self:
         """As `load`, for a file's contents."""
-        return cls(_native.Detector.from_bytes(data))
+        return cls(_native.Detector.from_bytes(data).to_device(device))
 
     def export(self, path: Path, *, progress: bool = True) -> None:
         """Writes an ONNX graph, from samples to their scores and p-values."""
