@@ -4,7 +4,6 @@ Run `cargo build --release`, then one of these. The environment variable GPND na
 
     python3 benches/logs.py accuracy FOLDER [no-time]
     python3 benches/logs.py peers FOLDER
-    python3 benches/logs.py cost
 
 FOLDER has a subfolder for each family, with pairs of NAME.train.parquet and NAME.test.parquet. Both have a
 column `time`, and `anomaly` marks the faults in the second.
@@ -22,7 +21,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import Ridge
 from sklearn.metrics import average_precision_score, pairwise_distances_argmin_min, roc_auc_score
-from tables import GPND, MODEL, SCRATCH, print_table, timed
+from tables import GPND, MODEL, SCRATCH, print_table
 
 # Normal rows this soon after a fault are no false alarms, since the machine is still settling.
 SETTLING = 256
@@ -127,24 +126,8 @@ def peers(folder: str) -> None:
     print_table(header, ((name, np.nanmean(each, 0)) for name, each in by_family(folder, measure)), shares=0)
 
 
-def cost() -> None:
-    rng, count = np.random.default_rng(0), 1_000_000
-    causes = pd.DataFrame(rng.normal(size=(count, 8))).ewm(alpha=0.05).mean().to_numpy()
-    log = pd.DataFrame((causes @ rng.normal(size=(8, 40)) + 0.1 * rng.normal(size=(count, 40))).round(3)).add_prefix(
-        "x"
-    )
-    log["time"] = pd.date_range("2024-01-01", periods=count, freq="min")
-    log.to_parquet(parquet := Path(SCRATCH.name, "log.parquet"))
-    log.to_csv(csv := Path(SCRATCH.name, "log.csv"), index=False)
-    print("| File | Command | Time | Processor time | Peak memory | Model |\n|---|---|---|---|---|---|")
-    for file, options in [(csv, []), (parquet, []), (parquet, ["--window", "1000"])]:
-        name = " ".join([file.suffix[1:], *options])
-        print(f"| {name} | `fit` | {timed('fit', file, '-o', MODEL, *options)} |")
-        print(f"| {name} | `score` | {timed('score', MODEL, file)} |", flush=True)
-
-
 if __name__ == "__main__":
-    commands: dict[str, Any] = {each.__name__: each for each in [accuracy, peers, cost]}
+    commands: dict[str, Any] = {each.__name__: each for each in [accuracy, peers]}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     with SCRATCH:

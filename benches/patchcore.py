@@ -16,7 +16,7 @@ from pathlib import Path
 
 import torch
 from anomalib.models import Patchcore
-from footprint import GPND
+from photographs import GPND
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 from torchvision.transforms.functional import to_tensor

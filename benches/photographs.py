@@ -5,21 +5,29 @@ Run `cargo build --release`, then one of these. Each FOLDER has MVTec AD's layou
 
     python3 benches/photographs.py accuracy FOLDER [OPTION ...]
     python3 benches/photographs.py few FOLDER [OPTION ...]        from 4, 8 and 16 evenly spaced photographs
-    python3 benches/photographs.py cost FOLDER [OPTION ...]
 """
 
 import json
-import statistics
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from footprint import GPND, run
-
+GPND = os.environ.get("GPND", Path(__file__).parent.parent / "target" / "release" / "gpnd")
 SCRATCH = tempfile.TemporaryDirectory()
 MODEL = Path(SCRATCH.name, "model")
+
+
+def run(*arguments: str | Path) -> float:
+    """Gives the peak megabytes. Linux counts this script's own as the least possible peak."""
+    process = subprocess.Popen([GPND, *arguments, "--quiet"], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"gpnd {arguments} failed")
+    return usage.ru_maxrss * 1024 / 1e6
 
 
 def evaluate(folder: Path, *options: str | Path) -> Any:
@@ -53,17 +61,8 @@ def few(folder: Path, options: list[str]) -> list[str]:
     return cells
 
 
-def cost(folder: Path, options: list[str]) -> list[str]:
-    seconds, megabytes = run("fit", folder / "train", "-o", MODEL, *options)
-    single, many = spaced(folder, 1), spaced(folder, 41)
-    one = statistics.median(run("score", MODEL, single)[0] for _ in range(5))
-    each = (run("score", MODEL, many)[0] - one) / 40
-    size = MODEL.stat().st_size / 1e6
-    return [f"{seconds:.0f} s", f"{megabytes:.0f} MB", f"{each:.2f} s", f"{one:.2f} s", f"{size:.0f} MB"]
-
-
 if __name__ == "__main__":
-    measures = {"accuracy": accuracy, "few": few, "cost": cost}
+    measures = {"accuracy": accuracy, "few": few}
     if len(sys.argv) < 3 or sys.argv[1] not in measures:
         raise SystemExit(__doc__)
     data = Path(sys.argv[2])

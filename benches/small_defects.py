@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from footprint import run
-from photographs import MODEL, SCRATCH
+from photographs import MODEL, SCRATCH, run
 
 RNG = np.random.default_rng(0)
 DEFECTS = 8
@@ -32,7 +31,7 @@ def measure(name: str, size: tuple[int, int], defect: tuple[int, int]) -> None:
         image[0, y : y + defect[0], x : x + defect[1]] -= 60
     np.save(faulty, image)
 
-    _, megabytes = run("fit", good, "-o", MODEL, "--size", "full")
+    megabytes = run("fit", good, "-o", MODEL, "--size", "full")
     run("score", MODEL, faulty, "--regions", regions)
     boxes = [json.loads(line) for line in regions.read_text().splitlines()]
 

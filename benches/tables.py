@@ -7,7 +7,6 @@ Run `cargo build --release`, then one of these. The environment variable GPND na
     python3 benches/tables.py few-rows FOLDER
     python3 benches/tables.py reasons FOLDER [TABLE.csv ...]
     python3 benches/tables.py objects FILE.npz    COIL-100's `images` and `labels`
-    python3 benches/tables.py cost
 """
 
 import io
@@ -15,7 +14,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -54,17 +52,6 @@ def neighbours(training: Rows, test: Rows) -> Rows:
     centre, scale = training.mean(0), np.where(training.std(0) > 0, training.std(0), 1)
     index = NearestNeighbors(n_neighbors=5, algorithm="brute").fit((training - centre) / scale)
     return index.kneighbors((test - centre) / scale)[0][:, -1]
-
-
-def timed(*command: object) -> str:
-    """Cells for a command's time, processor time, peak memory and model. Linux only: GNU time measures the
-    memory, since a child of this script starts with its size."""
-    start, peak = time.perf_counter(), Path(SCRATCH.name, "peak")
-    line = ["time", "-f", "%U %S %M", "-o", peak, GPND, *command, "--quiet"]
-    subprocess.run(list(map(str, line)), stdout=subprocess.DEVNULL, check=True)
-    seconds, (user, system, kibibytes) = (time.perf_counter() - start, map(float, peak.read_text().split()))
-    sizes = f"{kibibytes * 1024 / 1e6:.0f} MB | {MODEL.stat().st_size / 1e6:.1f} MB"
-    return f"{seconds:.1f} s | {user + system:.1f} s | {sizes}"
 
 
 def compare(training: Rows, normal: Rows, faults: Rows, *, forest: bool = True) -> list[float]:
@@ -176,22 +163,9 @@ def reasons(folder: str, *sheets: str) -> None:
     print_table("Table | Moved by 3 deviations | By 6", (row(*table) for table in tables()), shares=2)
 
 
-def cost() -> None:
-    rng, table = np.random.default_rng(0), Path(SCRATCH.name, "table.csv")
-    print("| Table | Command | Time | Processor time | Peak memory | Model |\n|---|---|---|---|---|---|")
-    shapes = [(100_000, 20, 0), (1_000_000, 20, 0), (2000, 200, 0), (2000, 200, 0.5), (20, 10_000, 0), (20, 100_000, 0)]
-    for count, width, empty in shapes:
-        rows = rng.normal(size=(count, 5)) @ rng.normal(size=(5, width)) + 0.3 * rng.normal(size=(count, width))
-        rows[rng.random(rows.shape) < empty] = np.nan
-        np.savetxt(table, rows, "%.4f", ",", header=",".join(f"x{at}" for at in range(width)), comments="")
-        name = f"{count:,} x {width:,}" + ", half empty" * (empty > 0)
-        print(f"| {name} | `fit` | {timed('fit', table, '-o', MODEL)} |")
-        print(f"| {name} | `score` | {timed('score', MODEL, table)} |", flush=True)
-
-
 if __name__ == "__main__":
     commands: dict[str, Any] = {
-        each.__name__.replace("_", "-"): each for each in [accuracy, given_splits, few_rows, reasons, objects, cost]
+        each.__name__.replace("_", "-"): each for each in [accuracy, given_splits, few_rows, reasons, objects]
     }
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
