@@ -16,16 +16,16 @@ pub(crate) fn read_ahead<T: Send + Sync + 'static>(
     if !are_many || rayon::current_num_threads() == 1 {
         return Box::new(parts);
     }
-    let (sender, receiver) = mpsc::sync_channel(0);
+    let (sender, receiver) = mpsc::sync_channel(1);
     let mut reader = Some(thread::spawn(move || {
         // This thread is the last to hold each part. If another freed the rows, both would fight over the allocator's lock.
-        let mut _in_use = None;
+        let mut in_use = [None, None];
         for part in parts {
             let (next, is_last) = (part.as_ref().ok().cloned(), part.is_err());
             if sender.send(part).is_err() || is_last {
                 break;
             }
-            _in_use = next;
+            in_use = [in_use[1].take(), next];
         }
     }));
     Box::new(iter::from_fn(move || {

@@ -7,6 +7,7 @@ use gpnd_core::data::{self, Cells, ColumnKind, Labels};
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use std::path::PathBuf;
 
 /// A table of so many cells is read too soon to be worth a worker's threads.
@@ -108,8 +109,8 @@ impl Dataset {
         (self.0.columns().iter()).any(|column| column.kind == ColumnKind::Time)
     }
 
-    fn ids(&self) -> Vec<String> {
-        (0..self.0.len()).map(|index| self.0.id(index)).collect()
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        PyList::new(py, (0..self.0.len()).map(|index| self.0.id(index)))
     }
 
     fn notes(&self) -> &[String] {

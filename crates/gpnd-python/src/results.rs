@@ -18,8 +18,9 @@ type HeatMap = (Vec<u8>, Vec<(usize, usize, usize, usize, usize, f32)>);
 pub struct Results {
     pub outputs: Outputs,
     keeps_going: bool,
+    /// The bytes of the scores, the p-values and the flags, and then the classes.
     #[pyo3(get)]
-    verdicts: (Vec<f64>, Vec<f64>, Vec<bool>, Vec<Option<usize>>),
+    verdicts: (Vec<u8>, Vec<u8>, Vec<u8>, Vec<Option<usize>>),
     #[pyo3(get)]
     reasons: Vec<Vec<Reason>>,
     #[pyo3(get)]
@@ -54,7 +55,7 @@ impl Results {
     }
 
     pub fn add(&mut self, result: gpnd_core::Result<Inspection>) -> gpnd_core::Result<()> {
-        let (verdict, reasons, heat) = match result {
+        let ((score, p_value, is_novel, class), reasons, heat) = match result {
             Ok(Inspection {
                 verdict,
                 explanation,
@@ -71,12 +72,15 @@ impl Results {
                 explanation.as_deref().map(heat_map),
             ),
             Err(error) if self.keeps_going && error.concerns_one_sample() => {
-                self.errors.push((self.verdicts.0.len(), error.to_string()));
+                self.errors.push((self.verdicts.3.len(), error.to_string()));
                 ((f64::NAN, f64::NAN, true, None), Vec::new(), None)
             }
             Err(error) => return Err(error),
         };
-        self.verdicts.extend([verdict]);
+        self.verdicts.0.extend(score.to_ne_bytes());
+        self.verdicts.1.extend(p_value.to_ne_bytes());
+        self.verdicts.2.push(is_novel.into());
+        self.verdicts.3.push(class);
         self.reasons.extend(
             self.outputs
                 .reasons

@@ -71,13 +71,15 @@ impl Model for NeighbourModel {
         let batches = (0..inputs.count)
             .into_par_iter()
             .step_by(Self::BATCH)
+            .with_max_len(1)
             .map(assess_from);
         let batches = batches.collect::<Result<Vec<_>, _>>()?;
         Ok(batches.into_iter().flatten().collect())
     }
 
     fn batch_size(&self) -> usize {
-        ((1 << 20) / self.dim()).clamp(1, 8192)
+        // More rows would leave the cache before they are scored.
+        ((1 << 20) / self.dim()).clamp(1, 1024 * rayon::current_num_threads().min(8))
     }
 }
 

@@ -81,15 +81,16 @@ impl Index {
         let rounding = 4.0 * self.dim as f32 * f32::EPSILON;
         let mut wholes = vec![Lanes([0.0; BLOCK]); self.blocks.len() / self.dim];
         let mut rests = wholes.clone();
-        let bound = vectorised(
+        let (mut near, len) = (Vec::new(), self.numbers.len());
+        vectorised(
             #[inline(always)]
             || {
                 let sums = wholes.iter_mut().zip(&mut rests);
                 for (block, (whole, rest)) in self.blocks.chunks_exact(self.dim).zip(sums) {
-                    squared_distances::<WORD>(block, &row, whole);
+                    squared_distances::<WORD, 1>(block, [&row], [whole]);
                     let (mut part, mut farthest) = (*rest, [0.0f32; BLOCK]);
                     for span in &spans {
-                        squared_distances::<WORD>(block, span, &mut part);
+                        squared_distances::<WORD, 1>(block, [span], [&mut part]);
                         for (farthest, part) in farthest.iter_mut().zip(&part.0) {
                             *farthest = if *part > *farthest { *part } else { *farthest };
                         }
@@ -98,18 +99,15 @@ impl Index {
                         *rest = (1.0 - rounding) * whole.0[lane] - farthest[lane];
                     }
                 }
-                bound_of_least(&wholes, count)
+                let bound = bound_of_least(&wholes, count);
+                sift(&rests, bound, len, |place| place < len, &mut near);
             },
         );
-        let rests = rests.iter().flat_map(|lanes| &lanes.0).zip(&self.numbers);
-        let near: Vec<usize> = rests
-            .filter(|(rest, _)| **rest < bound)
-            .map(|(_, &number)| number)
-            .collect();
         // To copy many would take longer than to search all.
-        if row.is_empty() || 4 * near.len() > self.numbers.len() {
+        if row.is_empty() || 4 * near.len() > len {
             return Cow::Borrowed(self);
         }
+        let near = near.into_iter().map(place_of).collect();
         Cow::Owned(Self::new(near, self.dim, |number| self.reference(number)))
     }
 
@@ -157,12 +155,23 @@ impl<F: Fn(usize, usize) -> bool> WithSimd for Search<'_, F> {
                 row.extend(present(position));
             }
             for (at, block) in blocks.clone().enumerate() {
-                for (row, sums) in rows.iter().zip(sums.chunks_exact_mut(blocks.len())) {
-                    // Eight vectors of sums stay in registers, and hide the latency of each other's additions.
-                    if S::F32_LANES >= 16 {
-                        squared_distances::<BLOCK>(block, row, &mut sums[at]);
-                    } else {
-                        squared_distances::<WORD>(block, row, &mut sums[at]);
+                for (pair, sums) in rows.chunks(2).zip(sums.chunks_mut(2 * blocks.len())) {
+                    let (first, second) = sums.split_at_mut(blocks.len());
+                    match pair {
+                        // Rows that have the same inputs share each load.
+                        [a, b] if a.len() == *dim && b.len() == *dim => {
+                            let out = [&mut first[at], &mut second[at]];
+                            if S::F32_LANES >= 16 {
+                                squared_distances::<BLOCK, 2>(block, [a, b], out);
+                            } else {
+                                squared_distances::<32, 2>(block, [a, b], out);
+                            }
+                        }
+                        _ => {
+                            for (row, sums) in pair.iter().zip([first, second]) {
+                                squared_distances::<WORD, 1>(block, [row], [&mut sums[at]]);
+                            }
+                        }
                     }
                 }
             }
@@ -180,7 +189,7 @@ impl<F: Fn(usize, usize) -> bool> WithSimd for Search<'_, F> {
                 keys.sort_unstable();
                 let neighbour = |&key: &u64| {
                     let mean_square = f64::from(sum_of(key)) / row.len().max(1) as f64;
-                    (numbers[key as u32 as usize], mean_square.sqrt())
+                    (numbers[place_of(key)], mean_square.sqrt())
                 };
                 found.push(keys.iter().take(count).map(neighbour).collect());
             }
@@ -200,17 +209,26 @@ fn present(position: &[f32]) -> impl Iterator<Item = (usize, f32)> {
 
 /// Each sum is taken in the inputs' order, so it is the same in any batch and on any processor.
 #[inline(always)]
-fn squared_distances<const WIDTH: usize>(block: &[Lanes], row: &[(usize, f32)], out: &mut Lanes) {
-    for (part, out) in out.0.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
-        let mut sums = [0.0f32; WIDTH];
-        for &(input, value) in row {
+fn squared_distances<const WIDTH: usize, const ROWS: usize>(
+    block: &[Lanes],
+    rows: [&[(usize, f32)]; ROWS],
+    out: [&mut Lanes; ROWS],
+) {
+    for part in 0..BLOCK / WIDTH {
+        let mut sums = [[0.0f32; WIDTH]; ROWS];
+        for (at, &(input, _)) in rows[0].iter().enumerate() {
             let lanes = &block[input].0.as_chunks::<WIDTH>().0[part];
-            for lane in 0..WIDTH {
-                let gap = lanes[lane] - value;
-                sums[lane] = gap.mul_add(gap, sums[lane]);
+            for row in 0..ROWS {
+                let value = rows[row][at].1;
+                for lane in 0..WIDTH {
+                    let gap = lanes[lane] - value;
+                    sums[row][lane] = gap.mul_add(gap, sums[row][lane]);
+                }
             }
         }
-        *out = sums;
+        for row in 0..ROWS {
+            out[row].0.as_chunks_mut::<WIDTH>().0[part] = sums[row];
+        }
     }
 }
 
@@ -253,6 +271,9 @@ fn sift(
     keys.clear();
     for word in 0..sums.len() * (BLOCK / WORD) {
         let sums = &sums[word * WORD / BLOCK].0.as_chunks::<WORD>().0[word % (BLOCK / WORD)];
+        if !sums.iter().fold(false, |any, &sum| any | (sum < bound)) {
+            continue;
+        }
         let mut nearer = below(sums, bound);
         while nearer != 0 {
             let lane = nearer.trailing_zeros() as usize;
@@ -266,6 +287,10 @@ fn sift(
             }
         }
     }
+}
+
+fn place_of(key: u64) -> usize {
+    key as u32 as usize
 }
 
 fn sum_of(key: u64) -> f32 {

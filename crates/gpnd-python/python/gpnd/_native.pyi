@@ -9,7 +9,7 @@ __all__ = ["VERSION", "Dataset", "Detector", "Error", "Live", "Results", "printa
 VERSION: str
 
 _Show: TypeAlias = Callable[[str, int, int], None]
-_Verdicts: TypeAlias = tuple[list[float], list[float], list[bool], list[int | None]]
+_Verdicts: TypeAlias = tuple[bytes, bytes, bytes, list[int | None]]
 _Reason: TypeAlias = tuple[str, str | None, str, float, str]
 _HeatMap: TypeAlias = tuple[bytes, list[tuple[int, int, int, int, int, float]]]
 

@@ -109,12 +109,12 @@ def scores_of(
         heat = np.frombuffer(bytearray().join(values or blank for values, _ in maps), np.float32)
         heat = heat.reshape(len(maps), *dims[1:])
         regions = [[Region(*fields) for fields in found] for _, found in maps]
-    has_index = hasattr(data, "iloc") and len(data) == len(score)
+    has_index = hasattr(data, "iloc") and len(data) == len(label)
     return Scores(
         id=samples.ids(),
-        score=np.array(score, np.float64),
-        p_value=np.array(p_value, np.float64),
-        is_novel=np.array(is_novel, np.bool_),
+        score=np.frombuffer(score, np.float64).copy(),
+        p_value=np.frombuffer(p_value, np.float64).copy(),
+        is_novel=np.frombuffer(is_novel, np.bool_).copy(),
         label=[None if index is None else classes[index] for index in label] if classes else None,
         reasons=[[Reason(*fields) for fields in row] for row in results.reasons] if reasons else None,
         heat=heat,
@@ -122,7 +122,7 @@ def scores_of(
         index=data.index if has_index else None,
         threshold=detector.threshold(),
         events=Event._all_of(results.events) if events else None,
-        error=[errors.get(at) for at in range(len(score))] if on_error == "flag" else None,
+        error=[errors.get(at) for at in range(len(label))] if on_error == "flag" else None,
         _detector=detector,
         # Otherwise a list of results would keep every frame in memory.
         _pictures=samples if len(dims) == 3 and (heat_maps or samples.is_in_files()) else None,

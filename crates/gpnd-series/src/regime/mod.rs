@@ -330,6 +330,7 @@ impl Regime {
         moments
             .par_chunks(PIECE)
             .zip(runs.par_chunks(PIECE * judged))
+            .with_max_len(1)
             .map(piece)
             .collect()
     }

@@ -94,6 +94,20 @@ impl Row {
         }
     }
 
+    /// With room for so many `cells`, which are [parts](Self::push_part) of this `text`.
+    pub(crate) fn with_text(line: u64, cells: usize, text: &str) -> Self {
+        Self {
+            text: text.into(),
+            ..Self::with_capacity(line, cells, 0)
+        }
+    }
+
+    /// Adds a cell that is a slice of the `text` that the row was made [with](Self::with_text).
+    pub(crate) fn push_part(&mut self, text: &str, part: &str) {
+        let start = part.as_ptr().addr() - text.as_ptr().addr();
+        self.cells.push(Stored::Text(start..start + part.len()));
+    }
+
     /// One that has no cells, for this reason.
     pub(crate) fn faulty(fault: Fault) -> Self {
         Self {
@@ -153,7 +167,7 @@ impl Row {
 
     /// How many lines of a text file its cells fill.
     pub(crate) fn line_count(&self) -> usize {
-        self.text.lines().count()
+        self.texts().collect::<String>().lines().count()
     }
 
     /// The bytes in its longest cell.

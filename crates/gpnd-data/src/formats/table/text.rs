@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use csv::{ByteRecord, ReaderBuilder};
 use encoding_rs_io::DecodeReaderBytes;
 use flate2::read::MultiGzDecoder;
+use memchr::memchr;
 
 use super::sheet::{SNIFFED_ROWS, Sheet, commonest, trim};
 use super::{Row, Value, cell, quotes};
@@ -74,17 +75,16 @@ impl Lines {
             let (line, width) = (self.reader.position().line() - 1, self.record.len());
             limits::check(self.path.display(), "columns", width, MAX_VECTOR_LEN)?;
             self.refuse_stray_quote()?;
-            let mut row = Row::with_capacity(line, width, self.record.as_slice().len());
             // Spaces also line columns up, and NumPy starts its header with a lone `#`.
             let is_padding = |cell: &[u8]| self.separator == b' ' && matches!(cell, b"" | b"#");
-            // To check a whole row's encoding is many times as fast as to check each cell's.
+            // To check and copy a whole row is many times as fast as to do so for each cell.
             let text = str::from_utf8(self.record.as_slice()).unwrap_or_default();
-            let mut end = 0;
+            let (mut row, mut end) = (Row::with_text(line, width, text), 0);
             for cell in &self.record {
                 end += cell.len();
                 match text.get(end - cell.len()..end) {
                     _ if is_padding(cell) => {}
-                    Some(cell) => row.push(Value::Text(trim(cell))),
+                    Some(cell) => row.push_part(text, trim(cell)),
                     None => row.push(Value::Text(trim(&String::from_utf8_lossy(cell)))),
                 }
             }
@@ -99,7 +99,7 @@ impl Lines {
     fn refuse_stray_quote(&self) -> Result<()> {
         let Some(width) = self
             .width
-            .filter(|_| self.record.as_slice().contains(&b'\n'))
+            .filter(|_| memchr(b'\n', self.record.as_slice()).is_some())
         else {
             return Ok(());
         };
@@ -165,7 +165,7 @@ impl<R: Read> Read for LineFeeds<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let len = self.text.read(buffer)?;
-            if !self.after_return && !buffer[..len].contains(&b'\r') {
+            if !self.after_return && memchr(b'\r', &buffer[..len]).is_none() {
                 return Ok(len);
             }
             let mut kept = 0;
