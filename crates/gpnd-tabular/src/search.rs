@@ -158,14 +158,10 @@ impl<F: Fn(usize, usize) -> bool> WithSimd for Search<'_, F> {
                 for (pair, sums) in rows.chunks(2).zip(sums.chunks_mut(2 * blocks.len())) {
                     let (first, second) = sums.split_at_mut(blocks.len());
                     match pair {
-                        // Rows that have the same inputs share each load.
-                        [a, b] if a.len() == *dim && b.len() == *dim => {
+                        // Two whole rows share each load, where the registers hold the sums of both.
+                        [a, b] if S::F32_LANES >= 16 && a.len() == *dim && b.len() == *dim => {
                             let out = [&mut first[at], &mut second[at]];
-                            if S::F32_LANES >= 16 {
-                                squared_distances::<BLOCK, 2>(block, [a, b], out);
-                            } else {
-                                squared_distances::<32, 2>(block, [a, b], out);
-                            }
+                            squared_distances::<BLOCK, 2>(block, [a, b], out);
                         }
                         _ => {
                             for (row, sums) in pair.iter().zip([first, second]) {

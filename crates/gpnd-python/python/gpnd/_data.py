@@ -136,7 +136,7 @@ def floats(frame: Any) -> list[Column]:
     if block.dtype.kind != "f":
         return []
     return [
-        (str(name), values, False) for name, values in zip(frame.columns, np.require(block, None, "CA"), strict=True)
+        (str(name), values, False) for name, values in zip(frame.columns, np.require(block, None, ["C", "A"]), strict=True)
     ]
 
 
