@@ -132,12 +132,10 @@ def floats(frame: Any) -> list[Column]:
     """The columns of a frame that has one type of float, and otherwise none. One by one, they take far longer."""
     if [str(dtype) for dtype in set(getattr(frame, "dtypes", ()))] not in ONE_FLOAT:
         return []
-    block = frame.to_numpy().T
+    block = np.require(frame.to_numpy().T, None, ["C", "A"])
     if block.dtype.kind != "f":
         return []
-    return [
-        (str(name), values, False) for name, values in zip(frame.columns, np.require(block, None, ["C", "A"]), strict=True)
-    ]
+    return [(str(name), values, False) for name, values in zip(frame.columns, block, strict=True)]
 
 
 def time_levels(index: Any) -> Iterator[Column]:
