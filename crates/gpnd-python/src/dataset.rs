@@ -7,7 +7,11 @@ use gpnd_core::data::{self, Cells, ColumnKind, Labels};
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use std::path::PathBuf;
+
+/// A table of so many cells is read too soon to be worth a worker's threads.
+const FEW_CELLS: usize = 10_000;
 
 #[pyclass(frozen, module = "gpnd._native")]
 pub struct Dataset(pub data::Dataset);
@@ -52,8 +56,9 @@ impl Dataset {
 
     #[staticmethod]
     fn from_columns(py: Python, columns: Vec<(String, Bound<PyAny>, bool)>) -> Result<Self> {
-        let mut copies = Vec::new();
+        let (mut copies, mut count) = (Vec::new(), 0);
         for (name, cells, is_category) in columns {
+            count += cells.len()?;
             let singles = || Some(Cells::from_f32(&copy::<f32>(&cells)?));
             copies.push(match copy(&cells).map(Cells::Numbers).or_else(singles) {
                 Some(numbers) => (name, numbers),
@@ -61,7 +66,11 @@ impl Dataset {
                 None => (name, Cells::Untyped(cells.extract()?)),
             });
         }
-        worker::run(py, None, |_| Ok(Self(data::Dataset::from_columns(copies)?)))
+        let survey = || Ok(Self(data::Dataset::from_columns(copies)?));
+        if count <= FEW_CELLS {
+            return py.detach(survey);
+        }
+        worker::run(py, None, |_| survey())
     }
 
     fn with_labels(&self, labels: Vec<String>) -> Result<Self> {
@@ -100,8 +109,8 @@ impl Dataset {
         (self.0.columns().iter()).any(|column| column.kind == ColumnKind::Time)
     }
 
-    fn ids(&self) -> Vec<String> {
-        (0..self.0.len()).map(|index| self.0.id(index)).collect()
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        PyList::new(py, (0..self.0.len()).map(|index| self.0.id(index)))
     }
 
     fn notes(&self) -> &[String] {

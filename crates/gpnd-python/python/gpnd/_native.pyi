@@ -9,7 +9,7 @@ __all__ = ["VERSION", "Dataset", "Detector", "Error", "Live", "Results", "printa
 VERSION: str
 
 _Show: TypeAlias = Callable[[str, int, int], None]
-_Verdicts: TypeAlias = tuple[list[float], list[float], list[bool], list[int | None]]
+_Verdicts: TypeAlias = tuple[bytes, bytes, bytes, list[int | None]]
 _Reason: TypeAlias = tuple[str, str | None, str, float, str]
 _HeatMap: TypeAlias = tuple[bytes, list[tuple[int, int, int, int, int, float]]]
 
@@ -73,12 +73,14 @@ class Detector:
         calibration: Dataset | None,
         mask: StrPath | None,
         checkpoint: StrPath | None,
+        device: str,
         show: _Show,
     ) -> Detector: ...
     @staticmethod
     def load(path: StrPath) -> Detector: ...
     @staticmethod
     def from_bytes(data: bytes) -> Detector: ...
+    def to_device(self, device: str) -> Detector: ...
     def save(self, path: StrPath) -> None: ...
     def to_bytes(self) -> bytes: ...
     def export(self, path: StrPath, show: _Show) -> None: ...
