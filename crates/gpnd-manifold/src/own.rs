@@ -47,6 +47,7 @@ pub trait Manifold {
     }
 
     /// The isometry loss (4.30), `E[(|J_f u| - 1)^2]` over random unit vectors `u`, in candle's graph.
+    /// Its gradient reaches the encoder through the `codes`, so do not detach them.
     ///
     /// # Errors
     /// The decoder's.
@@ -61,7 +62,7 @@ pub trait Manifold {
             &Device::Cpu,
         )?;
         let pushed = self.push(
-            &codes.detach(),
+            codes,
             &directions
                 .to_dtype(codes.dtype())?
                 .to_device(codes.device())?,

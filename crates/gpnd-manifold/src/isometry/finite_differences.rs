@@ -9,7 +9,8 @@ use rand::Rng;
 /// The length of the step between samples, for `f32` values of about unit scale.
 const STEP: f64 = 1e-2;
 
-/// `E[(|J_f u| / c - 1)^2] + E[(c |u^T J_g| - 1)^2]`, at a `batch` and its `codes`.
+/// `E[(|J_f u| / c - 1)^2] + E[(c |u^T J_g| - 1)^2]`, at a `batch` and its `codes`. The gradient flows
+/// through the codes too: held fixed, they can grow until the decoder ignores them.
 pub(crate) fn losses(
     manifold: &impl Manifold,
     batch: &Tensor,
@@ -22,7 +23,7 @@ pub(crate) fn losses(
         let values = unit_directions(count, latent, rng);
         Tensor::from_vec(values, (count, latent), codes.device())
     };
-    let tangents = manifold.push(&codes.detach(), &directions()?)?;
+    let tangents = manifold.push(codes, &directions()?)?;
     // The root has no finite gradient at zero.
     let decoder_lengths = (tangents.sqr()?.sum(1)? + 1e-12)?.sqrt()?;
     let encoder_lengths = encoder_lengths(manifold, batch, &directions()?)?;
@@ -84,6 +85,52 @@ mod tests {
             let [encoder, decoder] = scaling.0.each_ref().map(|it| gradients.get(it).unwrap());
             for (found, expected) in [&loss, encoder, decoder].into_iter().zip(expected) {
                 let found = found.to_scalar::<f32>()?;
+                assert!((found - expected).abs() < 0.01, "{found} is not {expected}");
+            }
+        }
+        Ok(())
+    }
+
+    /// `z = g x` and `f(z) = sin(f z)`, whose stretch depends on the code.
+    struct Wave([Var; 2]);
+
+    impl Manifold for Wave {
+        fn encode(&self, samples: &Tensor) -> candle_core::Result<Tensor> {
+            samples.broadcast_mul(&self.0[0])
+        }
+
+        fn decode(&self, codes: &Tensor) -> candle_core::Result<Tensor> {
+            codes.broadcast_mul(&self.0[1])?.sin()
+        }
+    }
+
+    #[test]
+    fn the_gradients_are_the_central_differences_of_the_losses() -> Result<()> {
+        let batch = Tensor::new(&[[0.4f32, -0.2], [0.3, 0.5], [-0.6, 0.1]], &Device::Cpu)?;
+        for decoder_alone in [false, true] {
+            let loss_at = |[g, f]: [f32; 2]| -> Result<_> {
+                let wave = Wave([Var::new(g, &Device::Cpu)?, Var::new(f, &Device::Cpu)?]);
+                let (codes, mut rng) = (wave.encode(&batch)?, ChaCha8Rng::seed_from_u64(0));
+                let loss = if decoder_alone {
+                    wave.isometry_loss(&codes, &mut rng)?
+                } else {
+                    losses(&wave, &batch, &codes, IsometryScale::Unit, &mut rng)?
+                };
+                Ok((loss, wave))
+            };
+            let (weights, step) = ([0.8, 2.0], 0.02);
+            let (loss, wave) = loss_at(weights)?;
+            let gradients = loss.backward()?;
+            for (index, variable) in wave.0.iter().enumerate() {
+                let moved = |by: f32| -> Result<f32> {
+                    let mut weights = weights;
+                    weights[index] += by;
+                    Ok(loss_at(weights)?.0.to_scalar()?)
+                };
+                let expected = (moved(step)? - moved(-step)?) / (2.0 * step);
+                let found = gradients
+                    .get(variable)
+                    .map_or(Ok(0.0), Tensor::to_scalar::<f32>)?;
                 assert!((found - expected).abs() < 0.01, "{found} is not {expected}");
             }
         }
