@@ -1,10 +1,9 @@
-//! Robust GPND beside GPNDI under a gradient attack, and synthetic samples for a data set.
+//! Robust GPND beside GPNDI under a gradient attack.
 
 mod support;
 
-use gpnd_core::candle::{Device, Tensor};
 use gpnd_core::metrics::auroc;
-use gpnd_core::robust::{Attack, Likelihood, Norm, RobustSettings, Synthesiser, generate};
+use gpnd_core::robust::{Attack, Norm};
 use gpnd_core::{Config, Detector, Method};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 
@@ -39,37 +38,6 @@ fn main() -> support::Result<()> {
                 )?
             );
         }
-        if method == Method::Robust {
-            synthesise(&detector, &detector.preprocess(&sneakers)?, &mut rng)?;
-        }
     }
-    Ok(())
-}
-
-fn synthesise(detector: &Detector, images: &Tensor, rng: &mut ChaCha8Rng) -> support::Result<()> {
-    let (autoencoder, settings) = (
-        detector.networks()?.ok_or("no networks")?.autoencoder,
-        RobustSettings::paper(),
-    );
-    let rows = images
-        .flatten_all()?
-        .to_vec1::<f32>()?
-        .as_chunks::<784>()
-        .0
-        .to_vec();
-    let likelihood = Likelihood::fit(&autoencoder, &rows, None, &settings, rng)?;
-    let made = Synthesiser::new(&likelihood, &settings, &Device::Cpu)?.synthesise(
-        &autoencoder,
-        images,
-        rng,
-    )?;
-    let decoded = generate(&autoencoder, &likelihood.latent, 100, rng)?;
-    println!(
-        "Made inliers {:?} and outliers {:?} around a boundary {:.2} from the manifold, and {:?} on it.",
-        made.inliers.dims(),
-        made.outliers.dims(),
-        made.boundaries.mean_all()?.to_scalar::<f32>()?,
-        decoded.dims()
-    );
     Ok(())
 }

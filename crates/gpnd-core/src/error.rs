@@ -76,6 +76,9 @@ pub enum Error {
         "a score with a Jacobian term, a backbone, neighbours or networks of your own has no gradient here"
     )]
     NotDifferentiable,
+    /// Synthetic samples were asked of a model without a decoder.
+    #[error("only the autoencoder can synthesise samples, and this model is {0}")]
+    NoDecoder(&'static str),
     /// Reasons were asked of a model of images.
     #[error(
         "reasons name columns, and this model takes images; heat maps show where those are novel"
@@ -362,6 +365,7 @@ impl Error {
             Backbone(_) | BackboneMissing { .. } => ErrorKind::Backbone,
             NotDifferentiable
             | NoColumns
+            | NoDecoder(_)
             | NoEvents
             | NotExportable(_)
             | Manifold(Networks::OwnNetworks(_))

@@ -55,6 +55,7 @@ mod record;
 mod samples;
 mod score;
 mod summary;
+mod synthesis;
 mod update;
 
 pub use backbone_choice::{BackboneChoice, BackboneRecord};
@@ -80,6 +81,7 @@ pub use recipe::Recipe;
 pub use samples::dataset_from_tensor;
 pub use score::{Inspection, Inspections, Verdicts};
 pub use summary::Summary;
+pub use synthesis::Synthesis;
 
 pub use candle_core as candle;
 pub use gpnd_backbone as backbone;
