@@ -23,9 +23,14 @@ pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Va
         reconstruction = (reconstruction * samples.graph.float(sigmoid.gain)).apply("Sigmoid");
     }
     Ok(match model.scorer() {
-        Scorer::Paper { latent, residual } => {
+        Scorer::Paper {
+            latent,
+            residual,
+            latent_weight,
+        } => {
             let radii = (samples - reconstruction).rows().length();
-            (density::latent(latent, codes.rows()) + density::residual(residual, radii)) * -1.0
+            density::latent(latent, codes.rows()) * -latent_weight
+                - density::residual(residual, radii)
         }
         Scorer::Angle => {
             let again = network::forward(autoencoder.encoder(), reconstruction)?;

@@ -4,6 +4,7 @@ use crate::{Error, Result};
 use crate::{Protocol, baselines, parts};
 use gpnd_core::candle::Device;
 use gpnd_core::data::{Dataset, Labels};
+use gpnd_core::density::Measurement;
 use gpnd_core::robust::{Attack, Norm};
 use gpnd_core::{BackboneChoice, Config, Detector, FeatureCache, Fit, Method};
 use rand::SeedableRng;
@@ -39,6 +40,8 @@ pub(crate) struct Scores {
     pub flagged: Vec<bool>,
     /// Its likeliest class, however novel it is.
     pub classes: Vec<String>,
+    /// What the papers' score is made of, for tuning its weights. Other scores have none.
+    pub measurements: Vec<Measurement>,
     pub detector: Option<Detector>,
 }
 
@@ -173,6 +176,7 @@ impl Contender {
         Ok(Scores {
             named,
             flagged,
+            measurements: parts::measurements(&detector, test)?,
             classes: classes.map(|at| detector.classes()[at].clone()).collect(),
             detector: Some(detector),
         })

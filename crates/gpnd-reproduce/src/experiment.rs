@@ -5,7 +5,7 @@ use crate::{Benchmark, Case, Contender, Figure, Model, Protocol, Results, Run, S
 use crate::{Error, Result};
 use gpnd_core::candle::Device;
 use gpnd_core::metrics::{Class, Ranking, auroc, open_set_f1};
-use gpnd_core::{FORMAT_VERSION, FeatureCache};
+use gpnd_core::{Detector, FORMAT_VERSION, FeatureCache};
 use std::collections::BTreeMap;
 use std::panic::resume_unwind;
 use std::path::Path;
@@ -156,7 +156,10 @@ impl Experiment {
 
         let mut figures = Vec::new();
         for case in &task.cases {
-            for (index, (part, scores)) in scored.scores.named.iter().enumerate() {
+            let tuned = scored
+                .tuned(case)?
+                .map(|scores| ("tuned".to_owned(), scores));
+            for (index, (part, scores)) in scored.scores.named.iter().chain(&tuned).enumerate() {
                 let mut measures =
                     scored.measures(case, scores, self.protocol == Protocol::OpenSet)?;
                 if index == 0 {
@@ -204,6 +207,40 @@ impl Scored<'_> {
             .contains(&true)
             .then(|| Ranking::new(&scores, &is_novel))
             .transpose()?)
+    }
+
+    /// The papers' score with its two weights tuned on the case's tuning samples, if it has any.
+    fn tuned(&self, case: &Case) -> Result<Option<Vec<f64>>> {
+        let Scores {
+            measurements,
+            detector,
+            ..
+        } = &self.scores;
+        let model = detector.as_ref().and_then(Detector::manifold_model);
+        let Some(model) = model.filter(|_| !measurements.is_empty() && !case.tuning.is_empty())
+        else {
+            return Ok(None);
+        };
+        let [normal, outliers] = [true, false].map(|is_normal| {
+            let rows = case
+                .tuning
+                .iter()
+                .filter(|&&row| self.is_normal[row] == is_normal);
+            rows.map(|&row| measurements[self.at(row)].clone())
+                .collect::<Vec<_>>()
+        });
+        let mut scorer = model.scorer().clone();
+        if !outliers.is_empty() {
+            scorer = scorer
+                .tuned(&normal, &outliers)
+                .map_err(gpnd_core::Error::from)?;
+        }
+        Ok(Some(
+            measurements
+                .iter()
+                .map(|measurement| scorer.score(measurement))
+                .collect(),
+        ))
     }
 
     fn measures(

@@ -2,7 +2,8 @@
 
 use crate::Protocol;
 use crate::Result;
-use gpnd_core::data::Dataset;
+use gpnd_core::data::{Dataset, TrainingSet, fill_missing_values};
+use gpnd_core::density::{Measurement, Scorer};
 use gpnd_core::kernels::squared_distance;
 use gpnd_core::{Detector, Explanation, Method, Preset};
 
@@ -53,6 +54,30 @@ pub(crate) fn scores(
         }
     }
     Ok(named)
+}
+
+/// The measurement of each of the `samples` if the `detector` has the papers' score, or else none.
+pub(crate) fn measurements(detector: &Detector, samples: &Dataset) -> Result<Vec<Measurement>> {
+    let model = detector.manifold_model();
+    let Some(model) = model.filter(|model| matches!(model.scorer(), Scorer::Paper { .. })) else {
+        return Ok(Vec::new());
+    };
+    let loaded = TrainingSet::load(samples, detector.preprocessing())?;
+    let load = |index, sample: &mut [f32]| {
+        loaded.copy(index, sample);
+        fill_missing_values(sample);
+        Ok(())
+    };
+    let measured =
+        model
+            .measurer()
+            .measure(model.scorer().wanted(), loaded.len(), load, |measurement| {
+                measurement
+            });
+    measured
+        .map_err(gpnd_core::Error::from)?
+        .into_iter()
+        .collect()
 }
 
 fn ablated(explanation: &Explanation) -> Vec<(String, f64)> {

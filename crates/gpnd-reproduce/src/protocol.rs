@@ -75,7 +75,8 @@ pub struct Task {
 pub struct Case {
     /// The column of the results that it belongs to.
     pub condition: String,
-    /// Normal and novel samples on which a threshold is tuned for F1, if the protocol has one.
+    /// Normal and novel samples on which a threshold is tuned for F1, if the protocol has one. For the
+    /// part `tuned` of the papers' score, its two weights are tuned there too.
     pub tuning: Vec<usize>,
     /// Normal and novel samples to measure on.
     pub test: Vec<usize>,

@@ -216,6 +216,32 @@ fn a_validation_part_that_is_small_or_repeats_the_training_part_does_not_stop_a_
 }
 
 #[test]
+fn the_papers_score_is_tuned_only_where_a_protocol_has_validation_data() {
+    let mut paper = Contender::named("gpndi-paper").unwrap();
+    let Model::Detector(config) = &mut paper.model else {
+        unreachable!()
+    };
+    (config.width, config.epochs) = (Some(4), Some(2));
+    let contenders = vec![paper, Contender::named("gpndi").unwrap()];
+    for (protocol, expected) in [(Protocol::OneClass, [5, 0]), (Protocol::EachClass, [0, 0])] {
+        let mut experiment = Experiment::new(protocol, clusters(3, 200), contenders.clone());
+        (experiment.scope.folds, experiment.scope.classes) = (Some(1), vec!["1".into()]);
+        let folder = tempfile::tempdir().unwrap();
+        let results = experiment
+            .run(&folder.path().join("results"), &|_| ())
+            .unwrap();
+        for (run, expected) in results.runs.iter().zip(expected) {
+            let tuned = run.figures.iter().filter(|figure| figure.part == "tuned");
+            assert_eq!(tuned.count(), expected, "{protocol}, {}", run.contender);
+        }
+        assert_eq!(
+            results.tables().contains("| gpndi-paper: tuned |"),
+            expected[0] > 0
+        );
+    }
+}
+
+#[test]
 fn two_experiments_that_share_a_file_keep_each_others_runs() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("results.jsonl");

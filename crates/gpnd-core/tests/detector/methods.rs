@@ -354,6 +354,91 @@ fn labelled_outliers_can_set_the_threshold() {
 }
 
 #[test]
+fn labelled_outliers_tune_the_score_and_all_that_depends_on_it() {
+    // These differ so little that the untuned score makes mistakes.
+    let wider = |count, seed| images(ellipse_pixels(count, 1.15, seed));
+    let (normal, new, outliers) = (circles(600, 1), circles(20, 2), wider(100, 3));
+    for config in brief_configs() {
+        let plain = Detector::fit(&normal, &config).unwrap();
+        let tuned = Fit::new(&normal, &config)
+            .outliers(&outliers)
+            .run()
+            .unwrap();
+        let found = scores(&tuned, &new);
+        assert_ne!(found, scores(&plain, &new));
+        let [before, after] = [&plain, &tuned].map(|detector| detector.explain(&new).unwrap());
+        assert_eq!(before[0].reconstruction, after[0].reconstruction);
+
+        let folder = tempfile::tempdir().unwrap();
+        tuned.save(folder.path().join("model")).unwrap();
+        let reloaded = Detector::load(folder.path().join("model")).unwrap();
+        assert_eq!(scores(&reloaded, &new), found);
+        let values = tuned
+            .differentiate(&tuned.preprocess(&new).unwrap())
+            .unwrap()
+            .value;
+        for (value, score) in values.to_vec1::<f32>().unwrap().into_iter().zip(found) {
+            assert!((f64::from(value) - score).abs() < 1e-3 * (score.abs() + 1.0));
+        }
+        // P-values are uniform only if the calibration scores are the tuned ones.
+        let verdicts = tuned.score(&circles(400, 4)).unwrap();
+        let below_half = verdicts
+            .iter()
+            .filter(|verdict| verdict.p_value < 0.5)
+            .count();
+        assert!((130..=270).contains(&below_half), "{below_half}");
+    }
+}
+
+#[test]
+fn synthetic_samples_lie_on_the_side_of_the_threshold_that_was_asked_for() {
+    let detector = Detector::fit(&circles(300, 1), &config(Method::Gpndi)).unwrap();
+    let sources = circles(50, 2);
+    let make = |distances, seed| detector.synthesise(&sources, distances, seed).unwrap();
+    let pixels = |samples: &Tensor| samples.flatten_all().unwrap().to_vec1::<f32>().unwrap();
+    for (distances, novel) in [(0.0..=0.9, 0..=5), (1.1..=4.0, 50..=50)] {
+        let made = make(distances.clone(), 0);
+        let samples = gpnd_core::dataset_from_tensor(&made.samples).unwrap();
+        assert_eq!(detector.score(&samples).unwrap(), made.verdicts);
+        assert!(novel.contains(&count_novel(&detector, &samples)));
+        let values = pixels(&made.samples);
+        assert!(values.iter().all(|value| (0.0..=1.0).contains(value)));
+        assert_eq!(values, pixels(&make(distances.clone(), 0).samples));
+        assert_ne!(values, pixels(&make(distances, 1).samples));
+    }
+    let explanations = detector.explain(&sources).unwrap().into_iter();
+    let projections: Vec<f32> = explanations
+        .flat_map(|explanation| explanation.reconstruction)
+        .collect();
+    assert_eq!(pixels(&make(0.0..=0.0, 0).samples), projections);
+
+    for (nearest, farthest) in [
+        (-1.0, 1.0),
+        (2.0, 1.0),
+        (0.0, f64::NAN),
+        (0.0, f64::INFINITY),
+    ] {
+        assert_refused(
+            detector.synthesise(&sources, nearest..=farthest, 0),
+            "a distance",
+        );
+    }
+    let rows = ring(100, 1.0, 1);
+    let neighbours = Detector::fit(&rows, &Config::default()).unwrap();
+    assert_refused(
+        neighbours.synthesise(&rows, 0.0..=1.0, 0),
+        "only the autoencoder",
+    );
+    let networks = Detector::fit(&rows, &suited_to(&rows, &brief_configs()[1])).unwrap();
+    let far = networks.synthesise(&rows, 2.0..=3.0, 0).unwrap();
+    assert_eq!(
+        far.samples.dims(),
+        [100, 1, 1, networks.input_shape().len()]
+    );
+    assert!(far.verdicts.iter().all(|verdict| verdict.is_novel));
+}
+
+#[test]
 fn a_robust_fit_resumes_in_the_middle_of_its_prior() {
     let (normal, config, folder) = (
         circles(200, 1),

@@ -5,6 +5,7 @@ mod class_scale;
 mod measure;
 mod measurement;
 mod term;
+mod tuning;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,9 @@ pub enum Scorer {
         latent: LatentDensity,
         /// The density of residuals.
         residual: ResidualDensity,
+        /// The factor on the codes' log density. It is positive, and 1 unless [tuned](Self::tuned).
+        #[serde(default = "tuning::untuned", deserialize_with = "tuning::read_weight")]
+        latent_weight: f64,
     },
     /// OAAE's: [`Measurement::angle`].
     Angle,
@@ -57,7 +61,11 @@ impl Scorer {
     ) -> Result<Self> {
         let radii = Vec::from_iter(held_out.iter().map(|it| it.squared_residual.sqrt()));
         let residual = ResidualDensity::fit(&radii, HISTOGRAM_BINS, residual_dimension as f64)?;
-        Ok(Self::Paper { latent, residual })
+        Ok(Self::Paper {
+            latent,
+            residual,
+            latent_weight: 1.0,
+        })
     }
 
     /// The default score. Each term is weighted so that its spread among the `held_out` samples is
@@ -123,7 +131,12 @@ impl Scorer {
     pub fn terms(&self, measurement: &Measurement, has_jacobian: bool) -> Vec<(&'static str, f64)> {
         let mut all = vec![("latent", -measurement.log_density)];
         match self {
-            Self::Paper { residual, .. } => {
+            Self::Paper {
+                residual,
+                latent_weight,
+                ..
+            } => {
+                all[0].1 *= latent_weight;
                 all.extend(has_jacobian.then_some(("jacobian", measurement.log_volume)));
                 let radius = measurement.squared_residual.sqrt();
                 all.push(("residual", -residual.log_density(radius)));

@@ -7,6 +7,7 @@ mod latent;
 mod mixture;
 mod residual;
 mod tangent;
+mod tuning;
 
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 

@@ -67,6 +67,7 @@ pub struct UnweightedModel {
     /// The median log density of the training samples' codes.
     usual_log_density: f64,
     samples: usize,
+    outliers: Vec<HeldOut>,
 }
 
 /// What an [`UnweightedModel`] measures of a sample that it has not seen.
@@ -129,10 +130,20 @@ impl UnweightedModel {
         Ok(Self {
             usual_log_density: log_densities[log_densities.len() / 2],
             samples: training.count(),
+            outliers: Vec::new(),
             measurer,
             settings,
             latent,
         })
+    }
+
+    /// Has [`Self::weigh`] [tune](Scorer::tuned) the score on these labelled `outliers`.
+    ///
+    /// # Errors
+    /// As [`Self::measure`].
+    pub fn with_outliers(mut self, outliers: &dyn Samples) -> Result<Self> {
+        self.outliers = self.measure(outliers)?;
+        Ok(self)
     }
 
     /// The networks.
@@ -181,14 +192,14 @@ impl UnweightedModel {
         let heat_unit = peaks
             .get(peaks.len() * 9 / 10)
             .map_or(1.0, |peak| peak.max(1e-6));
-        let measurements = Vec::from_iter(held_out.into_iter().map(
-            |HeldOut { measurement, .. }| Measurement {
-                log_density: measurement.log_density + self.usual_log_density,
-                ..measurement
-            },
-        ));
         let (networks, traits) = (self.networks().clone(), self.traits());
-        let scorer = match (self.latent, self.settings.form) {
+        let unshifted = |HeldOut { measurement, .. }| Measurement {
+            log_density: measurement.log_density + self.usual_log_density,
+            ..measurement
+        };
+        let [measurements, outliers]: [Vec<_>; 2] =
+            [held_out, self.outliers].map(|samples| samples.into_iter().map(unshifted).collect());
+        let mut scorer = match (self.latent, self.settings.form) {
             (None, _) => Scorer::Angle,
             (Some(latent), ScoreForm::Paper) => {
                 let left = networks.input().size().saturating_sub(latent.dim());
@@ -197,6 +208,9 @@ impl UnweightedModel {
             }
             (Some(latent), _) => Scorer::weighted(latent, traits, &measurements),
         };
+        if !outliers.is_empty() {
+            scorer = scorer.tuned(&measurements, &outliers)?;
+        }
         for (_, network) in networks.trained().iter().flat_map(|it| it.networks()) {
             network.release_working_memory();
         }

@@ -104,10 +104,14 @@ impl Outputs {
             .tracked(&self.codes)?
             .neg()?;
         match scorer {
-            Scorer::Paper { residual, .. } => {
+            Scorer::Paper {
+                residual,
+                latent_weight,
+                ..
+            } => {
                 let off = Residual::new(residual, &Device::Cpu)?
                     .differentiate(&residuals, &residuals.zeros_like()?)?;
-                scores = (scores - off.tracked(&residuals)?)?;
+                scores = ((scores * *latent_weight)? - off.tracked(&residuals)?)?;
             }
             Scorer::Weighted {
                 terms,

@@ -90,9 +90,12 @@ impl<T: FnMut(&mut Job, &Run) -> Result<Learned>> FoldLearner for ScoreLearner<'
 
     fn finish(
         &mut self,
-        (model, preprocessing): Self::Draft,
+        (mut model, preprocessing): Self::Draft,
         held_out: Vec<HeldOut>,
     ) -> Result<(Self::Model, Vec<f64>)> {
+        if let Some(outliers) = &self.job.outliers {
+            model = model.with_outliers(&LoadedSamples::new(outliers, &preprocessing)?)?;
+        }
         let (model, scores) = model.weigh(held_out)?;
         Ok(((model, preprocessing), scores))
     }
