@@ -9,8 +9,8 @@ use gpnd_core::data::image::{Rgb, RgbImage, imageops};
 use gpnd_core::{Config, Detector};
 use gpnd_eval::picture;
 
-/// The threshold is at 1.
-const DISTANCES: [f64; 8] = [0.0, 0.3, 0.6, 0.9, 1.2, 2.0, 4.0, 8.0];
+/// In units of the real sneaker's residual.
+const DISTANCES: [f32; 7] = [0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0];
 const ROWS: usize = 10;
 /// An image of 28 px and its margin.
 const CELL: u32 = 32;
