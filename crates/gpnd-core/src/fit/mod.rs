@@ -93,8 +93,8 @@ impl<'a> Fit<'a> {
     }
 
     /// Sets the threshold as the dissertation does: for the best F1 between these labelled outliers
-    /// and held-out normal samples. An autoencoder first [tunes](gpnd_density::Scorer::tuned) two weights of its
-    /// score on them, and the robust prior takes its own threshold from them.
+    /// and held-out normal samples. The papers' score first has two weights [tuned](gpnd_density::Scorer::tuned)
+    /// on them, and the robust prior takes its own threshold from them.
     pub fn outliers(mut self, outliers: &Dataset) -> Self {
         self.outliers = Some(outliers.clone());
         self

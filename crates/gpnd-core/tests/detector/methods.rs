@@ -354,7 +354,7 @@ fn labelled_outliers_can_set_the_threshold() {
 }
 
 #[test]
-fn labelled_outliers_tune_the_score_and_all_that_depends_on_it() {
+fn labelled_outliers_tune_the_papers_score_and_all_that_depends_on_it() {
     // These differ so little that the untuned score makes mistakes.
     let wider = |count, seed| images(ellipse_pixels(count, 1.15, seed));
     let (normal, new, outliers) = (circles(600, 1), circles(20, 2), wider(100, 3));
@@ -365,7 +365,8 @@ fn labelled_outliers_tune_the_score_and_all_that_depends_on_it() {
             .run()
             .unwrap();
         let found = scores(&tuned, &new);
-        assert_ne!(found, scores(&plain, &new));
+        let is_changed = found != scores(&plain, &new);
+        assert_eq!(is_changed, config.preset == Preset::Paper);
         let [before, after] = [&plain, &tuned].map(|detector| detector.explain(&new).unwrap());
         assert_eq!(before[0].reconstruction, after[0].reconstruction);
 

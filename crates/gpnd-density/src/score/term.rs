@@ -17,7 +17,7 @@ const LEAST_MEDIAN: f64 = 1e-10;
 pub struct Term {
     pub(super) measure: Measure,
     median: f64,
-    pub(super) weight: f64,
+    weight: f64,
 }
 
 stored!(#[serde(deny_unknown_fields)] Term, &'static str, {

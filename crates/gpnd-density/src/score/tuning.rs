@@ -1,22 +1,30 @@
-//! Tunes two weights of a score on labelled outliers, as the code of GPND's authors does.
+//! Tunes two weights of the papers' score on labelled outliers, as the code of GPND's authors does.
 
 use gpnd_metrics::{Class, Ranking};
 use serde::{Deserialize, Deserializer, de::Error as _};
 
-use super::{Measure, Measurement, Scorer};
+use super::{Measurement, Scorer};
 use crate::{ResidualDensity, Result, check};
 
 impl Scorer {
     /// The same score, with the latent term's weight and the residual's exponent that give the best
     /// F1 for the `normal` class. Each is multiplied by a power of `sqrt(2)`: the weight by 1/8 to 8,
     /// and the exponent by 1/8 to 64. Of equally good pairs it takes the nearest to the present one.
-    /// [`Self::Angle`] has no weights, and stays as it is.
+    /// Any score but [`Self::Paper`] stays as it is.
     ///
     /// The networks must not have been trained on these samples, and none may be a test sample.
     ///
     /// # Errors
     /// If either list is empty, or a score is not finite.
     pub fn tuned(&self, normal: &[Measurement], outliers: &[Measurement]) -> Result<Self> {
+        let Self::Paper {
+            latent,
+            residual,
+            latent_weight,
+        } = self
+        else {
+            return Ok(self.clone());
+        };
         check::at_least("normal samples", normal.len(), 1)?;
         check::at_least("outliers", outliers.len(), 1)?;
         let samples = || normal.iter().chain(outliers);
@@ -30,7 +38,13 @@ impl Scorer {
 
         let (mut best, mut best_f1) = (self.clone(), 0.0);
         for step in steps {
-            let candidate = self.scaled(step.map(|step| (f64::from(step) / 2.0).exp2()))?;
+            let [weight, exponent] = step.map(|step| (f64::from(step) / 2.0).exp2());
+            let dimension = 1.0 + exponent * (residual.dimension() - 1.0);
+            let candidate = Self::Paper {
+                latent: latent.clone(),
+                residual: ResidualDensity::new(residual.histogram().clone(), dimension)?,
+                latent_weight: weight * latent_weight,
+            };
             let scores: Vec<f64> = samples().map(|sample| candidate.score(sample)).collect();
             check::finite("the scores to tune on", &scores)?;
             let ranking = Ranking::new(&scores, &is_novel);
@@ -40,32 +54,6 @@ impl Scorer {
             }
         }
         Ok(best)
-    }
-
-    fn scaled(&self, [latent, exponent]: [f64; 2]) -> Result<Self> {
-        let mut scorer = self.clone();
-        match &mut scorer {
-            Self::Paper {
-                residual,
-                latent_weight,
-                ..
-            } => {
-                *latent_weight *= latent;
-                let dimension = 1.0 + exponent * (residual.dimension() - 1.0);
-                *residual = ResidualDensity::new(residual.histogram().clone(), dimension)?;
-            }
-            // Its latent term is the unit of the others, and a Student term's weight is its exponent.
-            Self::Weighted { terms, .. } => {
-                for term in terms {
-                    term.weight /= latent;
-                    if matches!(term.measure, Measure::Residual | Measure::CoarseResidual) {
-                        term.weight *= exponent;
-                    }
-                }
-            }
-            Self::Angle => {}
-        }
-        Ok(scorer)
     }
 }
 

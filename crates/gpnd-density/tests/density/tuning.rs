@@ -40,11 +40,12 @@ fn tuning_finds_the_term_that_tells_new_outliers_apart() {
     let (normal, new) = (cloud(10.0, 3.0, 1), cloud(10.0, 3.0, 2));
     // The clouds are apart along the manifold, and alike off it.
     let (outliers, new_outliers) = (cloud(19.0, 3.0, 3), cloud(19.0, 3.0, 4));
-    for scorer in scorers(&normal) {
-        let tuned = scorer.tuned(&normal, &outliers).unwrap();
-        let [before, after] = [&scorer, &tuned].map(|scorer| missed(scorer, &new, &new_outliers));
-        assert!(before > 100 && after <= 6, "{before}, then {after}");
-    }
+    let [paper, weighted] = scorers(&normal);
+    let tuned = paper.tuned(&normal, &outliers).unwrap();
+    let [before, after] = [&paper, &tuned].map(|scorer| missed(scorer, &new, &new_outliers));
+    assert!(before > 100 && after <= 6, "{before}, then {after}");
+    let unchanged = weighted.tuned(&normal, &outliers).unwrap();
+    assert_eq!(serde_json::json!(unchanged), serde_json::json!(weighted));
 }
 
 #[test]
