@@ -55,7 +55,7 @@ impl Backbone {
     /// Likewise.
     pub fn with_precision(weights: &Weights, precision: Precision) -> Result<Self> {
         let family = weights.family();
-        // Packing into bytes rounds them anyway.
+        // Packing rounds the weights to bytes only where the processor can multiply bytes.
         let weights = if precision.is_available() {
             weights
         } else {

@@ -9,8 +9,6 @@ use candle_core::{DType, Device};
 use rayon::prelude::*;
 use safetensors::tensor::{Dtype, Metadata, SafeTensors, TensorInfo, TensorView};
 use sha2::{Digest, Sha256};
-use std::fs::File;
-use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -39,20 +37,12 @@ impl Weights {
             folder if folder.is_dir() => folder.join(WEIGHTS_FILE),
             file => file.to_owned(),
         };
-        let hash = || {
-            let mut hasher = Sha256::new();
-            let mut file = BufReader::with_capacity(1 << 16, File::open(&path)?);
-            io::copy(&mut file, &mut hasher).map(|_| hasher)
-        };
-        // Hashing takes as long as reading, and both are most of a command's start.
-        match rayon::join(|| fs::read(&path), hash) {
-            (Ok(bytes), Ok(hasher)) => {
-                Self::parse(bytes, hasher, path.display().to_string()).map(|weights| Self {
-                    file: Some(path),
-                    ..weights
-                })
-            }
-            (Err(cause), _) | (_, Err(cause)) => Err(Error::Io { path, cause }),
+        match fs::read(&path) {
+            Ok(bytes) => Self::parse(bytes, path.display().to_string()).map(|weights| Self {
+                file: Some(path),
+                ..weights
+            }),
+            Err(cause) => Err(Error::Io { path, cause }),
         }
     }
 
@@ -61,11 +51,10 @@ impl Weights {
     /// # Errors
     /// If they are damaged, are not finite, or belong to no known [`Family`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (copy, hasher) = rayon::join(|| bytes.to_vec(), || Sha256::new_with_prefix(bytes));
-        Self::parse(copy, hasher, "the data in memory".into())
+        Self::parse(bytes.to_vec(), "the data in memory".into())
     }
 
-    fn parse(bytes: Vec<u8>, hasher: Sha256, origin: String) -> Result<Self> {
+    fn parse(bytes: Vec<u8>, origin: String) -> Result<Self> {
         let invalid = |reason: String| Error::InvalidWeights {
             origin: origin.clone(),
             reason,
@@ -86,7 +75,7 @@ impl Weights {
         let weights = Self {
             origin,
             file: None,
-            checksum: format!("{:x}", hasher.finalize()),
+            checksum: String::new(),
             family,
             are_rounded: false,
             bytes: bytes.into(),
@@ -94,10 +83,14 @@ impl Weights {
             tensors,
         };
         let names = weights.tensors.offset_keys();
-        names
-            .par_iter()
-            .try_for_each(|name| weights.check_finite(name))?;
-        Ok(weights)
+        let (checksum, checked) = rayon::join(
+            || format!("{:x}", Sha256::digest(&*weights.bytes)),
+            || (names.par_iter()).try_for_each(|name| weights.check_finite(name)),
+        );
+        checked.map(|()| Self {
+            checksum,
+            ..weights
+        })
     }
 
     /// The SHA-256 of the file, in hexadecimal, as `sha256sum` and the hub show it.

@@ -4,6 +4,8 @@
 /// The most that rounding may move scores, as a root mean square, in their standard deviations.
 /// It is below the tenth that is promised, since a fit has only an estimate.
 const MOST_ERROR: f64 = 0.09;
+/// The most that it may move their mean, likewise. That takes 5% of false alarms to 5.5%.
+const MOST_BIAS: f64 = 0.05;
 
 /// From the `scores` of held-out normal samples, and the `errors` that rounding makes in some of them.
 ///
@@ -11,13 +13,17 @@ const MOST_ERROR: f64 = 0.09;
 /// use gpnd_calibrate::is_rounding_negligible;
 ///
 /// assert!(is_rounding_negligible(&[9.0, 11.0], &[0.05, -0.1]));
-/// assert!(!is_rounding_negligible(&[9.0, 11.0], &[0.1, 0.1]));
+/// assert!(!is_rounding_negligible(&[9.0, 11.0], &[0.1, -0.1]));
+/// assert!(!is_rounding_negligible(&[9.0, 11.0], &[0.07, 0.07]));
 /// ```
 pub fn is_rounding_negligible(scores: &[f64], errors: &[f64]) -> bool {
-    let mean_square = |values: &[f64], centre: f64| {
+    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+    let spread = |values: &[f64], centre: f64| {
         let squares = values.iter().map(|value| (value - centre).powi(2));
-        squares.sum::<f64>() / values.len().max(1) as f64
+        mean(&Vec::from_iter(squares)).sqrt()
     };
-    let variance = mean_square(scores, scores.iter().sum::<f64>() / scores.len() as f64);
-    errors.is_empty() || mean_square(errors, 0.0) <= MOST_ERROR.powi(2) * variance
+    let deviation = spread(scores, mean(scores));
+    errors.is_empty()
+        || spread(errors, 0.0) <= MOST_ERROR * deviation
+            && mean(errors).abs() <= MOST_BIAS * deviation
 }

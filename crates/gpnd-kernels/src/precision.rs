@@ -28,6 +28,9 @@ pub enum Precision {
 gpnd_density::named_values!(Precision: F32, Bf16, Int16, Int8);
 
 impl Precision {
+    /// [`Self::Int8`] rotates rows in blocks of this length, and rounds any other row as it is.
+    pub const ROTATED: usize = 128;
+
     /// Whether this processor has instructions for it.
     pub fn is_available(self) -> bool {
         self == Self::F32 || Instruction::narrow(Isa::best(), self).next().is_some()

@@ -3,6 +3,7 @@
 use crate::Result;
 use gpnd_kernels::Precision;
 use gpnd_kernels::frozen::{Linear, Workspace, vectorised};
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use rayon::prelude::*;
 
 /// Rows that one thread takes at a time, so that their products stay in cache.
@@ -25,6 +26,9 @@ pub(crate) struct Points {
     dim: usize,
     /// Each gives `x . p - |p|^2 / 2` for some points `p`, which is highest for the nearest.
     slabs: Vec<Linear>,
+    /// Both sides of that product are multiplied by these, which leaves it as it is. Without them the
+    /// rotation of bytes would gather a positive point into one value, and round the others away.
+    signs: Vec<f32>,
     /// Six deviations of what rounding does to a closeness, as a share of the two points' lengths.
     rounding: f32,
     workspace: Workspace,
@@ -33,16 +37,19 @@ pub(crate) struct Points {
 impl Points {
     pub fn new(rows: Vec<f32>, dim: usize) -> Result<Self> {
         // Bytes suit only the lengths that the product can rotate.
-        let (precision, rounding) = match dim % 128 {
+        let (precision, rounding) = match dim % Precision::ROTATED {
             0 => (Precision::Int8, 0.06 / (dim as f32).sqrt()),
             _ => (Precision::Int16, 1e-4),
         };
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let signs = Vec::from_iter((0..dim).map(|_| if rng.random() { 1.0 } else { -1.0 }));
         let slabs = rows.chunks(SLAB * dim).map(|rows| {
             let bias = Vec::from_iter(rows.chunks(dim).map(|row| -0.5 * squared_length(row)));
-            Linear::with_precision(rows, &bias, precision)
+            Linear::with_precision(&flipped(rows, &signs), &bias, precision)
         });
         Ok(Self {
             slabs: slabs.collect::<Result<_, _>>()?,
+            signs,
             rows,
             dim,
             rounding,
@@ -66,10 +73,10 @@ impl Points {
         convert: impl Fn(&[f32], &[Neighbour]) -> T + Sync,
     ) -> Result<Vec<T>> {
         let blocks = queries.par_chunks(BLOCK * self.dim).map(|block| {
-            let rows = block.len() / self.dim;
+            let (rows, flipped) = (block.len() / self.dim, flipped(block, &self.signs));
             let mut closeness = self.workspace.take(rows * self.len());
             for (slab, output) in self.slabs.iter().zip(closeness.chunks_mut(rows * SLAB)) {
-                slab.write_to(block, output)?;
+                slab.write_to(&flipped, output)?;
             }
             let (mut shortlist, mut near) = (Shortlist::default(), Vec::new());
             let closeness = &*closeness;
@@ -112,6 +119,16 @@ impl Points {
     pub fn nearest(&self, queries: &[f32]) -> Result<Vec<Neighbour>> {
         self.search(queries, 1, |_, near| near[0])
     }
+}
+
+fn flipped(rows: &[f32], signs: &[f32]) -> Vec<f32> {
+    let mut rows = rows.to_vec();
+    for row in rows.chunks_mut(signs.len()) {
+        row.iter_mut()
+            .zip(signs)
+            .for_each(|(value, sign)| *value *= sign);
+    }
+    rows
 }
 
 /// Finds the points that may be among a query's nearest, by their rounded closeness.
@@ -285,7 +302,6 @@ fn sum_of_terms(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
     #[test]
     fn each_chosen_point_is_the_farthest_from_those_before() -> Result<()> {
@@ -317,10 +333,8 @@ mod tests {
             (many, 384, 3.0),
         ] {
             // Far from the origin, where rounding reorders the nearest.
-            let centre = Vec::from_iter((0..dim).map(|_| if rng.random() { far } else { -far }));
-            let mut draw = |count: usize| {
-                Vec::from_iter((0..count * dim).map(|at| centre[at % dim] + rng.random::<f32>()))
-            };
+            let mut draw =
+                |count: usize| Vec::from_iter((0..count * dim).map(|_| far + rng.random::<f32>()));
             let (points, queries) = (Points::new(draw(len), dim)?, draw(100));
             let found = points.search(&queries, 9, |_, near| near.to_vec())?;
             for (query, found) in queries.chunks(dim).zip(found) {

@@ -383,6 +383,7 @@ fn show_progress(console: &Console) -> impl FnMut(&Progress) -> ControlFlow<()> 
             bar = None;
         }
         let bar = bar.get_or_insert_with(|| console.progress("Fitting", progress.iterations));
+        bar.set_length(progress.iterations as u64);
         let before = progress.iteration as u64 - 1;
         if before > bar.position() {
             bar.suspend(|| console.say(format_args!("Resumed after iteration {before}.")));

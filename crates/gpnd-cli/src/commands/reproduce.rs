@@ -46,7 +46,7 @@ pub struct Reproduce {
     /// The paper preset's epochs [default: 35 to 100, by the method]
     #[arg(long, value_name = "N", value_parser = positive())]
     epochs: Option<usize>,
-    /// What the networks' large products are rounded to: auto, f32, bf16 or int16 [default: auto]
+    /// What the networks' large products are rounded to: auto, f32, bf16, int16 or int8 [default: auto]
     #[arg(long, value_name = "NAME")]
     precision: Option<PrecisionChoice>,
     /// Fits to run at once; several keep a GPU busy

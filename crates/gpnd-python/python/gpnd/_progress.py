@@ -19,6 +19,7 @@ class Bars(AbstractContextManager["Bars"]):
         if self.bar is None or self.bar.desc != task:
             self.__exit__()
             self.bar = tqdm(desc=task, initial=done, total=total, delay=1, leave=False)
+        self.bar.total = total
         self.bar.update(done - self.bar.n)
 
     def __exit__(self, *_: object) -> None:

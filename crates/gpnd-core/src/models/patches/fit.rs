@@ -75,7 +75,7 @@ pub(super) fn learn(
     options.features = Some(cache.clone());
     let views = job.split.learned_groups.concat().len() * (1 + augmentation.copies);
     let steps = views + job.summary.samples.held_out;
-    let start = job.rng.get_word_pos();
+    let (start, mut done) = (job.rng.get_word_pos(), 0);
     let mut fit = |precision, is_checked: bool| -> Result<_> {
         let extractor = FeatureExtractor::new(&weights, grid, at(precision), &options.device)?;
         let reference = is_checked.then(|| {
@@ -90,7 +90,7 @@ pub(super) fn learn(
         };
         // Each try draws the same numbers, so the second is the fit that asks for its precision.
         job.rng.set_word_pos(start);
-        let mut done = 0;
+        let total = done + steps;
         let fitted = photographs.fit(
             &job.split,
             &classes,
@@ -99,7 +99,7 @@ pub(super) fn learn(
             &mut job.rng,
             || {
                 done += 1;
-                options.report_step(done, steps)
+                options.report_step(done, total)
             },
         )?;
         Ok((

@@ -13,7 +13,7 @@ use crate::cpu::ROUNDER;
 use crate::cpu::simd::{MOST_LANES, Simd};
 
 /// The side of the Hadamard matrix. A row that is not whole blocks is rounded as it is.
-const BLOCK: usize = 128;
+const BLOCK: usize = crate::Precision::ROTATED;
 
 /// Writes the words of `values`, with `offset` added to each byte, and their unit. `scratch` is as long as `values`.
 #[inline(always)]
