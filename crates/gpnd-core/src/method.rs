@@ -73,12 +73,7 @@ const GPNDI: Definition = Definition {
     deeper_in: &[],
     paper_width: 128,
     paper_latent: 16,
-    // Its authors' code has reconstruction weights that sum to 5, beside 0.01 for the isometry.
-    paper_settings: |_| {
-        let mut settings = Settings::paper();
-        (settings.weights.reconstruction, settings.weights.isometry) = (5.0, 0.002);
-        settings
-    },
+    paper_settings: |_| Settings::paper(),
     paper_score: ScoreForm::Paper,
 };
 
