@@ -176,7 +176,10 @@ impl Contender {
         Ok(Scores {
             named,
             flagged,
-            measurements: parts::measurements(&detector, test)?,
+            measurements: match protocol.has_validation() {
+                true => parts::measurements(&detector, test)?,
+                false => Vec::new(),
+            },
             classes: classes.map(|at| detector.classes()[at].clone()).collect(),
             detector: Some(detector),
         })

@@ -75,8 +75,8 @@ pub struct Task {
 pub struct Case {
     /// The column of the results that it belongs to.
     pub condition: String,
-    /// Normal and novel samples on which a threshold is tuned for F1, if the protocol has one. For the
-    /// part `tuned` of the papers' score, its two weights are tuned there too.
+    /// Normal and novel samples on which a threshold is tuned for F1, if the protocol has one. Unless they
+    /// are training samples, the two weights of the part `tuned` are tuned there too.
     pub tuning: Vec<usize>,
     /// Normal and novel samples to measure on.
     pub test: Vec<usize>,
@@ -172,6 +172,11 @@ impl Protocol {
                 Ok(tasks.collect())
             }
         }
+    }
+
+    /// Whether its tuning samples are ones that no fit trains on.
+    pub(crate) fn has_validation(self) -> bool {
+        matches!(self, Self::OneClass | Self::Ablation | Self::OpenSet)
     }
 
     /// The number of normal samples, and of novel ones, to attack.

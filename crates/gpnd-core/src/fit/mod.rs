@@ -94,7 +94,8 @@ impl<'a> Fit<'a> {
 
     /// Sets the threshold as the dissertation does: for the best F1 between these labelled outliers
     /// and held-out normal samples. The papers' score first has two weights [tuned](gpnd_density::Scorer::tuned)
-    /// on them, and the robust prior takes its own threshold from them.
+    /// on them, and the robust prior takes its own threshold from them. P-values then keep their
+    /// guarantee only with a [calibration](Self::calibration) on other samples, since the held-out ones chose the weights.
     pub fn outliers(mut self, outliers: &Dataset) -> Self {
         self.outliers = Some(outliers.clone());
         self
