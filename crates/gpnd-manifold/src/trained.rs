@@ -24,7 +24,7 @@ impl Trained {
         let critic = self
             .critic
             .as_ref()
-            .map(|critic| Critic::new(critic.network().to_device(device)?));
+            .map(|critic| Critic::with_views(critic.network().to_device(device)?, critic.views()));
         Ok(Self {
             autoencoder: self.autoencoder.to_device(device)?,
             critic: critic.transpose()?,

@@ -85,6 +85,35 @@ fn penalty<'a>(term: &Term, values: Value<'a>) -> Value<'a> {
     }
 }
 
+fn mean_log_odds<'a>(critic: &Critic, samples: Value<'a>) -> Result<Value<'a>> {
+    let grid = critic.network().architecture().input();
+    let (count, channels) = (critic.views().len(), grid.channels);
+    // One batch has every view of every sample, so that the weights are written once.
+    let (offsets, weights): (Vec<_>, Vec<_>) = (0..count).map(|it| critic.warps().taps(it)).unzip();
+    let pixels = offsets.concat().into_flattened().into_iter();
+    let weights = (samples.graph).floats(
+        weights.concat().into_flattened(),
+        &[count, grid.pixels(), 4],
+    );
+    let taps = samples
+        .shaped(&[channels, grid.pixels()])
+        .gather(2, pixels.map(|offset| offset as usize / channels))
+        .shaped(&[channels, count, grid.pixels(), 4]);
+    let views = (taps * weights)
+        .reduce("ReduceSum", 4)
+        .transposed(&[0, 2, 1, 3, 4])
+        .batches(&[channels, grid.height, grid.width]);
+    let order = (critic.views().iter().enumerate())
+        .flat_map(|(at, &view)| Critic::order(view).map(|logit| at * Critic::WARPS + logit));
+    let logits = network::forward(critic.network(), views)?
+        .batches(&[count * Critic::WARPS])
+        .gather(1, order)
+        .batches(&[Critic::WARPS])
+        .rows();
+    let odds = logits.slice(1..Critic::WARPS).log_sum_exp() - logits.slice(0..1);
+    Ok(odds.batches(&[count]).reduce("ReduceMean", 1))
+}
+
 fn measure<'a>(
     trained: &Trained,
     measure: Measure,
@@ -116,10 +145,7 @@ fn measure<'a>(
             let local_means = halve(residuals.squared_length(), 1);
             local_means.rows().reduce("ReduceMax", 1) / contrast()
         }
-        (Measure::Critic, Some(critic), _) => {
-            let logits = network::forward(critic.network(), samples)?.rows();
-            logits.slice(1..Critic::WARPS).log_sum_exp() - logits.slice(0..1)
-        }
+        (Measure::Critic, Some(critic), _) => mean_log_odds(critic, samples)?,
         (Measure::Classifier, _, Some(classifier)) => {
             class_values(classifier, codes).reduce("ReduceMax", 1) * -1.0
         }

@@ -61,20 +61,51 @@ impl Warps {
             &constants,
             [images.dims()],
             |[image, choice], [warped]| {
-                let first = (choice[0] as usize).min(count - 1) * pixels;
-                for channel in 0..channels {
-                    let sources = self.offsets[first..].iter().zip(&self.weights[first..]);
-                    for (value, (offsets, weights)) in
-                        warped[channel..].iter_mut().step_by(channels).zip(sources)
-                    {
-                        *value = (0..4)
-                            .map(|i| weights[i] * image[offsets[i] as usize + channel])
-                            .sum();
-                    }
-                }
+                self.write((choice[0] as usize).min(count - 1), image, warped);
             },
         )?;
         Ok(warped)
+    }
+
+    /// Warps one `image` on the host.
+    ///
+    /// # Panics
+    /// This and the following do if there is no such `choice`, or an image is too short.
+    pub fn write(&self, choice: usize, image: &[f32], warped: &mut [f32]) {
+        let ((offsets, weights), channels) = (self.taps(choice), self.grid.channels);
+        for channel in 0..channels {
+            let values = warped[channel..].iter_mut().step_by(channels);
+            for (value, (offsets, weights)) in values.zip(offsets.iter().zip(weights)) {
+                *value = (0..4)
+                    .map(|i| weights[i] * image[offsets[i] as usize + channel])
+                    .sum();
+            }
+        }
+    }
+
+    /// The gradient of some images, from the `gradient` of the same after one warp. The host computes it.
+    pub fn input_gradient(&self, choice: usize, gradient: &Tensor) -> Result<Tensor> {
+        let ((offsets, weights), size) = (self.taps(choice), self.grid.size());
+        let after: Vec<f32> = to_device(gradient, &Device::Cpu)?
+            .flatten_all()?
+            .to_vec1()?;
+        let mut before = vec![0.0; after.len()];
+        for (before, after) in before.chunks_mut(size).zip(after.chunks(size)) {
+            for (at, slope) in after.iter().enumerate() {
+                let (pixel, channel) = (at / self.grid.channels, at % self.grid.channels);
+                for (offset, weight) in offsets[pixel].into_iter().zip(weights[pixel]) {
+                    before[offset as usize + channel] += weight * slope;
+                }
+            }
+        }
+        let before = Tensor::from_vec(before, gradient.shape(), &Device::Cpu)?;
+        to_device(&before, gradient.device())
+    }
+
+    /// For each pixel of one warp, where the four pixels that it mixes start, and their weights.
+    pub fn taps(&self, choice: usize) -> (&[[u32; 4]], &[[f32; 4]]) {
+        let pixels = choice * self.grid.pixels()..(choice + 1) * self.grid.pixels();
+        (&self.offsets[pixels.clone()], &self.weights[pixels])
     }
 }
 

@@ -14,7 +14,7 @@ const GROUPS_PER_THREAD: usize = 64;
 #[derive(Debug)]
 pub(super) struct CpuMeasurer {
     projector: Projector,
-    critic: Option<Plan>,
+    critic: Option<(Critic, Plan)>,
     jacobian: Option<(JacobianOf, Jacobian)>,
     sigmoid: Option<Sigmoid>,
 }
@@ -35,7 +35,7 @@ impl CpuMeasurer {
             critic: trained
                 .critic
                 .as_ref()
-                .map(|critic| critic.network().freeze())
+                .map(|critic| critic.network().freeze().map(|plan| (critic.clone(), plan)))
                 .transpose()?,
             jacobian: jacobian.transpose()?,
             sigmoid: autoencoder.domain().sigmoid(),
@@ -90,12 +90,19 @@ impl CpuMeasurer {
             let mut output = vec![0.0; count * plan.output().size()];
             plan.run(input, &mut output).map(|()| output)
         };
-        let logits = self
-            .critic
-            .as_ref()
-            .filter(|_| wanted.critic)
-            .map(|critic| run(critic, samples))
-            .transpose()?;
+        let critic = self.critic.as_ref().filter(|_| wanted.critic);
+        let mut logits = Vec::new();
+        if let Some((critic, plan)) = critic {
+            let mut warped = vec![0.0; samples.len()];
+            for (choice, &view) in critic.views().iter().enumerate() {
+                if view != 0 {
+                    for (image, warped) in samples.chunks(size).zip(warped.chunks_mut(size)) {
+                        critic.warps().write(choice, image, warped);
+                    }
+                }
+                logits.push(run(plan, if view == 0 { samples } else { &warped })?);
+            }
+        }
         let second_codes = wanted
             .angle
             .then(|| run(self.projector.encoder(), &projections))
@@ -106,9 +113,9 @@ impl CpuMeasurer {
             let (sample, code, reconstruction) =
                 (&samples[row * size..][..size], of(&codes), of(&projections));
             let mut measurement = Measurement {
-                log_odds: logits
-                    .as_deref()
-                    .map_or(0.0, |all| Critic::log_odds(of(all))),
+                log_odds: critic.map_or(0.0, |(critic, _)| {
+                    critic.mean_log_odds(logits.iter().map(|all| row_of(all, row, count)))
+                }),
                 angle: second_codes
                     .as_deref()
                     .map_or(0.0, |all| ops::angle(code, of(all))),

@@ -23,6 +23,8 @@ const SAMPLES_PER_TASK: usize = 32;
 pub(super) struct GpuMeasurer {
     trained: Trained,
     jacobian: Option<JacobianOf>,
+    /// The critic's, made beforehand since a recording cannot copy from the host.
+    choices: Vec<Tensor>,
     /// Each caller takes one out. Holding a lock over rayon's work could deadlock.
     idle: Mutex<Vec<Replay<Wanted>>>,
 }
@@ -47,12 +49,14 @@ impl<T: WithDType> Rows<T> {
 }
 
 impl GpuMeasurer {
-    pub(super) fn new(trained: &Trained, jacobian: Option<JacobianOf>) -> Self {
-        Self {
+    pub(super) fn new(trained: &Trained, jacobian: Option<JacobianOf>) -> Result<Self> {
+        let choices = trained.critic.as_ref().map(|it| it.choices(MOST_SAMPLES));
+        Ok(Self {
+            choices: choices.transpose()?.unwrap_or_default(),
             trained: trained.clone(),
             jacobian,
             idle: Mutex::default(),
-        }
+        })
     }
 
     pub(super) fn measure<T: Send, E: Send>(
@@ -115,11 +119,9 @@ impl GpuMeasurer {
             idle().push(replay);
             let mut take = |wanted| Rows::<f32>::take(results, wanted);
             let (codes, squares, densities) = (take(true)?, take(true)?, take(latent.is_some())?);
-            let (profiles, logits, angles) = (
-                take(wanted.profile)?,
-                take(critic.is_some())?,
-                take(wanted.angle)?,
-            );
+            let profiles = take(wanted.profile)?;
+            let logits = self.choices.iter().map(|_| take(critic.is_some()));
+            let (logits, angles) = (logits.collect::<Result<Vec<_>>>()?, take(wanted.angle)?);
             let (samples, reconstruction) =
                 (take(wanted.reconstruction)?, take(wanted.reconstruction)?);
             let grams = Rows::<f64>::take(results, jacobian.is_some())?;
@@ -134,7 +136,9 @@ impl GpuMeasurer {
                     profile: profiles
                         .get(row)
                         .map_or([0.0; 2], |pair| [pair[0], pair[1]]),
-                    log_odds: logits.get(row).map_or(0.0, Critic::log_odds),
+                    log_odds: critic.map_or(0.0, |critic| {
+                        critic.mean_log_odds(logits.iter().filter_map(|all| all.get(row)))
+                    }),
                     angle: number(&angles),
                     sample: samples.get(row).unwrap_or_default().to_vec(),
                     reconstruction: reconstruction.get(row).unwrap_or_default().to_vec(),
@@ -192,11 +196,13 @@ impl GpuMeasurer {
         if wanted.profile {
             results.push(ops::residual_profiles(batch, &reconstruction)?);
         }
-        results.extend(
-            critic
-                .map(|critic| critic.network().infer(batch))
-                .transpose()?,
-        );
+        if let Some(critic) = critic {
+            for choices in &self.choices {
+                let warped =
+                    (critic.warps()).apply(batch, &choices.narrow(0, 0, batch.dim(0)?)?)?;
+                results.push(critic.network().infer(&warped)?);
+            }
+        }
         if wanted.angle {
             results.push(ops::angles(
                 &codes,

@@ -120,7 +120,7 @@ impl Measurer {
                 &Device::Cpu,
             ),
             Networks::Trained(trained) => (
-                Backend::Gpu(gpu::GpuMeasurer::new(trained, jacobian).into()),
+                Backend::Gpu(gpu::GpuMeasurer::new(trained, jacobian)?.into()),
                 networks.device(),
             ),
         };

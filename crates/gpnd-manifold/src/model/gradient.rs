@@ -24,11 +24,13 @@ impl ManifoldModel {
             .decoder()
             .forward(encoded.output(), Mode::Eval)?;
         let reconstruction = autoencoder.domain().squashed(decoded.output())?;
-        let criticised = trained
-            .critic
-            .as_ref()
-            .map(|critic| critic.network().forward(batch, Mode::Eval))
-            .transpose()?;
+        let mut criticised = Vec::new();
+        if let Some(critic) = &trained.critic {
+            for (&view, choices) in critic.views().iter().zip(critic.choices(batch.dim(0)?)?) {
+                let warped = critic.warps().apply(batch, &choices)?;
+                criticised.push((view, critic.network().forward(&warped, Mode::Eval)?));
+            }
+        }
         let reencoded = wanted
             .angle
             .then(|| autoencoder.encoder().forward(&reconstruction, Mode::Eval))
@@ -41,7 +43,9 @@ impl ManifoldModel {
             samples: variable(batch)?,
             codes: variable(encoded.output())?,
             reconstruction: variable(&reconstruction)?,
-            logits: variable(criticised.as_ref().unwrap_or(&encoded).output())?,
+            logits: (criticised.iter())
+                .map(|(view, pass)| Ok((*view, variable(pass.output())?)))
+                .collect::<Result<_>>()?,
             second_codes: variable(reencoded.as_ref().unwrap_or(&encoded).output())?,
         };
         let scores = outputs.scores(&self.scorer, trained.classifier.as_ref())?;
@@ -72,11 +76,14 @@ impl ManifoldModel {
             )?,
         )?;
         let mut gradient = add(&of(&outputs.samples)?, &encoded.input_gradient(&of_codes)?)?;
-        if let Some(criticised) = criticised {
-            gradient = add(
-                &gradient,
-                &criticised.input_gradient(&of(&outputs.logits)?)?,
-            )?;
+        if let Some(critic) = &trained.critic {
+            for (choice, (_, pass)) in criticised.iter().enumerate() {
+                let of_warped = pass.input_gradient(&of(&outputs.logits[choice].1)?)?;
+                gradient = add(
+                    &gradient,
+                    &critic.warps().input_gradient(choice, &of_warped)?,
+                )?;
+            }
         }
         Ok(Loss {
             value: to_device(&scores, networks.device())?,
@@ -89,7 +96,8 @@ struct Outputs {
     samples: Var,
     codes: Var,
     reconstruction: Var,
-    logits: Var,
+    /// The critic's, with the view that each is from.
+    logits: Vec<(usize, Var)>,
     second_codes: Var,
 }
 
@@ -162,8 +170,13 @@ impl Outputs {
                 (local.flatten_from(1)?.max(1)? / contrast()?)?
             }
             Measure::Critic => {
-                let logits = self.logits.flatten_from(1)?;
-                (logits.narrow(1, 1, Critic::WARPS - 1)?.log_sum_exp(1)? - logits.i((.., 0))?)?
+                let odds = self.logits.iter().map(|(view, logits)| {
+                    let order =
+                        Tensor::new(&Critic::order(*view).map(|at| at as u32), &Device::Cpu)?;
+                    let logits = logits.flatten_from(1)?.index_select(&order, 1)?;
+                    logits.narrow(1, 1, Critic::WARPS - 1)?.log_sum_exp(1)? - logits.i((.., 0))?
+                });
+                Tensor::stack(&odds.collect::<candle_core::Result<Vec<_>>>()?, 1)?.mean(1)?
             }
             Measure::Classifier => self.class_values(classifier)?.max(1)?.neg()?,
         };

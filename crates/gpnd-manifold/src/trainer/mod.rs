@@ -311,10 +311,13 @@ impl Trainer {
     /// As [`Self::recompute_batch_norm`].
     pub fn finish(mut self, data: &TrainingData) -> Result<Trained> {
         self.recompute_batch_norm(data)?;
+        // Each further view would give an attack another way in.
+        let is_robust = self.settings.critic_attack_radius > 0.0;
+        let views: &[usize] = if is_robust { &[0] } else { &Critic::VIEWS };
         Ok(Trained {
             critic: self
                 .critic
-                .map(|critic| Critic::new(critic.learner.network))
+                .map(|critic| Critic::with_views(critic.learner.network, views))
                 .transpose()?,
             classifier: self
                 .model

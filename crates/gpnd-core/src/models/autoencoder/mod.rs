@@ -37,6 +37,8 @@ struct Parameters {
     encoder: Option<Architecture>,
     decoder: Option<Architecture>,
     critic: Option<Architecture>,
+    /// Without these, the critic sees only the image itself.
+    critic_views: Option<Vec<usize>>,
     classifier: Option<Classifier>,
     scorer: Scorer,
     heat_unit: f32,
@@ -149,6 +151,8 @@ impl Hosted for Autoencoder {
             encoder: architectures.next(),
             decoder: architectures.next(),
             critic: architectures.next(),
+            critic_views: (self.trained().and_then(|it| it.critic.as_ref()))
+                .map(|it| it.views().into()),
             classifier: self
                 .trained()
                 .and_then(|trained| trained.classifier.clone()),
@@ -189,6 +193,7 @@ pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, A
         encoder,
         decoder,
         critic,
+        critic_views,
         classifier,
         scorer,
         heat_unit,
@@ -226,7 +231,10 @@ pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, A
         domain,
     )?;
     let critic = match critic {
-        Some(architecture) => Some(Critic::new(network("critic", architecture)?)?),
+        Some(architecture) => Some(Critic::with_views(
+            network("critic", architecture)?,
+            &critic_views.unwrap_or(vec![0]),
+        )?),
         None => None,
     };
     let trained = Trained {

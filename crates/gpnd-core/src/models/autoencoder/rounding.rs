@@ -35,7 +35,7 @@ pub(super) fn in_bytes(
         critic: trained
             .critic
             .as_ref()
-            .map(|it| Critic::new(round(it.network())))
+            .map(|it| Critic::with_views(round(it.network()), it.views()))
             .transpose()?,
         classifier: trained.classifier.clone(),
     };
