@@ -103,12 +103,8 @@ fn probes(kind: &str) -> Dataset {
 #[test]
 fn every_released_model_gives_its_recorded_verdicts() {
     let all = (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind)));
-    // Version 1 had no neighbours, and a version's models are recorded when it is released.
-    let is_released = |&(version, kind): &(u64, &str)| match version {
-        1 => !kind.contains("neighbours"),
-        2 => true,
-        _ => path(version, kind, "json").exists(),
-    };
+    // Version 1 had no neighbours.
+    let is_released = |&(version, kind): &(u64, &str)| version > 1 || !kind.contains("neighbours");
     for (version, kind) in all.filter(is_released) {
         let folder = tempfile::tempdir().unwrap();
         let mut detector = Detector::load(path(version, kind, "safetensors")).unwrap();
@@ -186,6 +182,7 @@ fn record_missing_models() {
         };
         if kind.contains("neighbours") {
             preset = Config::default();
+            preset.time = kind.ends_with("table").then(|| "none".into());
         }
         // The file records this folder, which must say nothing of the machine.
         let folder = std::env::temp_dir().join("tiny-backbone");
@@ -194,6 +191,8 @@ fn record_missing_models() {
                 method,
                 features: Some(gpnd_core::Features::Both),
                 size: Some(32),
+                // So that every processor gives the same scores.
+                precision: gpnd_core::PrecisionChoice::F32,
                 ..backbones::config(&folder)
             };
         }
