@@ -86,15 +86,16 @@ def accuracy(folder: str, *options: str) -> None:
             frame.drop(columns=["time"] if "no-time" in options else []).to_parquet(path)
         # A log that is refused counts as chance.
         if subprocess.run([GPND, "fit", old, "-o", MODEL, "--quiet"], check=False).returncode:
-            return [np.nan, *ranking(is_fault, np.zeros(len(test)))]
+            return [np.nan, np.nan, *ranking(is_fault, np.zeros(len(test)))]
         results = pd.read_csv(io.BytesIO(subprocess.check_output([GPND, "score", MODEL, new, "--quiet"])))
         is_calm = np.convolve(is_fault, np.ones(SETTLING + 1))[: len(test)] == 0
-        return [results.novel[is_calm].mean(), *ranking(is_fault, results.score.to_numpy())]
+        false_alarms = [results.novel[rows].mean() for rows in (is_calm, ~is_fault)]
+        return [*false_alarms, *ranking(is_fault, results.score.to_numpy())]
 
     rows = (
         (name, [np.nanmedian(each[:, 0]), *np.nanmean(each[:, 1:], 0)]) for name, each in by_family(folder, measure)
     )
-    print_table("Family | False alarms | Faults found | AUROC | AUPRC | VUS-PR", rows, shares=2)
+    print_table("Family | Settled | All normal rows | Faults found | AUROC | AUPRC | VUS-PR", rows, shares=3)
 
 
 def peers(folder: str) -> None:
