@@ -55,8 +55,7 @@ impl Recipe {
             Preset::Default => default_preset(config, shape, samples),
         };
         if config.critic == Some(true) && !preset.critic {
-            let others =
-                "this fit: only the default preset on unlabelled images of 8 px or more has one";
+            let others = "this fit: only the default preset on images of 8 px or more has one";
             return Err(Error::unused("critic", others));
         }
         let mut training = Settings {
@@ -189,8 +188,8 @@ fn default_preset(config: &Config, shape: Shape, samples: usize) -> (usize, usiz
     }
     let (width, latent, iterations) = match shape {
         Shape::Image { height, width, .. } => {
-            // Smaller images have no room for the warps, and a classifier sees what a critic would.
-            settings.critic = height.min(width) >= 8 && !labelled;
+            // Smaller images have no room for the warps.
+            settings.critic = height.min(width) >= 8;
             if config.method.definition().is_robust {
                 settings.input_noise = 0.3;
             }

@@ -12,6 +12,8 @@ const HALVE: Map = Map::Conv {
 const LEAKY: Activation = Activation::LeakyRelu(0.2);
 /// Images are halved until their longer side is at most this.
 const SMALLEST_SIDE: usize = 5;
+/// A wider critic is slower, and finds no more.
+const WIDEST_CRITIC: usize = 16;
 
 /// The sizes that define the architecture of every network.
 ///
@@ -62,7 +64,7 @@ impl Blueprint {
 
     /// The [`Critic`], from an image to a logit for each warp.
     pub fn critic(&self) -> Result<Architecture> {
-        self.downsampler(self.width, false, Critic::WARPS)
+        self.downsampler(self.width.min(WIDEST_CRITIC), false, Critic::WARPS)
     }
 
     /// From a latent code to a logit for each class.

@@ -1,6 +1,6 @@
 //! The result of training.
 
-use crate::{Autoencoder, Classifier, Critic, Result};
+use crate::{Autoencoder, Classifier, Critic, Edges, Result};
 use candle_core::Device;
 use gpnd_kernels::Network;
 
@@ -13,6 +13,8 @@ pub struct Trained {
     pub critic: Option<Critic>,
     /// The classifier, if its loss had a weight or an SVM was fitted.
     pub classifier: Option<Classifier>,
+    /// The usual edges of images, once a default score has been fitted.
+    pub edges: Option<Edges>,
 }
 
 impl Trained {
@@ -29,6 +31,7 @@ impl Trained {
             autoencoder: self.autoencoder.to_device(device)?,
             critic: critic.transpose()?,
             classifier: self.classifier.clone(),
+            edges: self.edges.clone(),
         })
     }
 

@@ -6,7 +6,7 @@ use crate::proto::{DOUBLE, FLOAT};
 use crate::{Error, Result, density, network};
 use gpnd_density::{ClassScale, Measure, Penalty, Scorer, Term};
 use gpnd_kernels::ops::LEAST_VARIANCE;
-use gpnd_manifold::{Classifier, Critic, ManifoldModel, Trained};
+use gpnd_manifold::{Classifier, Critic, Edges, ManifoldModel, Trained};
 
 pub(super) fn scores<'a>(model: &ManifoldModel, samples: Value<'a>) -> Result<Value<'a>> {
     let trained = model.measurer().networks().trained();
@@ -114,6 +114,26 @@ fn mean_log_odds<'a>(critic: &Critic, samples: Value<'a>) -> Result<Value<'a>> {
     Ok(odds.batches(&[count]).reduce("ReduceMean", 1))
 }
 
+fn edge_distance<'a>(edges: &Edges, samples: Value<'a>) -> Value<'a> {
+    let graph = samples.graph;
+    let grey = samples.reduce("ReduceMean", 1).apply("Relu");
+    let levels = (grey + graph.float(Edges::LEVEL_FLOOR)).apply("Sqrt");
+    let steps = [
+        [-1.0, 1.0, 0.0, 0.0],
+        [1.0, -1.0, 0.0, 0.0],
+        [-1.0, 0.0, 1.0, 0.0],
+        [1.0, 0.0, -1.0, 0.0],
+    ];
+    let rises = levels.op("Conv", &[graph.floats(steps.concat(), &[4, 1, 2, 2])], &[]);
+    let (pooling, mean) = (edges.pooling(), edges.mean());
+    let means = (rises.apply("Relu"))
+        .batches(&pooling.each_ref().map(|(_, [steps, _])| *steps))
+        .resampled(pooling.map(|(matrix, shape)| graph.floats(matrix, &shape)));
+    let squares = means.batches(&[mean.len()]).rows() + f64::from(Edges::RISE_FLOOR);
+    let descriptors = (squares / squares.reduce("ReduceSum", 1)).apply("Sqrt");
+    (descriptors - graph.vector(mean).cast(DOUBLE)).squared_length()
+}
+
 fn measure<'a>(
     trained: &Trained,
     measure: Measure,
@@ -135,7 +155,8 @@ fn measure<'a>(
         ];
         images.op("Conv", &[kernel], &settings)
     };
-    Ok(match (measure, &trained.critic, &trained.classifier) {
+    let parts = (&trained.critic, &trained.edges, &trained.classifier);
+    Ok(match (measure, parts) {
         (Measure::Residual, ..) => residuals.rows().squared_length(),
         (Measure::CoarseResidual, ..) => {
             let coarse = halve(halve(residuals, channels), channels);
@@ -145,8 +166,9 @@ fn measure<'a>(
             let local_means = halve(residuals.squared_length(), 1);
             local_means.rows().reduce("ReduceMax", 1) / contrast()
         }
-        (Measure::Critic, Some(critic), _) => mean_log_odds(critic, samples)?,
-        (Measure::Classifier, _, Some(classifier)) => {
+        (Measure::Critic, (Some(critic), ..)) => mean_log_odds(critic, samples)?,
+        (Measure::Edges, (_, Some(edges), _)) => edge_distance(edges, samples),
+        (Measure::Classifier, (.., Some(classifier))) => {
             class_values(classifier, codes).reduce("ReduceMax", 1) * -1.0
         }
         _ => {

@@ -142,7 +142,7 @@ impl<'a> Fit<'a> {
 
     /// Uses an encoder and a decoder of your own, which `train` makes from the preprocessed training
     /// samples: `(N, D)` vectors or `(N, H, W, C)` images, on the fit's device. A cross-fit calls it
-    /// six times. The detector has the default score without a critic. It cannot be exported, and only
+    /// six times. The detector has the default score without a critic or edges. It cannot be exported, and only
     /// [`Self::networks_with_weights`] gives one that can be saved.
     pub fn networks<M, E>(mut self, mut train: impl FnMut(&Tensor) -> Result<M, E> + 'a) -> Self
     where

@@ -13,6 +13,7 @@ mod false_alarms;
 mod files;
 mod fleets;
 mod inspection;
+mod labelled_outliers;
 mod logs;
 mod methods;
 mod own_models;
@@ -22,6 +23,7 @@ mod refusals;
 mod released_models;
 mod scoring;
 mod screening;
+mod synthesis;
 mod tiny_backbone;
 
 use gpnd_core::data::Dataset;

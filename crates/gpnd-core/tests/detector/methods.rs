@@ -38,7 +38,7 @@ pub fn all_configs() -> Vec<Config> {
     all
 }
 
-fn config(method: Method) -> Config {
+pub fn config(method: Method) -> Config {
     Config {
         method,
         epochs: Some(40),
@@ -48,7 +48,7 @@ fn config(method: Method) -> Config {
 }
 
 /// Circles with a bright bar across them.
-fn barred(count: usize) -> Dataset {
+pub fn barred(count: usize) -> Dataset {
     let pixels = ellipse_pixels(count, 1.0, 9).into_iter().enumerate();
     images(
         pixels
@@ -96,6 +96,9 @@ fn every_method_reloads_ignores_the_batch_and_splits_its_score_into_terms() {
             (Method::Gpnd, _) | (Method::OpenSet, Preset::Paper)
         );
         assert_eq!(has("jacobian"), is_classic);
+        let is_default = config.preset == Preset::Default;
+        assert_eq!(has("critic"), is_default);
+        assert_eq!(has("edges"), is_default && config.method != Method::Robust);
         if (config.method, config.preset) == (Method::Oaae, Preset::Paper) {
             assert_eq!(Some(verdicts[7].score), explanation.angle);
         }
@@ -337,120 +340,6 @@ fn many_close_classes_in_a_table_are_named() {
             .count()
             >= 776
     );
-}
-
-#[test]
-fn labelled_outliers_can_set_the_threshold() {
-    let detector = Fit::new(&circles(300, 1), &config(Method::Robust))
-        .outliers(&barred(30))
-        .run()
-        .unwrap();
-    let flagged = |samples: &Dataset| count_novel(&detector, samples);
-    assert_eq!(
-        (detector.false_alarm_rate(), flagged(&barred(60))),
-        (None, 60)
-    );
-    assert!(flagged(&circles(100, 2)) <= 15);
-}
-
-#[test]
-fn labelled_outliers_tune_the_papers_score_and_all_that_depends_on_it() {
-    // These differ so little that the untuned score makes mistakes.
-    let wider = |count, seed| images(ellipse_pixels(count, 1.15, seed));
-    let (normal, new, outliers) = (circles(600, 1), circles(20, 2), wider(100, 3));
-    for config in brief_configs() {
-        let plain = Detector::fit(&normal, &config).unwrap();
-        let tuned = Fit::new(&normal, &config)
-            .outliers(&outliers)
-            .run()
-            .unwrap();
-        let found = scores(&tuned, &new);
-        let is_changed = found != scores(&plain, &new);
-        assert_eq!(is_changed, config.preset == Preset::Paper);
-        let [before, after] = [&plain, &tuned].map(|detector| detector.explain(&new).unwrap());
-        assert_eq!(before[0].reconstruction, after[0].reconstruction);
-
-        let folder = tempfile::tempdir().unwrap();
-        tuned.save(folder.path().join("model")).unwrap();
-        let reloaded = Detector::load(folder.path().join("model")).unwrap();
-        assert_eq!(scores(&reloaded, &new), found);
-        let values = tuned
-            .differentiate(&tuned.preprocess(&new).unwrap())
-            .unwrap()
-            .value;
-        for (value, score) in values.to_vec1::<f32>().unwrap().into_iter().zip(found) {
-            assert!((f64::from(value) - score).abs() < 1e-3 * (score.abs() + 1.0));
-        }
-        // P-values are uniform only if the calibration scores are the tuned ones.
-        let verdicts = tuned.score(&circles(400, 4)).unwrap();
-        let below_half = verdicts
-            .iter()
-            .filter(|verdict| verdict.p_value < 0.5)
-            .count();
-        assert!((130..=270).contains(&below_half), "{below_half}");
-    }
-}
-
-#[test]
-fn synthetic_samples_go_from_the_manifold_along_residuals_to_novelty() {
-    let detector = Detector::fit(&circles(300, 1), &config(Method::Gpndi)).unwrap();
-    let sources = circles(50, 2);
-    let make = |distances, seed| detector.synthesise(&sources, distances, seed).unwrap();
-    let pixels = |samples: &Tensor| samples.flatten_from(1).unwrap().to_vec2::<f32>().unwrap();
-    for (distances, novel) in [(0.0..=1.0, 0..=5), (8.0..=16.0, 50..=50)] {
-        let made = make(distances.clone(), 0);
-        let samples = gpnd_core::dataset_from_tensor(&made.samples).unwrap();
-        assert_eq!(detector.score(&samples).unwrap(), made.verdicts);
-        assert!(novel.contains(&count_novel(&detector, &samples)));
-        let values = pixels(&made.samples);
-        assert!(
-            values
-                .concat()
-                .iter()
-                .all(|value| (0.0..=1.0).contains(value))
-        );
-        assert_eq!(values, pixels(&make(distances.clone(), 0).samples));
-        assert_ne!(values, pixels(&make(distances, 1).samples));
-    }
-    // At 0 a sample is its source's projection, and at 1 the source or its mirror image.
-    let [on, off] = [0.0, 1.0].map(|distance| pixels(&make(distance..=distance, 0).samples));
-    let mut mirrored = 0;
-    for (index, source) in detector.explain(&sources).unwrap().into_iter().enumerate() {
-        assert_eq!(on[index], source.reconstruction);
-        let pairs = source.sample.iter().zip(&source.reconstruction);
-        let mirror = pairs.map(|(real, projected)| (2.0 * projected - real).clamp(0.0, 1.0));
-        let is =
-            |expected: &[f32]| gpnd_core::kernels::squared_distance(&off[index], expected) < 1e-9;
-        let is_mirrored = is(&mirror.collect::<Vec<_>>());
-        assert!(is_mirrored || is(&source.sample));
-        mirrored += usize::from(is_mirrored);
-    }
-    assert!((10..=40).contains(&mirrored));
-
-    for (nearest, farthest) in [
-        (-1.0, 1.0),
-        (2.0, 1.0),
-        (0.0, f32::NAN),
-        (0.0, f32::INFINITY),
-    ] {
-        assert_refused(
-            detector.synthesise(&sources, nearest..=farthest, 0),
-            "a distance",
-        );
-    }
-    let rows = ring(100, 1.0, 1);
-    let neighbours = Detector::fit(&rows, &Config::default()).unwrap();
-    assert_refused(
-        neighbours.synthesise(&rows, 0.0..=1.0, 0),
-        "only the autoencoder",
-    );
-    let networks = Detector::fit(&rows, &suited_to(&rows, &brief_configs()[1])).unwrap();
-    let far = networks.synthesise(&rows, 100.0..=200.0, 0).unwrap();
-    assert_eq!(
-        far.samples.dims(),
-        [100, 1, 1, networks.input_shape().len()]
-    );
-    assert!(far.verdicts.iter().all(|verdict| verdict.is_novel));
 }
 
 #[test]

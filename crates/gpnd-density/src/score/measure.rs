@@ -18,6 +18,8 @@ pub enum Measure {
     PeakResidual,
     /// The critic's log odds.
     Critic,
+    /// The distance of an image's edges from the usual ones.
+    Edges,
     /// The negative of the classifier's highest value.
     #[serde(rename = "doubt")]
     Classifier,
@@ -44,6 +46,8 @@ pub struct ModelTraits {
     pub jacobian: bool,
     /// It has a critic.
     pub critic: bool,
+    /// It knows the usual edges.
+    pub edges: bool,
     /// The classes of its linear classifier, or 0 if it has none.
     pub classes: usize,
     /// The number of its training samples.
@@ -65,12 +69,13 @@ pub(super) struct Definition {
 
 impl Measure {
     /// In the order of the score's terms.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::LogVolume,
         Self::Residual,
         Self::CoarseResidual,
         Self::PeakResidual,
         Self::Critic,
+        Self::Edges,
         Self::Classifier,
     ];
 
@@ -122,7 +127,7 @@ impl Measure {
                 value: |it| it.profile[1].into(),
                 want: |wanted| wanted.profile = true,
                 // A small spot is just what an attack adds.
-                share: |model| (model.images && !model.robust).then_some(0.25),
+                share: |model| (model.images && !model.robust).then_some(0.15),
             },
             Self::Critic => Definition {
                 name: "critic",
@@ -130,7 +135,15 @@ impl Measure {
                 usual_spread: 3.5,
                 value: |it| it.log_odds,
                 want: |wanted| wanted.critic = true,
-                share: |model| model.critic.then_some(1.0),
+                share: |model| model.critic.then_some(if model.edges { 1.25 } else { 1.0 }),
+            },
+            Self::Edges => Definition {
+                name: "edges",
+                penalty: Penalty::Linear,
+                usual_spread: 0.15,
+                value: |it| it.edges,
+                want: |wanted| wanted.edges = true,
+                share: |model| model.edges.then_some(0.5),
             },
             Self::Classifier => Definition {
                 name: "classifier",
@@ -138,7 +151,8 @@ impl Measure {
                 usual_spread: 1.0,
                 value: |it| it.class.map_or(0.0, |(_, value)| -value),
                 want: |_| {},
-                share: |model| (model.classes > 0).then_some(1.75),
+                // Beside a critic it has more terms to hold its own against.
+                share: |model| (model.classes > 0).then_some(if model.critic { 2.5 } else { 1.75 }),
             },
         }
     }

@@ -15,6 +15,8 @@ pub struct Measurement {
     pub profile: [f32; 2],
     /// The critic's log odds that the sample is warped.
     pub log_odds: f64,
+    /// The squared distance of an image's edges from the usual ones.
+    pub edges: f64,
     /// The angle between the code and that of the reconstruction.
     pub angle: f64,
     /// The likeliest class with the classifier's value for it, if there is a classifier.
@@ -36,6 +38,8 @@ pub struct Wanted {
     pub profile: bool,
     /// [`Measurement::log_odds`].
     pub critic: bool,
+    /// [`Measurement::edges`].
+    pub edges: bool,
     /// [`Measurement::angle`].
     pub angle: bool,
     /// [`Measurement::sample`] and [`Measurement::reconstruction`].

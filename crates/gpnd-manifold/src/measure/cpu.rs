@@ -2,7 +2,7 @@
 
 use super::threads::{groups, share};
 use super::{add_tangent, measure_projection};
-use crate::{Critic, JacobianOf, Projector, Result, Trained};
+use crate::{Critic, Edges, JacobianOf, Projector, Result, Trained};
 use gpnd_density::{Measurement, Wanted};
 use gpnd_kernels::density::Latent;
 use gpnd_kernels::{Jacobian, Plan, Sigmoid, ops};
@@ -15,6 +15,7 @@ const GROUPS_PER_THREAD: usize = 64;
 pub(super) struct CpuMeasurer {
     projector: Projector,
     critic: Option<(Critic, Plan)>,
+    edges: Option<Edges>,
     jacobian: Option<(JacobianOf, Jacobian)>,
     sigmoid: Option<Sigmoid>,
 }
@@ -37,6 +38,7 @@ impl CpuMeasurer {
                 .as_ref()
                 .map(|critic| critic.network().freeze().map(|plan| (critic.clone(), plan)))
                 .transpose()?,
+            edges: trained.edges.clone(),
             jacobian: jacobian.transpose()?,
             sigmoid: autoencoder.domain().sigmoid(),
         })
@@ -103,6 +105,7 @@ impl CpuMeasurer {
                 logits.push(run(plan, if view == 0 { samples } else { &warped })?);
             }
         }
+        let edges = self.edges.as_ref().filter(|_| wanted.edges);
         let second_codes = wanted
             .angle
             .then(|| run(self.projector.encoder(), &projections))
@@ -116,6 +119,7 @@ impl CpuMeasurer {
                 log_odds: critic.map_or(0.0, |(critic, _)| {
                     critic.mean_log_odds(logits.iter().map(|all| row_of(all, row, count)))
                 }),
+                edges: edges.map_or(0.0, |edges| edges.distance(sample)),
                 angle: second_codes
                     .as_deref()
                     .map_or(0.0, |all| ops::angle(code, of(all))),

@@ -71,6 +71,11 @@ impl GpuMeasurer {
             self.jacobian.filter(|_| wanted.jacobian),
         );
         let critic = self.trained.critic.as_ref().filter(|_| wanted.critic);
+        // The edges need no network, so the host measures them as it loads each sample.
+        let edges = self.trained.edges.as_ref().filter(|_| wanted.edges);
+        let load = |index, sample: &mut [f32]| {
+            load(index, sample).map(|()| edges.map_or(0.0, |edges| edges.distance(sample)))
+        };
         let activations: usize = self
             .trained
             .networks()
@@ -114,7 +119,7 @@ impl GpuMeasurer {
             )?;
             Ok((replay, loads))
         };
-        let finish = |(replay, loads): (Replay<Wanted>, Vec<Result<(), E>>)| -> Result<Vec<_>> {
+        let finish = |(replay, loads): (Replay<Wanted>, Vec<Result<f64, E>>)| -> Result<Vec<_>> {
             let results = &mut replay.results()?.into_iter();
             idle().push(replay);
             let mut take = |wanted| Rows::<f32>::take(results, wanted);
@@ -125,7 +130,7 @@ impl GpuMeasurer {
             let (samples, reconstruction) =
                 (take(wanted.reconstruction)?, take(wanted.reconstruction)?);
             let grams = Rows::<f64>::take(results, jacobian.is_some())?;
-            let measurement = |row: usize| {
+            let measurement = |row: usize, edges: f64| {
                 let number = |rows: &Rows<f32>| rows.get(row).map_or(0.0, |value| value[0].into());
                 let mut measurement = Measurement {
                     code: widen(codes.get(row).unwrap_or_default()),
@@ -139,6 +144,7 @@ impl GpuMeasurer {
                     log_odds: critic.map_or(0.0, |critic| {
                         critic.mean_log_odds(logits.iter().filter_map(|all| all.get(row)))
                     }),
+                    edges,
                     angle: number(&angles),
                     sample: samples.get(row).unwrap_or_default().to_vec(),
                     reconstruction: reconstruction.get(row).unwrap_or_default().to_vec(),
@@ -153,7 +159,7 @@ impl GpuMeasurer {
                 .with_min_len(SAMPLES_PER_TASK)
                 .enumerate();
             Ok(loads
-                .map(|(row, loaded)| loaded.map(|()| convert(measurement(row))))
+                .map(|(row, loaded)| loaded.map(|edges| convert(measurement(row, edges))))
                 .collect())
         };
 

@@ -1,7 +1,9 @@
 //! What is fitted after the networks: the densities, the score's weights and the scale of heat maps.
 
 use super::{ManifoldModel, local_residuals};
-use crate::{Classifier, Error, JacobianOf, Measurer, Networks, Result, Samples, Trained};
+use crate::{
+    Classifier, Domain, Edges, Error, JacobianOf, Measurer, Networks, Result, Samples, Trained,
+};
 use gpnd_density::{GeneralizedGaussian, LatentDensity, Measurement, ModelTraits, Scorer, Wanted};
 use rand::Rng;
 
@@ -81,7 +83,7 @@ pub struct HeldOut {
 }
 
 impl UnweightedModel {
-    /// Fits the density of the `training` samples' codes.
+    /// Fits the density of the `training` samples' codes, and any SVM or [`Edges`].
     ///
     /// # Errors
     /// If the samples are too few or have another size, the networks give them all one
@@ -104,17 +106,11 @@ impl UnweightedModel {
         };
         let codes = measurer.measure_every(step, training, Wanted::default(), |it| it.code)?;
         let (dim, codes) = (codes[0].len(), codes.concat());
-        if let Some(count) = settings.svm_classes {
-            let trained = measurer.networks().trained();
-            let mut trained = trained
-                .ok_or(Error::OwnNetworks("be given an SVM"))?
-                .clone();
-            let classes = Vec::from_iter((0..training.count()).map(|index| training.class(index)));
-            trained.classifier = Some(match settings.form {
-                ScoreForm::Weighted => Classifier::fit_svm(&codes, &classes, count, SVM_COST)?,
-                _ => Classifier::fit_rbf_svm(&codes, &classes, count, SVM_COST)?,
-            });
+        if let Some(trained) = measurer.networks().trained() {
+            let trained = complete(trained.clone(), settings, training, &codes)?;
             measurer = Measurer::new(trained.into(), settings.jacobian, None)?;
+        } else if settings.svm_classes.is_some() {
+            return Err(Error::OwnNetworks("be given an SVM"));
         }
         let latent = match settings.form {
             ScoreForm::Weighted => Some(LatentDensity::fit_mixture(&codes, dim, rng)?),
@@ -162,6 +158,7 @@ impl UnweightedModel {
             jacobian: true,
             profile: traits.images,
             critic: traits.critic,
+            edges: traits.edges,
             angle: self.settings.form == ScoreForm::Angle,
             reconstruction: true,
         };
@@ -227,11 +224,34 @@ impl UnweightedModel {
             images: self.networks().input().pixels() > 1,
             jacobian: self.settings.jacobian.is_some(),
             critic: trained.is_some_and(|it| it.critic.is_some()),
+            edges: trained.is_some_and(|it| it.edges.is_some()),
             classes: trained.map_or(0, Trained::linear_classes),
             samples: self.samples,
             robust: self.settings.robust,
         }
     }
+}
+
+/// Adds the SVM and the edges, where the `settings` call for them.
+fn complete(
+    mut trained: Trained,
+    settings: ScoreSettings,
+    training: &dyn Samples,
+    codes: &[f64],
+) -> Result<Trained> {
+    let is_weighted = settings.form == ScoreForm::Weighted;
+    if let Some(count) = settings.svm_classes {
+        let classes = Vec::from_iter((0..training.count()).map(|index| training.class(index)));
+        trained.classifier = Some(match is_weighted {
+            true => Classifier::fit_svm(codes, &classes, count, SVM_COST)?,
+            false => Classifier::fit_rbf_svm(codes, &classes, count, SVM_COST)?,
+        });
+    }
+    let (grid, domain) = (trained.autoencoder.input(), trained.autoencoder.domain());
+    // Faint edges are just what an attack adds.
+    let has_edges = is_weighted && !settings.robust && domain == Domain::Unit && Edges::suit(grid);
+    trained.edges = (has_edges.then(|| Edges::fit(training, grid))).transpose()?;
+    Ok(trained)
 }
 
 /// 0 without a density, and NaN for a code that overflowed.

@@ -1,7 +1,7 @@
 //! The score as a differentiable function of a sample, for attacks.
 
 use super::ManifoldModel;
-use crate::{Classifier, Critic, Error, Result};
+use crate::{Classifier, Critic, Error, Result, Trained};
 use candle_core::{D, Device, IndexOp, Tensor, Var};
 use gpnd_density::{Measure, Penalty, Scorer, Term};
 use gpnd_kernels::density::{Latent, Residual};
@@ -48,7 +48,7 @@ impl ManifoldModel {
                 .collect::<Result<_>>()?,
             second_codes: variable(reencoded.as_ref().unwrap_or(&encoded).output())?,
         };
-        let scores = outputs.scores(&self.scorer, trained.classifier.as_ref())?;
+        let scores = outputs.scores(&self.scorer, trained)?;
         let gradients = scores.backward()?;
         let of = |variable: &Var| {
             Ok::<_, Error>(to_device(
@@ -102,7 +102,7 @@ struct Outputs {
 }
 
 impl Outputs {
-    fn scores(&self, scorer: &Scorer, classifier: Option<&Classifier>) -> Result<Tensor> {
+    fn scores(&self, scorer: &Scorer, trained: &Trained) -> Result<Tensor> {
         let Some(latent) = scorer.latent() else {
             return Ok(self.angles()?);
         };
@@ -127,7 +127,7 @@ impl Outputs {
                 ..
             } => {
                 if !class_scales.is_empty() {
-                    let classes = self.class_values(classifier)?.argmax(1)?;
+                    let classes = self.class_values(trained)?.argmax(1)?;
                     let rows = class_scales
                         .iter()
                         .flat_map(|it| [it.factor as f32, it.offset as f32]);
@@ -136,7 +136,7 @@ impl Outputs {
                     scores = ((scores * scales.i((.., 0))?)? + scales.i((.., 1))?)?;
                 }
                 for term in terms {
-                    scores = (scores + self.term(term, &residuals, classifier)?)?;
+                    scores = (scores + self.term(term, &residuals, trained)?)?;
                 }
             }
             Scorer::Angle => {}
@@ -148,7 +148,7 @@ impl Outputs {
         &self,
         term: &Term,
         residuals: &Tensor,
-        classifier: Option<&Classifier>,
+        trained: &Trained,
     ) -> candle_core::Result<Tensor> {
         let total = |values: Tensor| values.flatten_from(1)?.sum(1);
         let contrast = || {
@@ -178,7 +178,11 @@ impl Outputs {
                 });
                 Tensor::stack(&odds.collect::<candle_core::Result<Vec<_>>>()?, 1)?.mean(1)?
             }
-            Measure::Classifier => self.class_values(classifier)?.max(1)?.neg()?,
+            Measure::Edges => match &trained.edges {
+                Some(edges) => edges.distances(&self.samples)?,
+                None => candle_core::bail!("{}", Error::NotDifferentiable),
+            },
+            Measure::Classifier => self.class_values(trained)?.max(1)?.neg()?,
         };
         let penalty = match term.measure().penalty() {
             Penalty::Linear => (values - term.median())?,
@@ -188,8 +192,8 @@ impl Outputs {
         penalty * term.weight()
     }
 
-    fn class_values(&self, classifier: Option<&Classifier>) -> candle_core::Result<Tensor> {
-        let rows = classifier.map_or(&[][..], Classifier::weights);
+    fn class_values(&self, trained: &Trained) -> candle_core::Result<Tensor> {
+        let rows = (trained.classifier.as_ref()).map_or(&[][..], Classifier::weights);
         let weights = rows.iter().flatten().map(|&value| value as f32);
         let weights = Tensor::from_iter(weights, &Device::Cpu)?.reshape((rows.len(), ()))?;
         let ones = Tensor::ones((self.codes.dim(0)?, 1), weights.dtype(), &Device::Cpu)?;

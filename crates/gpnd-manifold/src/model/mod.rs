@@ -125,6 +125,7 @@ fn is_measurable(scorer: &Scorer, trained: Option<&Trained>, jacobian: Option<Ja
     let classes = trained.map_or(0, Trained::linear_classes);
     let has_measure = |term: &Term| match term.measure() {
         Measure::Critic => trained.is_some_and(|it| it.critic.is_some()),
+        Measure::Edges => trained.is_some_and(|it| it.edges.is_some()),
         Measure::Classifier => classes > 0,
         Measure::LogVolume => jacobian.is_some(),
         _ => true,

@@ -315,6 +315,7 @@ impl Trainer {
         let is_robust = self.settings.critic_attack_radius > 0.0;
         let views: &[usize] = if is_robust { &[0] } else { &Critic::VIEWS };
         Ok(Trained {
+            edges: None,
             critic: self
                 .critic
                 .map(|critic| Critic::with_views(critic.learner.network, views))

@@ -16,7 +16,7 @@ use gpnd_calibrate::{AnyError, Assessed, Assessment, Inputs, Model, Outputs};
 use gpnd_data::{Dataset, fill_missing_values};
 use gpnd_density::{Measurement, Scorer, Wanted};
 use gpnd_kernels::{Architecture, Network};
-use gpnd_manifold::{Classifier, Critic, ManifoldModel, Trained};
+use gpnd_manifold::{Classifier, Critic, Edges, ManifoldModel, Trained};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -40,6 +40,7 @@ struct Parameters {
     /// Without these, the critic sees only the image itself.
     critic_views: Option<Vec<usize>>,
     classifier: Option<Classifier>,
+    edges: Option<Vec<f32>>,
     scorer: Scorer,
     heat_unit: f32,
 }
@@ -156,6 +157,7 @@ impl Hosted for Autoencoder {
             classifier: self
                 .trained()
                 .and_then(|trained| trained.classifier.clone()),
+            edges: (self.trained().and_then(|it| it.edges.as_ref())).map(|it| it.mean().into()),
             scorer: self.model.scorer().clone(),
             heat_unit: self.model.heat_unit(),
         })?;
@@ -195,6 +197,7 @@ pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, A
         critic,
         critic_views,
         classifier,
+        edges,
         scorer,
         heat_unit,
     } = serde_json::from_value(stored.parameters)?;
@@ -241,6 +244,7 @@ pub(super) fn load(mut stored: Stored, record: &Record) -> Result<SharedModel, A
         autoencoder,
         critic,
         classifier,
+        edges: edges.map(|it| Edges::new(input, it)).transpose()?,
     };
     let model = ManifoldModel::new(trained.into(), recipe.jacobian, scorer, heat_unit)?;
     Ok(Arc::new(Autoencoder::from(model)))

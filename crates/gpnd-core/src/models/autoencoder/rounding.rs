@@ -37,7 +37,7 @@ pub(super) fn in_bytes(
             .as_ref()
             .map(|it| Critic::with_views(round(it.network()), it.views()))
             .transpose()?,
-        classifier: trained.classifier.clone(),
+        ..trained.clone()
     };
     let rounded = ManifoldModel::new(
         rounded.into(),

@@ -6,7 +6,7 @@ use crate::samples::LoadedSamples;
 use crate::{Error, Result};
 use gpnd_calibrate::{Fitted, FoldLearner, Run};
 use gpnd_data::{Dataset, Preprocessing};
-use gpnd_manifold::{HeldOut, ManifoldModel, Networks, ScoreSettings, UnweightedModel};
+use gpnd_manifold::{HeldOut, ManifoldModel, Networks, ScoreForm, ScoreSettings, UnweightedModel};
 
 /// Networks, with what they were trained on.
 pub(super) struct Learned {
@@ -93,7 +93,8 @@ impl<T: FnMut(&mut Job, &Run) -> Result<Learned>> FoldLearner for ScoreLearner<'
         (mut model, preprocessing): Self::Draft,
         held_out: Vec<HeldOut>,
     ) -> Result<(Self::Model, Vec<f64>)> {
-        if let Some(outliers) = &self.job.outliers {
+        // Only the papers' score is tuned.
+        if let (Some(outliers), ScoreForm::Paper) = (&self.job.outliers, self.settings.form) {
             model = model.with_outliers(&LoadedSamples::new(outliers, &preprocessing)?)?;
         }
         let (model, scores) = model.weigh(held_out)?;
