@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,8 @@ def assert_same(found, text, p_value_type=np.float64):
     np.testing.assert_allclose(scores, [float(row["score"]) for row in expected], rtol=1e-4, atol=1e-3)
     # A score within rounding of a calibration score may pass it, which moves the p-value by one step.
     gaps = np.abs(p_values - np.array([row["p_value"] for row in expected], p_value_type))
-    assert np.count_nonzero(gaps) <= 1 and gaps.max() < 0.003
+    steps = max(Fraction(row["p_value"]).limit_denominator(10_000).denominator for row in expected)
+    assert np.count_nonzero(gaps) <= 1 and gaps.max() < 1.01 / steps
     assert list(novel) == [row["novel"] == "true" for row in expected]
 
 
