@@ -64,7 +64,9 @@ impl Blueprint {
 
     /// The [`Critic`], from an image to a logit for each warp.
     pub fn critic(&self) -> Result<Architecture> {
-        self.downsampler(self.width.min(WIDEST_CRITIC), false, Critic::WARPS)
+        self.validate()?;
+        let width = self.width.min(WIDEST_CRITIC);
+        Self { width, ..*self }.downsampler(width, false, Critic::WARPS)
     }
 
     /// From a latent code to a logit for each class.

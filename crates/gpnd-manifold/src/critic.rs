@@ -204,6 +204,19 @@ mod tests {
     use rand::{SeedableRng, rngs::ChaCha8Rng};
 
     #[test]
+    fn a_wider_autoencoder_has_no_wider_critic() -> Result<()> {
+        let grid = Grid {
+            height: 28,
+            width: 28,
+            channels: 1,
+        };
+        let critic = |width| Blueprint::new(grid, Domain::Unit, width, 2).critic();
+        assert_eq!(critic(64)?, critic(16)?);
+        assert_ne!(critic(8)?, critic(16)?);
+        Ok(())
+    }
+
+    #[test]
     fn each_view_is_judged_by_its_own_logit_and_must_be_a_warp() -> Result<()> {
         let grid = Grid {
             height: 8,
