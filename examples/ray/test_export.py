@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import zlib
 from fractions import Fraction
 from pathlib import Path
 
@@ -125,6 +126,19 @@ def test_a_runtime_gives_the_same_scores_and_verdicts_in_any_batch(export, runti
         novel = scores > float(metadata["threshold"])
         assert_same((scores, p_values, novel), expected, precision)
         assert list(p_values <= precision(0.05)) == list(novel) and len(set(p_values)) > 10
+
+
+def test_the_graph_weighs_the_code_as_a_tuned_model_does(tmp_path):
+    exported(tmp_path, "grey", PAPER)
+    samples, model = DATA["grey"](40, 1), tmp_path / "model"
+    untuned, _ = rounded_and_exported(tmp_path, "f32", samples)
+    # Only Rust can tune, so the weight is set in the file, before its checksum.
+    body = model.read_bytes()[:-4].replace(rb"latent_weight\":1.0", rb"latent_weight\":4.0")
+    model.write_bytes(body + zlib.crc32(body).to_bytes(4, "little"))
+    gpnd("export", model, "-o", tmp_path / "model.onnx")
+    tuned, in_graph = rounded_and_exported(tmp_path, "f32", samples)
+    assert np.abs(np.subtract(tuned, untuned)).mean() > 1
+    np.testing.assert_allclose(in_graph, tuned, rtol=1e-4, atol=1e-3)
 
 
 def test_wide_networks_round_to_int16_and_their_graph_scores_nearly_the_same(tmp_path):
